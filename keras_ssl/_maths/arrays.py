@@ -1,0 +1,50 @@
+"""Feature matrices in NumPy, taken a chunk at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+# 64 MiB of float32.
+_CHUNK_ENTRIES = 2**24
+
+
+def as_array(x: Any) -> np.ndarray:
+    return keras.ops.convert_to_numpy(x) if keras.ops.is_tensor(x) else np.asarray(x)
+
+
+def features(x: Any, name: str, minimum_rows: int = 1) -> np.ndarray:
+    """A finite matrix of at least float32, with one row per sample."""
+    x = as_array(x)
+    if x.ndim < 2 or len(x) < minimum_rows or not x.size:
+        raise ValueError(
+            f"`{name}` must have shape (samples, features), with at least {minimum_rows} rows. "
+            f"Received shape {x.shape}."
+        )
+    x = x.reshape(len(x), -1).astype("float64" if x.dtype == "float64" else "float32", copy=False)
+    if not np.isfinite([x.min(), x.max()]).all():
+        raise ValueError(f"`{name}` holds NaN or infinite values.")
+    return x
+
+
+def labels(y: Any, count: int, name: str) -> np.ndarray:
+    y = as_array(y)
+    if y.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"`{name}` must hold one label for each of {count} rows. Received shape {y.shape}."
+        )
+    return y.reshape(count)
+
+
+def is_labelled(y: np.ndarray) -> np.ndarray:
+    return y >= 0 if y.dtype.kind in "if" else np.ones(len(y), bool)
+
+
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    return x / np.maximum(np.sqrt(np.einsum("ij,ij->i", x, x)), 1e-12)[:, None]
+
+
+def chunks(count: int, entries_per_row: int) -> Iterator[slice]:
+    step = max(1, _CHUNK_ENTRIES // entries_per_row)
+    return (slice(start, start + step) for start in range(0, count, step))

@@ -1,0 +1,58 @@
+"""How many dimensions features use, locally and globally."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_ssl import _checks
+from keras_ssl._maths import arrays, dimensionality, rows
+
+
+def lid(x: Any, k: int = 32, estimator: str = "mom") -> np.ndarray:
+    """The local intrinsic dimensionality around each row, as `regularizers.LDReg` estimates it.
+
+    Summarize the result by its geometric mean.
+
+    Args:
+        x: (samples, features), with at least 4 rows.
+        k: Neighbours per estimate, at least 2, and capped at the number of rows less 2.
+        estimator: `"mom"` (moments) or `"mle"` (likelihood).
+
+    Example:
+
+    >>> cube = np.random.default_rng(0).uniform(size=(2000, 3))
+    >>> round(float(np.exp(np.log(kssl.diagnostics.lid(cube)).mean())))
+    3
+    """
+    x = arrays.features(x, "x", minimum_rows=4)
+    k = min(_checks.integer("k", k, minimum=2), len(x) - 2)
+    _checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
+    references = rows.widen(x)
+    estimate = dimensionality.estimator_among(references, k, estimator)
+    parts = arrays.chunks(len(x), len(x) + (k + 1) * x.shape[1])
+    return np.concatenate([arrays.as_array(estimate(references[part])) for part in parts])
+
+
+def effective_rank(x: Any, spectrum: str = "singular") -> float:
+    """The exponential of the entropy of a matrix's spectrum. It is 0 for an all-zero spectrum.
+
+    Args:
+        x: (samples, features).
+        spectrum: `"singular"` for the singular values of `x` as given, or `"covariance"` for the
+            eigenvalues of its covariance. The two are not comparable.
+
+    Example:
+
+    >>> round(kssl.diagnostics.effective_rank(np.eye(5)), 3)
+    5.0
+    """
+    x = arrays.features(x, "x")
+    centred = _checks.choice("spectrum", spectrum, ("singular", "covariance")) == "covariance"
+    centre = x.mean(axis=0, dtype="float64") if centred else np.zeros(x.shape[1])
+    # The triangular factor has the same singular values, and is built a chunk at a time.
+    factor = np.zeros((0, x.shape[1]))
+    for part in arrays.chunks(*x.shape):
+        factor = np.linalg.qr(np.concatenate([factor, x[part] - centre]), mode="r")
+    values = np.linalg.svd(factor, compute_uv=False) ** (2 if centred else 1)
+    shares = values[values > 0] / values.sum()
+    return float(np.exp(-np.sum(shares * np.log(shares)))) if len(shares) else 0.0

@@ -1,0 +1,112 @@
+"""Classifiers on feature arrays."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from keras_ssl import _checks
+from keras_ssl._maths import arrays
+
+_INVERSE_PENALTIES = (0.003, 0.03, 0.3)
+_MOST_ROWS_TO_CHOOSE_ON = 10_000
+
+
+def knn(
+    x_train: Any, y_train: Any, x_test: Any, y_test: Any, k: int = 200, temperature: float = 0.1
+) -> float:
+    """The top-1 accuracy, as a fraction, of a vote among the nearest training rows.
+
+    A neighbour at cosine similarity s votes with weight exp(s / temperature). Test rows are taken
+    in chunks, so memory does not grow with the product of the two sizes.
+
+    Args:
+        x_train: (samples, features).
+        y_train: A label for each. Rows with a negative label are left out, in both splits.
+        x_test: (samples, features).
+        y_test: A label for each.
+        k: The number of neighbours, capped at the number of training rows.
+        temperature: Lower values favour the nearest neighbours more.
+
+    Example:
+
+    >>> kssl.evaluation.knn(np.eye(2), [0, 1], [[5, 1], [1, 5]], [0, 0])
+    0.5
+    """
+    x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
+    k = min(_checks.integer("k", k), len(x_train))
+    temperature = _checks.positive("temperature", temperature)
+    classes, numbers = np.unique(y_train, return_inverse=True)
+    bank, correct = arrays.unit_rows(x_train), 0
+    for part in arrays.chunks(len(x_test), len(bank)):
+        similarity = arrays.unit_rows(x_test[part]) @ bank.T
+        nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
+        similarity = np.take_along_axis(similarity, nearest, axis=1)
+        weights = np.exp((similarity - similarity.max(axis=1, keepdims=True)) / temperature)
+        votes = np.zeros((len(nearest), len(classes)))
+        np.add.at(votes, (np.arange(len(nearest))[:, None], numbers[nearest]), weights)
+        correct += int(np.sum(classes[votes.argmax(axis=1)] == y_test[part]))
+    return correct / len(x_test)
+
+
+def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
+    """The top-1 accuracy, as a fraction, of a logistic regression on standardized features.
+
+    The strength of its L2 penalty is chosen on a held-out fifth of the training rows (of at most
+    10,000), and it is then fitted on them all. Test labels only score it.
+
+    Args:
+        x_train: (samples, features).
+        y_train: A label for each. Rows with a negative label are left out, in both splits.
+        x_test: (samples, features).
+        y_test: A label for each.
+
+    Example:
+
+    >>> kssl.evaluation.linear_probe([[0.0], [1.0]], [0, 1], [[0.2], [0.9]], [0, 1])
+    1.0
+    """
+    # Imported here because it takes a second, which training should not wait for.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
+    if len(np.unique(y_train)) == 1:
+        return float(np.mean(y_test == y_train[0]))
+    scaler = StandardScaler()
+    for part in arrays.chunks(*x_train.shape):
+        scaler.partial_fit(x_train[part])
+    x_train, x_test = scaler.transform(x_train), scaler.transform(x_test)
+    order = np.random.default_rng(0).permutation(len(x_train))[:_MOST_ROWS_TO_CHOOSE_ON]
+    held, kept = np.split(order, [len(order) // 5])
+    probe = LogisticRegression(C=_INVERSE_PENALTIES[-1], max_iter=500, tol=3e-4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        if len(held) >= 20 and len(np.unique(y_train[kept])) > 1:
+            probe.set_params(warm_start=True)
+            scores = {
+                c: probe.set_params(C=c)
+                .fit(x_train[kept], y_train[kept])
+                .score(x_train[held], y_train[held])
+                for c in _INVERSE_PENALTIES
+            }
+            probe.set_params(C=max(scores, key=scores.__getitem__), warm_start=False)
+        return float(probe.fit(x_train, y_train).score(x_test, y_test))
+
+
+def _labelled(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> list[np.ndarray]:
+    kept = []
+    for split, x, y in (("train", x_train, y_train), ("test", x_test, y_test)):
+        x = arrays.features(x, f"x_{split}")
+        y = arrays.labels(y, len(x), f"y_{split}")
+        known = arrays.is_labelled(y)
+        if not known.any():
+            raise ValueError(f"All of `y_{split}` is negative, which means unlabelled.")
+        kept += [x, y] if known.all() else [x[known], y[known]]
+    if kept[0].shape[1] != kept[2].shape[1]:
+        raise ValueError(
+            "The training and test features must have the same width. "
+            f"Received {kept[0].shape[1]} and {kept[2].shape[1]}."
+        )
+    return kept

@@ -1,0 +1,169 @@
+"""The augmentation layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_ssl import _checks
+from keras_ssl._maths import Tensor, draws
+from keras_ssl.layers import _colour, _geometry
+
+_DRAWS = (
+    *("top", "left", "flip", "vertical_flip", "blur", "sigma"),
+    *("jitter", "brightness", "contrast", "saturation", "hue", "grayscale", "solarize"),
+)
+
+
+@keras.saving.register_keras_serializable("keras_ssl")
+class Augmenter(keras.layers.Layer):
+    """Random resized crop, flip, blur, colour jitter, greyscale and solarization.
+
+    Every choice is drawn per image, and the whole batch is processed at once with a few matrix
+    products. Inputs are (batch, height, width, channels) on the 0-255 scale, and outputs are
+    float32 on that scale. Saturation, hue and greyscale apply to three channels only. With
+    `training=False` the images pass unchanged.
+
+    Args:
+        size: The side, or (height, width), of the output. `None` keeps the input's size.
+        crop_area: The range of the crop's share of the image's area.
+        crop_ratio: The range of the crop's width over its height.
+        interpolation: `"bilinear"` or `"bicubic"`. Both antialias.
+        flip_probability: The chance of a left-right flip.
+        vertical_flip_probability: The chance of an upside-down flip.
+        jitter_probability: The chance that the next four apply.
+        brightness: Pixels are scaled by a factor within 1 ± `brightness`.
+        contrast: The same for the distance from the image's mean grey.
+        saturation: The same for the distance from each pixel's grey.
+        hue: Colours turn by up to ± `hue` of a full circle.
+        grayscale_probability: The chance of turning grey.
+        blur_probability: The chance of a Gaussian blur.
+        blur_sigma: The range of its deviation, in output pixels.
+        solarize_probability: The chance that pixels of 128 or more are inverted.
+        seed: For use on its own. In a method, draws come from the method's seed and step.
+
+    Example:
+
+    >>> augmenter = kssl.layers.Augmenter(size=24, blur_probability=0.5)
+    >>> tuple(augmenter(np.zeros((8, 32, 32, 3), "uint8")).shape)
+    (8, 24, 24, 3)
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None = None,
+        *,
+        crop_area: Sequence[float] = (0.2, 1.0),
+        crop_ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: str = "bilinear",
+        flip_probability: float = 0.5,
+        vertical_flip_probability: float = 0.0,
+        jitter_probability: float = 0.8,
+        brightness: float = 0.4,
+        contrast: float = 0.4,
+        saturation: float = 0.4,
+        hue: float = 0.1,
+        grayscale_probability: float = 0.2,
+        blur_probability: float = 0.0,
+        blur_sigma: Sequence[float] = (0.1, 2.0),
+        solarize_probability: float = 0.0,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Half precision cannot address the pixels of a large image.
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.size = None if size is None else _checks.size("size", size)
+        self.crop_area = _checks.interval("crop_area", crop_area, maximum=1)
+        self.crop_ratio = _checks.interval("crop_ratio", crop_ratio)
+        self.interpolation = _checks.choice("interpolation", interpolation, _geometry.FILTERS)
+        self.flip_probability = _probability("flip", flip_probability)
+        self.vertical_flip_probability = _probability("vertical_flip", vertical_flip_probability)
+        self.jitter_probability = _probability("jitter", jitter_probability)
+        self.brightness = _checks.number("brightness", brightness)
+        self.contrast = _checks.number("contrast", contrast)
+        self.saturation = _checks.number("saturation", saturation)
+        self.hue = _checks.number("hue", hue, maximum=0.5)
+        self.grayscale_probability = _probability("grayscale", grayscale_probability)
+        self.blur_probability = _probability("blur", blur_probability)
+        self.blur_sigma = _checks.interval("blur_sigma", blur_sigma)
+        self.solarize_probability = _probability("solarize", solarize_probability)
+        self.seed = seed
+        self.generator = keras.random.SeedGenerator(seed)
+
+    def call(self, images: Tensor, training: bool = True, seeds: Tensor | None = None) -> Tensor:
+        """`seeds`, one integer per image, replaces the layer's own source of draws."""
+        images = ops.cast(images, "float32")
+        if not training:
+            return images
+        if len(images.shape) != 4 or None in tuple(images.shape[1:]):
+            raise ValueError(
+                "Augmenter expects (batch, height, width, channels) with a known size. "
+                f"Received shape {tuple(images.shape)}. Resize and batch the images first."
+            )
+        if seeds is None:
+            seed = keras.random.randint((), 0, 2**31 - 1, seed=self.generator)
+            seeds = draws.fold(seed, ops.arange(ops.shape(images)[0]))
+        numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
+        draw = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
+        x = self._recolour(self._reframe(images, draw, numbers[:, len(_DRAWS) :]), draw)
+        shape = self.compute_output_shape(images.shape)
+        return ops.reshape(ops.transpose(x, (0, 2, 1)), (-1, *shape[1:]))
+
+    def _reframe(self, images: Tensor, draw: dict[str, Tensor], attempts: Tensor) -> Tensor:
+        source = (images.shape[1], images.shape[2])
+        areas, ratios = ops.split(attempts, 2, axis=1)
+        *lengths, found = _geometry.crop_size(
+            areas, ratios, source, self.crop_area, self.crop_ratio
+        )
+        flips = (
+            draw["vertical_flip"] < self.vertical_flip_probability,
+            draw["flip"] < self.flip_probability,
+        )
+        sigma = _geometry.between(self.blur_sigma, draw["sigma"])
+        sigma = ops.where(draw["blur"] < self.blur_probability, sigma, 1e-3)
+        matrices = []
+        for side, target, length, place, flip in zip(
+            source, self.size or source, lengths, (draw["top"], draw["left"]), flips, strict=True
+        ):
+            start = ops.where(found, place, 0.5) * (side - length)
+            start, length = ops.where(flip, start + length, start), ops.where(flip, -length, length)
+            matrix = _geometry.resampling(start, length, side, target, self.interpolation)
+            if self.blur_probability:
+                matrix = ops.matmul(_geometry.blurring(sigma, target), matrix)
+            matrices.append(matrix)
+        return _geometry.resample(images, *matrices)
+
+    def _recolour(self, x: Tensor, draw: dict[str, Tensor]) -> Tensor:
+        jitter = draw["jitter"] < self.jitter_probability
+
+        def factor(name: str, strength: float) -> Tensor:
+            limits = (max(0.0, 1 - strength), 1 + strength)
+            return ops.where(jitter, _geometry.between(limits, draw[name]), 1.0)
+
+        x = _colour.brightness_contrast(
+            x, factor("brightness", self.brightness), factor("contrast", self.contrast)
+        )
+        if x.shape[1] == 3:
+            hue = ops.where(jitter, _geometry.between((-self.hue, self.hue), draw["hue"]), 0.0)
+            grey = draw["grayscale"] < self.grayscale_probability
+            x = _colour.saturation_hue_grey(x, factor("saturation", self.saturation), hue, grey)
+        if self.solarize_probability:
+            x = _colour.solarize(x, draw["solarize"] < self.solarize_probability)
+        return x
+
+    def compute_output_shape(self, input_shape: Sequence[int]) -> tuple[int, ...]:
+        return (input_shape[0], *(self.size or input_shape[1:3]), input_shape[3])
+
+    def get_config(self) -> dict[str, Any]:
+        names = (
+            *("size", "crop_area", "crop_ratio", "interpolation", "flip_probability"),
+            *("vertical_flip_probability", "jitter_probability", "brightness", "contrast"),
+            *("saturation", "hue", "grayscale_probability", "blur_probability", "blur_sigma"),
+            *("solarize_probability", "seed"),
+        )
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+def _probability(of: str, value: float) -> float:
+    return _checks.number(f"{of}_probability", value, maximum=1)

@@ -1,0 +1,110 @@
+"""Joins a backbone and a stack of heads into one model with named taps."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+from keras import layers
+
+from keras_ssl._maths import Taps, Tensor
+from keras_ssl.backbones import _pixels
+from keras_ssl.layers._head import Head
+
+_SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
+_POOLING = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
+
+
+def assemble(
+    backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int]
+) -> keras.Model:
+    images = keras.Input(tuple(shape), name="images")
+    scales_itself = any(isinstance(layer, _SCALING_LAYERS) for layer in walk(backbone))
+    features = backbone(images if scales_itself else _pixels.scaling()(images))
+    if not hasattr(features, "shape") or len(features.shape) not in (2, 3, 4):
+        raise ValueError(
+            "The backbone must return one tensor: features, tokens or a feature map. Received: "
+            f"{features}. Wrap it in a keras.Model that returns the output that you want."
+        )
+    if len(features.shape) > 2:
+        features = _POOLING[len(features.shape)]()(features)
+    taps = {"backbone": features, **project(heads, features)}
+    # These make every output float32, and name it after its tap.
+    outputs = {
+        name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)
+        for name, value in taps.items()
+    }
+    return keras.Model(images, outputs, name="encoder")
+
+
+def project(heads: Sequence[keras.Layer], x: Tensor, **kwargs: Any) -> Taps:
+    """Runs the heads one after another, and returns every stage."""
+    stages = []
+    for head in heads:
+        if isinstance(head, Head):
+            taps = head(x, return_taps=True, **kwargs)
+            stages += [taps[name] for name in _stage_names(head)]
+        else:
+            stages.append(head(x, **kwargs))
+        x = stages[-1]
+    return dict(zip(tap_names(heads)[1:], stages, strict=True))
+
+
+def tap_names(heads: Sequence[keras.Layer]) -> list[str]:
+    """From the input to the output. Stages are numbered through the whole stack."""
+    names, hidden, codes = ["backbone"], 0, 0
+    for stage in [name for head in heads for name in _stage_names(head)][:-1]:
+        if stage == "code":
+            codes += 1
+            names.append("code" if codes == 1 else f"code_{codes}")
+        else:
+            hidden += 1
+            names.append(f"head_{hidden}")
+    return [*names, "projection"]
+
+
+def _stage_names(head: keras.Layer) -> list[str]:
+    return list(head.stage_widths(1)) if isinstance(head, Head) else ["projection"]
+
+
+def walk(layer: keras.Layer) -> list[keras.Layer]:
+    """The layer and all the layers inside it."""
+    # Keras has no public way to look inside a layer that is not a model.
+    return list(layer._flatten_layers())
+
+
+def declared_shape(backbone: keras.Model) -> tuple[int, ...] | None:
+    """The image shape that the backbone was made for, if it names one in full."""
+    shape = getattr(backbone, "input_shape", None)
+    if shape is None:
+        return None
+    if not isinstance(shape, tuple) or len(shape) != 4:
+        raise ValueError(
+            "The backbone must take one batch of images, (batch, height, width, channels). "
+            f"Received a backbone whose input shape is {shape}."
+        )
+    return None if None in shape[1:] else shape[1:]
+
+
+@contextlib.contextmanager
+def any_size(models: Sequence[keras.Layer]) -> Iterator[None]:
+    """Lets the functional models among `models` take views of a size that is not their own."""
+    specs = [(m, m.input_spec) for m in models if isinstance(m, keras.Function) and m.input_spec]
+    for model, _ in specs:
+        model.input_spec = None
+    try:
+        yield
+    finally:
+        for model, spec in specs:
+            model.input_spec = spec
+
+
+def takes_size(encoder: keras.Model, size: Sequence[int]) -> bool:
+    """Whether the layers work on images of this height and width. Flattening does not."""
+    images = keras.ops.zeros((2, *size, encoder.input_shape[-1]))
+    try:
+        with any_size(walk(encoder)), keras.StatelessScope():
+            encoder(images, training=False)
+    except Exception:  # Each backend has errors of its own for a wrong shape.
+        return False
+    return True

@@ -1,0 +1,233 @@
+"""The base class of all methods, with the one training step."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+from keras import ops
+
+from keras_ssl import _checks
+from keras_ssl._distribution import backend
+from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl.layers import Augmenter, Projector
+from keras_ssl.models import _encoder, _feeding, _terms, _views
+from keras_ssl.models._trainer import Trainer
+from keras_ssl.regularizers import Regularizer
+
+Layers = keras.Layer | Sequence[keras.Layer]
+
+# Independent streams of random draws.
+_VIEWS, _LAYERS, _HOOKS = range(3)
+
+
+class Method(Trainer):
+    """A way to train an encoder. Subclass it to write your own.
+
+    A step augments the batch, calls `forward`, gathers the outputs from all devices, adds the
+    regularizers to `objective`, applies the gradient and calls `after_step`. These three hooks
+    are all that a subclass supplies, and they know nothing of devices. Extra layers, such as a
+    predictor, are made in `build`.
+
+    Args:
+        backbone: Any Keras model of (batch, height, width, channels). Feature maps and tokens are
+            averaged. Unless it holds a `Rescaling` or `Normalization` layer, it is given
+            `pixels / 64 - 2`.
+        projector: A head, or a list of heads to stack. `None` is the method's default.
+        regularizers: A list of `kssl.regularizers.Regularizer`.
+        augmenter: Any Keras layer, or a list with one per view. `None` is the method's default.
+        seed: Fixes the order of array data and every draw in a step. `None` follows
+            `keras.utils.set_random_seed`.
+
+    Attributes:
+        encoder: The `keras.Model` from images on the 0-255 scale to a dict of taps.
+
+    Example:
+
+    >>> class Align(kssl.models.Method):
+    ...     def objective(self, outputs, labels):
+    ...         z1, z2 = (view["projection"] for view in outputs)
+    ...         return {"distance": keras.ops.mean((z1 - z2) ** 2)}
+    >>> model = Align(backbone, regularizers=[kssl.regularizers.VarianceCovariance(1.0)])
+    >>> model.compile()
+    >>> sorted(model.fit(images, verbose=0).history)
+    ['distance', 'loss', 'variance_covariance']
+    """
+
+    # The fewest views that the objective takes, and how many a single augmenter makes.
+    num_views = 2
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        projector: Layers | None = None,
+        regularizers: Sequence[Regularizer] = (),
+        augmenter: Layers | None = None,
+        *,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(seed, **kwargs)
+        (self.backbone,) = _listed("backbone", [backbone], keras.Layer)
+        projector = self.default_projector() if projector is None else projector
+        self.projectors = _listed("projector", projector, keras.Layer) or [Projector(())]
+        self.regularizers = _listed("regularizers", regularizers, Regularizer)
+        self.augmenters = [] if augmenter is None else _listed("augmenter", augmenter, keras.Layer)
+        if isinstance(augmenter, list | tuple) and len(augmenter) != 1:
+            self._check_views(len(augmenter))
+        self._encoder: keras.Model | None = None
+        for regularizer in self.regularizers:
+            for tap in regularizer.required_taps:
+                _checks.choice(f"tap for {regularizer.name}", tap, self._tap_names())
+        if (shape := _encoder.declared_shape(backbone)) is not None:
+            self._assemble(shape)
+
+    @classmethod
+    def default_projector(cls) -> keras.Layer:
+        return Projector()
+
+    @classmethod
+    def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
+        """For images of this shape. Views of a quarter of the area learn most per second."""
+        return Augmenter(size=[min(side, max(16, side // 2)) for side in shape[:2]])
+
+    def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
+        """Hook: one dict per view, of tensors with a row per image. By default, the taps."""
+        return _views.together(lambda images: self.encoder(images, training=training), views)
+
+    def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
+        """Hook: the terms of the loss by name, from the global batch in float32.
+
+        By default, the compiled loss between the projections of each pair of views.
+        """
+        if self.loss is None:
+            raise ValueError(f"Compile {type(self).__name__} with a loss, or define `objective`.")
+        return _terms.between_projections(self.loss, outputs)
+
+    def after_step(self, outputs: Sequence[Taps]) -> None:
+        """Hook: updates state that no gradient moves, such as a teacher or a queue."""
+
+    @property
+    def encoder(self) -> keras.Model:
+        if self._encoder is None:
+            raise AttributeError(
+                "The backbone names no image size, so the encoder does not exist yet. "
+                "Call `fit`, or `build((None, height, width, channels))`."
+            )
+        return self._encoder
+
+    def _tap_names(self) -> list[str]:
+        return _encoder.tap_names(self.projectors)
+
+    def _image_shape(self) -> tuple[int, ...] | None:
+        return None if self._encoder is None else self._encoder.input_shape[1:]
+
+    def _assemble(self, shape: Sequence[int]) -> None:
+        encoder = _encoder.assemble(self.backbone, self.projectors, shape)
+        augmenters = self.augmenters or [self.default_augmenter(shape)]
+        for index, augmenter in enumerate(augmenters):
+            size = augmenter.size if isinstance(augmenter, Augmenter) else None
+            if size in (None, tuple(shape[:2])) or _encoder.takes_size(encoder, size):
+                continue
+            if self.augmenters:
+                raise ValueError(
+                    f"The augmenter makes views of size {size}, but the backbone works only on "
+                    f"{tuple(shape[:2])}. Leave `size` out, or pool in place of flattening."
+                )
+            augmenters[index] = Augmenter.from_config({**augmenter.get_config(), "size": None})
+        self.augmenters, self._encoder = augmenters, encoder
+
+    def build(self, input_shape: Sequence[int]) -> None:
+        if self._encoder is None:
+            self._assemble(tuple(input_shape[-3:]))
+        for augmenter in self.augmenters:
+            augmenter(keras.KerasTensor(self.encoder.input_shape), training=True)
+
+    def call(self, images: Tensor, training: bool | None = None) -> Taps:
+        """The encoder's taps. Nothing is augmented."""
+        if len(images.shape) != 5:
+            return self.encoder(images, training=training)
+        taps = self.encoder(ops.reshape(images, (-1, *images.shape[2:])), training=training)
+        return {name: _views.unmerge(value, images.shape[1]) for name, value in taps.items()}
+
+    def train_step(self, *args: Any) -> Any:
+        return backend.train_step(self, *args)
+
+    def test_step(self, *args: Any) -> Any:
+        return backend.test_step(self, *args)
+
+    def _measure(self, data: Any, training: bool) -> tuple[Tensor, Any]:
+        images, labels = _feeding.unpack(data)
+        _views.reseed(self, self._clock.step_seed(_LAYERS))
+        augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
+        views = _views.make(images, augmenters, self._clock.step_seed(_VIEWS))
+        self._check_views(len(views))
+        layers = _encoder.walk(self)
+        with _encoder.any_size(layers), backend.batch_norm(layers):
+            # Replicas meet at the gather, so none leaves this block while another runs layers.
+            outputs = [
+                {name: backend.gather(rows.widen(view[name])) for name in sorted(view)}
+                for view in self.forward(views, training)
+            ]
+        terms = dict(self.objective(outputs, self._global_labels(labels)))
+        penalties = [(each.name, self._penalty(each, outputs)) for each in self.regularizers]
+        if layer_losses := self.encoder.losses:
+            penalties.append(("layer_losses", sum(ops.sum(rows.widen(x)) for x in layer_losses)))
+        for name, value in penalties:
+            taken = sum(other == name or other.startswith(f"{name}_") for other in terms)
+            terms[f"{name}_{taken + 1}" if name in terms else name] = value
+        loss = sum(terms.values())
+        images_seen = rows.count(next(iter(outputs[0].values())))
+        return loss, ({**terms, "loss": loss}, outputs, images_seen)
+
+    def _global_labels(self, labels: Tensor | None) -> Tensor | None:
+        if not self.needs_labels:
+            return None
+        labels = ops.cast(labels, "float32")
+        if len(labels.shape) == 2:
+            labels = labels[:, 0] if labels.shape[1] == 1 else ops.argmax(labels, axis=1)
+        return ops.cast(backend.gather(ops.cast(labels, "float32")), "int32")
+
+    def _penalty(self, regularizer: Regularizer, outputs: Sequence[Taps]) -> Tensor:
+        started = self._clock.epoch() >= regularizer.start_epoch
+        return regularizer(outputs) * ops.cast(started, "float32")
+
+    def _conclude(self, results: Any, training: bool) -> dict[str, Tensor]:
+        terms, outputs, images_seen = results
+        if training:
+            self.after_step(outputs)
+            self._clock.step.assign_add(1)
+            self._set_rate()
+        return self._log.update(terms, images_seen)
+
+    def _image_seeds(self, images: Tensor) -> Tensor:
+        """For a hook's own random draws: a new seed per image and step."""
+        return _views.image_seeds(self._clock.step_seed(_HOOKS), images)
+
+    def _check_views(self, count: int) -> None:
+        if count < self.num_views:
+            raise ValueError(
+                f"{type(self).__name__} needs at least {self.num_views} views of each image. "
+                f"Received {count}."
+            )
+
+    def get_config(self) -> dict[str, Any]:
+        parts = {
+            "backbone": self.backbone,
+            "projector": list(self.projectors),
+            "regularizers": list(self.regularizers),
+            "augmenter": list(self.augmenters) or None,
+        }
+        own = {"name": self.name, "dtype": self.dtype_policy.name, "seed": self.seed}
+        return {**own, **keras.saving.serialize_keras_object(parts)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return cls(**keras.saving.deserialize_keras_object(config, custom_objects))
+
+
+def _listed(name: str, value: Any, kind: type) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    for each in values:
+        if not isinstance(each, kind):
+            raise ValueError(f"`{name}` takes {kind.__name__} objects. Received: {each!r}")
+    return values

@@ -1,0 +1,27 @@
+"""SimCLR."""
+
+import keras
+
+from keras_ssl import losses
+from keras_ssl.models._method import Method
+
+
+@keras.saving.register_keras_serializable("keras_ssl")
+class SimCLR(Method):
+    """Contrasts two views of each image with the rest of the batch (Chen et al., 2020).
+
+    The default loss is `kssl.losses.NTXent`. Compiled with `kssl.losses.Spectral`, it is spectral
+    contrastive learning. The arguments are those of `Method`.
+
+    Example:
+
+    >>> model = kssl.models.SimCLR(backbone, kssl.layers.NonNegProjector(units=(64, 16)))
+    >>> model.compile()
+    >>> history = model.fit(images, batch_size=8, verbose=0)
+    >>> list(model.encoder.predict(images, verbose=0))
+    ['backbone', 'head_1', 'projection']
+    """
+
+    @classmethod
+    def default_loss(cls) -> keras.losses.Loss:
+        return losses.NTXent()

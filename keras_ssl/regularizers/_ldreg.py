@@ -1,0 +1,110 @@
+"""Local dimensionality regularization."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_ssl import _checks
+from keras_ssl._maths import Taps, Tensor, dimensionality
+from keras_ssl.regularizers._base import TapRegularizer, read
+
+# Each takes log(LID / target), where the target is 1 unless one is given.
+_VARIANTS: dict[str, Callable[[Tensor], Tensor]] = {
+    "l1": lambda logs: -ops.mean(logs),
+    "l1_absolute": lambda logs: -ops.mean(ops.abs(logs)),
+    "l2": lambda logs: -ops.sqrt(ops.maximum(ops.mean(ops.square(logs)), 1e-24)),
+    "minimize": ops.mean,
+    "target": lambda logs: ops.mean(ops.abs(logs)),
+}
+
+
+@keras.saving.register_keras_serializable("keras_ssl")
+class LDReg(TapRegularizer):
+    """Raises the local intrinsic dimensionality (LID) of a tap, against local collapse.
+
+    From Huang et al. (2024), *LDReg: Local Dimensionality Regularized Self-Supervised Learning*.
+    All views are stacked into one set. If the views also carry a teacher's features, as
+    `target_<tap>`, those join the neighbours and the penalty is summed over the views, as the
+    paper does for BYOL. With fewer than four rows the penalty is 0.
+
+    Args:
+        weight: Multiplies the penalty.
+        k: Neighbours per estimate, at least 2, and capped at the number of rows less 2. `None`
+            is the paper's rule of a 32nd of the batch size, but at least 4.
+        tap: The tap to regularize.
+        estimator: `"mom"` (moments) or `"mle"` (likelihood).
+        variant: With ℓ = log LID: `"l1"` is -mean(ℓ), `"l1_absolute"` is -mean|ℓ| as in the
+            authors' code, `"l2"` is -√mean(ℓ²), `"minimize"` is +mean(ℓ), which causes collapse,
+            and `"target"` is mean|ℓ - log `target`|.
+        target: The LID to aim for, with `variant="target"`.
+        **kwargs: As for `Regularizer`. The paper uses `start_epoch=10`.
+
+    Example:
+
+    >>> cloud = np.random.default_rng(0).normal(size=(256, 8))
+    >>> regularizer = kssl.regularizers.LDReg(weight=0.01, k=16)
+    >>> bool(regularizer([{"backbone": cloud}]) < regularizer([{"backbone": cloud[:, :2]}]))
+    True
+    """
+
+    def __init__(
+        self,
+        weight: float = 0.01,
+        k: int | None = None,
+        tap: str = "backbone",
+        *,
+        estimator: str = "mom",
+        variant: str = "l1",
+        target: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, tap, **kwargs)
+        self.k = None if k is None else _checks.integer("k", k, minimum=2)
+        self.estimator = _checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
+        self.variant = _checks.choice("variant", variant, _VARIANTS)
+        if (variant == "target") != (target is not None):
+            raise ValueError(
+                "Give `target` together with variant='target', or neither. "
+                f"Received: variant={variant!r}, target={target!r}"
+            )
+        self.target = None if target is None else _checks.positive("target", target)
+
+    def penalty(self, views: Sequence[Taps]) -> Tensor:
+        features = read(views, self.tap)
+        k = self.k or _larger(ops.shape(features[0])[0] // 32, 4)
+        if f"target_{self.tap}" not in views[0]:
+            stacked = ops.concatenate(features)
+            return self._penalty(stacked, stacked, k)
+        references = ops.concatenate(features + read(views, f"target_{self.tap}"))
+        return sum(self._penalty(queries, references, k) for queries in features)
+
+    def _penalty(self, queries: Tensor, references: Tensor, k: int | Tensor) -> Tensor:
+        def estimate() -> Tensor:
+            capped = -_larger(-k, 2 - n)
+            lid = dimensionality.estimator_among(references, capped, self.estimator)(queries)
+            return _VARIANTS[self.variant](ops.log(lid) - math.log(self.target or 1))
+
+        def nothing() -> Tensor:
+            return 0 * ops.sum(queries)
+
+        n = ops.shape(queries)[0]
+        if isinstance(n, int):
+            return estimate() if n >= 4 else nothing()
+        return ops.cond(n >= 4, estimate, nothing)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "k": self.k,
+            "estimator": self.estimator,
+            "variant": self.variant,
+            "target": self.target,
+        }
+
+
+def _larger(a: int | Tensor, b: int | Tensor) -> int | Tensor:
+    # JAX needs a Python integer; TensorFlow has a tensor when the batch size varies.
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else ops.maximum(a, b)

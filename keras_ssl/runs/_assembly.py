@@ -1,0 +1,50 @@
+"""Makes the model that a resolved recipe describes."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+
+from keras_ssl import models
+from keras_ssl.runs import _catalog
+from keras_ssl.runs._recipe import Recipe
+
+
+def create(recipe: Recipe, shape: Sequence[int], precision: str = "float32") -> models.Method:
+    """A new, uncompiled model. The same recipe always gives the same initial weights."""
+
+    def parts(section: str) -> list[Any]:
+        return [_catalog.create(section, table) for table in recipe.get(section, ())]
+
+    keras.utils.set_random_seed(recipe["seed"])
+    with _policy(precision):
+        return _catalog.create(
+            "method",
+            recipe["method"],
+            backbone=_catalog.create("backbone", recipe["backbone"], input_shape=shape),
+            projector=parts("projector"),
+            regularizers=parts("regularizer"),
+            augmenter=parts("augmenter") or None,
+            seed=recipe["seed"],
+        )
+
+
+def compiled(recipe: Recipe, shape: Sequence[int]) -> models.Method:
+    model = create(recipe, shape, recipe["precision"])
+    model.compile(
+        optimizer=_catalog.create("optimizer", recipe["optimizer"]),
+        loss=_catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,
+        jit_compile=recipe["jit_compile"],
+    )
+    return model
+
+
+@contextlib.contextmanager
+def _policy(name: str) -> Iterator[None]:
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)

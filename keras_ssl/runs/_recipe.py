@@ -1,0 +1,177 @@
+"""Reads recipes, applies settings to them, and fills in their defaults."""
+
+import copy
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_ssl import _checks, layers
+from keras_ssl.runs import _catalog, _files, _options
+from keras_ssl.runs._catalog import LISTS, TYPES, Table
+
+Recipe = dict[str, Any]
+Settings = Mapping[str, Any]
+
+_BUNDLED = Path(__file__).parent / "recipes"
+_LARGEST_FILE = 2**20
+# Methods that need a backbone other than the usual one.
+_BACKBONES = {"mae": "vit"}
+
+
+def bundled() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
+
+
+def read(source: str | os.PathLike[str] | None) -> Recipe:
+    """A recipe from a TOML file or by its name. `None` is the empty recipe."""
+    if source is None:
+        return {}
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise FileNotFoundError(f"There is no recipe file {path}.")
+        path = _BUNDLED / f"{_checks.choice('recipe', str(source), bundled())}.toml"
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"{path} is larger than 1 MiB, so it is not a recipe.")
+    content = path.read_bytes()
+    try:
+        # Windows editors and shells add a byte order mark, or write UTF-16.
+        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        recipe = tomllib.loads("\n".join(content.decode(encoding).splitlines()))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    _files.check_format(recipe.pop("format", _files.FORMAT), path)
+    return recipe
+
+
+def options(recipe: Recipe, settings: Settings) -> _options.Options:
+    """The top-level keys, after the settings."""
+    for key in (*recipe, *(key.split(".")[0] for key in settings)):
+        _checks.choice("key", key, [*_options.Options.names(), *TYPES])
+    for key in settings:
+        if "." in key:
+            _checks.choice("table", key.split(".")[0], TYPES)
+    replaced = _options.LENGTHS if any(key in settings for key in _options.LENGTHS) else ()
+    kept = {key: value for key, value in recipe.items() if key not in replaced}
+    return _options.Options.of({**kept, **settings})
+
+
+def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
+    """Every table in full, after the settings, for images of this shape."""
+    method = _resolve("method", recipe.get("method"), {"type": "simclr"}, settings)[0]
+    if (
+        method["type"]
+        != _resolve("method", recipe.get("method"), {"type": "simclr"}, {})[0]["type"]
+    ):
+        # The recipe's loss was chosen for another method.
+        recipe = {key: value for key, value in recipe.items() if key != "loss"}
+    resolved: Recipe = {"method": method}
+    for section, default in _defaults(method["type"], shape).items():
+        found = _resolve(section, recipe.get(section), default, settings)
+        if found:
+            resolved[section] = found if section in LISTS else found[0]
+    return resolved
+
+
+def _defaults(method: str, shape: Sequence[int]) -> dict[str, Table | None]:
+    kind: Any = TYPES["method"][method]
+    loss = kind.default_loss()
+    return {
+        "backbone": {"type": _BACKBONES.get(method, "convnet")},
+        "projector": _catalog.describe("projector", kind.default_projector()),
+        "regularizer": None,
+        "augmenter": _catalog.describe("augmenter", kind.default_augmenter(shape)),
+        "loss": None if loss is None else _catalog.describe("loss", loss),
+        "optimizer": _catalog.describe("optimizer", kind.default_optimizer()),
+        "schedule": {"type": "warmup_decay"},
+    }
+
+
+def _resolve(section: str, given: Any, default: Table | None, settings: Settings) -> list[Table]:
+    given = ([] if default is None else [{}]) if given is None else given
+    found = [_typed(section, each, default) for each in _as_list(section, given)]
+    if section in settings:
+        names = _as_list(section, settings[section])
+        previous = [*found, *[None] * len(names)]
+        found = [
+            _replacement(section, each, previous[place], default, place)
+            for place, each in enumerate(names)
+        ]
+    own = {key: value for key, value in settings.items() if key.startswith(f"{section}.")}
+    # A new type comes first, since it discards the old one's arguments.
+    for key in sorted(own, key=lambda key: not key.endswith(".type")):
+        _set(section, found, key, own[key])
+    return [_catalog.complete(section, table) for table in found]
+
+
+def _as_list(section: str, value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    if len(values) != 1 and section not in LISTS:
+        raise ValueError(f"A recipe has one [{section}] table. Received {len(values)}.")
+    return values or (["none"] if section == "projector" else [])
+
+
+def _typed(section: str, table: Any, default: Table | None) -> Table:
+    """A table with a `type` starts from its class's defaults; one without adjusts the method's."""
+    table = {"type": table} if isinstance(table, str) else copy.deepcopy(table)
+    if not isinstance(table, dict) or ("type" not in table and default is None):
+        raise ValueError(
+            f"`{section}` must be a table whose `type` is one of: {', '.join(TYPES[section])}. "
+            f"Received: {table!r}"
+        )
+    return _catalog.expand(section, table if "type" in table else {**(default or {}), **table})
+
+
+def _replacement(
+    section: str, value: Any, old: Table | None, default: Table | None, place: int
+) -> Table:
+    """The table that takes the place of `old`. It keeps those of its arguments that still hold."""
+    new = _typed(section, value, default)
+    if old is not None and old["type"] == new["type"]:
+        return {**old, **new}
+    if section != "projector" or not _is_mlp(new):
+        return new
+    if place:
+        # Later in a stack, a head only adds its constraint.
+        return {"units": [], **new}
+    if old is None or not _is_mlp(old) or not old.get("units", True):
+        return new
+    return {**{key: old[key] for key in _catalog.defaults(section, "mlp") if key in old}, **new}
+
+
+def _is_mlp(table: Table) -> bool:
+    kind: Any = TYPES["projector"][table["type"]]
+    return issubclass(kind, layers.Projector)
+
+
+def _set(section: str, found: list[Table], key: str, value: Any) -> None:
+    """Applies `section.key`, or `section.which.key` where `which` is a place or a type."""
+    _, *which, name = key.split(".")
+    if not found and name == "type" and not which:
+        found.append(_typed(section, value, None))
+        return
+    if not found:
+        raise ValueError(f"Cannot set `{key}`: this run has no {section}. Add one first.")
+    places = list(range(len(found)))
+    if which:
+        labels = [(str(place), table["type"]) for place, table in enumerate(found)]
+        label = _checks.choice(section, ".".join(which), [x for pair in labels for x in pair])
+        places = [place for place in places if label in labels[place]]
+    takers = [i for i in places if name in _catalog.defaults(section, found[i]["type"])]
+    for place in takers or places:
+        if name == "type":
+            found[place] = _replacement(section, value, found[place], None, place)
+        else:
+            found[place][name] = value
+
+
+def differences(old: Any, new: Any, prefix: str = "") -> list[str]:
+    """A line for each key whose value differs."""
+    if isinstance(old, list) and isinstance(new, list) and any(isinstance(x, dict) for x in old):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [f"{prefix[:-1]}: {old!r} -> {new!r}"]
+    keys = {**old, **new}
+    return [line for k in keys for line in differences(old.get(k), new.get(k), f"{prefix}{k}.")]
