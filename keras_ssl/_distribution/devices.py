@@ -1,8 +1,10 @@
 """Finds the devices of a run, and lets its processes agree on things."""
 
 import contextlib
+import ctypes
 import json
 import os
+import platform
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,8 @@ class TensorFlowDevices(Devices):
         import tensorflow as tf
 
         self._gpus = tf.config.get_visible_devices("GPU")
+        if not self._gpus:
+            _keep_freed_memory()
         self._workers, self.is_chief = _cluster_role(os.environ.get("TF_CONFIG", ""))
         if self._workers > 1:
             self._strategy = tf.distribute.MultiWorkerMirroredStrategy()
@@ -130,3 +134,11 @@ def _cpu_has_bfloat16() -> bool:
     info = Path("/proc/cpuinfo")
     fast_kernels = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
     return fast_kernels and info.exists() and "avx512_bf16" in info.read_text()
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each step's buffers back, and the next step faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**28)

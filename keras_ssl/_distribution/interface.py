@@ -41,8 +41,8 @@ class Backend:
     def check_optimizer(self, model: keras.Model) -> None:
         """Refuses settings that the model's devices cannot honour."""
 
-    def batch_norm(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
-        """Inside it, the batch norms among `layers` use statistics of the global batch."""
+    def running(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
+        """Surrounds the forward pass. Inside it, batch norm uses the global batch."""
         return contextlib.nullcontext()
 
     def gather(self, x: Tensor) -> Tensor:

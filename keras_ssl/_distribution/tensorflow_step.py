@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_ssl._distribution import tensorflow_batch_norm
+from keras_ssl._distribution import tensorflow_layers
 from keras_ssl._distribution.interface import Backend, Trainee
 from keras_ssl._maths import Tensor
 
@@ -62,10 +62,8 @@ class TensorFlowBackend(Backend):
                     f"Received: {name}={value}. Leave it out."
                 )
 
-    def batch_norm(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
-        if _replicas() > 1:
-            return tensorflow_batch_norm.synchronized(layers)
-        return tensorflow_batch_norm.fused(layers)
+    def running(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
+        return tensorflow_layers.running(layers, _replicas())
 
     def gather(self, x: Tensor) -> Tensor:
         if _replicas() == 1:

@@ -37,7 +37,9 @@ def estimator_among(references: Tensor, k: int | Tensor, name: str) -> Callable[
         # A matrix product is good enough to choose neighbours, but loses small distances.
         squared = ops.sum(ops.square(queries[:, None] - neighbours), axis=2)
         ascending = -ops.top_k(-squared, k + 1)[0]
-        distances = ops.sqrt(ops.maximum(ascending[:, 1:], _SMALLEST_DISTANCE**2))
+        # A twin, such as a teacher's copy, differs by rounding alone, which is no direction.
+        apart = ascending[:, 1:] > 1e-8 * ascending[:, -1:] + _SMALLEST_DISTANCE**2
+        distances = ops.sqrt(ops.where(apart, ascending[:, 1:], _SMALLEST_DISTANCE**2))
         farthest = distances[:, -1]
         lid = ESTIMATORS[name](distances[:, :-1], farthest)
         # Neighbours that all coincide with the query form a point, which has no dimensions.

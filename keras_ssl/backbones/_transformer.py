@@ -20,7 +20,7 @@ class Transformer(layers.Layer):
                 "A transformer's width must be a multiple of 4 and of its number of heads. "
                 f"Received a width of {units} with {num_heads} heads."
             )
-        self.blocks = [_Block(units, num_heads, dtype=self.dtype_policy) for _ in range(depth)]
+        self.blocks = [AttentionBlock(units, num_heads, dtype=self.dtype_policy) for _ in range(depth)]
         self.norm = layers.LayerNormalization(epsilon=1e-6, dtype=self.dtype_policy)
 
     def build(self, input_shape: Sequence[int | None]) -> None:
@@ -33,7 +33,7 @@ class Transformer(layers.Layer):
         return self.norm(tokens)
 
 
-class _Block(layers.Layer):
+class AttentionBlock(layers.Layer):
     def __init__(self, units: int, num_heads: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         dtype = self.dtype_policy

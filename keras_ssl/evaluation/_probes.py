@@ -1,14 +1,14 @@
 """Classifiers on feature arrays."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from keras_ssl import _checks
 from keras_ssl._maths import arrays
+from keras_ssl.evaluation._regression import Regression
 
-_INVERSE_PENALTIES = (0.003, 0.03, 0.3)
+_PENALTIES = (300.0, 30.0, 3.0)
 _MOST_ROWS_TO_CHOOSE_ON = 10_000
 
 
@@ -66,33 +66,18 @@ def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
     >>> kssl.evaluation.linear_probe([[0.0], [1.0]], [0, 1], [[0.2], [0.9]], [0, 1])
     1.0
     """
-    # Imported here because it takes a second, which training should not wait for.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
-
     x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
-    if len(np.unique(y_train)) == 1:
-        return float(np.mean(y_test == y_train[0]))
-    scaler = StandardScaler()
-    for part in arrays.chunks(*x_train.shape):
-        scaler.partial_fit(x_train[part])
-    x_train, x_test = scaler.transform(x_train), scaler.transform(x_test)
+    classes, numbers = np.unique(y_train, return_inverse=True)
+    regression = Regression(x_train, len(classes))
     order = np.random.default_rng(0).permutation(len(x_train))[:_MOST_ROWS_TO_CHOOSE_ON]
     held, kept = np.split(order, [len(order) // 5])
-    probe = LogisticRegression(C=_INVERSE_PENALTIES[-1], max_iter=500, tol=3e-4)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        if len(held) >= 20 and len(np.unique(y_train[kept])) > 1:
-            probe.set_params(warm_start=True)
-            scores = {
-                c: probe.set_params(C=c)
-                .fit(x_train[kept], y_train[kept])
-                .score(x_train[held], y_train[held])
-                for c in _INVERSE_PENALTIES
-            }
-            probe.set_params(C=max(scores, key=scores.__getitem__), warm_start=False)
-        return float(probe.fit(x_train, y_train).score(x_test, y_test))
+
+    def held_out_hits(penalty: float) -> int:
+        return int(np.sum(regression.fit(kept, numbers, penalty)(x_train[held]) == numbers[held]))
+
+    penalty = max(_PENALTIES, key=held_out_hits) if len(held) >= 20 else _PENALTIES[-1]
+    predict = regression.fit(slice(None), numbers, penalty)
+    return float(np.mean(classes[predict(x_test)] == y_test))
 
 
 def _labelled(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> list[np.ndarray]:

@@ -59,7 +59,7 @@ class MAE(Method):
         self.decoder_depth = _checks.integer("decoder_depth", decoder_depth)
         self._count_visible(backbone.grid(backbone.image_shape))
         pixels = backbone.patch_size**2 * backbone.image_shape[2]
-        self.decoder = _Decoder(decoder_units, decoder_depth, pixels, dtype=self.dtype_policy)
+        self.decoder = Decoder(decoder_units, decoder_depth, pixels, dtype=self.dtype_policy)
 
     @classmethod
     def default_projector(cls) -> keras.Layer:
@@ -130,7 +130,7 @@ def reconstruction_error(
     return ops.sum(errors * hidden, axis=1) / ops.sum(hidden, axis=1)
 
 
-class _Decoder(keras.layers.Layer):
+class Decoder(keras.layers.Layer):
     def __init__(self, units: int, depth: int, pixels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         dtype = self.dtype_policy

@@ -162,7 +162,7 @@ class Method(Trainer):
         views = _views.make(images, augmenters, self._clock.step_seed(_VIEWS))
         self._check_views(len(views))
         layers = _encoder.walk(self)
-        with _encoder.any_size(layers), backend.batch_norm(layers):
+        with _encoder.any_size(layers), backend.running(layers):
             # Replicas meet at the gather, so none leaves this block while another runs layers.
             outputs = [
                 {name: backend.gather(rows.widen(view[name])) for name in sorted(view)}

@@ -1,0 +1,78 @@
+"""Multinomial logistic regression with an L2 penalty, solved in whitened coordinates.
+
+The optimum is scikit-learn's for standardized features and `C = 1 / penalty`. Its solver needs
+hundreds of passes on correlated features, and an untrained network's are the most correlated, so
+stopping it early would flatter every trained one.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import threadpoolctl
+from scipy import optimize
+
+from keras_ssl._maths import arrays
+
+# A typical second derivative of the cross-entropy. It affects only the speed.
+_CURVATURE = 0.03
+_WIDEST_TO_WHITEN = 4096
+
+
+class Regression:
+    def __init__(self, x: np.ndarray, num_classes: int) -> None:
+        self.num_classes = num_classes
+        self.mean = x.mean(axis=0, dtype="float64").astype("float32")
+        self.x = np.subtract(x, self.mean, dtype="float32")
+        deviation = np.sqrt(np.einsum("ij,ij->j", self.x, self.x) / len(x))
+        varies = deviation > 1e-6 * np.abs(self.mean)
+        self.scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+        self.x *= self.scale
+        self.variances, self.axes = np.ones(x.shape[1], "float32"), None
+        if x.shape[1] <= _WIDEST_TO_WHITEN:
+            variances, self.axes = np.linalg.eigh(self.x.T @ self.x / len(x))
+            self.variances = np.maximum(variances, 0)
+            for part in arrays.chunks(*x.shape):
+                self.x[part] = self.x[part] @ self.axes
+
+    def fit(
+        self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Fits on these rows, and returns a function from features to class numbers."""
+        x, labels = self.x[rows], labels[rows]
+        decay = penalty / len(x)
+        # The last entry is for the bias.
+        stretch = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
+
+        def unpack(flat: np.ndarray) -> np.ndarray:
+            return (stretch * flat.reshape(-1, self.num_classes)).astype("float32")
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = unpack(flat)
+            gradient, total = np.zeros(weights.shape), 0.0
+            for part in arrays.chunks(len(x), 4 * self.num_classes):
+                logits = weights[:-1].T @ x[part].T + weights[-1][:, None]
+                logits -= logits.max(axis=0)
+                true = labels[part], np.arange(logits.shape[1])
+                errors = np.exp(logits)
+                sums = errors.sum(axis=0)
+                total += np.sum(np.log(sums) - logits[true], dtype="float64")
+                errors /= sums
+                errors[true] -= 1
+                gradient[:-1] += (errors @ x[part]).T
+                gradient[-1] += errors.sum(axis=1)
+            gradient[:-1] += penalty * weights[:-1]
+            total += penalty * np.sum(np.square(weights[:-1]), dtype="float64") / 2
+            return total / len(x), (stretch * gradient).ravel() / len(x)
+
+        start = np.zeros(len(stretch) * self.num_classes)
+        options = {"maxiter": 300, "ftol": 1e-6}
+        # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
+        with threadpoolctl.threadpool_limits(1):
+            found = optimize.minimize(
+                objective, start, jac=True, method="L-BFGS-B", options=options
+            )
+        weights = unpack(found.x)
+        kernel = self.scale[:, None] * (
+            weights[:-1] if self.axes is None else self.axes @ weights[:-1]
+        )
+        return lambda features: np.argmax((features - self.mean) @ kernel + weights[-1], axis=1)

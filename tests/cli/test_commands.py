@@ -1,0 +1,83 @@
+import json
+import signal
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_ssl.cli import main
+from keras_ssl.cli._commands import parse_assignment
+from keras_ssl.runs import _catalog
+from tests import parts
+
+TINY = ["--set", "backbone={filters=[8], strides=[2], units=0}", "--batch-size", "8"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_help_imports_no_framework():
+    output, imports = parts.finish(
+        parts.start("-X", "importtime", "-m", "keras_ssl", "train", "--help")
+    )
+    imported = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "click" in imported
+    assert not imported & {"tensorflow", "keras", "numpy"}
+    for section in ("method", "projector", "regularizer"):
+        assert all(name in output for name in _catalog.TYPES[section])
+
+
+def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
+    command = "-m", "keras_ssl", "train"
+    process = parts.start(*command, parts.npz(tmp_path), "--out", tmp_path, *TINY, "--epochs", 40)
+    assert process.stderr.readline().startswith("epoch 1/40  step 1/160  loss")
+    process.send_signal(signal.SIGTERM)
+    output, errors = parts.finish(process, 143)
+    assert (output, f"--resume {tmp_path}" in errors) == ("", True)
+    output, errors = parts.finish(parts.start(*command, "--resume", tmp_path))
+    assert output.split()[:2] == ["tap", "kNN"]
+    assert "Best tap" in output
+    assert all(line.startswith(("epoch", "Scoring", "The run")) for line in errors.splitlines())
+    assert "left" in errors
+    scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)
+    assert (
+        scored["results"] == json.loads((tmp_path / "evaluation.json").read_text())["results"][:6]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--projector", "noneg"], "Did you mean 'nonneg'"),
+        (["train", "--recipe", "ncl-cifar10"], "Did you mean 'ncl-cifar'"),
+        (["train", "--set", "epochs"], "KEY=VALUE"),
+        (["train", "--set", "optimizer.learning_rate=fast"], "must be a number"),
+        (["train", "--method", "mae", "--backbone", "convnet"], "only kssl.backbones.ViT"),
+        (["train", "--epochs", "0"], "at least 1"),
+        (["train", "--max-time", "soon"], "such as 90s"),
+        (["train", "missing.npz"], "no file or folder"),
+        (["train", "."], "no readable image"),
+        (["train", "--resume", "."], "no run to resume"),
+        (["evaluate", "missing"], "Expected a run folder"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = invoke(*arguments)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+@given(
+    st.recursive(st.booleans() | st.integers(-999, 999) | st.floats(-9, 9), st.lists, max_leaves=4)
+)
+def test_values_are_read_as_toml(value):
+    assert parse_assignment(f"a.b={json.dumps(value)}") == ("a.b", value)
+
+
+@pytest.mark.parametrize("text", ["5m", "nonneg", "a=b", "C:\\images", "[1,"])
+def test_other_values_stay_text(text):
+    assert parse_assignment(f"key={text}") == ("key", text)

@@ -1,0 +1,65 @@
+"""JAX and PyTorch give TensorFlow's results."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests import parts
+
+pytestmark = [pytest.mark.backends, pytest.mark.xdist_group("backends")]
+
+CASES = [*parts.METHODS, "augmented", "default", "saved"]
+TWO_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+
+
+def results(folder, backend, replicas=1, cases=CASES, **environment):
+    out = folder / f"{backend}-{replicas}.npz"
+    parts.finish(
+        parts.program("steps", out, replicas, *cases, KERAS_BACKEND=backend, **environment)
+    )
+    return dict(np.load(out))
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backends")
+    return folder, results(folder, "tensorflow")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"backend": "jax"},
+        {"backend": "torch"},
+        {
+            "backend": "jax",
+            "replicas": 2,
+            "cases": ["simclr", "byol", "moco", "augmented"],
+            **TWO_DEVICES,
+        },
+    ],
+    ids=["jax", "torch", "jax-data-parallel"],
+)
+def test_training_agrees(reference, setting):
+    folder, expected = reference
+    for case, changes in results(folder, **setting).items():
+        np.testing.assert_allclose(changes, expected[case], rtol=1e-3, atol=5e-5, err_msg=case)
+
+
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_layers_and_losses_match_their_references(backend):
+    tests = ["golden", "losses", "regularizers", "optimizers", "layers/test_projectors.py"]
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{x}" for x in tests)]
+    process = parts.start(*command, KERAS_BACKEND=backend)
+    output, _ = process.communicate()
+    assert process.returncode == 0, output[-3000:]
+
+
+@pytest.mark.parametrize(("backend", "environment"), [("jax", TWO_DEVICES), ("torch", {})])
+def test_a_killed_run_resumes_exactly(backend, environment, tmp_path):
+    data, settings = parts.npz(tmp_path), json.dumps(parts.settings("moco", checkpoint_seconds=0))
+    for name, fate, status in (("whole", "none", 0), ("cut", "kill", -9), ("cut", "resume", 0)):
+        arguments = data, tmp_path / name, settings, fate
+        parts.finish(parts.program("run", *arguments, KERAS_BACKEND=backend, **environment), status)
+    parts.assert_same_run(tmp_path / "cut", tmp_path / "whole")

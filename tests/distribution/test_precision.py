@@ -1,0 +1,74 @@
+"""Mixed precision, XLA and the fast kernels give the plain float32 step."""
+
+import contextlib
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_ssl._distribution import tensorflow_layers
+from tests import parts
+
+
+def change(method, policy="float32", **options):
+    keras.config.set_dtype_policy(policy)
+    model = parts.model(
+        method, "nonneg", parts.regularizers(), keras.optimizers.SGD(0.1), **options
+    )
+    if policy == "mixed_float16":
+        # From Keras's own start, the first steps overflow and are skipped.
+        model.optimizer.dynamic_scale.assign(256)
+    before = np.concatenate([w.numpy().ravel() for w in model.trainable_weights])
+    model.fit(parts.views(), parts.labels(), verbose=0)
+    return np.concatenate([w.numpy().ravel() for w in model.trainable_weights]) - before
+
+
+@pytest.mark.parametrize("method", ["simclr", "moco", "supervised", "mae"])
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_mixed_precision_step_has_the_same_size_and_direction(method, policy):
+    full, mixed = change(method, run_eagerly=True), change(method, policy)
+    assert np.linalg.norm(mixed) == pytest.approx(np.linalg.norm(full), rel=0.1)
+    assert np.corrcoef(full, mixed)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("method", ["simclr", "moco", "mae"])
+def test_xla_gives_the_same_step(method):
+    expected = change(method, run_eagerly=True)
+    np.testing.assert_allclose(change(method, jit_compile=True), expected, atol=1e-4)
+
+
+def run(make, shape, fast):
+    keras.utils.set_random_seed(0)
+    layer, x = make(), tf.random.normal(shape, mean=1.0)
+    layer.build(shape)
+    context = tensorflow_layers.running([layer], 1) if fast else contextlib.nullcontext()
+    with tf.GradientTape() as tape, context:
+        assert fast == bool({"call", "convolution_op"} & set(vars(layer)))
+        tape.watch(x)
+        y = tf.cast(layer(x, training=True), "float32")
+        total = tf.reduce_sum(y * tf.random.normal(y.shape))
+    assert not {"call", "convolution_op"} & set(vars(layer))
+    return [y, *tape.gradient(total, [x, *layer.trainable_weights]), *layer.get_weights()]
+
+
+@pytest.mark.parametrize("shape", [(5, 4), (3, 2, 2, 4), (3, 2, 4)])
+@pytest.mark.parametrize("affine", [True, False])
+def test_fused_batch_norm_equals_the_stock_layer(shape, affine):
+    def make():
+        return keras.layers.BatchNormalization(momentum=0.5, center=affine, scale=affine)
+
+    for ours, stock in zip(run(make, shape, True), run(make, shape, False), strict=True):
+        np.testing.assert_allclose(ours, stock, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kernel", "strides"), [(1, 1), (1, 2), (3, 1), (3, 2), ((4, 2), (2, 3))])
+@pytest.mark.parametrize("size", [(1, 1), (4, 4), (5, 3)])
+def test_the_patch_convolution_equals_the_stock_layer(kernel, strides, size):
+    def make(dtype):
+        return lambda: keras.layers.Conv2D(6, kernel, strides, "same", dtype=dtype)
+
+    shape = (2, *size, 3)
+    results = run(make("mixed_bfloat16"), shape, True), run(make("float32"), shape, False)
+    for ours, stock in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, stock, atol=0.03 * np.abs(stock).max())

@@ -1,0 +1,81 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+
+from keras_ssl import evaluation, models
+from keras_ssl.evaluation import _taps
+from keras_ssl.evaluation._regression import Regression
+from tests import parts
+
+
+def blobs(count, seed=0, width=6):
+    generator = np.random.default_rng(seed)
+    y = generator.integers(0, 3, count)
+    x = (generator.normal(size=(count, width)) + np.eye(3, width)[y] * 1.5).astype("float32")
+    return x, y
+
+
+@given(st.integers(1, 300), st.integers(1, 50))
+def test_knn_equals_scikit_learn(k, seed):
+    train, test = blobs(100, seed), blobs(60)
+    reference = KNeighborsClassifier(
+        min(k, 100), metric="cosine", weights=lambda d: np.exp(-d / 0.1)
+    )
+    assert evaluation.knn(*train, *test, k) == pytest.approx(reference.fit(*train).score(*test))
+
+
+@pytest.mark.parametrize("penalty", [3.0, 300.0])
+def test_the_regression_reaches_scikit_learns_optimum_on_correlated_features(penalty):
+    x, y = blobs(1500)
+    x = (x @ (np.eye(6) + 20) * np.geomspace(1e-3, 1e3, 6) + 5).astype("float32")
+    standard = StandardScaler().fit_transform(x.astype("float64"))
+    reference = LogisticRegression(C=1 / penalty, tol=1e-9, max_iter=5000).fit(standard, y)
+    predicted = Regression(x, 3).fit(slice(None), y, penalty)(x)
+    assert np.mean(predicted == reference.predict(standard)) > 0.995
+
+
+@pytest.mark.parametrize("probe", [evaluation.knn, evaluation.linear_probe])
+def test_unlabelled_rows_are_not_a_class(probe):
+    (x, y), (tx, ty) = blobs(200), blobs(80, 1)
+    padded = np.r_[x, tx, tx], np.r_[y, [-1] * 160], np.r_[tx, x], np.r_[ty, [-1] * 200]
+    assert probe(*padded) == probe(x, y, tx, ty) > 0.6
+
+
+@pytest.mark.parametrize("probe", [evaluation.knn, evaluation.linear_probe])
+def test_test_labels_choose_nothing(probe):
+    """With fixed predictions, each row is right under exactly one of the three relabellings."""
+    train, (x, y) = blobs(300, width=100), blobs(90, 1, width=100)
+    assert sum(probe(*train, x, (y + shift) % 3) for shift in range(3)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("probe", [evaluation.knn, evaluation.linear_probe])
+def test_dead_features_one_class_and_named_classes_work(probe):
+    assert probe(np.zeros((3, 2)), [7, 7, 7], np.zeros((2, 2)), [7, 1]) == 0.5
+    assert probe(np.eye(2), ["cat", "dog"], np.eye(2), ["cat", "dog"]) == 1
+
+
+def test_knn_on_100_000_rows_never_holds_the_whole_product():
+    train, test = blobs(100_000), blobs(2000, 1)
+    tracemalloc.start()
+    accuracy = evaluation.knn(*train, *test)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert accuracy > 0.7
+    assert peak < 100_000 * 2000 * 4 / 2
+
+
+def test_taps_are_scored_in_groups_and_one_too_wide_is_named(monkeypatch):
+    encoder = models.SimCLR(parts.backbone(), parts.PROJECTORS["topk"]()).encoder
+    split = parts.images(), parts.labels(), parts.images(seed=1), parts.labels()
+    everything = evaluation.score_taps(encoder, *split)
+    monkeypatch.setattr(_taps, "_FEATURE_BYTES", 32 * 4 * 20)
+    with pytest.warns(UserWarning, match="`code` is not scored"):
+        narrow = evaluation.score_taps(encoder, *split)
+    assert narrow == [row for row in everything if row["tap"] != "code"]
+    assert len(narrow) == 4

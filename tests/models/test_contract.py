@@ -1,0 +1,75 @@
+"""What holds for every method."""
+
+import keras
+import numpy as np
+import pytest
+
+import keras_ssl as kssl
+from tests import parts
+
+each_method = pytest.mark.parametrize("method", parts.METHODS)
+PENALTIES = {"ldreg", "bottleneck", "variance_covariance", "l1"}
+
+
+@each_method
+@pytest.mark.parametrize("projector", parts.PROJECTORS)
+def test_a_step_with_each_projector_and_regularizer(method, projector):
+    optimizer = keras.optimizers.SGD(0.1)
+    model = parts.model(method, projector, parts.regularizers(), optimizer, run_eagerly=True)
+    before = [w.numpy() for w in model.trainable_weights]
+    logs = model.train_on_batch(parts.images(), parts.labels(), return_dict=True)
+    assert logs.keys() > PENALTIES | {"loss"}
+    assert np.isfinite(list(logs.values())).all()
+    assert logs.pop("loss") == pytest.approx(sum(logs.values()), rel=1e-4, abs=1e-5)
+    for weights, old in zip(model.trainable_weights, before, strict=True):
+        assert np.isfinite(weights.numpy()).all()
+        assert weights.name != "kernel" or (weights.numpy() != old).any(), weights.path
+
+
+@pytest.mark.parametrize("projector", parts.PROJECTORS)
+def test_each_regularizer_changes_training_with_each_projector(projector):
+    kernels = []
+    for regularizers in ([], *([each] for each in parts.regularizers())):
+        optimizer = keras.optimizers.SGD(0.1)
+        model = parts.model("simclr", projector, regularizers, optimizer, run_eagerly=True)
+        model.train_on_batch(parts.views())
+        kernels.append(model.backbone.weights[0].numpy())
+    assert all(np.abs(kernel - kernels[0]).max() > 1e-6 for kernel in kernels[1:])
+
+
+def test_saved_models_load_in_a_new_process_and_train_on_identically(tmp_path):
+    expected = {}
+    for method, projector in zip(parts.METHODS, [*parts.PROJECTORS] * 2, strict=False):
+        model = parts.model(method, projector, parts.regularizers(), run_eagerly=True)
+        model.fit(parts.images(), parts.labels(), verbose=0)
+        model.save(tmp_path / f"{method}.keras")
+        model.encoder.save(tmp_path / f"{method}-encoder.keras")
+        taps = model.encoder(parts.images())
+        model.fit(parts.images(), parts.labels(), verbose=0)
+        expected[method] = [taps["backbone"], taps["projection"], *model.get_weights()]
+    np.savez(tmp_path / "batch.npz", x=parts.images(), y=parts.labels())
+    parts.finish(parts.program("load_and_train", tmp_path, *parts.METHODS))
+    for method, arrays in expected.items():
+        for ours, theirs in zip(arrays, np.load(tmp_path / f"{method}.npz").values(), strict=True):
+            np.testing.assert_allclose(theirs, ours, atol=1e-6, err_msg=method)
+
+
+class Preempted(Exception):
+    pass
+
+
+@each_method
+def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
+    def preempt(progress):
+        if progress.step == 6:
+            raise Preempted
+
+    data = parts.npz(tmp_path)
+    settings = parts.settings(method, checkpoint_seconds=0)
+    with pytest.raises(Preempted):
+        kssl.runs.train(data, tmp_path / "cut", settings=settings, progress=preempt)
+    steps = []
+    kssl.runs.resume(tmp_path / "cut", progress=lambda progress: steps.append(progress.step))
+    kssl.runs.train(data, tmp_path / "whole", settings=parts.settings(method))
+    assert steps == [6, 7, 8]
+    parts.assert_same_run(tmp_path / "cut", tmp_path / "whole")

@@ -1,0 +1,135 @@
+"""Trains the named cases in one setting, and writes how the weights changed.
+
+It runs in a process of its own, since devices and backends are fixed at start-up and one failed
+collective breaks all later ones.
+"""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from unittest import mock
+
+import keras
+import numpy as np
+
+from keras_ssl._distribution import backend
+from tests import parts
+from tests.spy import Spy
+
+
+def sgd(**options):
+    return keras.optimizers.SGD(0.05, **options)
+
+
+def changes(model, x=None, epochs=2):
+    """Starts from weights that depend on neither the backend nor the process."""
+    generator = np.random.default_rng(0)
+    for weights in model.weights:
+        if len(weights.shape) > 1 or "token" in weights.name:
+            weights.assign(generator.normal(0, 0.3, weights.shape).astype("float32"))
+    before = model.get_weights()
+    x = parts.views() if x is None else x
+    history = model.fit(x, parts.labels(len(x)), epochs=epochs, verbose=0).history
+    moved = [np.ravel(new - old) for new, old in zip(model.get_weights(), before, strict=True)]
+    return np.concatenate([*moved, history["loss"]])
+
+
+def method(name):
+    return changes(parts.model(name, "mlp", parts.regularizers(), sgd()))
+
+
+def plain():
+    return changes(parts.model(optimizer=sgd()))
+
+
+def without(name):
+    with mock.patch.object(backend, name, lambda x: x):
+        return plain()
+
+
+def keras_loss():
+    model = parts.model()
+    model.compile(sgd(), keras.losses.MeanSquaredError())
+    return changes(model)
+
+
+def overflow():
+    """Only the last replica's gradient overflows. All must skip the step."""
+    import tensorflow as tf
+
+    @tf.custom_gradient
+    def spoil(x):
+        replica = tf.distribute.get_replica_context()
+        last = tf.equal(backend.replica(), (replica.num_replicas_in_sync if replica else 1) - 1)
+        return tf.identity(x), lambda dy: dy * tf.where(last, np.inf, 1.0)
+
+    model = parts.model(optimizer=keras.optimizers.LossScaleOptimizer(sgd()))
+    forward = model.forward
+    model.forward = lambda *args: [{k: spoil(v) for k, v in x.items()} for x in forward(*args)]
+    return changes(model)
+
+
+def dropout():
+    images = np.full((4, *parts.SHAPE), 100, "uint8")
+    return Spy(images, augmenter=keras.layers.Dropout(0.5)).views_of(images).reshape(8, -1)
+
+
+def refused():
+    try:
+        parts.model(optimizer=sgd(gradient_accumulation_steps=2))
+    except ValueError as error:
+        return np.array(str(error))
+    return np.array("")
+
+
+def saved():
+    """The first process to get here writes an encoder, and all run it."""
+    path = Path(sys.argv[1]).with_name("encoder.keras")
+    if not path.exists():
+        parts.model(projector="stack").encoder.save(path)
+    return keras.saving.load_model(path).predict(parts.images(), verbose=0)["head_1"]
+
+
+CASES = {
+    "plain": plain,
+    "no_gather": lambda: without("gather"),
+    "no_scaling": lambda: without("share"),
+    "clipped": lambda: changes(parts.model(optimizer=sgd(global_clipnorm=0.1))),
+    "augmented": lambda: changes(parts.model(optimizer=sgd()), parts.images()),
+    "uneven": lambda: changes(parts.model("moco", optimizer=sgd()), parts.images(7)),
+    "default": lambda: changes(parts.model(projector="nonneg"), epochs=3),
+    "keras_loss": keras_loss,
+    "overflow": overflow,
+    "dropout": dropout,
+    "refused": refused,
+    "saved": saved,
+}
+
+
+def scope(replicas):
+    if keras.backend.backend() != "tensorflow":
+        assert "tensorflow" not in sys.modules
+        return (
+            keras.distribution.DataParallel().scope() if replicas > 1 else contextlib.nullcontext()
+        )
+    import tensorflow as tf
+
+    if "TF_CONFIG" in os.environ:
+        return tf.distribute.MultiWorkerMirroredStrategy().scope()
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(
+        cpu, [tf.config.LogicalDeviceConfiguration()] * replicas
+    )
+    devices = [f"CPU:{index}" for index in range(replicas)]
+    return (
+        tf.distribute.MirroredStrategy(devices).scope()
+        if replicas > 1
+        else contextlib.nullcontext()
+    )
+
+
+if __name__ == "__main__":
+    out, replicas, *names = sys.argv[1:]
+    with scope(int(replicas)):
+        np.savez(out, **{name: CASES[name]() if name in CASES else method(name) for name in names})

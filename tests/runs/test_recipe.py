@@ -1,0 +1,108 @@
+import tomllib
+
+import pytest
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_ssl.runs import _catalog, _options, _recipe
+
+
+def resolve(settings, recipe=None):
+    recipe = _recipe.read(recipe) if isinstance(recipe, str) else recipe or {}
+    tables = _recipe.tables(recipe, settings, (32, 32, 3))
+    return {**_recipe.options(recipe, settings).table(), **tables}
+
+
+@given(
+    st.fixed_dictionaries(
+        {}, optional={k: st.sampled_from(list(v)) for k, v in _catalog.TYPES.items()}
+    )
+)
+def test_a_resolved_recipe_resolves_to_itself_through_toml(settings):
+    resolved = resolve(settings)
+    assert resolve({}, tomllib.loads(tomli_w.dumps(resolved))) == resolved
+
+
+def test_a_table_without_a_type_adjusts_the_methods_default():
+    method = {"type": "barlow_twins"}
+    assert resolve({}, {"method": method, "projector": {}})["projector"][0]["units"] == [512, 512]
+    typed = {"method": method, "projector": {"type": "mlp"}}
+    assert (
+        resolve({}, typed)["projector"][0]["units"]
+        == _catalog.complete("projector", {"type": "mlp"})["units"]
+    )
+
+
+def test_another_head_keeps_the_recipes_widths_and_a_stacked_one_adds_none():
+    (plain,) = resolve({"projector": ["mlp"]}, "ncl-cifar")["projector"]
+    assert (plain["units"], plain["batch_norm"], "activation" in plain) == (
+        [2048, 256],
+        False,
+        False,
+    )
+    stack = resolve({"projector": ["topk", "quantized"], "projector.levels": 5})["projector"]
+    assert (stack[1]["units"], stack[1]["levels"], "levels" in stack[0]) == ([], 5, False)
+
+
+def test_one_of_several_tables_is_set_by_its_type_or_place():
+    settings = {
+        "regularizer": ["ldreg", "l1"],
+        "regularizer.l1.weight": 2,
+        "regularizer.0.weight": 3,
+    }
+    assert [table["weight"] for table in resolve(settings)["regularizer"]] == [3, 2]
+
+
+def test_settings_replace_the_recipes_length_and_its_loss_follows_the_method():
+    resolved = resolve({"max_time": "5m", "method": "byol"}, "ncl-cifar")
+    assert ("epochs" in resolved, resolved["loss"]["type"]) == (False, "negative_cosine")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"epoch": 3}, "Did you mean 'epochs'"),
+        ({"method": "simclear"}, "Did you mean 'simclr'"),
+        ({"method": "os.system"}, "Unknown method"),
+        ({"backbone": "resnet-18"}, "Did you mean 'resnet18'"),
+        ({"loss.temprature": 1}, "Did you mean 'temperature'"),
+        ({"regularizer.weight": 1}, "has no regularizer"),
+        ({"epochs.x": 1}, "Unknown table"),
+        ({"epochs": 1, "steps": 1}, "only one of"),
+        ({"epochs": "many"}, "must be an integer"),
+        ({"loss": 3}, "must be a table"),
+    ],
+)
+def test_mistakes_are_explained(settings, message):
+    with pytest.raises(ValueError, match=message):
+        resolve(settings)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_recipe_reads_alike_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "r.toml").write_bytes('# é\r\ndata = "猫"\r\n'.encode(encoding))
+    assert _recipe.read(tmp_path / "r.toml") == {"data": "猫"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("format = 2", "Upgrade"), ("a = ", "not valid TOML")]
+)
+def test_an_unreadable_recipe_is_explained(tmp_path, text, message):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        _recipe.read(tmp_path / "r.toml")
+
+
+@given(st.integers(0, 99), st.integers(0, 99), st.integers(1, 99))
+def test_durations_add_up(hours, minutes, seconds):
+    assert (
+        _options.seconds(f"{hours}h{minutes}m {seconds}s") == 3600 * hours + 60 * minutes + seconds
+    )
+    assert _options.seconds(f"{seconds}.5") == seconds + 0.5
+
+
+@pytest.mark.parametrize("text", ["", "0", "-5m", "5ms", "five", "1.2.3", "5m3", "inf", 0])
+def test_bad_durations_are_refused(text):
+    with pytest.raises(ValueError, match="max_time"):
+        _options.seconds(text)

@@ -1,0 +1,144 @@
+import errno
+import json
+import os
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from keras_ssl import runs
+from tests import parts
+
+pytestmark = pytest.mark.xdist_group("resume")
+
+SETTINGS = parts.settings("moco", regularizer="ldreg", checkpoint_seconds=0)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    runs.train(parts.npz(folder), folder / "run", settings=SETTINGS)
+    return folder / "run"
+
+
+@pytest.fixture
+def copy(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "run")
+
+
+def newest(run):
+    return max((run / "checkpoint").glob("step-*"))
+
+
+def contents(run):
+    return {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("fate", ["kill", "kill_in_write"])
+def test_after_sigkill(whole, tmp_path, fate):
+    run = tmp_path / "run"
+    parts.finish(parts.program("run", parts.npz(tmp_path), run, json.dumps(SETTINGS), fate), -9)
+    assert newest(run).name == "step-000000005.npz"
+    runs.resume(run)
+    parts.assert_same_run(run, whole)
+    assert not list(run.rglob(".partial*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_step_in_progress(whole, tmp_path, number):
+    def send(progress):
+        if progress.step == 6:
+            os.kill(os.getpid(), number)
+
+    run, handler = tmp_path / "run", signal.getsignal(number)
+    settings = {**SETTINGS, "checkpoint_seconds": 999}
+    with pytest.raises(KeyboardInterrupt, match="saved at step 6 of 8"):
+        runs.train(parts.npz(tmp_path), run, settings=settings, progress=send)
+    assert newest(run).name == "step-000000006.npz"
+    assert signal.getsignal(number) == handler
+    runs.resume(run)
+    parts.assert_same_run(run, whole)
+
+
+def test_the_loss_scale_is_restored(tmp_path):
+    settings = parts.settings("vicreg", precision="mixed_float16", checkpoint_seconds=0)
+    runs.train(parts.npz(tmp_path), tmp_path / "whole", settings=settings)
+    cut = shutil.copytree(tmp_path / "whole", tmp_path / "cut")
+    newest(cut).unlink()
+    runs.resume(cut)
+    parts.assert_same_run(cut, tmp_path / "whole")
+
+
+def test_two_workers_resume_after_one_was_killed_or_told_to_stop(tmp_path):
+    data, settings = parts.npz(tmp_path), json.dumps({**SETTINGS, "epochs": 2, "regularizer": []})
+
+    def start(folders, fates):
+        return [
+            parts.program("run", data, tmp_path / folder, settings, fate, TF_CONFIG=config)
+            for folder, fate, config in zip(folders, fates, parts.two_workers(), strict=True)
+        ]
+
+    for worker in start(["whole", "unused"], ["none", "term"]):
+        parts.finish(worker, 143)
+    assert not (tmp_path / "unused").exists()
+    for worker in start(["whole", "whole"], ["resume", "resume"]):
+        parts.finish(worker)
+    chief, other = start(["cut", "cut"], ["none", "kill"])
+    parts.finish(other, -9)
+    assert "a worker was lost" in parts.finish(chief, 1)[1]
+    for worker in start(["cut", "cut"], ["resume", "resume"]):
+        parts.finish(worker)
+    for worker in start(["straight", "straight"], ["none", "none"]):
+        parts.finish(worker)
+    parts.assert_same_run(tmp_path / "cut", tmp_path / "straight")
+    parts.assert_same_run(tmp_path / "whole", tmp_path / "straight")
+
+
+def test_a_full_disk_loses_nothing(whole, copy, monkeypatch):
+    def full(path, **_):
+        path.write_bytes(b"PK")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    newest(copy).unlink()
+    before = contents(copy)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", full)
+        with pytest.raises(OSError, match=r"No space left on device\. Earlier files are intact"):
+            runs.resume(copy)
+    assert contents(copy) == before
+    runs.resume(copy)
+    parts.assert_same_run(copy, whole)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:],
+    ],
+    ids=["empty", "cut", "one bit"],
+)
+def test_a_damaged_checkpoint_is_named_with_its_remedy(copy, damage):
+    newest(copy).write_bytes(damage(newest(copy).read_bytes()))
+    before = contents(copy)
+    with pytest.raises(ValueError, match=r"8\.npz is damaged.*resume from step-000000007"):
+        runs.resume(copy)
+    assert contents(copy) == before
+
+
+def test_a_changed_recipe_is_refused_with_the_difference(copy):
+    with pytest.raises(ValueError, match="epochs: 2 -> 5"):
+        runs.resume(copy, settings={"epochs": 5})
+    config = copy / "config.toml"
+    config.write_text(config.read_text().replace("weight = 0.01", "weight = 0.5"))
+    with pytest.raises(ValueError, match=r"regularizer\.0\.weight: 0\.01 -> 0\.5"):
+        runs.resume(copy)
+
+
+def test_moved_data_is_accepted_and_changed_data_is_not(whole, copy, tmp_path):
+    with pytest.raises(ValueError, match="not those that this run started with"):
+        runs.resume(copy, settings={"data": str(parts.npz(tmp_path, 33))})
+    runs.resume(copy, settings={"data": str(parts.npz(tmp_path))})
+    parts.assert_same_run(copy, whole)
