@@ -94,7 +94,7 @@ def settings(method="simclr", **changes):
     arguments = {f"method.{key}": value for key, value in METHODS[method][1].items()}
     network = {"type": "convnet", "filters": [8], "strides": [2], "units": 0}
     if method == "mae":
-        network = {"type": "vit", "patch_size": 2, "units": 16, "depth": 1}
+        network = {"type": "vit", "patch_size": 2, "units": 16, "depth": 1, "num_heads": 2}
     return {
         "method": {"spectral": "simclr", "moco_v3": "moco"}.get(method, method),
         **({"loss": "spectral"} if method == "spectral" else {}),

@@ -51,9 +51,6 @@ def ConvNet(
     x = _convolve(_pixels.scaling()(images), filters[0], max(3, 2 * stride), stride)
 
     for width, stride in zip(filters[1:], strides[1:], strict=True):
-        if stride == 3:
-            x = layers.MaxPooling2D(2, padding="same")(x)
-            stride = 1
         x = _convolve(x, width, 3, stride)
     if _checks.integer("units", units, minimum=0):
         x = _convolve(x, units, 1)

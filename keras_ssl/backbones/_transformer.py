@@ -20,7 +20,9 @@ class Transformer(layers.Layer):
                 "A transformer's width must be a multiple of 4 and of its number of heads. "
                 f"Received a width of {units} with {num_heads} heads."
             )
-        self.blocks = [AttentionBlock(units, num_heads, dtype=self.dtype_policy) for _ in range(depth)]
+        self.blocks = [
+            AttentionBlock(units, num_heads, dtype=self.dtype_policy) for _ in range(depth)
+        ]
         self.norm = layers.LayerNormalization(epsilon=1e-6, dtype=self.dtype_policy)
 
     def build(self, input_shape: Sequence[int | None]) -> None:

@@ -24,7 +24,8 @@ class ViT(keras.Model):
         units: The width of the tokens, and so of the features.
         depth: The number of blocks.
         num_heads: The number of attention heads.
-        pooling: `"token"` for the class token, or `"mean"` for the mean of all tokens.
+        pooling: `"mean"` for the mean of all tokens, or `"token"` for the class token, which MAE
+            trains only slowly.
 
     Example:
 
@@ -40,7 +41,7 @@ class ViT(keras.Model):
         units: int = 128,
         depth: int = 3,
         num_heads: int = 4,
-        pooling: str = "token",
+        pooling: str = "mean",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

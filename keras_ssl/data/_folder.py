@@ -66,7 +66,8 @@ def _choose_shape(
 ) -> tuple[int, int, int]:
     if channels is not None:
         _image.check_channels(channels)
-    sizes, grey = [], True
+    sizes: list[tuple[int, ...]] = []
+    grey = True
     # Spread over the classes first; the rest matters only if all of those are unreadable.
     for candidates in (files[:: max(1, len(files) // 32)], files):
         for path in candidates:

@@ -56,7 +56,9 @@ def _prepared(name: str) -> Any:
     try:
         builder = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
     except tfds.core.DatasetNotFoundError:
-        nearest = difflib.get_close_matches(name, tfds.list_builders(with_community_datasets=False), n=1)
+        nearest = difflib.get_close_matches(
+            name, tfds.list_builders(with_community_datasets=False), n=1
+        )
         hint = f" Did you mean tfds:{nearest[0]}?" if nearest else ""
         raise ValueError(f"TensorFlow Datasets has no set {name!r}.{hint}") from None
     if not builder.is_prepared():

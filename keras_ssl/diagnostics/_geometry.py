@@ -50,7 +50,7 @@ def effective_rank(x: Any, spectrum: str = "singular") -> float:
     centred = _checks.choice("spectrum", spectrum, ("singular", "covariance")) == "covariance"
     centre = x.mean(axis=0, dtype="float64") if centred else np.zeros(x.shape[1])
     # The triangular factor has the same singular values, and is built a chunk at a time.
-    factor = np.zeros((0, x.shape[1]))
+    factor: Any = np.zeros((0, x.shape[1]))
     for part in arrays.chunks(*x.shape):
         factor = np.linalg.qr(np.concatenate([factor, x[part] - centre]), mode="r")
     values = np.linalg.svd(factor, compute_uv=False) ** (2 if centred else 1)

@@ -66,7 +66,7 @@ class Projector(_head.Head):
         if output_batch_norm:
             self.last.append(_head.normalization(center=False, dtype=dtype))
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[Any]) -> None:
         shape = _head.build_blocks(self.blocks, input_shape)
         for layer in self.last:
             layer.build(shape)
@@ -196,7 +196,7 @@ class TopKProjector(_head.Head):
         self.units = _checks.widths("units", units)
         self.blocks = [_head.Block(width, True, dtype=self.dtype_policy) for width in self.units]
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[Any]) -> None:
         shape = _head.build_blocks(self.blocks, input_shape)
         self.pre_bias = self.add_weight(shape=shape[-1:], initializer="zeros", name="pre_bias")
         self.encoder = keras.layers.Dense(self.code_units, dtype=self.dtype_policy)

@@ -7,7 +7,7 @@ from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses._base import BatchLoss
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class NegativeCosine(BatchLoss):
     """Minus the mean cosine between predictions `p` and targets `z`. `z` takes no gradient.
 

@@ -24,7 +24,7 @@ class _TemperatureLoss(BatchLoss):
         return {**super().get_config(), "temperature": self.temperature}
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class NTXent(_TemperatureLoss):
     """SimCLR's loss (Chen et al., 2020): each row must pick its other view out of the batch.
 
@@ -50,7 +50,7 @@ class NTXent(_TemperatureLoss):
         return {self.name: ops.mean(ops.logsumexp(logits, axis=1)) - positive}
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class SupCon(_TemperatureLoss):
     """The supervised contrastive loss (Khosla et al., 2020), with the mean outside the logarithm.
 
@@ -95,7 +95,7 @@ class SupCon(_TemperatureLoss):
         return {self.name: ops.mean(ops.logsumexp(logits, axis=1) - positive)}
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class InfoNCE(_TemperatureLoss):
     """MoCo's loss: each query must pick its key. Keys and negatives take no gradient.
 
@@ -133,7 +133,7 @@ class InfoNCE(_TemperatureLoss):
         return {self.name: scale * ops.mean(ops.logsumexp(logits, axis=1) - positive)}
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class Spectral(BatchLoss):
     """The spectral contrastive loss (HaoChen et al., 2021). Compile `SimCLR` with it.
 

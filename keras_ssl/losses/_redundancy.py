@@ -10,7 +10,7 @@ from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses._base import BatchLoss
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class BarlowTwins(BatchLoss):
     """Pushes the views' cross-correlation towards the identity (Zbontar et al., 2021).
 
@@ -54,7 +54,7 @@ def _standardize(z: Tensor) -> Tensor:
     return centred / ops.sqrt(ops.mean(ops.square(centred), axis=0) + 1e-5)
 
 
-@keras.saving.register_keras_serializable("keras_ssl")
+@keras.saving.register_keras_serializable("keras_ssl.losses")
 class VICReg(BatchLoss):
     """Variance, invariance and covariance (Bardes et al., 2022).
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks, layers
+from keras_ssl import _checks, layers, optimizers
 from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones import ViT, _transformer
 from keras_ssl.models import _encoder
@@ -68,6 +68,10 @@ class MAE(Method):
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> layers.Augmenter:
         return layers.Augmenter(crop_area=(0.5, 1.0), jitter_probability=0, grayscale_probability=0)
+
+    @classmethod
+    def default_optimizer(cls) -> keras.optimizers.Optimizer:
+        return optimizers.Muon(0.03, adam_ratio=0.1)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)

@@ -1,7 +1,7 @@
 """The base class of all methods, with the one training step."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import keras
 from keras import ops
@@ -14,7 +14,7 @@ from keras_ssl.models import _encoder, _feeding, _terms, _views
 from keras_ssl.models._trainer import Trainer
 from keras_ssl.regularizers import Regularizer
 
-Layers = keras.Layer | Sequence[keras.Layer]
+Layers: TypeAlias = keras.Layer | Sequence[keras.Layer]
 
 # Independent streams of random draws.
 _VIEWS, _LAYERS, _HOOKS = range(3)
@@ -71,6 +71,7 @@ class Method(Trainer):
         projector = self.default_projector() if projector is None else projector
         self.projectors = _listed("projector", projector, keras.Layer) or [Projector(())]
         self.regularizers = _listed("regularizers", regularizers, Regularizer)
+        self.augmenters: list[keras.Layer]
         self.augmenters = [] if augmenter is None else _listed("augmenter", augmenter, keras.Layer)
         if isinstance(augmenter, list | tuple) and len(augmenter) != 1:
             self._check_views(len(augmenter))
@@ -87,8 +88,8 @@ class Method(Trainer):
 
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
-        """For images of this shape. Views of a quarter of the area learn most per second."""
-        return Augmenter(size=[min(side, max(16, side // 2)) for side in shape[:2]])
+        """For images of this shape. Views of 5/8 of the side learn more in the same time."""
+        return Augmenter(size=[min(side, max(16, side * 5 // 32 * 4)) for side in shape[:2]])
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         """Hook: one dict per view, of tensors with a row per image. By default, the taps."""

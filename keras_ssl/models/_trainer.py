@@ -65,7 +65,7 @@ class Trainer(keras.Model):
         backend.check_optimizer(self)
         self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
         self._schedule = None
-        self.loss = self.default_loss() if loss is None else loss
+        self.loss: Any = self.default_loss() if loss is None else loss
         self._log = _terms.Log()
         if self._image_shape() is not None:
             self._prepare(self._image_shape())

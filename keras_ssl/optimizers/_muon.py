@@ -42,9 +42,9 @@ class Muon(keras.optimizers.Optimizer):
 
     def __init__(
         self,
-        learning_rate: Any = 0.06,
+        learning_rate: Any = 0.1,
         momentum: float = 0.8,
-        adam_ratio: float = 0.1,
+        adam_ratio: float = 0.03,
         ns_steps: int = 3,
         *,
         name: str = "muon",

@@ -90,8 +90,8 @@ def _defaults(method: str, shape: Sequence[int]) -> dict[str, Table | None]:
 
 
 def _resolve(section: str, given: Any, default: Table | None, settings: Settings) -> list[Table]:
-    given = ([] if default is None else [{}]) if given is None else given
-    found = [_typed(section, each, default) for each in _as_list(section, given)]
+    given = ([] if default is None else [{}]) if given is None else _as_list(section, given)
+    found = [_typed(section, each, default) for each in given]
     if section in settings:
         names = _as_list(section, settings[section])
         previous = [*found, *[None] * len(names)]

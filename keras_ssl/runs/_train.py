@@ -122,8 +122,10 @@ def resume(
 
 
 def _refuse_changes(old: _recipe.Recipe, new: _recipe.Recipe) -> None:
-    fixed = ({k: v for k, v in each.items() if k not in _FREE_ON_RESUME} for each in (old, new))
-    if changes := _recipe.differences(*fixed):
+    before, after = (
+        {k: v for k, v in each.items() if k not in _FREE_ON_RESUME} for each in (old, new)
+    )
+    if changes := _recipe.differences(before, after):
         raise ValueError(
             "A run cannot resume with a changed recipe. Undo these changes, or start a new run:\n  "
             + "\n  ".join(changes)

@@ -64,7 +64,9 @@ def test_half_precision_inputs_give_a_float32_loss_and_finite_gradients(loss, dt
     assert np.isfinite([value, *np.ravel(gradients)]).all()
 
 
-@pytest.mark.parametrize("loss", [x for x in LOSSES if x.name != "barlow_twins"], ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    "loss", [x for x in LOSSES if x.name != "barlow_twins"], ids=lambda x: x.name
+)
 def test_an_all_zero_row_and_a_dead_column_get_moderate_gradients(loss):
     z = pair()
     z[0, 0] = z[:, :, 0] = -1

@@ -36,7 +36,10 @@ def changes(model, x=None, epochs=2):
 
 
 def method(name):
-    return changes(parts.model(name, "mlp", parts.regularizers(), sgd()))
+    # Tracing a step for each replica is slow, so the others run eagerly.
+    eager = name not in ("simclr", "moco", "mae") or sys.argv[2] == "4"
+    eager = eager and keras.backend.backend() != "jax"
+    return changes(parts.model(name, "mlp", parts.regularizers(), sgd(), run_eagerly=eager))
 
 
 def plain():

@@ -93,7 +93,7 @@ def test_held_out_images_lose_their_labels_in_training():
 
 @pytest.mark.parametrize("name", _recipe.bundled())
 def test_each_paper_recipe_takes_some_steps(name, tmp_path):
-    """On a tiny backbone; `benchmarks/recipes.py` uses the real ones."""
+    """With a tiny backbone and head."""
     recipe = _recipe.read(name)
     small = parts.settings("mae" if recipe["backbone"]["type"] == "vit" else "simclr")["backbone"]
     settings = {"steps": 2, "batch_size": 8, "image_size": 8, "backbone": small, "evaluate": False}

@@ -1,0 +1,124 @@
+"""How time and memory grow with size, and what a regularizer adds to a step.
+
+Usage: python benchmarks/costs.py
+"""
+
+import functools
+import threading
+import time
+from collections.abc import Callable
+
+import keras_ssl as kssl  # Before TensorFlow, so that its fast kernels are on.
+
+# isort: split
+
+import numpy as np
+import psutil
+import record
+import tensorflow as tf
+
+from keras_ssl._distribution import devices
+from keras_ssl.runs import _assembly, _recipe
+
+GENERATOR = np.random.default_rng(0)
+
+
+def cost(function: Callable[[], object]) -> dict:
+    """The time of one call, and how far it raised the memory of the process."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not done.wait(0.02):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=sample).start()
+    began = time.perf_counter()
+    function()
+    seconds = time.perf_counter() - began
+    done.set()
+    return {"seconds": round(seconds, 3), "extra_mib": round((max(sizes) - sizes[0]) / 2**20)}
+
+
+def by_rows(count: int) -> list[dict]:
+    """512 features, with a fifth as many test rows. The information is with 128 of them."""
+    y = GENERATOR.integers(0, 10, count * 6 // 5)
+    x = (
+        GENERATOR.standard_normal((len(y), 512), "float32")
+        + np.eye(10, 512, dtype="float32")[y] * 2
+    )
+    split = x[:count], y[:count], x[count:], y[count:]
+    jobs = {
+        "kNN": lambda: kssl.evaluation.knn(*split),
+        "linear probe": lambda: kssl.evaluation.linear_probe(*split),
+        "LID": lambda: kssl.diagnostics.lid(split[0]),
+        "matrix information": lambda: kssl.diagnostics.matrix_mutual_information(
+            split[0], split[0][:, :128]
+        ),
+    }
+    return [{"name": name, "rows": count, **cost(job)} for name, job in jobs.items()]
+
+
+def by_batch(size: int) -> list[dict]:
+    """The value and the gradient, for two views with 512 and 128 features."""
+    h, z = ([tf.random.normal((size, width), seed=0) for _ in "ab"] for width in (512, 128))
+    views = [{"backbone": a, "projection": b} for a, b in zip(h, z, strict=True)]
+    losses, regularizers = kssl.losses, kssl.regularizers
+    pairwise = losses.NTXent, losses.Spectral, losses.BarlowTwins, losses.VICReg, losses.InfoNCE
+    jobs = {kind.__name__: (kind(), *z) for kind in pairwise}
+    jobs["SupCon"] = (losses.SupCon(), *z, tf.range(size) % 10)
+    for kind in (
+        regularizers.LDReg,
+        regularizers.InformationBottleneck,
+        regularizers.VarianceCovariance,
+    ):
+        jobs[kind.__name__] = (kind(), views)
+    rows = []
+    for name, (term, *arguments) in jobs.items():
+        step = functools.partial(
+            tf.function(functools.partial(gradients, term), autograph=False), arguments
+        )
+        step()
+        rows.append({"name": name, "batch_size": size, **cost(step)})
+    return rows
+
+
+def gradients(term: Callable, arguments: list) -> list:
+    floats = [x for x in tf.nest.flatten(arguments) if x.dtype.is_floating]
+    with tf.GradientTape() as tape:
+        tape.watch(floats)
+        value = term(*arguments)
+    return [value, tape.gradient(value, floats)]
+
+
+def overhead(precision: str) -> dict:
+    """The default step at batch 256. The variants take turns, so drift hits them alike."""
+    images = tf.constant(GENERATOR.integers(0, 256, (256, 32, 32, 3), "uint8"))
+    steps, seconds = {}, {}
+    for name in ("none", "ldreg", "bottleneck"):
+        settings = {"precision": precision, "regularizer": [] if name == "none" else name}
+        recipe = _recipe.options({}, settings).table() | _recipe.tables({}, settings, (32, 32, 3))
+        steps[name] = tf.function(
+            _assembly.compiled(recipe, (32, 32, 3)).train_step, autograph=False
+        )
+    for _ in range(43):
+        for name, step in steps.items():
+            began = time.perf_counter()
+            step(images)
+            seconds.setdefault(name, []).append(time.perf_counter() - began)
+    plain = np.array(seconds.pop("none")[3:])
+    added = {name: round(np.median(each[3:] / plain) - 1, 4) for name, each in seconds.items()}
+    return {"precision": precision, "step_seconds": round(np.median(plain), 4), **added}
+
+
+def main() -> None:
+    rows = [row for count in (5000, 50_000) for row in by_rows(count)]
+    batches = [row for size in (256, 1024, 4096) for row in by_batch(size)]
+    steps = [overhead(each) for each in sorted({"float32", devices.find().best_precision()})]
+    record.write(
+        "costs", "python benchmarks/costs.py", seed=0, rows=rows, batches=batches, steps=steps
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Each method with its defaults, against its untrained backbone.
+
+Usage: python benchmarks/methods.py cifar10.npz
+"""
+
+import json
+import sys
+
+import record
+import trial
+
+import keras_ssl as kssl
+
+METHODS = {
+    "SimCLR": {"method": "simclr"},
+    "SimCLR, spectral loss": {"method": "simclr", "loss": "spectral"},
+    "Barlow Twins": {"method": "barlow_twins"},
+    "VICReg": {"method": "vicreg"},
+    "BYOL": {"method": "byol"},
+    "SimSiam": {"method": "simsiam"},
+    "MoCo with a queue": {"method": "moco"},
+    "MoCo v3": {"method": "moco", "method.queue_size": 0},
+    "SupCon": {"method": "supcon"},
+    "Supervised": {"method": "supervised"},
+    "Supervised, non-negative head": {"method": "supervised", "projector": "nonneg"},
+    "MAE": {"method": "mae"},
+}
+# Three epochs of CIFAR-10.
+STEPS = 585
+
+
+def main(data: str) -> None:
+    images = kssl.data.load(data)
+    rows, starts = [], {}
+    for name, settings in METHODS.items():
+        row, config = trial.run(data, {**settings, "steps": STEPS}, images)
+        # The backbone is made first, so its start depends only on its table and the seed.
+        backbone = json.dumps(config["backbone"])
+        if backbone not in starts:
+            starts[backbone] = trial.knn(trial.untrained(config, images), images)
+        rows.append({"method": name, **row, "untrained_knn": starts[backbone]})
+        record.write("methods", "python benchmarks/methods.py cifar10.npz", runs=rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

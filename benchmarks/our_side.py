@@ -1,0 +1,41 @@
+"""The work of `lightly_side.py`, done with this package. `versus_lightly.py` runs it."""
+
+import json
+import sys
+import tempfile
+import time
+
+import keras_ssl as kssl
+
+NETWORKS = {
+    "convnet": {
+        "type": "convnet",
+        "filters": [32, 64, 128, 256],
+        "strides": [1, 2, 2, 2],
+        "units": 0,
+    },
+    "resnet18": {"type": "resnet18"},
+}
+
+
+def main(job: dict) -> None:
+    settings = {
+        **{key: job[key] for key in ("steps", "batch_size", "precision")},
+        "backbone": NETWORKS[job["network"]],
+        "projector": {"type": "mlp", "units": [512, 128], "output_batch_norm": True},
+        "augmenter": {"type": "augmenter"},
+        "loss": {"type": "nt_xent", "temperature": 0.2},
+        "optimizer": {"type": "adamw", "learning_rate": 3e-3},
+        "schedule": {"warmup_share": 0, "decay": "cosine"},
+        "evaluate": False,
+    }
+    ticks = []
+    with tempfile.TemporaryDirectory() as folder:
+        kssl.runs.train(
+            job["data"], folder, settings=settings, progress=lambda _: ticks.append(time.time())
+        )
+    print(json.dumps({"ticks": ticks, "versions": {"keras_ssl": kssl.__version__}}))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

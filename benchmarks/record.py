@@ -1,0 +1,41 @@
+"""Writes a result file with its command, hardware and versions."""
+
+import json
+import os
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def hardware() -> dict:
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    fields = dict(map(str.strip, line.split(":", 1)) for line in lines if ":" in line)
+    wanted = {"avx2", "avx512f", "avx512_bf16", "amx_bf16"}
+    return {
+        "processor": fields.get("model name", platform.processor()),
+        "cores": os.cpu_count(),
+        "instructions": sorted(wanted & set(fields.get("flags", "").split())),
+    }
+
+
+def write(name: str, command: str, **results: object) -> None:
+    commit = subprocess.run(
+        ["git", "rev-parse", "--short", "HEAD"], capture_output=True, text=True, cwd=RESULTS.parent
+    )
+    content = {
+        "command": command,
+        "commit": commit.stdout.strip(),
+        "hardware": hardware(),
+        "versions": {each: metadata.version(each) for each in ("keras", "tensorflow", "numpy")},
+        **results,
+    }
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
+
+
+def read(name: str) -> dict:
+    return json.loads((RESULTS / f"{name}.json").read_text())

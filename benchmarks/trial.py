@@ -1,0 +1,64 @@
+"""Trains once, and scores the backbone by kNN."""
+
+import json
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+import keras
+
+import keras_ssl as kssl
+from keras_ssl.runs import _assembly
+
+
+def knn(encoder: keras.Model, images: kssl.data.ImageSet) -> float:
+    split = images.x_train, images.y_train, images.x_test, images.y_test
+    scores = kssl.evaluation.score_taps(encoder, *split, taps=["backbone"], metrics=["knn_top1"])
+    return scores[0]["value"]
+
+
+def untrained(config: dict, images: kssl.data.ImageSet) -> keras.Model:
+    return _assembly.create(config, images.x_train.shape[1:]).encoder
+
+
+def summary(run: Path) -> tuple[dict, dict]:
+    """A run's figures, and its resolved recipe."""
+    config = tomllib.loads((run / "config.toml").read_text())
+    log = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    steps = [
+        line["step"] - before
+        for line, before in zip(log, [0, *(x["step"] for x in log)], strict=False)
+    ]
+    seconds = sum(
+        n * config["batch_size"] / x["images_per_second"] for n, x in zip(steps, log, strict=True)
+    )
+    figures = {
+        "seed": config["seed"],
+        "precision": config["precision"],
+        "steps": log[-1]["step"],
+        "images_per_second": round(log[-1]["step"] * config["batch_size"] / seconds),
+    }
+    return figures, config
+
+
+def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> tuple[dict, dict]:
+    """`seconds` runs from the first report to the last, so it includes measuring and tracing."""
+    ticks = []
+    with tempfile.TemporaryDirectory() as folder:
+        kssl.runs.train(
+            data,
+            folder,
+            settings={**settings, "evaluate": False},
+            progress=lambda _: ticks.append(time.perf_counter()),
+        )
+        figures, config = summary(Path(folder))
+        accuracy = knn(keras.saving.load_model(Path(folder, "encoder.keras")), images)
+    row = {
+        "settings": settings,
+        **figures,
+        "seconds": round(ticks[-1] - ticks[0], 1),
+        "knn": accuracy,
+    }
+    print(json.dumps(row), flush=True)
+    return row, config
