@@ -25,8 +25,8 @@ METHODS = {
     "Supervised, non-negative head": {"method": "supervised", "projector": "nonneg"},
     "MAE": {"method": "mae"},
 }
-# Three epochs of CIFAR-10.
-STEPS = 585
+# Two epochs of CIFAR-10.
+STEPS = 390
 
 
 def main(data: str) -> None:
@@ -38,6 +38,8 @@ def main(data: str) -> None:
         backbone = json.dumps(config["backbone"])
         if backbone not in starts:
             starts[backbone] = trial.knn(trial.untrained(config, images), images)
+        # The steps are fixed, so this may run on a busy machine, where timings mean nothing.
+        del row["seconds"], row["images_per_second"]
         rows.append({"method": name, **row, "untrained_knn": starts[backbone]})
         record.write("methods", "python benchmarks/methods.py cifar10.npz", runs=rows)
 

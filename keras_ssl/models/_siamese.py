@@ -64,7 +64,8 @@ class TeacherMethod(PredictorMethod):
                 f"layers needs a working `get_config`. Copying failed with: {error}"
             ) from error
         for target, online in zip(self.teacher.weights, self.encoder.weights, strict=True):
-            target.assign(online)
+            # A copy, since JAX cannot hand one buffer to a step twice.
+            target.assign(online.numpy())
             # Freezing the layers instead would put their batch norm in inference mode.
             target.trainable = False
 

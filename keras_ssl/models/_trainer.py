@@ -87,7 +87,7 @@ class Trainer(keras.Model):
                 self.build((None, *shape))
             batch = ops.zeros((2, *self.encoder.input_shape[1:])), ops.zeros((2,), "int32")
             # The scope discards all updates.
-            with keras.StatelessScope():
+            with keras.StatelessScope([(v, v.value) for v in self.trainable_variables]):
                 _, (terms, *_) = self._measure(batch, False)
             self._log = _terms.Log(terms)
             if not self.optimizer.built:

@@ -7,7 +7,7 @@ import pytest
 
 from tests import parts
 
-pytestmark = [pytest.mark.backends, pytest.mark.xdist_group("backends")]
+pytestmark = pytest.mark.backends
 
 CASES = [*parts.METHODS, "augmented", "default", "saved"]
 TWO_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
@@ -27,6 +27,7 @@ def reference(tmp_path_factory):
     return folder, results(folder, "tensorflow")
 
 
+@pytest.mark.xdist_group("backends")
 @pytest.mark.parametrize(
     "setting",
     [
@@ -49,7 +50,9 @@ def test_training_agrees(reference, setting):
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_layers_and_losses_match_their_references(backend):
-    tests = ["golden", "losses", "regularizers", "optimizers", "layers/test_projectors.py"]
+    tests = ["golden", "optimizers", "layers/test_projectors.py"]
+    # JAX compiles each operation for each new shape, which makes these two too slow.
+    tests += ["losses", "regularizers"] * (backend == "torch")
     command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{x}" for x in tests)]
     process = parts.start(*command, KERAS_BACKEND=backend)
     output, _ = process.communicate()

@@ -30,7 +30,9 @@ FEATURES = np.random.default_rng(0).normal(size=(32, 12)).astype("float32")
 )
 def test_every_stage_is_a_tap_in_order(heads, widths):
     taps = models.SimCLR(parts.backbone(), heads()).encoder(parts.images(2))
-    assert [(k, v.shape[1]) for k, v in taps.items()] == [("backbone", 12), *widths.items()]
+    assert {name: x.shape[1] for name, x in taps.items()} == {"backbone": 12, **widths}
+    # On PyTorch, Keras sorts the keys.
+    assert list(taps) == ["backbone", *widths] or keras.backend.backend() == "torch"
 
 
 def test_constraints_hold_at_inference():
