@@ -5,6 +5,8 @@ import ctypes
 import json
 import os
 import platform
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,6 @@ class Devices:
 
     is_chief = True
     replicas = 1
-    # What the backend raises when a device or a peer fails.
-    failures: tuple[type[Exception], ...] = ()
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
@@ -51,12 +51,6 @@ class TensorFlowDevices(Devices):
         else:
             self._strategy = tf.distribute.get_strategy()
         self.replicas = self._strategy.num_replicas_in_sync
-        self.failures = (
-            tf.errors.AbortedError,
-            tf.errors.CancelledError,
-            tf.errors.ResourceExhaustedError,
-            tf.errors.UnavailableError,
-        )
         self._gather = tf.function(
             lambda row: self._strategy.gather(self._strategy.run(tf.identity, (row,)), axis=0)
         )
@@ -110,6 +104,25 @@ def find() -> Devices:
             f"{backend}. Set KERAS_BACKEND=tensorflow, or unset TF_CONFIG."
         )
     return kinds.get(backend, Devices)()
+
+
+@contextlib.contextmanager
+def explaining_failures() -> Iterator[None]:
+    """Turns TensorFlow's errors for a full device or a lost worker into one message."""
+    try:
+        yield
+    except Exception as error:
+        tf = sys.modules.get("tensorflow")
+        kinds = ("Aborted", "Cancelled", "ResourceExhausted", "Unavailable")
+        if tf is None or not isinstance(
+            error, tuple(getattr(tf.errors, f"{k}Error") for k in kinds)
+        ):
+            raise
+        cause = str(error).strip().splitlines()[-1][:300]
+        raise OSError(
+            f"A device ran out of memory, or a worker was lost ({cause}). "
+            "Any checkpoints are intact."
+        ) from error
 
 
 def _cluster_role(text: str) -> tuple[int, bool]:

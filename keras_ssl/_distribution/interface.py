@@ -38,8 +38,9 @@ class Backend:
         """Where variables of `model` are created."""
         return contextlib.nullcontext()
 
-    def check_optimizer(self, model: keras.Model) -> None:
-        """Refuses settings that the model's devices cannot honour."""
+    def replicas(self, model: keras.Model) -> int:
+        """How many copies of the step run side by side."""
+        return 1
 
     def running(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
         """Surrounds the forward pass. Inside it, batch norm uses the global batch."""

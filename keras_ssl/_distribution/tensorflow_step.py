@@ -48,19 +48,8 @@ class TensorFlowBackend(Backend):
             return contextlib.nullcontext()
         return model.distribute_strategy.scope()
 
-    def check_optimizer(self, model: keras.Model) -> None:
-        if model.distribute_strategy.num_replicas_in_sync == 1:
-            return
-        inner = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-        for name, value in (
-            ("gradient_accumulation_steps", inner.gradient_accumulation_steps),
-            ("steps_per_execution", model.steps_per_execution),
-        ):
-            if value not in (None, 1):
-                raise ValueError(
-                    f"Keras cannot use `{name}` on several replicas. "
-                    f"Received: {name}={value}. Leave it out."
-                )
+    def replicas(self, model: keras.Model) -> int:
+        return model.distribute_strategy.num_replicas_in_sync
 
     def running(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
         return tensorflow_layers.running(layers, _replicas())

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import json
+import re
 import tomllib
 from collections.abc import Sequence
 from typing import Any
@@ -97,7 +98,8 @@ def train(
 def evaluate(model: str, data: str | None, as_json: bool) -> None:
     """Score each tap of a model with kNN and a linear probe.
 
-    MODEL is a run folder or a .keras file. DATA is as for train, and needs labels.
+    MODEL is a run folder or a .keras file. DATA is as for train, and needs labels. Left out, it is
+    the run's own data, or for a file the bundled sample.
     """
     from keras_ssl.cli import _display
 
@@ -119,4 +121,5 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        return key, value
+        # TOML wants a digit on both sides of the point.
+        return key, float(value) if re.fullmatch(r"-?(\.\d+|\d+\.)", value) else value

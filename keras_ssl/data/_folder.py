@@ -15,10 +15,16 @@ _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def load(root: Path, size: tuple[int, int] | None, channels: int | None) -> _arrays.ImageSet:
-    children = {child.name.lower(): child for child in sorted(root.iterdir()) if child.is_dir()}
+    children = {
+        child.name.lower(): child
+        for child in sorted(root.iterdir())
+        if child.is_dir() and _is_ordinary(child.name)
+    }
     folders = [root]
-    if "train" in children:
-        folders = [children["train"], *[children[n] for n in _TEST_NAMES if n in children][:1]]
+    # Among other classes, `train` is a vehicle.
+    tests = [children[name] for name in _TEST_NAMES if name in children]
+    if "train" in children and (tests or len(children) == 1):
+        folders = [children["train"], *tests[:1]]
     files = [_list(folder) for folder in folders]
     shape = _choose_shape(files[0], folders[0], size, channels)
     names = [[path.parts[0] if len(path.parts) > 1 else None for path in each] for each in files]

@@ -28,8 +28,8 @@ def load(
     Args:
         source: One of these:
             - An `.npz` with `x_train`, and optionally `y_train`, `x_test` and `y_test`.
-            - A folder of images, whose subfolders are the classes. If it holds a folder `train`,
-              that is read instead, with `test` or `val` as the test split.
+            - A folder of images, whose subfolders are the classes. If it holds the folders `train`
+              and `test` or `val`, those are the splits.
             - `"tfds:NAME"`, a set from TensorFlow Datasets.
             - `None`, for the bundled sample of Fashion-MNIST.
         image_size: A side, or (height, width). Images are resized to cover it, and cropped about

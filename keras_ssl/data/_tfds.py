@@ -67,5 +67,8 @@ def _prepared(name: str) -> Any:
             "after a few minutes.",
             stacklevel=2,
         )
-        builder.download_and_prepare()
+        try:
+            builder.download_and_prepare()
+        except Exception as error:  # TFDS raises assertions and bare exceptions too.
+            raise OSError(f"Cannot prepare tfds:{name}: {error}") from error
     return builder

@@ -29,7 +29,7 @@ def score_taps(
 ) -> list[dict[str, Any]]:
     """Runs `knn` and `linear_probe` on each tap of an encoder.
 
-    A tap whose features would take more than 4 GiB is skipped with a warning.
+    A tap whose features would take more than 4 GiB is scored on a fixed sample, with a warning.
 
     Args:
         encoder: A model from images to a dict of taps. A single output counts as `backbone`.
@@ -61,13 +61,20 @@ def score_taps(
     names = list(sample) if taps is None else [_checks.choice("tap", tap, sample) for tap in taps]
     widths = {name: int(np.prod(sample[name].shape[1:])) for name in names}
     rows = []
-    for group in _groups(widths, len(train) + len(test)):
-        banks, queries = (
-            _embed(encoder, x_train, train, group),
-            _embed(encoder, x_test, test, group),
-        )
+    most = _FEATURE_BYTES // (4 * (len(train) + len(test)))
+    for group in _groups(widths, most):
+        share = most / sum(group.values())
+        if share < 1:
+            warnings.warn(
+                f"The tap `{next(iter(group))}` is scored on {share:.0%} of the images, to keep "
+                f"its features within {_FEATURE_BYTES // 2**30} GiB.",
+                stacklevel=2,
+            )
+        known, asked = _sample(train, share), _sample(test, share)
+        banks = _embed(encoder, x_train, known, group)
+        queries = _embed(encoder, x_test, asked, group)
         for tap in group:
-            split = banks.pop(tap), y_train[train], queries.pop(tap), y_test[test]
+            split = banks.pop(tap), y_train[known], queries.pop(tap), y_test[asked]
             rows += [{"tap": tap, "metric": m, "value": _METRICS[m](*split)} for m in metrics]
     return rows
 
@@ -76,17 +83,14 @@ def _named(outputs: Any) -> Taps:
     return outputs if isinstance(outputs, dict) else {"backbone": outputs}
 
 
-def _groups(widths: dict[str, int], count: int) -> list[dict[str, int]]:
-    most = _FEATURE_BYTES // (4 * count)
+def _sample(rows: np.ndarray, share: float) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[: max(1, int(share * len(rows)))])
+
+
+def _groups(widths: dict[str, int], most: int) -> list[dict[str, int]]:
     groups: list[dict[str, int]] = []
     for tap, width in widths.items():
-        if width > most:
-            warnings.warn(
-                f"The tap `{tap}` is not scored: {count:,} rows of {width:,} features exceed "
-                f"{_FEATURE_BYTES // 2**30} GiB. Score it on fewer images.",
-                stacklevel=3,
-            )
-        elif groups and sum(groups[-1].values()) + width <= most:
+        if groups and sum(groups[-1].values()) + width <= most:
             groups[-1][tap] = width
         else:
             groups.append({tap: width})

@@ -63,6 +63,13 @@ def as_arrays(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray | None]:
     return images, None if y is None else _arrays.labels(as_array(y), len(images), "y")
 
 
+def for_validation(data: Any, batch_size: int | None) -> Any:
+    """Gives validation data the same tidying as training data."""
+    if isinstance(data, tuple | list) or is_array(data):
+        return tuple(x for x in as_arrays(*unpack(data)) if x is not None)
+    return None if data is None else open_stream(data, batch_size, False)[0]
+
+
 def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any, Any, int | None]:
     """For a data set, loader or generator: what to pass on, its first batch and its length."""
     # Whoever holds a tf.data.Dataset has imported TensorFlow already.

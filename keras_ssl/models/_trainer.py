@@ -62,7 +62,6 @@ class Trainer(keras.Model):
         with backend.scope(self):
             chosen = self.default_optimizer() if optimizer is None else optimizer
             super().compile(optimizer=chosen, **kwargs)
-        backend.check_optimizer(self)
         self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
         self._schedule = None
         self.loss: Any = self.default_loss() if loss is None else loss
@@ -86,12 +85,34 @@ class Trainer(keras.Model):
             if not self.built:
                 self.build((None, *shape))
             batch = ops.zeros((2, *self.encoder.input_shape[1:])), ops.zeros((2,), "int32")
+            current = [(v, v.value) for v in self.trainable_variables]
             # The scope discards all updates.
-            with keras.StatelessScope([(v, v.value) for v in self.trainable_variables]):
+            with keras.StatelessScope(current, collect_losses=True):
                 _, (terms, *_) = self._measure(batch, False)
+                if backend.replicas(self) > 1:
+                    self._check_replicable()
             self._log = _terms.Log(terms)
             if not self.optimizer.built:
                 self.optimizer.build(self.trainable_variables)
+
+    def _check_replicable(self) -> None:
+        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        for name, value in (
+            ("gradient_accumulation_steps", inner.gradient_accumulation_steps),
+            ("steps_per_execution", self.steps_per_execution),
+        ):
+            if value not in (None, 1):
+                raise ValueError(
+                    f"Keras cannot use `{name}` on several replicas. "
+                    f"Received: {name}={value}. Leave it out."
+                )
+        # Keras keeps such losses on the layer, where the replicas overwrite each other's.
+        penalized = sum(v.regularizer is not None for v in self.encoder.trainable_weights)
+        if len(self.encoder.losses) > penalized:
+            raise ValueError(
+                "The encoder has an `activity_regularizer` or calls `add_loss`, whose gradient "
+                "would be wrong on several replicas. Use a `kssl.regularizers.Regularizer`."
+            )
 
     def _prepare_for(self, batch: Any) -> None:
         if not self.compiled:
@@ -178,7 +199,7 @@ class Trainer(keras.Model):
             verbose=verbose,
             callbacks=callbacks,
             validation_split=validation_split,
-            validation_data=validation_data,
+            validation_data=_feeding.for_validation(validation_data, batch_size),
             shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
             initial_epoch=initial_epoch,
             steps_per_epoch=steps_per_epoch,
@@ -203,7 +224,9 @@ class Trainer(keras.Model):
     def _set_rate(self) -> None:
         if self._schedule is not None:
             peak, shape = self._schedule
-            self.optimizer.learning_rate.assign(peak * shape.share(self._clock))
+            # Back to the peak after the last step, so that nothing later trains at a rate of 0.
+            share = ops.where(self._clock.progress() < 1, shape.share(self._clock), 1.0)
+            self.optimizer.learning_rate.assign(peak * share)
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """The loss and its terms on augmented views, with the network in inference mode."""

@@ -105,6 +105,11 @@ def complete(section: str, table: Table) -> Table:
     known = defaults(section, table["type"])
     for key in table:
         _checks.choice(f"key of the {section} {table['type']!r}:", key, ["type", *known])
+    if section == "optimizer":
+        # Keras's own optimizers would fail only when the step is traced.
+        for key, value in table.items():
+            if key != "type" and value is not None:
+                (_checks.flag if isinstance(known[key], bool) else _checks.number)(key, value)
     whole = {"type": table["type"], **known, **table}
     return {key: _plain(value) for key, value in whole.items() if value is not None}
 

@@ -65,12 +65,18 @@ def check_free(folder: Path, overwrite: bool) -> None:
         )
 
 
-def start(folder: Path, recipe: Mapping[str, Any], devices: Sequence[str], replicas: int) -> None:
-    """Replaces any earlier run's files. Other files in the folder stay."""
-    for path in (folder / name for name in _ALL):
+def claim(folder: Path, overwrite: bool) -> None:
+    """Takes the folder for a new run. With `overwrite`, only an earlier run's files are removed."""
+    check_free(folder, overwrite)
+    for path in (folder / name for name in _ALL if overwrite):
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
+    # Of two runs that start at once, this fails for one.
+    (folder / CHECKPOINTS).mkdir(parents=True)
+
+
+def start(folder: Path, recipe: Mapping[str, Any], devices: Sequence[str], replicas: int) -> None:
     _write(folder / CONFIG, tomli_w.dumps({"format": FORMAT, **recipe}))
     backend = keras.backend.backend()
     versions = {"python": platform.python_version(), "keras_ssl": __version__}

@@ -8,9 +8,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import evaluation, models
+from keras_ssl import evaluation, layers, models
 from keras_ssl.data import ImageSet, load
-from keras_ssl.runs import _files
+from keras_ssl.models import _encoder
+from keras_ssl.runs import _files, _recipe
 
 
 def evaluate(
@@ -22,6 +23,7 @@ def evaluate(
         model: A run folder, or a `.keras` file of an encoder, a method or a backbone.
         data: Any labelled source that `kssl.data.load` takes. Images are brought to the model's
             size. Without a labelled test split, a fixed fifth of each class is held out.
+            `None` is a run's own data, or for a file the bundled sample.
 
     Returns:
         Rows of `model` (always `"trained"`), `tap`, `metric` and `value`.
@@ -32,7 +34,10 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1']
     """
-    encoder = _load_encoder(Path(model).expanduser())
+    path = Path(model).expanduser()
+    encoder = _load_encoder(path)
+    if data is None and (path / _files.CONFIG).is_file():
+        data = _recipe.read(path / _files.CONFIG).get("data")
     height, width, channels = encoder.input_shape[1:]
     size = None if None in (height, width) else (height, width)
     images = for_scoring(load(data, image_size=size, channels=channels))
@@ -41,7 +46,11 @@ def evaluate(
             f"{data} has too few labels to score with. Expected a folder per class or `y_train`, "
             "with at least two classes and several images of each."
         )
-    return score(encoder, images, "trained")
+    if isinstance(encoder(images.x_train[:1].astype("float32")), dict):
+        return score(encoder, images, "trained")
+    # A bare backbone is scaled and pooled as it is in training.
+    wrapped = _encoder.assemble(encoder, [layers.Projector(())], images.x_train.shape[1:])
+    return score(wrapped, images, "trained", taps=["backbone"])
 
 
 def _load_encoder(path: Path) -> keras.Model:
@@ -86,6 +95,8 @@ def for_scoring(images: ImageSet) -> ImageSet | None:
     )
 
 
-def score(encoder: keras.Model, images: ImageSet, model: str) -> list[dict[str, Any]]:
+def score(
+    encoder: keras.Model, images: ImageSet, model: str, **options: Any
+) -> list[dict[str, Any]]:
     split = images.x_train, images.y_train, images.x_test, images.y_test
-    return [{"model": model, **row} for row in evaluation.score_taps(encoder, *split)]
+    return [{"model": model, **row} for row in evaluation.score_taps(encoder, *split, **options)]

@@ -23,6 +23,7 @@ Results = list[dict[str, Any]]
 _FREE_ON_RESUME = ("data", "checkpoint_seconds", "evaluate")
 
 
+@_devices.explaining_failures()
 def train(
     data: PathLike | None = None,
     out: PathLike = "run",
@@ -68,10 +69,12 @@ def train(
         if "max_time" in run.recipe:
             run.recipe["steps"] = loop.steps_within(_options.seconds(run.recipe.pop("max_time")))
     if devices.is_chief:
+        _files.claim(folder, overwrite)
         _files.start(folder, run.recipe, devices.names(), devices.replicas)
     return run.finish(loop)
 
 
+@_devices.explaining_failures()
 def resume(
     folder: PathLike,
     *,
@@ -190,11 +193,6 @@ class _Run:
                 loop.run(total)
         except FloatingPointError as error:
             raise FloatingPointError(f"{error} {kept}") from None
-        except self.devices.failures as error:
-            cause = str(error).strip().splitlines()[-1][:300]
-            raise OSError(
-                f"A device ran out of memory, or a worker was lost ({cause}). {kept}"
-            ) from error
         if not self.devices.is_chief:
             return []
         # A copy in float32 and outside the strategy, so that the saved encoder runs anywhere.

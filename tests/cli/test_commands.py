@@ -55,6 +55,7 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
         (["train", "--set", "epochs"], "KEY=VALUE"),
         (["train", "--set", "optimizer.learning_rate=fast"], "must be a number"),
         (["train", "--method", "mae", "--backbone", "convnet"], "only kssl.backbones.ViT"),
+        (["train", "--set", "optimizer.clipnorm=big"], "must be a number"),
         (["train", "--epochs", "0"], "at least 1"),
         (["train", "--max-time", "soon"], "such as 90s"),
         (["train", "missing.npz"], "no file or folder"),
@@ -81,3 +82,7 @@ def test_values_are_read_as_toml(value):
 @pytest.mark.parametrize("text", ["5m", "nonneg", "a=b", "C:\\images", "[1,"])
 def test_other_values_stay_text(text):
     assert parse_assignment(f"key={text}") == ("key", text)
+
+
+def test_a_number_may_start_with_its_point():
+    assert parse_assignment("key=.5") == ("key", 0.5)

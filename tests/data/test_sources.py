@@ -41,6 +41,12 @@ def test_bad_files_are_named_and_labels_stay_in_line(tmp_path):
     assert (found.x_train[1] == 9).all()
 
 
+def test_a_class_may_be_called_train(tmp_path):
+    for name in ("bus", "train"):
+        save(tmp_path / name / "1.png", parts.images(1)[0])
+    assert data.load(tmp_path).class_names == ("bus", "train")
+
+
 def test_a_flat_grey_folder_has_no_labels_and_one_channel(tmp_path):
     save(tmp_path / "1.png", np.zeros((5, 7), "uint8"))
     found = data.load(tmp_path)

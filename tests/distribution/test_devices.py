@@ -50,8 +50,11 @@ def test_each_replica_has_its_own_dropout(results):
     assert len(np.unique(results[2]["dropout"], axis=0)) == 8
 
 
-def test_gradient_accumulation_is_refused(results):
-    assert "gradient_accumulation_steps=2" in str(results[2]["refused"])
+def test_what_keras_cannot_replicate_is_refused(results):
+    accumulation, activity, weight_penalty = results[2]["refused"]
+    assert "gradient_accumulation_steps=2" in accumulation
+    assert "activity_regularizer" in activity
+    assert not weight_penalty
 
 
 def test_two_workers_equal_one_device(results, tmp_path):

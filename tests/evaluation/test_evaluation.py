@@ -70,12 +70,12 @@ def test_knn_on_100_000_rows_never_holds_the_whole_product():
     assert peak < 100_000 * 2000 * 4 / 2
 
 
-def test_taps_are_scored_in_groups_and_one_too_wide_is_named(monkeypatch):
+def test_taps_are_scored_in_groups_and_one_too_wide_on_a_sample(monkeypatch):
     encoder = models.SimCLR(parts.backbone(), parts.PROJECTORS["topk"]()).encoder
     split = parts.images(), parts.labels(), parts.images(seed=1), parts.labels()
     everything = evaluation.score_taps(encoder, *split)
     monkeypatch.setattr(_taps, "_FEATURE_BYTES", 32 * 4 * 20)
-    with pytest.warns(UserWarning, match="`code` is not scored"):
+    with pytest.warns(UserWarning, match="`code` is scored on 62% of the images"):
         narrow = evaluation.score_taps(encoder, *split)
-    assert narrow == [row for row in everything if row["tap"] != "code"]
-    assert len(narrow) == 4
+    assert [row["tap"] for row in narrow] == [row["tap"] for row in everything]
+    assert (narrow[:2], narrow[4:]) == (everything[:2], everything[4:])

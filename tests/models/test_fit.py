@@ -47,7 +47,24 @@ def test_every_kind_of_input_trains_to_the_end_of_the_schedule(arguments):
     history = model.fit(**given, epochs=2, verbose=0).history
     validated = any(key.startswith("validation") for key in given)
     assert set(history) == {"loss", "nt_xent", *(["val_loss", "val_nt_xent"] if validated else [])}
-    assert (steps(model), float(model.optimizer.learning_rate.numpy())) == (4, 0)
+    assert (steps(model), int(model._clock.total_steps.numpy())) == (4, 4)
+
+
+def test_the_default_rate_falls_over_each_fit_and_is_not_left_at_zero():
+    model, rates = parts.model(run_eagerly=True), []
+    note = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda *_: rates.append(float(model.optimizer.learning_rate.numpy()))
+    )
+    for epochs in (4, 2):
+        model.fit(parts.images(), epochs=epochs, callbacks=[note], verbose=0)
+    note.on_epoch_begin()
+    assert np.divide(rates, rates[0]) == pytest.approx([1, 0.75, 0.5, 0.25, 1, 0.5, 1])
+
+
+def test_grey_arrays_need_no_channel_axis_in_validation_either():
+    model, grey = models.SimCLR(parts.backbone((8, 8, 1))), parts.images(8, (8, 8))
+    model.compile(run_eagerly=True)
+    assert np.isfinite(model.fit(grey, validation_data=grey, verbose=0).history["val_loss"][0])
 
 
 @pytest.mark.parametrize("count", [2, 7, 9, 17])

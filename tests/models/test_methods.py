@@ -49,6 +49,16 @@ def test_the_teacher_starts_equal_and_follows_on_a_cosine_schedule():
     assert moving_mean.numpy().any()
 
 
+def test_the_teacher_equals_a_backbone_with_adapted_scaling_and_a_lambda():
+    scaling = keras.layers.Normalization()
+    scaling.adapt(parts.images().astype("float32"))
+    doubling = keras.layers.Lambda(lambda x: 2 * x)
+    model = models.BYOL(keras.Sequential([keras.Input(parts.SHAPE), scaling, doubling]))
+    model.compile()
+    outputs = [each(parts.images())["backbone"] for each in (model.teacher, model.encoder)]
+    np.testing.assert_array_equal(*outputs)
+
+
 @pytest.mark.parametrize("size", [5, 20, 4096])
 def test_the_queue_advances_by_one_batch_whatever_its_length(size):
     model = models.MoCo(parts.backbone(), parts.PROJECTORS["mlp"](), queue_size=size)

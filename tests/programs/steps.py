@@ -13,6 +13,7 @@ from unittest import mock
 import keras
 import numpy as np
 
+import keras_ssl as kssl
 from keras_ssl._distribution import backend
 from tests import parts
 from tests.spy import Spy
@@ -78,12 +79,24 @@ def dropout():
     return Spy(images, augmenter=keras.layers.Dropout(0.5)).views_of(images).reshape(8, -1)
 
 
-def refused():
+def refusal(make):
     try:
-        parts.model(optimizer=sgd(gradient_accumulation_steps=2))
+        make()
     except ValueError as error:
-        return np.array(str(error))
-    return np.array("")
+        return str(error)
+    return ""
+
+
+def refused():
+    def with_dense(**options):
+        kssl.models.SimCLR(parts.backbone(), keras.layers.Dense(4, **options)).compile()
+
+    attempts = (
+        lambda: parts.model(optimizer=sgd(gradient_accumulation_steps=2)),
+        lambda: with_dense(activity_regularizer="l2"),
+        lambda: with_dense(kernel_regularizer="l2"),
+    )
+    return np.array([refusal(attempt) for attempt in attempts])
 
 
 def saved():

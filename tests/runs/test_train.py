@@ -30,7 +30,7 @@ def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     )
     encoder = keras.saving.load_model(run / "encoder.keras")
     assert {layer.compute_dtype for layer in encoder.layers} == {"float32"}
-    assert runs.evaluate(run, data) == results[:6]
+    assert runs.evaluate(run) == results[:6]
     assert runs.train(out=tmp_path / "again", recipe=run / "config.toml") == results
     parts.assert_same_run(run, tmp_path / "again")
 
@@ -67,6 +67,26 @@ def test_an_existing_run_is_replaced_only_on_request(tmp_path):
     runs.train(data, tmp_path, settings=parts.settings(steps=1), overwrite=True)
     assert len(parts.log_of(tmp_path)) == 1
     assert data.exists()
+
+
+def test_a_run_that_appears_meanwhile_is_not_replaced(tmp_path):
+    def rival(_):
+        (tmp_path / "config.toml").write_text("theirs")
+
+    with pytest.raises(FileExistsError, match="already holds a run"):
+        runs.train(
+            parts.npz(tmp_path), tmp_path, settings=parts.settings(max_time=1), progress=rival
+        )
+    assert (tmp_path / "config.toml").read_text() == "theirs"
+
+
+def test_a_bare_backbone_scores_as_it_does_inside_its_encoder(tmp_path):
+    model = kssl.models.SimCLR(parts.backbone())
+    model.backbone.save(tmp_path / "backbone.keras")
+    model.encoder.save(tmp_path / "encoder.keras")
+    data = parts.npz(tmp_path, 400)
+    bare, whole = (runs.evaluate(tmp_path / f"{x}.keras", data) for x in ("backbone", "encoder"))
+    assert bare == whole[:2]
 
 
 def test_a_blown_up_loss_is_named_and_the_last_checkpoint_is_sound(tmp_path):

@@ -1,0 +1,162 @@
+"""Rewrites the figures in the README and docs/results.md from the result files.
+
+Usage: python benchmarks/tables.py
+"""
+
+import re
+import statistics
+from pathlib import Path
+
+import record
+
+ROOT = Path(__file__).parent.parent
+NETWORKS = {"convnet": "ConvNet", "resnet18": "ResNet-18"}
+
+
+def table(header: list[str], rows: list[list[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def hardware() -> str:
+    found = [record.read(path.stem) for path in sorted(record.RESULTS.glob("*.json"))]
+    (text,) = {
+        f"{x['hardware']['cores']} cores of an {x['hardware']['processor']} "
+        f"({', '.join(x['hardware']['instructions'])}), with Keras {x['versions']['keras']} and "
+        f"TensorFlow {x['versions']['tensorflow']}."
+        for x in found
+    }
+    return text
+
+
+def sample_scores() -> dict:
+    rows = record.read("quickstart")["results"]
+    return {(x["tap"], x["metric"], x["model"]): f"{x['value']:.1%}" for x in rows}
+
+
+def quickstart() -> str:
+    scores, seconds = sample_scores(), record.read("quickstart")["seconds"]
+    columns = [(m, model) for m in ("knn_top1", "linear_top1") for model in ("trained", "initial")]
+    taps = dict.fromkeys(tap for tap, *_ in scores)
+    rows = [[f"`{tap}`", *(scores[tap, *column] for column in columns)] for tap in taps]
+    header = ["Tap", "kNN", "kNN untrained", "Linear", "Linear untrained"]
+    return f"{table(header, rows)}\n\nThe whole command takes {seconds:.0f} s."
+
+
+def methods() -> str:
+    runs = record.read("methods")["runs"]
+    rows = [[x["method"], f"{x['untrained_knn']:.1%}", f"{x['knn']:.1%}"] for x in runs]
+    return table(["Method", "Untrained", "Trained"], rows)
+
+
+def race() -> str:
+    results = record.read("versus_lightly")
+    named = [("lightly", results["lightly"])]
+    named += [(f"`--max-time {x['settings']['max_time']}`", x) for x in results["keras_ssl"]]
+    rows = [
+        [name, x["seed"], f"{x['seconds']:.0f}", x["steps"], f"{x['knn']:.1%}"] for name, x in named
+    ]
+    return table(["Run", "Seed", "Seconds", "Steps", "kNN"], rows)
+
+
+def throughput() -> str:
+    results = record.read("versus_lightly")
+    rows = []
+    for x in results["throughput"]:
+        setup = x["setup"]
+        layout = "`channels_last`" if setup.get("channels_last") else "plain"
+        name = setup.get("backend") or f"{layout}, workers: {setup['workers']}"
+        share = x["gflops"] / results["matrix_product_gflops"]
+        figures = x["images_per_second"], f"{share:.0%}", x["peak_mib"], x["startup_seconds"]
+        rows.append(
+            [NETWORKS[x["network"]], f"{x['library']}, {name}", setup["precision"], *figures]
+        )
+    header = ["Network", "Set-up", "Precision", "Images/s", "Share", "Peak MiB", "Start-up (s)"]
+    rate = results["matrix_product_gflops"]
+    return f"{table(header, rows)}\n\nThe share is of {rate} GFLOP/s, a float32 product in NumPy."
+
+
+def speedup(network: str, precision: str | None = None) -> float:
+    def best(library: str) -> float:
+        return max(
+            x["images_per_second"]
+            for x in record.read("versus_lightly")["throughput"]
+            if (x["network"], x["library"]) == (network, library)
+            and precision in (None, x["setup"]["precision"])
+        )
+
+    return best("keras-ssl") / best("lightly")
+
+
+def speedups() -> str:
+    rows = [
+        [name, *(f"{speedup(key, p):.2f}" for p in ("float32", None))]
+        for key, name in NETWORKS.items()
+    ]
+    return table(
+        ["Our rate over lightly's best", "Both in float32", "Each at its best precision"], rows
+    )
+
+
+def costs() -> str:
+    results, parts = record.read("costs"), []
+    for part, size, label in (("rows", "rows", "Rows"), ("batches", "batch_size", "Batch size")):
+        cells = {
+            (x["name"], x[size]): f"{x['seconds']:.3g} s, {x['extra_mib']} MiB"
+            for x in results[part]
+        }
+        names, sizes = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
+        rows = [[name, *(cells[name, n] for n in sizes)] for name in names]
+        parts.append(table([label, *(f"{n:,}" for n in sizes)], rows))
+    rows = [
+        [
+            x["precision"],
+            f"{1000 * x['step_seconds']:.0f} ms",
+            f"{x['ldreg']:+.1%}",
+            f"{x['bottleneck']:+.1%}",
+        ]
+        for x in results["steps"]
+    ]
+    parts.append(table(["Default step, batch 256", "Alone", "LDReg", "Bottleneck, alpha 2"], rows))
+    return "\n\n".join(parts)
+
+
+def headline() -> str:
+    results, scores = record.read("versus_lightly"), sample_scores()
+    ours, goal = results["keras_ssl"], results["lightly"]["knn"]
+    five = statistics.mean(x["knn"] for x in ours if x["settings"]["max_time"] == "5m")
+    sooner = min(x["seconds"] for x in ours if x["knn"] >= goal)
+    before, after = (scores["backbone", "linear_top1", model] for model in ("initial", "trained"))
+    rows = [
+        ["CIFAR-10 kNN after `--max-time 5m`, without labels, mean of 3 seeds", f"{five:.1%}"],
+        [
+            f"Time to pass the {goal:.1%} that lightly's ordinary recipe has after 20 minutes",
+            f"{sooner:.0f} s",
+        ],
+        *(
+            [
+                f"Images a second on {name}, same work, over lightly's best",
+                f"{speedup(key):.2f} times",
+            ]
+            for key, name in NETWORKS.items()
+        ),
+        ["Linear accuracy on the bundled sample, untrained and trained", f"{before}, {after}"],
+    ]
+    return table(["On two CPU cores ([method](docs/results.md))", "Result"], rows)
+
+
+def filled(text: str) -> str:
+    """Each `<!-- name -->` block gets the output of the function of that name."""
+    blocks = (hardware, quickstart, methods, race, throughput, speedups, costs, headline)
+    makers = {block.__name__: block for block in blocks}
+    return re.sub(
+        r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
+        lambda found: f"<!-- {found[1]} -->\n{makers[found[1]]()}\n<!-- /{found[1]} -->",
+        text,
+        flags=re.DOTALL,
+    )
+
+
+if __name__ == "__main__":
+    for page in (ROOT / "README.md", ROOT / "docs" / "results.md"):
+        page.write_text(filled(page.read_text()))
