@@ -40,7 +40,9 @@ def method(name):
     # Tracing a step for each replica is slow, so the others run eagerly.
     eager = name not in ("simclr", "moco", "mae") or sys.argv[2] == "4"
     eager = eager and keras.backend.backend() != "jax"
-    return changes(parts.model(name, "mlp", parts.regularizers(), sgd(), run_eagerly=eager))
+    model = parts.model(name, "mlp", parts.regularizers(), sgd(), run_eagerly=eager)
+    # A second step shows the effect of the teacher and the queue.
+    return changes(model, epochs=2 if hasattr(model, "teacher") else 1)
 
 
 def plain():

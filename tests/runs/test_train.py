@@ -111,6 +111,7 @@ def test_held_out_images_lose_their_labels_in_training():
     assert np.flatnonzero(split.y_train < 0).tolist() == split.x_test.ravel().tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", _recipe.bundled())
 def test_each_paper_recipe_takes_some_steps(name, tmp_path):
     """With a tiny backbone and head."""
