@@ -23,7 +23,7 @@ def main(job: dict) -> None:
         **{key: job[key] for key in ("steps", "batch_size", "precision")},
         "backbone": NETWORKS[job["network"]],
         "projector": {"type": "mlp", "units": [512, 128], "output_batch_norm": True},
-        "augmenter": {"type": "augmenter"},
+        "augmenter.size": 32,
         "loss": {"type": "nt_xent", "temperature": 0.2},
         "optimizer": {"type": "adamw", "learning_rate": 3e-3},
         "schedule": {"warmup_share": 0, "decay": "cosine"},
