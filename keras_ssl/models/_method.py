@@ -89,7 +89,7 @@ class Method(Trainer):
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
         """For images of this shape. Views of 5/8 of the side learn more in the same time."""
-        return Augmenter(size=[min(side, max(16, side * 5 // 32 * 4)) for side in shape[:2]])
+        return Augmenter(size=[min(side, max(20, side * 5 // 32 * 4)) for side in shape[:2]])
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         """Hook: one dict per view, of tensors with a row per image. By default, the taps."""

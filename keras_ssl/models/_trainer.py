@@ -96,7 +96,7 @@ class Trainer(keras.Model):
                 self.optimizer.build(self.trainable_variables)
 
     def _check_replicable(self) -> None:
-        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        inner: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
         for name, value in (
             ("gradient_accumulation_steps", inner.gradient_accumulation_steps),
             ("steps_per_execution", self.steps_per_execution),
