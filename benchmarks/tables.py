@@ -101,10 +101,11 @@ def speedups() -> str:
 def costs() -> str:
     results, parts = record.read("costs"), []
     for part, size, label in (("rows", "rows", "Rows"), ("batches", "batch_size", "Batch size")):
-        cells = {
-            (x["name"], x[size]): f"{x['seconds']:.3g} s, {x['extra_mib']} MiB"
-            for x in results[part]
-        }
+        cells = {(x["name"], x[size]): f"{x['seconds']:.3g} s" for x in results[part]}
+        if part == "rows":
+            # A loss is timed on its second call, which reuses the first one's memory.
+            for x in results[part]:
+                cells[x["name"], x[size]] += f", {x['extra_mib']} MiB"
         names, sizes = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
         rows = [[name, *(cells[name, n] for n in sizes)] for name in names]
         parts.append(table([label, *(f"{n:,}" for n in sizes)], rows))
