@@ -35,6 +35,7 @@ if not _started_as_command():
     from keras_ssl import (
         activations,
         backbones,
+        callbacks,
         data,
         diagnostics,
         evaluation,
@@ -43,13 +44,18 @@ if not _started_as_command():
         models,
         optimizers,
         regularizers,
+        report,
         runs,
+        tasks,
+        theory,
+        zoo,
     )
 
 __all__ = [
     "__version__",
     "activations",
     "backbones",
+    "callbacks",
     "data",
     "diagnostics",
     "evaluation",
@@ -58,5 +64,9 @@ __all__ = [
     "models",
     "optimizers",
     "regularizers",
+    "report",
     "runs",
+    "tasks",
+    "theory",
+    "zoo",
 ]

@@ -95,10 +95,18 @@ class TorchDevices(Devices):
         return [str(keras.ops.zeros(()).device)]
 
 
+def is_chief() -> bool:
+    return _cluster_role(os.environ.get("TF_CONFIG", ""))[1]
+
+
+def has_peers() -> bool:
+    return _cluster_role(os.environ.get("TF_CONFIG", ""))[0] > 1
+
+
 def find() -> Devices:
     kinds = {"tensorflow": TensorFlowDevices, "jax": JaxDevices, "torch": TorchDevices}
     backend = keras.backend.backend()
-    if backend != "tensorflow" and _cluster_role(os.environ.get("TF_CONFIG", ""))[0] > 1:
+    if backend != "tensorflow" and has_peers():
         raise ValueError(
             f"TF_CONFIG names several workers, which needs TensorFlow, but the backend is "
             f"{backend}. Set KERAS_BACKEND=tensorflow, or unset TF_CONFIG."

@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_ssl import _checks
+
 # 64 MiB of float32.
 _CHUNK_ENTRIES = 2**24
 
@@ -28,6 +30,17 @@ def features(x: Any, name: str, minimum_rows: int = 1) -> np.ndarray:
     return x
 
 
+def views(**named: Any) -> list[np.ndarray]:
+    """Two views' features, which have one shape."""
+    found = [features(x, name, minimum_rows=2) for name, x in named.items()]
+    if found[0].shape != found[1].shape:
+        raise ValueError(
+            f"{' and '.join(f'`{name}`' for name in named)} must have the same shape. "
+            f"Received {found[0].shape} and {found[1].shape}."
+        )
+    return found
+
+
 def labels(y: Any, count: int, name: str) -> np.ndarray:
     y = as_array(y)
     if y.shape not in ((count,), (count, 1)):
@@ -48,3 +61,9 @@ def unit_rows(x: np.ndarray) -> np.ndarray:
 def chunks(count: int, entries_per_row: int) -> Iterator[slice]:
     step = max(1, _CHUNK_ENTRIES // entries_per_row)
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def full_batches(count: int, batch_size: int) -> list[slice]:
+    """Equal batches, for a measure that depends on their size. A smaller set is one batch."""
+    size = min(_checks.integer("batch_size", batch_size, minimum=2), count)
+    return [slice(start, start + size) for start in range(0, count - size + 1, size)]

@@ -7,53 +7,84 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import click
 
+from keras_ssl._extras import MissingExtra
+
 _STYLE_CODES = re.compile(r"\x1b\[\d+m")
+_MISTAKES = (ValueError, OSError, FloatingPointError, MemoryError, MissingExtra)
 
 
 @contextlib.contextmanager
-def engine() -> Iterator[ModuleType]:
-    """Yields `keras_ssl.runs`, and turns a user's mistake into one message."""
+def engine(
+    name: str = "runs", hush: bool = False
+) -> Iterator[tuple[ModuleType, Callable[[Any], None]]]:
+    """Yields a namespace and a receiver of progress, and turns a mistake into one message.
+
+    `hush` is for work whose libraries write logs that no setting turns off.
+    """
+    from keras_ssl.cli import _progress
+
     with warnings.catch_warnings():
         try:
-            runs = _import_quietly("keras_ssl.runs")
+            module = _import_quietly(f"keras_ssl.{name}")
         except ImportError as error:
             raise click.ClickException(f"Keras cannot load its backend: {error}") from error
         warnings.showwarning = _show_warning
         try:
-            yield runs
-        except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-            raise click.ClickException(_STYLE_CODES.sub("", str(error))) from error
+            with _hushed() if hush else contextlib.nullcontext(), _progress.display() as show:
+                yield module, show
+        except _MISTAKES as error:
+            raise click.ClickException(printable(_STYLE_CODES.sub("", str(error)))) from error
         except KeyboardInterrupt as stop:
-            click.echo(str(stop) or "Stopped.", err=True)
+            tell(str(stop) or "Stopped.")
             sys.exit(128 + getattr(stop, "number", 2))
 
 
+def tell(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def printable(text: str) -> str:
+    """File names may hold control codes, and bytes that are no text."""
+    return re.sub("[\0-\x09\x0b-\x1f\x7f\ud800-\udfff]", "\ufffd", text)
+
+
 def _import_quietly(name: str) -> ModuleType:
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
+    if _is_verbose():
         return importlib.import_module(name)
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    # TensorFlow writes its first lines straight to the descriptor, whatever the log level.
-    original = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            module = importlib.import_module(name)
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
+    with _hushed():
+        module = importlib.import_module(name)
     for logger in ("tensorflow", "absl"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     return module
 
 
+def _is_verbose() -> bool:
+    return os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0"
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    # TensorFlow writes some lines straight to the descriptor, whatever the log level.
+    original = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(original if _is_verbose() else nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     # Other categories are libraries speaking to their developers.
     if issubclass(category, UserWarning):
-        click.echo(f"Warning: {message}", err=True)
+        # Not through click, which would write past the progress bar's stream.
+        print(f"Warning: {printable(str(message))}", file=sys.stderr)

@@ -1,77 +1,78 @@
-"""The progress bar and the table of results."""
+"""Prints results."""
 
-import contextlib
-import datetime
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich import box, progress
+import click
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_METRICS = {"knn_top1": "kNN", "linear_top1": "linear"}
-_STAGES = {"measuring": "Measuring the speed", "evaluating": "Scoring every tap"}
-_SECONDS_BETWEEN_LINES = 30
+from keras_ssl.cli._console import printable
+
+_METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "fine-tuned"}
+_MOST_CLASSES = 50
 
 
-@contextlib.contextmanager
-def progress_display() -> Iterator[Callable[[Any], None]]:
-    """Yields a receiver of `runs.Progress`: a bar on a terminal, and plain lines in a log."""
-    console = Console(stderr=True, markup=False, highlight=False)
-    columns = (
-        progress.BarColumn(bar_width=20),
-        progress.TextColumn("{task.description}", markup=False),
-    )
-    with progress.Progress(
-        *columns, console=console, disable=not console.is_terminal, refresh_per_second=2
-    ) as bar:
-        task = bar.add_task("Starting", total=None)
-        first: tuple[float, int] | None = None
-        printed = 0.0
-
-        def show(state: Any) -> None:
-            nonlocal first, printed
-            now = time.monotonic()
-            text = _STAGES.get(state.stage)
-            if text is None:
-                first = first or (now, state.step)
-                text = _describe(state, now - first[0], state.step - first[1])
-                bar.update(task, completed=state.step, total=state.total_steps)
-            bar.update(task, description=text)
-            ends = state.step % state.steps_per_epoch == 0 or state.step == state.total_steps
-            if not console.is_terminal and (ends or now - printed > _SECONDS_BETWEEN_LINES):
-                console.print(text, soft_wrap=True)
-                printed = now
-
-        yield show
-
-
-def _describe(state: Any, seconds: float, steps: int) -> str:
-    epoch, epochs = (-(-n // state.steps_per_epoch) for n in (state.step, state.total_steps))
-    text = f"epoch {epoch}/{epochs}  step {state.step}/{state.total_steps}"
-    text += f"  loss {state.logs['loss']:.3f}"
-    if not steps:
-        return text
-    left = round(seconds / steps * (state.total_steps - state.step))
-    return f"{text}  {datetime.timedelta(seconds=left)} left"
-
-
-def print_results(results: Sequence[Mapping[str, Any]]) -> None:
-    """Taps by metric, in percent, with the untrained encoder's scores if there are any."""
+def print_results(results: Sequence[Mapping[str, Any]], as_json: bool = False) -> None:
+    """Taps by metric, in percent, with the scores at the start if there are any."""
+    if as_json:
+        click.echo(json.dumps({"format": 1, "results": results}, indent=2))
+    if as_json or not results:
+        return
     scores = {(row["tap"], row["metric"], row["model"]): row["value"] for row in results}
     taps = list(dict.fromkeys(row["tap"] for row in results))
-    models = {"trained": "", "initial": " untrained"}
+    models = {"trained": "", "initial": " at the start"}
     columns = [(m, model) for m in _METRICS for model in models if (taps[0], m, model) in scores]
-    table = Table("tap", box=box.SIMPLE_HEAD, show_edge=False)
-    for metric, model in columns:
-        table.add_column(_METRICS[metric] + models[model], justify="right")
-    for tap in taps:
-        table.add_row(tap, *(f"{scores[tap, *column]:.1%}" for column in columns))
-    console = Console(markup=False, highlight=False)
-    console.print(table)
-    best = (
-        f"{max(taps, key=lambda tap: scores[tap, metric, 'trained'])} by {name}"
-        for metric, name in _METRICS.items()
-    )
-    console.print(f"Best tap: {', '.join(best)}.")
+    rows = [[tap, *(f"{scores[tap, *column]:.1%}" for column in columns)] for tap in taps]
+    _print_table(["tap", *(_METRICS[metric] + models[model] for metric, model in columns)], rows)
+
+
+def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
+    from keras_ssl.report import _answer, _comparison, _reading
+
+    runs = _reading.read_all(folders)
+    answer = _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
+    for text in (answer.headline, *answer.details):
+        click.echo(printable(text))
+
+
+def print_inspection(found: Mapping[str, Any]) -> None:
+    def commonest(counts: Sequence[tuple[Any, int]]) -> str:
+        names = ["x".join(map(str, x)) if isinstance(x, tuple) else x for x, _ in counts[:4]]
+        listed = ", ".join(
+            f"{name} ({count:,})" for name, (_, count) in zip(names, counts, strict=False)
+        )
+        return listed + (f", and {len(counts) - 4:,} others" if len(counts) > 4 else "")
+
+    low, high = found["pixel_range"]
+    lines = {
+        "Images": f"{found['train_images']:,} to train on, {found['test_images']:,} kept apart",
+        "Sizes": f"{commonest(found['sizes'])}; height first",
+        "Channels": commonest(found["channels"]),
+        "Read as": "x".join(map(str, found["input_shape"]))
+        + (f", stretched from {low:g} to {high:g}" if (low, high) != (0, 255) else ""),
+        "Classes": len(found["classes"]) or "none to score with; see --labels",
+        "Skipped": f"{len(found['skipped']):,} unreadable files",
+    }
+    for name, text in lines.items():
+        click.echo(f"{name + ':':10}{text}")
+    for name, reason in found["skipped"].items():
+        click.echo(printable(f"  {name}: {reason}"))
+    if classes := list(found["classes"].items()):
+        rows = [[name, *(f"{n:,}" for n in counts)] for name, counts in classes[:_MOST_CLASSES]]
+        click.echo()
+        _print_table(["class", "to fit probes", "to score them"], rows)
+    if len(classes) > _MOST_CLASSES:
+        click.echo(f"And {len(classes) - _MOST_CLASSES:,} more; --json lists all.")
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(header[0], box=box.SIMPLE_HEAD, show_edge=False)
+    for name in header[1:]:
+        table.add_column(name, justify="right")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)

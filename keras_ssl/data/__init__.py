@@ -1,4 +1,4 @@
-"""Reads images into arrays."""
+"""Reads images."""
 
 from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._image import read_image

@@ -1,15 +1,25 @@
-"""Images and labels in memory, and the checks that all sources share."""
+"""Images with their labels, and the checks that all sources share."""
 
 import dataclasses
 import warnings
+import zlib
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
-import psutil
+
+from keras_ssl._maths.arrays import as_array
+from keras_ssl.data._cache import StoredImages
+
+Images: TypeAlias = np.ndarray | StoredImages
 
 
 @dataclasses.dataclass(frozen=True)
 class ImageSet:
     """What `load` returns.
+
+    Images from files are not in memory. They have a `shape` and a `dtype` and are indexed as an
+    array is, `fit` and `kssl.evaluation` stream them, and `np.asarray` reads them all.
 
     Attributes:
         x_train: (images, height, width, channels) on the 0-255 scale.
@@ -17,6 +27,9 @@ class ImageSet:
         x_test: The test images, or `None`.
         y_test: Their class numbers, or `None`.
         class_names: The name of each class, where the source has them.
+        train_paths: The file of each training image, relative to the source's folder.
+        test_paths: The same for the test images.
+        skipped: Each unreadable file, with the reason.
 
     Example:
 
@@ -24,11 +37,27 @@ class ImageSet:
     True
     """
 
-    x_train: np.ndarray
+    x_train: Images
     y_train: np.ndarray | None = None
-    x_test: np.ndarray | None = None
+    x_test: Images | None = None
     y_test: np.ndarray | None = None
     class_names: tuple[str, ...] = ()
+    train_paths: tuple[str, ...] = ()
+    test_paths: tuple[str, ...] = ()
+    skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+def unread(x: Any) -> Images:
+    """An array, or else images that are still on disk."""
+    return x if isinstance(x, StoredImages) else as_array(x)
+
+
+def subset(x: Images, index: Any) -> Images:
+    return x.subset(index) if isinstance(x, StoredImages) else x[index]
+
+
+def checksum(x: Images) -> int:
+    return zlib.crc32(np.ascontiguousarray(x.checksums if isinstance(x, StoredImages) else x).data)
 
 
 def images(x: np.ndarray, name: str) -> np.ndarray:
@@ -39,23 +68,30 @@ def images(x: np.ndarray, name: str) -> np.ndarray:
             f"Received {x.dtype} of shape {x.shape}."
         )
     x = x[..., None] if x.ndim == 3 else x
-    if x.shape[1] in (1, 3) and x.shape[2] == x.shape[3] > 4:
+    if x.shape[3] > 4 and (x.shape[1] in (1, 3) or 2 * x.shape[1] <= x.shape[2] == x.shape[3]):
         raise ValueError(
             f"`{name}` has shape {x.shape}, which looks channels-first. Expected (images, height, "
             "width, channels): transpose it with the axes (0, 2, 3, 1)."
         )
     if x.dtype == np.uint8 or not x.size:
         return x
-    low, high = float(x.min()), float(x.max())
-    if not np.isfinite([low, high]).all():
+    if not np.isfinite([x.min(), x.max()]).all():
         raise ValueError(f"`{name}` holds NaN or infinite pixels. Replace them or drop the images.")
+    check_scale(x, name)
+    return x.astype("float32", copy=False)
+
+
+def check_scale(x: Any, name: str) -> None:
+    """Warns of an array of pixels that are plainly not on the 0-255 scale."""
+    if not isinstance(x, np.ndarray) or x.dtype == np.uint8 or not x.size:
+        return
+    low, high = float(x.min()), float(x.max())
     if 0 < high <= 1 or low < 0 or high > 255.5:
         warnings.warn(
             f"`{name}` ranges from {low:g} to {high:g}, but pixels are taken to be on the 0-255 "
             "scale. Rescale them first.",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return x.astype("float32", copy=False)
 
 
 def labels(y: np.ndarray, count: int, name: str) -> np.ndarray:
@@ -75,14 +111,3 @@ def labels(y: np.ndarray, count: int, name: str) -> np.ndarray:
     if (y != np.round(y.astype("float64"))).any() or (y >= 2**24).any():
         raise ValueError(f"`{name}` must hold whole class numbers below 2**24, with -1 for none.")
     return np.maximum(y.astype("int64"), -1).astype("int32")
-
-
-def allocate(count: int, shape: tuple[int, ...]) -> np.ndarray:
-    """Room for decoded images. A set that cannot fit is refused before it is read."""
-    needed, available = count * int(np.prod(shape)), psutil.virtual_memory().available
-    if needed > 0.8 * available:
-        raise ValueError(
-            f"{count:,} images of shape {shape} need {needed / 2**30:.1f} GiB, and "
-            f"{available / 2**30:.1f} GiB is free. Set a smaller `image_size`, or use fewer images."
-        )
-    return np.empty((count, *shape), "uint8")

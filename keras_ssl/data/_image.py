@@ -1,5 +1,7 @@
-"""Decodes and resizes single images."""
+"""Reads single images, and brings them to one shape."""
 
+import collections
+import dataclasses
 import os
 from collections.abc import Sequence
 
@@ -7,20 +9,25 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from keras_ssl import _checks
+from keras_ssl.data import _decoding
 
-# The side to which images of mixed sizes are shrunk, unless one is asked for.
-DEFAULT_SIDE = 64
-UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+Shape = tuple[int, int, int]
 
 
-def read_image(path: str | os.PathLike[str], channels: int = 3) -> np.ndarray:
+def read_image(
+    path: str | os.PathLike[str], channels: int | None = 3, size: int | Sequence[int] | None = None
+) -> np.ndarray:
     """Reads an image file, upright, as (height, width, channels) on the 0-255 scale.
 
-    The format is told by the content. 16-bit grey is scaled, and alpha is dropped.
+    It reads JPEG, PNG, WebP, BMP, GIF, TIFF and `.npy`, told by content, of up to 120 million
+    pixels. The result is `uint8`, or `float32` for a file of more than 8 bits.
 
     Args:
         path: The file.
-        channels: 3 for RGB, or 1 for grey.
+        channels: Grey and RGB convert to each other, and alpha is dropped unless there is a
+            channel for it. `None` keeps the file's own.
+        size: A side, or (height, width). The image is resized to cover it and cropped about its
+            centre, just as for training.
 
     Example:
 
@@ -28,50 +35,52 @@ def read_image(path: str | os.PathLike[str], channels: int = 3) -> np.ndarray:
     >>> kssl.data.read_image(folder / "white.png", channels=1).shape
     (4, 6, 1)
     """
-    check_channels(channels)
+    channels = None if channels is None else _checks.integer("channels", channels)
+    sides = None if size is None else _checks.size("size", size)
     try:
-        with Image.open(path) as opened:
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):
-                scaled = np.clip(np.asarray(image) / 257, 0, 255)
-                image = Image.fromarray(scaled.round().astype("uint8"))
-            if image.mode == "P":
-                image = image.convert("RGBA")
-            return np.atleast_3d(np.array(image.convert("RGB" if channels == 3 else "L")))
-    except FileNotFoundError:
-        raise
-    except UNREADABLE as error:
-        raise ValueError(f"Cannot read {path} as an image: {error}") from error
-
-
-def check_channels(channels: int) -> None:
-    if _checks.integer("channels", channels) not in (1, 3):
-        raise ValueError(f"Image files are read with 1 or 3 channels. Received: {channels=}")
+        with _decoding.quietly():
+            image = _decoding.decode(os.fspath(path), channels, sides).pixels
+        return np.array(conform(image, (*(sides or image.shape[:2]), channels or image.shape[2])))
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path} as an image: {error}.") from error
 
 
 def conform(image: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Resizes an image to cover `shape`, crops its centre, and converts grey to or from RGB."""
     height, width, channels = shape
+    found = image.shape[2]
+    if found != channels and not {found, channels} <= {1, 3}:
+        raise ValueError(f"it has {found} channels, and {channels} are expected")
     if image.shape[:2] != (height, width):
-        planes = [
-            Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(image, 2, 0)
-        ]
-        fitted = [
-            ImageOps.fit(plane, (width, height), Image.Resampling.BILINEAR) for plane in planes
-        ]
-        image = np.stack([np.asarray(plane) for plane in fitted], axis=2)
-    if image.shape[2] == channels:
+        is_rgb = found == 3 and image.dtype == np.uint8
+        planes = [image] if is_rgb else list(np.moveaxis(image, 2, 0))
+        pictures = (Image.fromarray(np.ascontiguousarray(plane)) for plane in planes)
+        fitted = (ImageOps.fit(x, (width, height), Image.Resampling.BILINEAR) for x in pictures)
+        image = np.dstack([np.asarray(each) for each in fitted])
+    if found == channels:
         return image
-    if image.shape[2] == 1:
+    if found == 1:
         return np.repeat(image, channels, axis=2)
-    if (image.shape[2], channels) == (3, 1):
-        return (image @ [[0.299], [0.587], [0.114]]).round().astype(image.dtype)
-    raise ValueError(f"The images have {image.shape[2]} channels, and {channels} are expected.")
+    grey = image @ [[0.299], [0.587], [0.114]]
+    return (grey.round() if image.dtype == np.uint8 else grey).astype(image.dtype)
 
 
-def common_size(sizes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
-    """The images' own size if they share one and it is small; otherwise a square."""
-    if len(set(sizes)) == 1 and max(sizes[0]) <= 2 * DEFAULT_SIDE:
-        return sizes[0][0], sizes[0][1]
-    side = min(int(np.median([min(size) for size in sizes])), DEFAULT_SIDE)
-    return side, side
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    """What the user asked for. A sample of the images settles the rest."""
+
+    size: tuple[int, int] | None = None
+    channels: int | None = None
+    # Images of mixed or large sizes become squares of at most this side.
+    side: int = 64
+
+    def shape(self, sample: Sequence[Sequence[int]]) -> Shape:
+        """From the (height, width, channels) of some images."""
+        sizes = {(each[0], each[1]) for each in sample}
+        size = next(iter(sizes))
+        if len(sizes) > 1 or max(size) > 128:
+            size = (min(int(np.median([min(each[:2]) for each in sample])), self.side),) * 2
+        counts = collections.Counter(each[2] for each in sample)
+        if counts[3]:
+            counts[3] += counts.pop(1, 0)
+        return (*(self.size or size), self.channels or counts.most_common(1)[0][0])

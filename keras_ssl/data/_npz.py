@@ -1,28 +1,33 @@
-"""Reads an `.npz` of arrays."""
+"""Reads an `.npz` of arrays, or an `.npy` of images."""
 
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _image
+from keras_ssl.data import _arrays, _decoding, _image
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 
 
-def load(path: Path, size: tuple[int, int] | None, channels: int | None) -> _arrays.ImageSet:
-    arrays = _read(path)
+def load(path: Path, wanted: _image.Wanted) -> _arrays.ImageSet:
+    arrays: dict[str, Any] = _read(path)
     classes = _number_named_labels(arrays)
-    scale = _byte_scale(arrays["x_train"])
+    peak = _peak_to_scale_by(arrays["x_train"])
     shape = None
     for x, y in (_KEYS[:2], _KEYS[2:]):
         if x not in arrays:
             continue
-        images = _arrays.images(arrays[x] if scale == 1 else arrays[x] * np.float32(scale), x)
-        shape = shape or (*(size or images.shape[1:3]), channels or images.shape[3])
+        scaled = arrays[x] if peak is None else _decoding.to_byte_scale(arrays[x], peak)
+        images = _arrays.images(scaled, x)
+        shape = shape or (*(wanted.size or images.shape[1:3]), wanted.channels or images.shape[3])
         if images.shape[1:] != shape and len(images):
-            images = np.stack([_image.conform(image, shape) for image in images])
+            try:
+                images = np.stack([_image.conform(image, shape) for image in images])
+            except ValueError as error:
+                raise ValueError(f"Cannot use `{x}` of {path}: {error}.") from error
         arrays[x] = images
         if y in arrays:
             arrays[y] = _arrays.labels(arrays[y], len(images), y)
@@ -30,13 +35,15 @@ def load(path: Path, size: tuple[int, int] | None, channels: int | None) -> _arr
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
-    if not zipfile.is_zipfile(path):
-        raise ValueError(f"{path} is not a whole .npz file. Expected that, a folder or tfds:NAME.")
     try:
-        with np.load(path) as file:
-            names, arrays = file.files, {key: file[key] for key in _KEYS if key in file}
+        with path.open("rb") as handle:
+            file = np.load(handle)
+            file = {"x_train": file} if isinstance(file, np.ndarray) else file
+            names, arrays = list(file), {key: file[key] for key in _KEYS if key in file}
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise ValueError(f"Cannot read {path}, which must hold plain arrays: {error}") from error
+        raise ValueError(
+            f"Cannot read {path}, which must be whole and hold plain arrays: {error}"
+        ) from error
     if "x_train" not in arrays or ("y_test" in arrays and "x_test" not in arrays):
         raise ValueError(
             f"{path} holds the arrays {names}. Expected `x_train`, and optionally `y_train`, and "
@@ -45,13 +52,14 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _byte_scale(images: np.ndarray) -> float:
-    """The factor that brings images in 0-1, or of 16 bits, to 0-255."""
-    if not images.size or images.dtype.kind not in "buf":
-        return 1
-    if images.dtype == np.uint16 and images.max() > 255:
-        return 1 / 257
-    return 255 if images.dtype.kind != "u" and images.min() >= 0 and images.max() <= 1 else 1
+def _peak_to_scale_by(images: np.ndarray) -> float | None:
+    """The largest pixel, if the images are in 0-1 or of 16 bits."""
+    if not images.size or images.dtype.kind not in "buif":
+        return None
+    low, high = float(images.min()), float(images.max())
+    if images.dtype in (np.uint16, np.int16):
+        return high if low < 0 or high > 255 else None
+    return high if images.dtype.kind in "bf" and low >= 0 and high <= 1 else None
 
 
 def _number_named_labels(arrays: dict[str, np.ndarray]) -> tuple[str, ...]:

@@ -1,16 +1,19 @@
-"""Reads a TensorFlow Datasets set."""
+"""Reads a TensorFlow Datasets set through the cache."""
 
 import difflib
 import os
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _files, _image
+
+_SECONDS_TO_CONNECT = 5
 
 
-def load(name: str, size: tuple[int, int] | None, channels: int | None) -> _arrays.ImageSet:
+def load(name: str, wanted: _image.Wanted, report: _files.Report) -> _arrays.ImageSet:
     import tensorflow_datasets as tfds
 
     builder = _prepared(name)
@@ -21,33 +24,52 @@ def load(name: str, size: tuple[int, int] | None, channels: int | None) -> _arra
             "Expected a field `image` and a split `train`."
         )
     label = features["label"] if "label" in features else None  # noqa: SIM401
-    labelled = isinstance(label, tfds.features.ClassLabel)
+    label = label if isinstance(label, tfds.features.ClassLabel) else None
 
-    def rows(split: str) -> Any:
-        return builder.as_dataset(split=split, shuffle_files=False)
+    def pixels(rows: Any) -> Iterator[np.ndarray]:
+        for row in rows.as_numpy_iterator():
+            yield _decoding.to_byte_scale(np.atleast_3d(row["image"]))
 
-    sample = [row["image"].shape for row in tfds.as_numpy(rows("train").take(32))]
-    size = size or _image.common_size([shape[:2] for shape in sample])
-    shape = (*size, channels or max(shape[2] for shape in sample))
+    sample = list(pixels(_rows(builder, "train").take(32)))
+    shape = wanted.shape([image.shape for image in sample])
 
-    def read(split: str) -> tuple[np.ndarray, np.ndarray | None]:
-        images = _arrays.allocate(splits[split].num_examples, shape)
-        labels = np.full(len(images), -1, "int32")
-        for index, row in enumerate(tfds.as_numpy(rows(split))):
-            image = row["image"]
-            image = (image / 257).round().astype("uint8") if image.dtype == np.uint16 else image
-            images[index] = _image.conform(image, shape)
-            labels[index] = row["label"] if labelled else -1
-        return images, labels if (labels >= 0).any() else None
+    def images(split: str) -> _cache.StoredImages:
+        def produce(places: list[int]) -> Iterator[_cache.Item]:
+            # Records are appended in order, so those that are missing are the last ones.
+            for done, image in enumerate(pixels(_rows(builder, split).skip(places[0])), 1):
+                try:
+                    yield _image.conform(image, shape), image.shape
+                except ValueError as error:
+                    raise ValueError(f"Cannot use an image of tfds:{name}: {error}.") from error
+                report(done, len(places))
 
-    def has_labels(split: str) -> bool:
-        return labelled and any(row["label"] >= 0 for row in tfds.as_numpy(rows(split).take(32)))
+        shards = [(str(p), p.stat().length, p.stat().mtime) for p in splits[split].filepaths]
+        version = _cache.digest(shards)
+        keys = [_cache.digest(version, row) for row in range(splits[split].num_examples)]
+        cache = _cache.Cache((builder.data_dir, split), shape, sample[0].dtype)
+        return cache.fetch(keys, produce)[0]
 
+    def labels(split: str) -> np.ndarray | None:
+        if label is None:
+            return None
+        rows = _rows(builder, split, decoders=tfds.decode.PartialDecoding({"label": True}))
+        found = np.concatenate([row["label"] for row in rows.batch(4096).as_numpy_iterator()])
+        return found.astype("int32") if (found >= 0).any() else None
+
+    tests = ((split, labels(split)) for split in ("test", "validation") if split in splits)
     # Some sets withhold their test labels.
-    tests = [split for split in ("test", "validation") if split in splits and has_labels(split)]
-    x_test, y_test = read(tests[0]) if tests else (None, None)
-    classes = tuple(label.names) if labelled and label is not None else ()
-    return _arrays.ImageSet(*read("train"), x_test, y_test, classes)
+    test, y_test = next((each for each in tests if each[1] is not None), (None, None))
+    classes = () if label is None else tuple(label.names)
+    x_test = None if test is None else images(test)
+    return _arrays.ImageSet(images("train"), labels("train"), x_test, y_test, classes)
+
+
+def _rows(builder: Any, split: str, **options: Any) -> Any:
+    import tensorflow_datasets as tfds
+
+    # TFDS would keep a small set in memory.
+    config = tfds.ReadConfig(try_autocache=False)
+    return builder.as_dataset(split=split, shuffle_files=False, read_config=config, **options)
 
 
 def _prepared(name: str) -> Any:
@@ -62,13 +84,26 @@ def _prepared(name: str) -> Any:
         hint = f" Did you mean tfds:{nearest[0]}?" if nearest else ""
         raise ValueError(f"TensorFlow Datasets has no set {name!r}.{hint}") from None
     if not builder.is_prepared():
-        warnings.warn(
-            f"Downloading tfds:{name} to {builder.data_dir}. Without a network this gives up only "
-            "after a few minutes.",
-            stacklevel=2,
-        )
+        warnings.warn(f"Downloading tfds:{name} to {builder.data_dir}.", stacklevel=2)
+        _check_reachable(name, list(builder.url_infos or ()))
         try:
             builder.download_and_prepare()
         except Exception as error:  # TFDS raises assertions and bare exceptions too.
             raise OSError(f"Cannot prepare tfds:{name}: {error}") from error
     return builder
+
+
+def _check_reachable(name: str, urls: list[str]) -> None:
+    """Offline, TFDS would retry in silence for minutes."""
+    import requests
+
+    for url in [url for url in urls if url.startswith("http")][:1]:
+        try:
+            requests.head(url, timeout=_SECONDS_TO_CONNECT)
+        except requests.ReadTimeout:
+            return
+        except requests.RequestException as error:
+            raise OSError(
+                f"tfds:{name} has to be downloaded, but {url} cannot be reached. Go online, or set "
+                "TFDS_DATA_DIR to a folder in which it is prepared."
+            ) from error

@@ -1,6 +1,7 @@
 """Matrix entropy and mutual information of whole data sets."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -65,3 +66,44 @@ def matrix_mutual_information(a: Any, b: Any, alpha: float = 2) -> float:
     )
     joint = float(information.collision_entropy(squares, float(n)))
     return matrix_entropy(a) + matrix_entropy(b) - joint
+
+
+def bottleneck_estimates(
+    h1: Any, h2: Any, z1: Any, z2: Any, loss: Callable[..., Any], batch_size: int = 256
+) -> dict[str, float]:
+    """The estimates of Ouyang et al. (2025) of how much the backbone knows of a downstream label.
+
+    They are trend indicators and not bounds: constants are missing, and the terms come from
+    different kinds of estimator. Compare only values that share the loss and the batch size.
+
+    Args:
+        h1: The backbone's features of one augmented view.
+        h2: Those of a second view.
+        z1: The projections of the first view.
+        z2: Those of the second.
+        loss: The training loss, called as `loss(h1, h2)`.
+        batch_size: The estimates are averaged over batches of this size.
+
+    Returns:
+        `information`, which is I(h; z); `lower`, -loss(h1, h2) - I; and `upper`, H(h) - I.
+
+    Example:
+
+    >>> x = np.eye(4)
+    >>> found = kssl.diagnostics.bottleneck_estimates(x, x, x, x, kssl.losses.NTXent())
+    >>> round(float(np.exp(found["information"])), 3), abs(round(found["upper"], 3))
+    (4.0, 0.0)
+    """
+    (h1, h2), (z1, z2) = arrays.views(h1=h1, h2=h2), arrays.views(z1=z1, z2=z2)
+    if len(h1) != len(z1):
+        raise ValueError(f"`h1` and `z1` must have the same rows. Received {len(h1)}, {len(z1)}.")
+    found = []
+    for part in arrays.full_batches(len(h1), batch_size):
+        h, z = np.concatenate([h1[part], h2[part]]), np.concatenate([z1[part], z2[part]])
+        shared = matrix_mutual_information(h, z)
+        found.append(
+            [shared, -float(loss(h1[part], h2[part])) - shared, matrix_entropy(h) - shared]
+        )
+    return dict(
+        zip(("information", "lower", "upper"), np.mean(found, axis=0).tolist(), strict=True)
+    )

@@ -1,11 +1,18 @@
-"""The interpretability measures of Wang et al. (2024). All are fractions."""
+"""The interpretability measures of Wang et al. (2024)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from keras_ssl import _checks
 from keras_ssl._maths import arrays
+
+_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda z: np.maximum(z, 0),
+    "absolute": np.abs,
+    "raw": np.asarray,
+}
 
 
 def class_consistency(z: Any, labels: Any, threshold: float = 1e-5) -> float:
@@ -75,3 +82,31 @@ def dimension_correlation(z: Any) -> float:
     parts = arrays.chunks(width, width)
     total = sum(np.abs(columns[part] @ columns.T).sum(dtype="float64") for part in parts)
     return max(float(total) - width, 0.0) / width**2
+
+
+def dead_dimensions(z: Any) -> int:
+    """The number of columns that are zero for every sample.
+
+    Example:
+
+    >>> kssl.diagnostics.dead_dimensions([[0.0, 2.0, 0.0], [0.0, 0.0, 1.0]])
+    1
+    """
+    return int(np.sum(~arrays.features(z, "z").any(axis=0)))
+
+
+def expected_activation(z: Any, mode: str = "relu") -> np.ndarray:
+    """The importance of each feature: its mean over the normalized rows.
+
+    Args:
+        z: (samples, features).
+        mode: What is done to signed features first: `"relu"`, `"absolute"` or `"raw"`.
+
+    Example:
+
+    >>> kssl.diagnostics.expected_activation([[2.0, -1.0], [0.0, 3.0]]).tolist()
+    [0.5, 0.5]
+    """
+    z, activate = arrays.features(z, "z"), _ACTIVATIONS[_checks.choice("mode", mode, _ACTIVATIONS)]
+    parts = (arrays.unit_rows(activate(z[part])) for part in arrays.chunks(*z.shape))
+    return np.sum([part.sum(axis=0, dtype="float64") for part in parts], axis=0) / len(z)

@@ -6,7 +6,8 @@ import numpy as np
 
 from keras_ssl import _checks
 from keras_ssl._maths import arrays
-from keras_ssl.evaluation._regression import Regression
+from keras_ssl.evaluation._regression import Linear, Regression
+from keras_ssl.evaluation._retrieval import nearest_others
 
 _PENALTIES = (300.0, 30.0, 3.0)
 _MOST_ROWS_TO_CHOOSE_ON = 10_000
@@ -42,11 +43,24 @@ def knn(
         similarity = arrays.unit_rows(x_test[part]) @ bank.T
         nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
         similarity = np.take_along_axis(similarity, nearest, axis=1)
-        weights = np.exp((similarity - similarity.max(axis=1, keepdims=True)) / temperature)
-        votes = np.zeros((len(nearest), len(classes)))
-        np.add.at(votes, (np.arange(len(nearest))[:, None], numbers[nearest]), weights)
-        correct += int(np.sum(classes[votes.argmax(axis=1)] == y_test[part]))
+        winners = _vote(numbers[nearest], similarity, temperature)
+        correct += int(np.sum(classes[winners] == y_test[part]))
     return correct / len(x_test)
+
+
+def leave_one_out(x: np.ndarray, labels: np.ndarray) -> float:
+    """The accuracy of a vote among each row's nearest others. It needs no second split."""
+    unit, (classes, numbers) = arrays.unit_rows(x), np.unique(labels, return_inverse=True)
+    nearest = nearest_others(unit, int(np.clip(len(x) // (2 * len(classes)), 1, 20)))
+    similarity = np.stack([np.einsum("ij,ij->i", unit, unit[each]) for each in nearest.T], axis=1)
+    return float(np.mean(_vote(numbers[nearest], similarity, 0.1) == numbers))
+
+
+def _vote(numbers: np.ndarray, similarity: np.ndarray, temperature: float) -> np.ndarray:
+    weights = np.exp((similarity - similarity.max(axis=1, keepdims=True)) / temperature)
+    votes = np.zeros((len(numbers), numbers.max() + 1))
+    np.add.at(votes, (np.arange(len(numbers))[:, None], numbers), weights)
+    return votes.argmax(axis=1)
 
 
 def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
@@ -67,17 +81,22 @@ def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
     1.0
     """
     x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
-    classes, numbers = np.unique(y_train, return_inverse=True)
-    regression = Regression(x_train, len(classes))
-    order = np.random.default_rng(0).permutation(len(x_train))[:_MOST_ROWS_TO_CHOOSE_ON]
+    classes, linear = fit_linear(x_train, y_train)
+    return float(np.mean(classes[linear.predict(x_test)] == y_test))
+
+
+def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
+    """The classes, and a classifier that gives places among them."""
+    classes, numbers = np.unique(y, return_inverse=True)
+    regression = Regression(x, len(classes))
+    order = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS_TO_CHOOSE_ON]
     held, kept = np.split(order, [len(order) // 5])
 
     def held_out_hits(penalty: float) -> int:
-        return int(np.sum(regression.fit(kept, numbers, penalty)(x_train[held]) == numbers[held]))
+        return int(np.sum(regression.fit(kept, numbers, penalty).predict(x[held]) == numbers[held]))
 
     penalty = max(_PENALTIES, key=held_out_hits) if len(held) >= 20 else _PENALTIES[-1]
-    predict = regression.fit(slice(None), numbers, penalty)
-    return float(np.mean(classes[predict(x_test)] == y_test))
+    return classes, regression.fit(slice(None), numbers, penalty)
 
 
 def _labelled(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ hundreds of passes on correlated features, and an untrained network's are the mo
 stopping it early would flatter every trained one.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import threadpoolctl
@@ -16,6 +16,18 @@ from keras_ssl._maths import arrays
 # A typical second derivative of the cross-entropy. It affects only the speed.
 _CURVATURE = 0.03
 _WIDEST_TO_WHITEN = 4096
+
+
+class Linear(NamedTuple):
+    """A classifier of standardized features."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    kernel: np.ndarray
+    bias: np.ndarray
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.argmax((x - self.mean) @ (self.scale[:, None] * self.kernel) + self.bias, axis=1)
 
 
 class Regression:
@@ -34,10 +46,7 @@ class Regression:
             for part in arrays.chunks(*x.shape):
                 self.x[part] = self.x[part] @ self.axes
 
-    def fit(
-        self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """Fits on these rows, and returns a function from features to class numbers."""
+    def fit(self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float) -> Linear:
         x, labels = self.x[rows], labels[rows]
         decay = penalty / len(x)
         # The last entry is for the bias.
@@ -72,7 +81,5 @@ class Regression:
                 objective, start, jac=True, method="L-BFGS-B", options=options
             )
         weights = unpack(found.x)
-        kernel = self.scale[:, None] * (
-            weights[:-1] if self.axes is None else self.axes @ weights[:-1]
-        )
-        return lambda features: np.argmax((features - self.mean) @ kernel + weights[-1], axis=1)
+        kernel = weights[:-1] if self.axes is None else self.axes @ weights[:-1]
+        return Linear(self.mean, self.scale, kernel, weights[-1])

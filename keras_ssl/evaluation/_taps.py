@@ -1,4 +1,4 @@
-"""Scores every tap of an encoder."""
+"""Scores and measures every tap of an encoder."""
 
 import warnings
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks
-from keras_ssl._maths import Taps, arrays
+from keras_ssl import _checks, diagnostics
+from keras_ssl._maths import arrays
+from keras_ssl.evaluation import _features
 from keras_ssl.evaluation._probes import knn, linear_probe
 
 _METRICS = {"knn_top1": knn, "linear_top1": linear_probe}
 # Features are held for as many taps at a time as fit in this.
 _FEATURE_BYTES = 4 * 2**30
-_PIXELS_PER_BATCH = 256 * 32 * 32
 
 
 def score_taps(
@@ -51,15 +51,13 @@ def score_taps(
     ['backbone', 'head_1', 'projection']
     """
     metrics = [_checks.choice("metric", name, _METRICS) for name in metrics]
-    x_train, x_test = arrays.as_array(x_train), arrays.as_array(x_test)
+    x_train, x_test = _features.checked(x_train, "x_train"), _features.checked(x_test, "x_test")
     y_train = arrays.labels(y_train, len(x_train), "y_train")
     y_test = arrays.labels(y_test, len(x_test), "y_test")
     train, test = (np.flatnonzero(arrays.is_labelled(y)) for y in (y_train, y_test))
     if not len(train) or not len(test):
         raise ValueError("Scoring needs some labelled images in both the training and test split.")
-    sample = _named(encoder(x_train[:1].astype("float32"), training=False))
-    names = list(sample) if taps is None else [_checks.choice("tap", tap, sample) for tap in taps]
-    widths = {name: int(np.prod(sample[name].shape[1:])) for name in names}
+    widths = _features.widths(encoder, x_train, taps)
     rows = []
     most = _FEATURE_BYTES // (4 * (len(train) + len(test)))
     for group in _groups(widths, most):
@@ -70,21 +68,68 @@ def score_taps(
                 f"its features within {_FEATURE_BYTES // 2**30} GiB.",
                 stacklevel=2,
             )
-        known, asked = _sample(train, share), _sample(test, share)
-        banks = _embed(encoder, x_train, known, group)
-        queries = _embed(encoder, x_test, asked, group)
+        known, asked = (_features.sample(each, int(share * len(each))) for each in (train, test))
+        banks = _features.collect(encoder, x_train, known, group)
+        queries = _features.collect(encoder, x_test, asked, group)
         for tap in group:
             split = banks.pop(tap), y_train[known], queries.pop(tap), y_test[asked]
             rows += [{"tap": tap, "metric": m, "value": _METRICS[m](*split)} for m in metrics]
     return rows
 
 
-def _named(outputs: Any) -> Taps:
-    return outputs if isinstance(outputs, dict) else {"backbone": outputs}
+def diagnose_taps(
+    encoder: keras.Model,
+    images: Any,
+    labels: Any = None,
+    *,
+    taps: Sequence[str] | None = None,
+    samples: int = 2000,
+) -> list[dict[str, Any]]:
+    """Runs the main measures of `kssl.diagnostics` on each tap of an encoder.
+
+    They are `width`, `effective_rank`, `lid` (the geometric mean), `lid_variance`, `entropy`,
+    `sparsity`, `dead_dimensions` and `dimension_correlation`, and with labels `class_consistency`.
+
+    Args:
+        encoder: A model from images to a dict of taps. A single output counts as `backbone`.
+        images: (images, height, width, channels) on the 0-255 scale, in memory or on disk.
+        labels: One for each image, with -1 for none.
+        taps: The taps to measure. The default is all.
+        samples: The most images to use. Several measures depend on it.
+
+    Returns:
+        A dict of `tap`, `metric` and `value` for each measure.
+
+    Example:
+
+    >>> rows = kssl.evaluation.diagnose_taps(kssl.models.SimCLR(backbone).encoder, images)
+    >>> rows[0]
+    {'tap': 'backbone', 'metric': 'width', 'value': 12}
+    """
+    images = _features.checked(images, "images")
+    chosen = _features.sample(np.arange(len(images)), _checks.integer("samples", samples))
+    labels = None if labels is None else arrays.labels(labels, len(images), "labels")[chosen]
+    rows = []
+    widths = _features.widths(encoder, images, taps)
+    for group in _groups(widths, _FEATURE_BYTES // (4 * len(chosen))):
+        for tap, x in _features.collect(encoder, images, chosen, group).items():
+            rows += [{"tap": tap, "metric": m, "value": v} for m, v in diagnose(x, labels).items()]
+    return rows
 
 
-def _sample(rows: np.ndarray, share: float) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(rows)[: max(1, int(share * len(rows)))])
+def diagnose(x: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
+    found = {"width": x.shape[1], "effective_rank": diagnostics.effective_rank(x)}
+    if len(x) >= 4:
+        lids = diagnostics.lid(x)
+        found["lid"] = diagnostics.geometric_mean(lids)
+        found["lid_variance"] = diagnostics.frechet_variance(lids)
+    found["entropy"] = diagnostics.matrix_entropy(x)
+    found["sparsity"] = diagnostics.sparsity(x)
+    found["dead_dimensions"] = diagnostics.dead_dimensions(x)
+    found["dimension_correlation"] = diagnostics.dimension_correlation(x)
+    if labels is not None and arrays.is_labelled(labels).any():
+        found["class_consistency"] = diagnostics.class_consistency(x, labels)
+    return found
 
 
 def _groups(widths: dict[str, int], most: int) -> list[dict[str, int]]:
@@ -95,17 +140,3 @@ def _groups(widths: dict[str, int], most: int) -> list[dict[str, int]]:
         else:
             groups.append({tap: width})
     return groups
-
-
-def _embed(
-    encoder: keras.Model, images: np.ndarray, chosen: np.ndarray, widths: dict[str, int]
-) -> dict[str, np.ndarray]:
-    features = {tap: np.empty((len(chosen), width), "float32") for tap, width in widths.items()}
-    size = max(8, _PIXELS_PER_BATCH // (images.shape[1] * images.shape[2]))
-    for start in range(0, len(chosen), size):
-        batch = images[chosen[start : start + size]].astype("float32")
-        # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory.
-        outputs = _named(encoder.predict_on_batch(batch))
-        for tap, array in features.items():
-            array[start : start + size] = outputs[tap].reshape(len(batch), -1)
-    return features

@@ -1,7 +1,8 @@
 """The augmentation layer."""
 
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -14,6 +15,16 @@ _DRAWS = (
     *("top", "left", "flip", "vertical_flip", "blur", "sigma"),
     *("jitter", "brightness", "contrast", "saturation", "hue", "grayscale", "solarize"),
 )
+
+_GREY = {"saturation": 0.0, "hue": 0.0, "grayscale_probability": 0.0}
+# Changes to the constructor's defaults.
+PRESETS: dict[str, dict[str, Any]] = {
+    "photo": {},
+    "grey": {**_GREY, "brightness": 0.6, "contrast": 0.6, "blur_probability": 0.3},
+    "medical": {**_GREY, "crop_area": (0.5, 1.0), "flip_probability": 0.0},
+    "aerial": {"vertical_flip_probability": 0.5, "hue": 0.03, "grayscale_probability": 0.05},
+    "colour": {**_GREY, "brightness": 0.2, "contrast": 0.2},
+}
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -90,6 +101,27 @@ class Augmenter(keras.layers.Layer):
         self.solarize_probability = _probability("solarize", solarize_probability)
         self.seed = seed
         self.generator = keras.random.SeedGenerator(seed)
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Self:
+        """An augmenter for a kind of image.
+
+        Args:
+            name: `"photo"`; `"grey"`, which varies tone and sharpness more; `"medical"`, which
+                keeps sides apart and crops mildly; `"aerial"`, which also flips upside down and
+                keeps most colour; or `"colour"`, for when colour is the signal.
+            **changes: Any arguments of the constructor.
+        """
+        return cls(**{**PRESETS[_checks.choice("preset", name, PRESETS)], **changes})
+
+    def build(self, input_shape: Sequence[int]) -> None:
+        is_for_colour = self.saturation or self.hue or self.grayscale_probability
+        if is_for_colour and len(input_shape) == 4 and input_shape[-1] not in (1, 3):
+            warnings.warn(
+                f"The images have {input_shape[-1]} channels, so saturation, hue and greyscale, "
+                "which are for RGB, are left out of the augmentation.",
+                stacklevel=1,
+            )
 
     def call(self, images: Tensor, training: bool = True, seeds: Tensor | None = None) -> Tensor:
         """`seeds`, one integer per image, replaces the layer's own source of draws."""

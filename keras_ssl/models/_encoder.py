@@ -7,8 +7,10 @@ from typing import Any
 import keras
 from keras import layers
 
+from keras_ssl._graphs import walk
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.backbones import _pixels
+from keras_ssl.data import _arrays
 from keras_ssl.layers._head import Head
 
 _SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
@@ -34,7 +36,22 @@ def assemble(
         name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)
         for name, value in taps.items()
     }
-    return keras.Model(images, outputs, name="encoder")
+    return checking_scale(keras.Model(images, outputs, name="encoder"))
+
+
+def checking_scale(model: keras.Model) -> keras.Model:
+    """Makes `predict` warn of pixels in 0-1. A subclass would not load without this package."""
+
+    def predict(x: Any, *args: Any, **kwargs: Any) -> Any:
+        _arrays.check_scale(x, "x")
+        return keras.Model.predict(model, x, *args, **kwargs)
+
+    model.predict = predict
+    return model
+
+
+def heads_of(encoder: keras.Model) -> list[keras.Layer]:
+    return [layer for layer in encoder.layers if isinstance(layer, Head)]
 
 
 def project(heads: Sequence[keras.Layer], x: Tensor, **kwargs: Any) -> Taps:
@@ -65,12 +82,6 @@ def tap_names(heads: Sequence[keras.Layer]) -> list[str]:
 
 def _stage_names(head: keras.Layer) -> list[str]:
     return list(head.stage_widths(1)) if isinstance(head, Head) else ["projection"]
-
-
-def walk(layer: keras.Layer) -> list[keras.Layer]:
-    """The layer and all the layers inside it."""
-    # Keras has no public way to look inside a layer that is not a model.
-    return list(layer._flatten_layers())
 
 
 def declared_shape(backbone: keras.Model) -> tuple[int, ...] | None:

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import itertools
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -22,10 +23,13 @@ DEFAULT_BATCH_SIZE = 256
 class Batches:
     """Full batches of arrays. Which rows make a batch depends only on the seed and the step."""
 
-    images: np.ndarray
+    images: _arrays.Images
     labels: np.ndarray | None
     batch_size: int
     shuffle: bool = True
+    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
+    # Spent on making batches so far.
+    seconds: float = 0.0
 
     def __post_init__(self) -> None:
         _checks.integer("batch_size", self.batch_size, minimum=2)
@@ -42,31 +46,33 @@ class Batches:
 
     def _stream(self, seed: int, first_step: int) -> Iterator[tuple[np.ndarray, ...]]:
         first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
-        arrays = [array for array in (self.images, self.labels) if array is not None]
         for epoch in itertools.count(first_epoch):
             order = np.arange(len(self.images))
             if self.shuffle:
                 np.random.default_rng([seed, epoch]).shuffle(order)
             for step in range(skipped, self.steps_per_epoch):
                 chosen = order[step * self.batch_size : (step + 1) * self.batch_size]
-                yield tuple(array[chosen] for array in arrays)
+                began = time.perf_counter()
+                images = self.prepare(self.images[chosen])
+                self.seconds += time.perf_counter() - began
+                yield (images,) if self.labels is None else (images, self.labels[chosen])
             skipped = 0
 
 
 def is_array(x: Any) -> bool:
-    return isinstance(x, list | np.ndarray) or keras.ops.is_tensor(x)
+    return isinstance(x, list | _arrays.Images) or keras.ops.is_tensor(x)
 
 
-def as_arrays(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    x = as_array(x)
-    images = x if x.ndim == 5 else _arrays.images(x, "x")
+def as_arrays(x: Any, y: Any) -> tuple[_arrays.Images, np.ndarray | None]:
+    x = _arrays.unread(x)
+    images = _arrays.images(x, "x") if isinstance(x, np.ndarray) and x.ndim != 5 else x
     return images, None if y is None else _arrays.labels(as_array(y), len(images), "y")
 
 
 def for_validation(data: Any, batch_size: int | None) -> Any:
     """Gives validation data the same tidying as training data."""
     if isinstance(data, tuple | list) or is_array(data):
-        return tuple(x for x in as_arrays(*unpack(data)) if x is not None)
+        return tuple(np.asarray(x) for x in as_arrays(*unpack(data)) if x is not None)
     return None if data is None else open_stream(data, batch_size, False)[0]
 
 

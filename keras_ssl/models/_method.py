@@ -6,9 +6,10 @@ from typing import Any, Self, TypeAlias
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl import _checks, _graphs
 from keras_ssl._distribution import backend
 from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl.backbones import _pretrained
 from keras_ssl.layers import Augmenter, Projector
 from keras_ssl.models import _encoder, _feeding, _terms, _views
 from keras_ssl.models._trainer import Trainer
@@ -31,7 +32,7 @@ class Method(Trainer):
     Args:
         backbone: Any Keras model of (batch, height, width, channels). Feature maps and tokens are
             averaged. Unless it holds a `Rescaling` or `Normalization` layer, it is given
-            `pixels / 64 - 2`.
+            `pixels / 64 - 2`. Take pretrained ones from `kssl.backbones.pretrained`.
         projector: A head, or a list of heads to stack. `None` is the method's default.
         regularizers: A list of `kssl.regularizers.Regularizer`.
         augmenter: Any Keras layer, or a list with one per view. `None` is the method's default.
@@ -91,6 +92,15 @@ class Method(Trainer):
         """For images of this shape. Views of 5/8 of the side learn more in the same time."""
         return Augmenter(size=[min(side, max(20, side * 5 // 32 * 4)) for side in shape[:2]])
 
+    @classmethod
+    def _starting_augmenter(cls, shape: Sequence[int], is_pretrained: bool) -> Augmenter:
+        """A pretrained network keeps the size that it knows."""
+        augmenter = cls.default_augmenter(shape)
+        return _at_full_size(augmenter) if is_pretrained else augmenter
+
+    def _is_pretrained(self) -> bool:
+        return _pretrained.is_marked(self.backbone)
+
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         """Hook: one dict per view, of tensors with a row per image. By default, the taps."""
         return _views.together(lambda images: self.encoder(images, training=training), views)
@@ -124,7 +134,7 @@ class Method(Trainer):
 
     def _assemble(self, shape: Sequence[int]) -> None:
         encoder = _encoder.assemble(self.backbone, self.projectors, shape)
-        augmenters = self.augmenters or [self.default_augmenter(shape)]
+        augmenters = self.augmenters or [self._starting_augmenter(shape, self._is_pretrained())]
         for index, augmenter in enumerate(augmenters):
             size = augmenter.size if isinstance(augmenter, Augmenter) else None
             if size in (None, tuple(shape[:2])) or _encoder.takes_size(encoder, size):
@@ -134,7 +144,7 @@ class Method(Trainer):
                     f"The augmenter makes views of size {size}, but the backbone works only on "
                     f"{tuple(shape[:2])}. Leave `size` out, or pool in place of flattening."
                 )
-            augmenters[index] = Augmenter.from_config({**augmenter.get_config(), "size": None})
+            augmenters[index] = _at_full_size(augmenter)
         self.augmenters, self._encoder = augmenters, encoder
 
     def build(self, input_shape: Sequence[int]) -> None:
@@ -162,7 +172,7 @@ class Method(Trainer):
         augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
         views = _views.make(images, augmenters, self._clock.step_seed(_VIEWS))
         self._check_views(len(views))
-        layers = _encoder.walk(self)
+        layers = _graphs.walk(self)
         with _encoder.any_size(layers), backend.running(layers):
             # Replicas meet at the gather, so none leaves this block while another runs layers.
             outputs = [
@@ -224,6 +234,12 @@ class Method(Trainer):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         return cls(**keras.saving.deserialize_keras_object(config, custom_objects))
+
+
+def _at_full_size(augmenter: keras.Layer) -> keras.Layer:
+    if not isinstance(augmenter, Augmenter):
+        return augmenter
+    return Augmenter.from_config({**augmenter.get_config(), "size": None})
 
 
 def _listed(name: str, value: Any, kind: type) -> list[Any]:

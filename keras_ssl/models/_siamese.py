@@ -5,13 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl import _checks, _graphs
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.layers import Projector
-from keras_ssl.models import _encoder, _views
+from keras_ssl.models import _views
 from keras_ssl.models._method import Method
 
 
@@ -57,23 +56,15 @@ class TeacherMethod(PredictorMethod):
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
         try:
-            self.teacher = keras.models.clone_model(
-                self.encoder, clone_function=_copy, recursive=True
-            )
+            self.teacher = _graphs.copy(self.encoder)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{type(self).__name__} copies the encoder for its teacher, so each of its custom "
                 f"layers needs a working `get_config`. Copying failed with: {error}"
             ) from error
-        for target, online in zip(self.teacher.weights, self.encoder.weights, strict=True):
-            # A copy, since JAX cannot hand one buffer to a step twice.
-            target.assign(online.numpy())
-            # Freezing the layers instead would put their batch norm in inference mode.
-            target.trainable = False
-        for layer in _encoder.walk(self.teacher):
-            if isinstance(layer, keras.layers.Normalization):
-                # It computes from a cache of its weights.
-                layer.finalize_state()
+        # Freezing the layers instead would put their batch norm in inference mode.
+        for variable in self.teacher.weights:
+            variable.trainable = False
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         targets = _views.together(functools.partial(self.teacher, training=training), views)
@@ -91,10 +82,3 @@ class TeacherMethod(PredictorMethod):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "momentum": self.momentum}
-
-
-def _copy(layer: keras.Layer) -> keras.Layer:
-    if type(layer) is keras.layers.Lambda:
-        # Its config holds code, which Keras refuses to load. It has no weights, so it is shared.
-        return layer
-    return type(layer).from_config(layer.get_config())

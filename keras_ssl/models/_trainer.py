@@ -9,6 +9,8 @@ from keras import ops
 
 from keras_ssl import _checks
 from keras_ssl._distribution import backend
+from keras_ssl._maths.arrays import as_array
+from keras_ssl.data import _arrays
 from keras_ssl.models import _feeding, _terms
 from keras_ssl.models._clock import Clock, Schedule
 from keras_ssl.optimizers import Muon
@@ -42,12 +44,21 @@ class Trainer(keras.Model):
         """The optimizer of a bare `compile()`, at its peak learning rate."""
         return Muon()
 
+    @classmethod
+    def _starting_optimizer(cls, is_pretrained: bool) -> keras.optimizers.Optimizer:
+        # Muon rescales every kernel at its first step, which would undo any pretraining.
+        return keras.optimizers.AdamW(1e-4) if is_pretrained else cls.default_optimizer()
+
+    def _is_pretrained(self) -> bool:
+        raise NotImplementedError
+
     def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
         """Prepares for training. Both arguments are optional.
 
         Args:
-            optimizer: Any Keras optimizer. The default is `kssl.optimizers.Muon`, with a learning
-                rate that warms up and then falls to 0 over each call of `fit`.
+            optimizer: Any Keras optimizer. The default is `kssl.optimizers.Muon`, or AdamW at 1e-4
+                for a backbone from `kssl.backbones.pretrained` or `kssl.zoo.load`. Its learning
+                rate warms up and then falls to 0 over each call of `fit`.
             loss: A loss from `kssl.losses`, or any callable with the same arguments.
             **kwargs: `jit_compile`, `run_eagerly` and so on, as for any Keras model.
         """
@@ -60,7 +71,7 @@ class Trainer(keras.Model):
         if loss is not None:
             self._check_loss(loss)
         with backend.scope(self):
-            chosen = self.default_optimizer() if optimizer is None else optimizer
+            chosen = optimizer or self._starting_optimizer(self._is_pretrained())
             super().compile(optimizer=chosen, **kwargs)
         self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
         self._schedule = None
@@ -152,8 +163,9 @@ class Trainer(keras.Model):
     ) -> keras.callbacks.History:
         """Trains the model, as `keras.Model.fit` does.
 
-        `x` is an array or a `tf.data.Dataset` of images on the 0-255 scale, and labels are
-        optional. Input of shape (batch, views, height, width, channels) is taken as augmented
+        `x` holds images on the 0-255 scale: an array, the images of `kssl.data.load`, or a
+        `tf.data.Dataset`. Labels are optional.
+        Input of shape (batch, views, height, width, channels) is taken as augmented
         already. `batch_size` is global, and 256 by default. Arrays are cut into full batches, in
         an order that the method's seed fixes; a set smaller than a batch is one batch.
 
@@ -168,7 +180,8 @@ class Trainer(keras.Model):
             if validation_split and validation_data is None:
                 cut = int(len(x) * (1 - _checks.number("validation_split", validation_split, 0, 1)))
                 validation_data = (x[cut:],) if y is None else (x[cut:], y[cut:])
-                x, y, validation_split = x[:cut], None if y is None else y[:cut], 0.0
+                x, validation_split = _arrays.subset(x, slice(cut)), 0.0
+                y = None if y is None else y[:cut]
             size = _feeding.DEFAULT_BATCH_SIZE if batch_size is None else batch_size
             batches = _feeding.Batches(x, y if self.needs_labels else None, size, shuffle)
             self._prepare_for((x, y))
@@ -181,6 +194,7 @@ class Trainer(keras.Model):
         else:
             x, first, known = _feeding.open_stream(x, batch_size, steps_per_epoch is None)
             self._prepare_for(first)
+            _arrays.check_scale(as_array(_feeding.unpack(first)[0]), "x")
             length = steps_per_epoch or known or 1
         callbacks = list(callbacks or ())
         rate = (
@@ -233,10 +247,16 @@ class Trainer(keras.Model):
         if _feeding.is_array(x):
             x, y = _feeding.as_arrays(x, y)
             self._prepare_for((x, y))
+            x = np.asarray(x)
         elif not self._log.means:
             x, first, _ = _feeding.open_stream(x, None, False)
             self._prepare_for(first)
         return super().evaluate(x, y, *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """The encoder's taps. Nothing is augmented."""
+        _arrays.check_scale(x, "x")
+        return super().predict(x, *args, **kwargs)
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:

@@ -29,7 +29,10 @@ def make(images: Tensor, augmenters: Sequence[keras.Layer], seed: Tensor) -> lis
     images = ops.cast(images, "float32")
     if len(images.shape) == 5:
         return [images[:, view] for view in range(images.shape[1])]
-    seeds = image_seeds(seed, images)
+    return augment(images, augmenters, image_seeds(seed, images))
+
+
+def augment(images: Tensor, augmenters: Sequence[keras.Layer], seeds: Tensor) -> list[Tensor]:
     return [
         augmenter(images, training=True, seeds=draws.fold(seeds, view))
         if isinstance(augmenter, Augmenter)

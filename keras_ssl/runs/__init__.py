@@ -1,7 +1,21 @@
-"""Whole runs, from a recipe to a scored encoder. The command line calls these."""
+"""Whole jobs, from files to files. The command line calls these."""
 
-from keras_ssl.runs._loop import Progress
-from keras_ssl.runs._scoring import evaluate
+from keras_ssl.runs._embedding import embed
+from keras_ssl.runs._exporting import export
+from keras_ssl.runs._inspection import inspect
+from keras_ssl.runs._progress import Progress
+from keras_ssl.runs._scoring import evaluate, fine_tune
+from keras_ssl.runs._sweep import sweep
 from keras_ssl.runs._train import resume, train
 
-__all__ = ["Progress", "evaluate", "resume", "train"]
+__all__ = [
+    "Progress",
+    "embed",
+    "evaluate",
+    "export",
+    "fine_tune",
+    "inspect",
+    "resume",
+    "sweep",
+    "train",
+]

@@ -1,37 +1,48 @@
 """Makes the model that a resolved recipe describes."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 
 from keras_ssl import models
-from keras_ssl.runs import _catalog
+from keras_ssl.runs import _catalog, _start
 from keras_ssl.runs._recipe import Recipe
 
+Maker = Callable[[Sequence[int]], keras.Model]
 
-def create(recipe: Recipe, shape: Sequence[int], precision: str = "float32") -> models.Method:
-    """A new, uncompiled model. The same recipe always gives the same initial weights."""
+
+def create(
+    recipe: Recipe, shape: Sequence[int], precision: str = "float32", backbone: Maker | None = None
+) -> models.Method:
+    """A new, uncompiled model. The same recipe always gives the same initial weights.
+
+    `backbone` makes one that takes the recipe's place, and is given no images to augment.
+    """
 
     def parts(section: str) -> list[Any]:
         return [_catalog.create(section, table) for table in recipe.get(section, ())]
 
     keras.utils.set_random_seed(recipe["seed"])
     with _policy(precision):
-        return _catalog.create(
+        model = _catalog.create(
             "method",
             recipe["method"],
-            backbone=_catalog.create("backbone", recipe["backbone"], input_shape=shape),
+            backbone=backbone(shape)
+            if backbone
+            else _catalog.create("backbone", recipe["backbone"], input_shape=shape),
             projector=parts("projector"),
             regularizers=parts("regularizer"),
-            augmenter=parts("augmenter") or None,
+            augmenter=keras.layers.Identity() if backbone else parts("augmenter") or None,
             seed=recipe["seed"],
         )
+    _start.continue_heads(recipe["backbone"], model.projectors)
+    return model
 
 
-def compiled(recipe: Recipe, shape: Sequence[int]) -> models.Method:
-    model = create(recipe, shape, recipe["precision"])
+def compiled(recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None) -> models.Method:
+    model = create(recipe, shape, recipe["precision"], backbone)
     model.compile(
         optimizer=_catalog.create("optimizer", recipe["optimizer"]),
         loss=_catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,

@@ -7,7 +7,9 @@ from typing import Any
 import keras
 
 from keras_ssl import _checks, backbones, layers, losses, models, optimizers, regularizers
+from keras_ssl.layers._augmenter import PRESETS
 from keras_ssl.models._clock import Schedule
+from keras_ssl.runs import _start
 
 Table = dict[str, Any]
 
@@ -23,7 +25,12 @@ TYPES: dict[str, dict[str, Callable[..., Any]]] = {
         "supervised": models.Supervised,
         "mae": models.MAE,
     },
-    "backbone": {"convnet": backbones.ConvNet, "resnet": backbones.ResNet, "vit": backbones.ViT},
+    "backbone": {
+        "convnet": backbones.ConvNet,
+        "resnet": backbones.ResNet,
+        "vit": backbones.ViT,
+        _start.TYPE: _start.backbone,
+    },
     "projector": {
         "mlp": layers.Projector,
         "nonneg": layers.NonNegProjector,
@@ -58,10 +65,19 @@ TYPES: dict[str, dict[str, Callable[..., Any]]] = {
 }
 # Tables that may be repeated.
 LISTS = ("projector", "regularizer", "augmenter")
+
+
+def _preset(name: str) -> Table:
+    """With every key that any preset changes, so that one preset wholly replaces another."""
+    config = layers.Augmenter.preset(name).get_config()
+    return {"type": "augmenter", **{key: config[key] for each in PRESETS.values() for key in each}}
+
+
 # Names that stand for a type with some arguments.
 SHORTHANDS: dict[str, dict[str, Table]] = {
     "backbone": {f"resnet{depth}": {"type": "resnet", "depth": depth} for depth in (18, 34, 50)},
     "projector": {"none": {"type": "mlp", "units": []}},
+    "augmenter": {name: _preset(name) for name in PRESETS},
 }
 # The run fills these in, or cannot honour them.
 _RESERVED = {
@@ -75,8 +91,20 @@ _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
 def expand(section: str, table: Table) -> Table:
     """Checks the table's type, and spells out a shorthand."""
     shorthands = SHORTHANDS.get(section, {})
-    name = _checks.choice(section, table["type"], [*TYPES[section], *shorthands])
     rest = {key: value for key, value in table.items() if key != "type"}
+    known = [*TYPES[section], *shorthands]
+    if section == "backbone" and table["type"] not in known:
+        if _start.is_source(table["type"]):
+            return {"type": _start.TYPE, "source": table["type"], **rest}
+        known += [
+            "a run folder",
+            "a .keras file",
+            "a zoo name",
+            "MobileNetV2",
+            "hf://...",
+            "cv:...",
+        ]
+    name = _checks.choice(section, table["type"], known)
     return {**shorthands.get(name, {"type": name}), **rest}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.runs import _files
+from keras_ssl import _run_folder, _writing
 
 _KEPT = 2
 
@@ -24,6 +24,9 @@ class State:
     history: list[dict[str, float]] = dataclasses.field(default_factory=list)
     # Spent on the epoch in progress.
     seconds: float = 0.0
+    # The monitor's checks, and a checksum of the images and labels that it uses.
+    checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    checked: int = 0
 
 
 def variables(model: keras.Model) -> dict[str, keras.Variable]:
@@ -40,20 +43,31 @@ def snapshot(model: keras.Model) -> dict[str, np.ndarray]:
     return {name: np.array(variable.numpy()) for name, variable in variables(model).items()}
 
 
+def with_best(arrays: dict[str, np.ndarray], best: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    return {**arrays, **{f"best/{i}": array for i, array in enumerate(best)}}
+
+
+def pop_best(arrays: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """The encoder's best weights so far. There are none if they are the present ones."""
+    return [arrays.pop(f"best/{i}") for i in range(sum(k.startswith("best/") for k in arrays))]
+
+
 def restore(model: keras.Model, arrays: dict[str, np.ndarray]) -> None:
     targets = variables(model)
     if {k: tuple(v.shape) for k, v in targets.items()} != {k: a.shape for k, a in arrays.items()}:
         raise ValueError(
             "The checkpoint's variables do not fit the model of its recipe. Resume with the "
-            f"versions in the run's {_files.ENVIRONMENT}."
+            f"versions in the run's {_run_folder.ENVIRONMENT}."
         )
     for name, variable in targets.items():
         variable.assign(arrays[name])
 
 
 def write(folder: Path, state: State, arrays: dict[str, np.ndarray]) -> None:
-    text = json.dumps({"format": _files.FORMAT, **dataclasses.asdict(state)})
-    with _files.atomic(folder / _files.CHECKPOINTS / f"step-{state.step:09d}.npz") as partial:
+    text = json.dumps({"format": _writing.FORMAT, **dataclasses.asdict(state)})
+    with _writing.atomic(
+        folder / _run_folder.CHECKPOINTS / f"step-{state.step:09d}.npz"
+    ) as partial:
         np.savez(partial, allow_pickle=False, state=np.frombuffer(text.encode(), "uint8"), **arrays)
     for old in _all(folder)[:-_KEPT]:
         old.unlink()
@@ -77,9 +91,9 @@ def read(folder: Path) -> tuple[State, dict[str, np.ndarray]] | None:
             f"The checkpoint {paths[-1]} is damaged ({error}). Nothing was changed. Delete that "
             f"file to resume from {fallback}."
         ) from error
-    _files.check_format(state.pop("format", None), paths[-1])
+    _writing.check_format(state.pop("format", None), paths[-1])
     return State(**state), arrays
 
 
 def _all(folder: Path) -> list[Path]:
-    return sorted((folder / _files.CHECKPOINTS).glob(f"step-{'[0-9]' * 9}.npz"))
+    return sorted((folder / _run_folder.CHECKPOINTS).glob(f"step-{'[0-9]' * 9}.npz"))

@@ -6,6 +6,7 @@ import math
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,31 +18,11 @@ from keras_ssl import models
 from keras_ssl._distribution.devices import Devices
 from keras_ssl.models import _feeding, _terms
 from keras_ssl.runs import _catalog, _checkpoint, _files
+from keras_ssl.runs._progress import Progress, Report
+from keras_ssl.runs._watching import Watcher
 
-
-@dataclasses.dataclass(frozen=True)
-class Progress:
-    """Where a run stands. `train` and `resume` pass one to `progress` after every step.
-
-    Attributes:
-        stage: `"measuring"`, `"training"` or `"evaluating"`.
-        step: The steps done.
-        total_steps: The steps planned, or 0 outside training.
-        steps_per_epoch: The steps in an epoch.
-        logs: The loss and its terms, averaged over the epoch so far.
-
-    Example:
-
-    >>> progress = kssl.runs.Progress("training", step=5, total_steps=20)
-    >>> progress.step / progress.total_steps
-    0.25
-    """
-
-    stage: str
-    step: int = 0
-    total_steps: int = 0
-    steps_per_epoch: int = 1
-    logs: Mapping[str, float] = dataclasses.field(default_factory=dict)
+# Reading is the bottleneck when it fills this share of the time that steps take.
+_BUSY = 0.7
 
 
 class Stopped(KeyboardInterrupt):
@@ -59,13 +40,17 @@ class Loop:
     state: _checkpoint.State
     folder: Path
     devices: Devices
-    report: Callable[[Progress], None]
+    report: Report
+    # Only the chief has one.
+    watcher: Watcher | None = None
+    _has_warned_of_input: bool = False
 
     def steps_within(self, seconds: float) -> int:
         """Times some steps, undoes them, and returns how many fit into what is left."""
         began = time.perf_counter()
         self.report(Progress("measuring"))
-        initial = _checkpoint.snapshot(self.model)
+        with self.devices.scope():
+            initial = _checkpoint.snapshot(self.model)
         self._plan(10**6)
         ticks: list[float] = []
 
@@ -76,15 +61,24 @@ class Loop:
             return bool(self.devices.largest(done)[0])
 
         self._fit(10**6, enough)
-        _checkpoint.restore(self.model, initial)
+        with self.devices.scope():
+            _checkpoint.restore(self.model, initial)
         # The margin is for checkpoints and the starts of epochs.
         per_step = 1.02 * (ticks[-1] - ticks[1]) / (len(ticks) - 2)
+        if self.watcher is not None and self.watcher.every:
+            self.watcher.rehearse()
+            traced = time.perf_counter()
+            self.watcher.rehearse()
+            between = self.watcher.every * self.batches.steps_per_epoch
+            per_step += (time.perf_counter() - traced) / between
         per_step, spent = self.devices.largest(per_step, time.perf_counter() - began)
         return max(1, int((seconds - spent) / per_step))
 
     def run(self, total: int) -> None:
         self._plan(total)
         with _noting_signals() as signals:
+            if self.watcher is not None:
+                self.watcher.start(self.state)
             self._save()
             while self.state.step < total:
                 number = self._stretch(total, signals)
@@ -102,7 +96,8 @@ class Loop:
             recipe["optimizer"]["learning_rate"],
             _catalog.create("schedule", recipe["schedule"]),
         )
-        self.model._plan(0, total, self.batches.steps_per_epoch, schedule)
+        with self.devices.scope():
+            self.model._plan(0, total, self.batches.steps_per_epoch, schedule)
 
     def _stretch(self, total: int, signals: list[int]) -> int:
         """Trains until the epoch ends, the timer runs out or a signal comes, which it returns."""
@@ -123,31 +118,61 @@ class Loop:
             number, late = self.devices.largest(max(signals, default=0), due)
             return bool(number or late)
 
+        reading = self.batches.seconds
         self._fit(end - state.step, after_step)
-        state.seconds += time.perf_counter() - began
+        spent = time.perf_counter() - began
+        state.seconds += spent
+        self._check_input(self.batches.seconds - reading, spent)
         if state.step == end:
-            images = (end - (epoch - 1) * length) * self.batches.batch_size
-            rate = {"images_per_second": round(images / state.seconds, 2)}
-            state.history.append({"epoch": epoch, "step": end, "loss": math.nan, **latest, **rate})
-            state.seconds = 0.0
-            self.model.reset_metrics()
+            self._end_epoch(epoch, latest, total)
         return int(number)
 
+    def _check_input(self, reading: float, seconds: float) -> None:
+        if seconds > 1 and reading > _BUSY * seconds and not self._has_warned_of_input:
+            self._has_warned_of_input = True
+            warnings.warn(
+                f"Input is the bottleneck: reading images takes {min(reading / seconds, 1):.0%} of "
+                "the time. Set KERAS_SSL_CACHE to a folder on a fast disk, or lower `image_size`.",
+                stacklevel=1,
+            )
+
+    def _end_epoch(self, epoch: int, means: Mapping[str, float], total: int) -> None:
+        state, watcher = self.state, self.watcher
+        images = (state.step - (epoch - 1) * self.batches.steps_per_epoch) * self.batches.batch_size
+        line = {"loss": math.nan, **means, "images_per_second": round(images / state.seconds, 2)}
+        if watcher is not None:
+            if state.step == total or (watcher.every and epoch % watcher.every == 0):
+                line |= watcher.check(state, self.model.encoder)
+            watcher.log(state.step, line)
+        state.history.append({"epoch": epoch, "step": state.step, **line})
+        state.seconds = 0.0
+        with self.devices.scope():
+            self.model.reset_metrics()
+
     def _fit(self, steps: int, after_step: Callable[[Mapping[str, float]], bool]) -> None:
-        data = self.batches.feed(self.state.recipe["seed"], self.state.step)
-        callbacks = [_Stretch(self.model, after_step)]
-        # `Method.fit` would lay out a plan of its own.
-        keras.Model.fit(
-            self.model, data, steps_per_epoch=steps, verbose=0, shuffle=False, callbacks=callbacks
-        )
+        with self.devices.scope():
+            data = self.batches.feed(self.state.recipe["seed"], self.state.step)
+            callbacks = [_Stretch(self.model, after_step)]
+            # `Method.fit` would lay out a plan of its own.
+            keras.Model.fit(
+                self.model,
+                data,
+                steps_per_epoch=steps,
+                verbose=0,
+                shuffle=False,
+                callbacks=callbacks,
+            )
 
     def _save(self) -> None:
-        arrays = _checkpoint.snapshot(self.model)
+        with self.devices.scope():
+            arrays = _checkpoint.snapshot(self.model)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise FloatingPointError(
                 f"Some weights are not finite after step {self.state.step}, although the loss "
                 f"({', '.join(self.model._log.means)}) still was. Lower the learning rate."
             )
+        if self.watcher is not None and self.watcher.best_step(self.state) != self.state.step:
+            arrays = _checkpoint.with_best(arrays, self.watcher.best_weights)
         if self.devices.is_chief:
             _checkpoint.write(self.folder, self.state, arrays)
             _files.write_metrics(self.folder, self.state.history)

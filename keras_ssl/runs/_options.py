@@ -1,6 +1,8 @@
 """The top-level keys of a recipe."""
 
 import dataclasses
+import math
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, Self
@@ -18,8 +20,10 @@ _DURATION = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(h|m(?:in)?|s)")
 @dataclasses.dataclass
 class Options:
     data: str | None = None
+    labels: str | None = None
     image_size: int | list[int] | None = None
     channels: int | None = None
+    pixel_range: str | list[float] = "auto"
     epochs: int | None = None
     steps: int | None = None
     max_time: str | float | None = None
@@ -29,6 +33,10 @@ class Options:
     jit_compile: bool | str = "auto"
     checkpoint_seconds: float = 300.0
     evaluate: bool = True
+    freeze_backbone: bool = False
+    frozen_views: int = 4
+    monitor_every: int = 1
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         given = [key for key in LENGTHS if getattr(self, key) is not None]
@@ -43,15 +51,23 @@ class Options:
                 _checks.integer(key, getattr(self, key))
         if self.max_time is not None:
             seconds(self.max_time)
-        if not isinstance(self.data, str | None):
-            raise ValueError(f"`data` must be a path or tfds:NAME. Received: data={self.data!r}")
+        for key in ("data", "labels"):
+            value = getattr(self, key)
+            if not isinstance(value, str | os.PathLike | None):
+                raise ValueError(f"`{key}` must be a path. Received: {key}={value!r}")
+            setattr(self, key, None if value is None else os.fspath(value))
+        if self.pixel_range != "auto":
+            self.pixel_range = _range(self.pixel_range)
         _checks.integer("batch_size", self.batch_size, minimum=2)
         _checks.integer("seed", self.seed, 0, 2**31 - 1)
         _checks.choice("precision", self.precision, _PRECISIONS)
         if self.jit_compile != "auto":
             _checks.flag("jit_compile", self.jit_compile)
         _checks.number("checkpoint_seconds", self.checkpoint_seconds)
-        _checks.flag("evaluate", self.evaluate)
+        for key in ("evaluate", "freeze_backbone", "tensorboard"):
+            _checks.flag(key, getattr(self, key))
+        _checks.integer("frozen_views", self.frozen_views, 2, 64)
+        _checks.integer("monitor_every", self.monitor_every, minimum=0)
 
     @classmethod
     def names(cls) -> list[str]:
@@ -63,6 +79,14 @@ class Options:
 
     def table(self) -> dict[str, Any]:
         return {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+
+
+def _range(value: Any) -> list[float]:
+    ends = list(value) if isinstance(value, list | tuple) else []
+    ends = [_checks.number("pixel_range", end, -math.inf) for end in ends]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError(f'`pixel_range` must be "auto" or [low, high]. Received: {value!r}')
+    return ends
 
 
 def seconds(duration: str | float) -> float:

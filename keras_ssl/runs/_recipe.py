@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_ssl import _checks, layers
-from keras_ssl.runs import _catalog, _files, _options
+from keras_ssl import _checks, _writing, layers
+from keras_ssl.runs import _catalog, _options, _start
 from keras_ssl.runs._catalog import LISTS, TYPES, Table
 
 Recipe = dict[str, Any]
@@ -42,17 +42,21 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
         recipe = tomllib.loads("\n".join(content.decode(encoding).splitlines()))
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from error
-    _files.check_format(recipe.pop("format", _files.FORMAT), path)
+    _writing.check_format(recipe.pop("format", _writing.FORMAT), path)
     return recipe
 
 
-def options(recipe: Recipe, settings: Settings) -> _options.Options:
-    """The top-level keys, after the settings."""
+def check_keys(recipe: Recipe, settings: Settings) -> None:
     for key in (*recipe, *(key.split(".")[0] for key in settings)):
         _checks.choice("key", key, [*_options.Options.names(), *TYPES])
     for key in settings:
         if "." in key:
             _checks.choice("table", key.split(".")[0], TYPES)
+
+
+def options(recipe: Recipe, settings: Settings) -> _options.Options:
+    """The top-level keys, after the settings."""
+    check_keys(recipe, settings)
     replaced = _options.LENGTHS if any(key in settings for key in _options.LENGTHS) else ()
     kept = {key: value for key, value in recipe.items() if key not in replaced}
     return _options.Options.of({**kept, **settings})
@@ -67,24 +71,33 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
     ):
         # The recipe's loss was chosen for another method.
         recipe = {key: value for key, value in recipe.items() if key != "loss"}
-    resolved: Recipe = {"method": method}
-    for section, default in _defaults(method["type"], shape).items():
+    usual = {"type": _BACKBONES.get(method["type"], "convnet")}
+    (backbone,) = _resolve("backbone", recipe.get("backbone"), usual, settings)
+    is_pretrained = backbone["type"] == _start.TYPE
+    if is_pretrained:
+        backbone |= {
+            k: _start.absolute(backbone[k]) for k in ("source", "weights") if k in backbone
+        }
+    is_frozen = options(recipe, settings).freeze_backbone
+    resolved: Recipe = {"method": method, "backbone": backbone}
+    for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
         found = _resolve(section, recipe.get(section), default, settings)
         if found:
             resolved[section] = found if section in LISTS else found[0]
     return resolved
 
 
-def _defaults(method: str, shape: Sequence[int]) -> dict[str, Table | None]:
+def _defaults(
+    method: str, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
+) -> dict[str, Table | None]:
     kind: Any = TYPES["method"][method]
-    loss = kind.default_loss()
+    loss, optimizer = kind.default_loss(), kind._starting_optimizer(is_pretrained and not is_frozen)
     return {
-        "backbone": {"type": _BACKBONES.get(method, "convnet")},
         "projector": _catalog.describe("projector", kind.default_projector()),
         "regularizer": None,
-        "augmenter": _catalog.describe("augmenter", kind.default_augmenter(shape)),
+        "augmenter": _catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained)),
         "loss": None if loss is None else _catalog.describe("loss", loss),
-        "optimizer": _catalog.describe("optimizer", kind.default_optimizer()),
+        "optimizer": _catalog.describe("optimizer", optimizer),
         "schedule": {"type": "warmup_decay"},
     }
 
@@ -110,6 +123,8 @@ def _as_list(section: str, value: Any) -> list[Any]:
     values = list(value) if isinstance(value, list | tuple) else [value]
     if len(values) != 1 and section not in LISTS:
         raise ValueError(f"A recipe has one [{section}] table. Received {len(values)}.")
+    if section == "regularizer":
+        return [each for each in values if each != "none"]
     return values or (["none"] if section == "projector" else [])
 
 
@@ -165,13 +180,3 @@ def _set(section: str, found: list[Table], key: str, value: Any) -> None:
             found[place] = _replacement(section, value, found[place], None, place)
         else:
             found[place][name] = value
-
-
-def differences(old: Any, new: Any, prefix: str = "") -> list[str]:
-    """A line for each key whose value differs."""
-    if isinstance(old, list) and isinstance(new, list) and any(isinstance(x, dict) for x in old):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [f"{prefix[:-1]}: {old!r} -> {new!r}"]
-    keys = {**old, **new}
-    return [line for k in keys for line in differences(old.get(k), new.get(k), f"{prefix}{k}.")]

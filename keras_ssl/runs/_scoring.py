@@ -1,6 +1,5 @@
-"""Scores an encoder on a data source."""
+"""Scores a saved encoder with labels, frozen or fine-tuned."""
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -8,22 +7,30 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import evaluation, layers, models
-from keras_ssl.data import ImageSet, load
-from keras_ssl.models import _encoder
-from keras_ssl.runs import _files, _recipe
+from keras_ssl import _run_folder, _writing, evaluation, zoo
+from keras_ssl.data import ImageSet, _labels, _sources
+from keras_ssl.runs import _progress, _recipe
+
+PathLike = str | os.PathLike[str]
+Results = list[dict[str, Any]]
 
 
 def evaluate(
-    model: str | os.PathLike[str], data: str | os.PathLike[str] | None = None
-) -> list[dict[str, Any]]:
+    model: PathLike,
+    data: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    progress: _progress.Report | None = None,
+) -> Results:
     """Scores every tap of a saved encoder with kNN and a linear probe.
 
     Args:
-        model: A run folder, or a `.keras` file of an encoder, a method or a backbone.
-        data: Any labelled source that `kssl.data.load` takes. Images are brought to the model's
-            size. Without a labelled test split, a fixed fifth of each class is held out.
-            `None` is a run's own data, or for a file the bundled sample.
+        model: Anything that `kssl.zoo.load` takes.
+        data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
+            Without a labelled test split, a fixed fifth of each class is held out. `None` is a
+            run's own data and labels, and otherwise the bundled sample.
+        labels: A CSV or a class folder, in place of the data's own labels.
+        progress: Called with a `Progress` as files are read.
 
     Returns:
         Rows of `model` (always `"trained"`), `tap`, `metric` and `value`.
@@ -34,69 +41,106 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1']
     """
-    path = Path(model).expanduser()
-    encoder = _load_encoder(path)
-    if data is None and (path / _files.CONFIG).is_file():
-        data = _recipe.read(path / _files.CONFIG).get("data")
-    height, width, channels = encoder.input_shape[1:]
-    size = None if None in (height, width) else (height, width)
-    images = for_scoring(load(data, image_size=size, channels=channels))
-    if images is None:
-        raise ValueError(
-            f"{data} has too few labels to score with. Expected a folder per class or `y_train`, "
-            "with at least two classes and several images of each."
-        )
-    if isinstance(encoder(images.x_train[:1].astype("float32")), dict):
-        return score(encoder, images, "trained")
-    # A bare backbone is scaled and pooled as it is in training.
-    wrapped = _encoder.assemble(encoder, [layers.Projector(())], images.x_train.shape[1:])
-    return score(wrapped, images, "trained", taps=["backbone"])
+    encoder = zoo.load(model)
+    return score(encoder, _scored(model, encoder, data, labels, progress), "trained")
 
 
-def _load_encoder(path: Path) -> keras.Model:
-    if (path / _files.CONFIG).exists() and not (path / _files.ENCODER).exists():
-        raise FileNotFoundError(
-            f"The run {path} has not finished. Finish it with: keras-ssl train --resume {path}"
-        )
-    file = path / _files.ENCODER if path.is_dir() else path
-    if not file.is_file() or file.suffix != ".keras":
-        raise FileNotFoundError(f"Expected a run folder or a .keras file. There is none at {path}.")
-    try:
-        model = keras.saving.load_model(file, compile=False)
-    except Exception as error:  # Damage shows up as almost any error, by where it falls.
-        raise ValueError(f"Cannot load {file} as a Keras model: {str(error)[:300]}") from error
-    encoder = model.encoder if isinstance(model, models.Method) else model
-    if len(getattr(encoder, "input_shape", ())) != 4:
-        raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
-    return encoder
+def fine_tune(
+    model: PathLike,
+    data: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    tap: str = "backbone",
+    overwrite: bool = False,
+    progress: _progress.Report | None = None,
+    **options: Any,
+) -> Results:
+    """Fine-tunes a saved encoder on the training labels, and scores it on the test split.
 
+    Args:
+        model: As for `evaluate`, like `data`, `labels` and `progress`.
+        out: A `.keras` file for the classifier, which loads without this package. The name of
+            each of its outputs is written beside it, in `NAME.classes.json`.
+        tap: The tap that the classifier reads.
+        overwrite: Replace those files if they exist.
+        **options: Passed to `kssl.evaluation.fine_tune`, such as `epochs` and `learning_rate`.
 
-def for_scoring(images: ImageSet) -> ImageSet | None:
-    """The set with a labelled test split, or `None` if it has too few labels.
+    Returns:
+        Rows as from `evaluate`: that tap's frozen scores, and `fine_tune_top1`.
 
-    Images that are held out stay in the training split, without their labels.
+    Example:
+
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> kssl.runs.fine_tune(folder / "m.keras", epochs=0)[-1]["metric"]
+    'fine_tune_top1'
     """
-    if images.y_train is None:
-        return None
-    classes = np.unique(images.y_train[images.y_train >= 0])
-    if len(classes) < 2:
-        return None
-    if images.y_test is not None and (images.y_test >= 0).any():
-        return images
-    generator = np.random.default_rng(0)
-    members = [generator.permutation(np.flatnonzero(images.y_train == each)) for each in classes]
-    held = np.sort(np.concatenate([rows[: (len(rows) + 3) // 5] for rows in members]))
-    if not len(held):
-        return None
-    y_train = images.y_train.copy()
-    y_train[held] = -1
-    return dataclasses.replace(
-        images, y_train=y_train, x_test=images.x_train[held], y_test=images.y_train[held]
+    files = [] if out is None else [Path(out).expanduser()]
+    if files and files[0].suffix != ".keras":
+        raise ValueError(f"The classifier's file must end in .keras. Received {out}.")
+    files += [file.with_suffix(".classes.json") for file in files]
+    for file in files:
+        _writing.check_free(file, overwrite)
+    encoder = zoo.load(model)
+    images = _scored(model, encoder, data, labels, progress)
+    results = score(encoder, images, "trained", taps=[tap])
+    classifier = evaluation.fine_tune(
+        encoder,
+        images.x_train,
+        images.y_train,
+        tap=tap,
+        callbacks=[_Reporting(progress or _progress.silent)],
+        **options,
     )
+    (guesses,) = evaluation.features(classifier, images.x_test).values()
+    accuracy = float(np.mean(guesses.argmax(axis=1) == images.y_test))
+    if files:
+        with _writing.atomic(files[0]) as partial:
+            classifier.save(partial)
+        names = images.class_names or [str(number) for number in range(guesses.shape[1])]
+        _writing.write_json(files[1], {"classes": names[: guesses.shape[1]]})
+    return [*results, {**results[0], "metric": "fine_tune_top1", "value": accuracy}]
 
 
-def score(
-    encoder: keras.Model, images: ImageSet, model: str, **options: Any
-) -> list[dict[str, Any]]:
+def score(encoder: keras.Model, images: ImageSet, model: str, **options: Any) -> Results:
     split = images.x_train, images.y_train, images.x_test, images.y_test
     return [{"model": model, **row} for row in evaluation.score_taps(encoder, *split, **options)]
+
+
+def _scored(
+    model: PathLike,
+    encoder: keras.Model,
+    data: PathLike | None,
+    labels: PathLike | None,
+    progress: _progress.Report | None,
+) -> ImageSet:
+    config = Path(model).expanduser() / _run_folder.CONFIG
+    own = _recipe.read(config) if config.is_file() else {}
+    source = own.get("data") if data is None else _sources.absolute(os.fspath(data))
+    if labels is None and source == own.get("data"):
+        labels = own.get("labels")
+    shape = encoder.input_shape[1:]
+    _, images = _labels.read(
+        source,
+        None if labels is None else os.fspath(labels),
+        _sources.wanted(shape[:2], shape[2]),
+        _progress.counting(progress, "reading"),
+    )
+    if images is None:
+        raise ValueError(
+            f"{source} has too few labels to score with. Expected a folder per class, --labels or "
+            "`y_train`, with at least two classes and several images of each."
+        )
+    return _labels.only_labelled(images)
+
+
+class _Reporting(keras.callbacks.Callback):
+    def __init__(self, report: _progress.Report) -> None:
+        super().__init__()
+        self._report, self._step = report, 0
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._step += 1
+        steps, epochs = self.params["steps"], self.params["epochs"]
+        loss = {"loss": float(logs["loss"])}
+        self._report(_progress.Progress("training", self._step, steps * epochs, steps, loss))

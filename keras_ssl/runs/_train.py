@@ -3,24 +3,31 @@
 import dataclasses
 import os
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from keras_ssl import _run_folder, _settings
 from keras_ssl._distribution import devices as _devices
-from keras_ssl.data import ImageSet, load
-from keras_ssl.data._sources import TFDS_PREFIX
-from keras_ssl.models import _feeding
-from keras_ssl.runs import _assembly, _catalog, _checkpoint, _files, _options, _recipe, _scoring
-from keras_ssl.runs._loop import Loop, Progress
-
-PathLike = str | os.PathLike[str]
-Results = list[dict[str, Any]]
+from keras_ssl.callbacks import _board
+from keras_ssl.data import _arrays
+from keras_ssl.runs import (
+    _checkpoint,
+    _files,
+    _finish,
+    _inputs,
+    _options,
+    _progress,
+    _recipe,
+    _start,
+    _subjects,
+)
+from keras_ssl.runs._loop import Loop
+from keras_ssl.runs._scoring import PathLike, Results
+from keras_ssl.runs._watching import Watcher
 
 # These do not change the weights. The data is compared by its checksum instead.
-_FREE_ON_RESUME = ("data", "checkpoint_seconds", "evaluate")
+_FREE_ON_RESUME = ("data", "labels", "checkpoint_seconds", "evaluate", "tensorboard")
 
 
 @_devices.explaining_failures()
@@ -31,7 +38,7 @@ def train(
     recipe: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-    progress: Callable[[Progress], None] | None = None,
+    progress: _progress.Report | None = None,
 ) -> Results:
     """Pretrains an encoder, writes a run folder, and scores every tap before and after.
 
@@ -64,10 +71,10 @@ def train(
         _files.check_free(folder, overwrite)
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
     run = _Run(_recipe.read(recipe), changes, folder, devices, progress)
-    with devices.scope():
-        loop = run.loop()
-        if "max_time" in run.recipe:
-            run.recipe["steps"] = loop.steps_within(_options.seconds(run.recipe.pop("max_time")))
+    _files.check_spared(folder, _start.saved(run.recipe["backbone"]))
+    loop = run.loop()
+    if "max_time" in run.recipe:
+        run.recipe["steps"] = loop.steps_within(_options.seconds(run.recipe.pop("max_time")))
     if devices.is_chief:
         _files.claim(folder, overwrite)
         _files.start(folder, run.recipe, devices.names(), devices.replicas)
@@ -79,13 +86,14 @@ def resume(
     folder: PathLike,
     *,
     settings: Mapping[str, Any] | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    progress: _progress.Report | None = None,
 ) -> Results:
     """Continues a run from its newest checkpoint, to the same result as if it had never stopped.
 
     Args:
         folder: The run folder.
-        settings: Only `data` (if it has moved), `checkpoint_seconds` and `evaluate` may change.
+        settings: Only `data` (if it has moved), `labels`, `checkpoint_seconds`, `evaluate` and
+            `tensorboard` may change.
         progress: As for `train`.
 
     Returns:
@@ -98,26 +106,29 @@ def resume(
     []
     """
     folder = Path(folder).expanduser()
-    if not (folder / _files.CONFIG).is_file():
+    if not (folder / _run_folder.CONFIG).is_file():
         raise FileNotFoundError(
-            f"There is no run to resume in {folder}: it has no {_files.CONFIG}."
+            f"There is no run to resume in {folder}: it has no {_run_folder.CONFIG}."
         )
     devices = _devices.find()
     saved = _checkpoint.read(folder)
-    config = _recipe.read(folder / _files.CONFIG)
+    config = _recipe.read(folder / _run_folder.CONFIG)
     run = _Run(config, settings or {}, folder, devices, progress)
     _refuse_changes(config if saved is None else saved[0].recipe, run.recipe)
-    with devices.scope():
-        loop = run.loop()
-        if saved is not None:
-            state, arrays = saved
-            if state.data_checksum != loop.state.data_checksum:
-                raise ValueError(
-                    f"The images or labels in {run.recipe.get('data')} are not those that this run "
-                    "started with. Restore them, or start a new run."
-                )
+    loop = run.loop()
+    if saved is not None:
+        state, arrays = saved
+        if state.data_checksum != loop.state.data_checksum:
+            raise ValueError(
+                f"The images or labels in {run.recipe.get('data')} are not those that this run "
+                "started with. Restore them, or start a new run."
+            )
+        best = _checkpoint.pop_best(arrays)
+        with devices.scope():
             _checkpoint.restore(loop.model, arrays)
-            loop.state = dataclasses.replace(state, recipe=run.recipe)
+        loop.state = dataclasses.replace(state, recipe=run.recipe)
+        if loop.watcher is not None:
+            loop.watcher.best_weights = best or loop.model.encoder.get_weights()
     newest, minus_oldest = devices.largest(loop.state.step, -loop.state.step)
     if newest != -minus_oldest:
         raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
@@ -125,10 +136,9 @@ def resume(
 
 
 def _refuse_changes(old: _recipe.Recipe, new: _recipe.Recipe) -> None:
-    before, after = (
-        {k: v for k, v in each.items() if k not in _FREE_ON_RESUME} for each in (old, new)
-    )
-    if changes := _recipe.differences(before, after):
+    before, after = _settings.flatten(old), _settings.flatten(new)
+    keys = [key for key in _settings.differing([before, after]) if key not in _FREE_ON_RESUME]
+    if changes := [f"{key}: {before.get(key)!r} -> {after.get(key)!r}" for key in keys]:
         raise ValueError(
             "A run cannot resume with a changed recipe. Undo these changes, or start a new run:\n  "
             + "\n  ".join(changes)
@@ -144,69 +154,43 @@ class _Run:
         settings: _recipe.Settings,
         folder: Path,
         devices: _devices.Devices,
-        progress: Callable[[Progress], None] | None,
+        progress: _progress.Report | None,
     ) -> None:
         self.folder, self.devices = folder, devices
-        self.report = progress if progress and devices.is_chief else lambda _: None
-        options = _recipe.options(recipe, settings)
-        # Reading the data can take minutes, so look for misspelt keys first.
-        _recipe.tables(recipe, settings, (32, 32, 3))
-        if options.data is not None and not options.data.startswith(TFDS_PREFIX):
-            options.data = str(Path(options.data).expanduser().absolute())
-        if options.precision == "auto":
-            options.precision = devices.best_precision()
-        images = load(options.data, image_size=options.image_size, channels=options.channels)
-        self.scored = _scoring.for_scoring(images)
-        self.shape = images.x_train.shape[1:]
-        self.recipe = {**options.table(), **_recipe.tables(recipe, settings, self.shape)}
-        labels = self._training_labels(self.scored or images)
-        self.batches = _feeding.Batches(images.x_train, labels, options.batch_size)
-
-    def _training_labels(self, images: ImageSet) -> np.ndarray | None:
-        method = self.recipe["method"]
-        kind: Any = _catalog.TYPES["method"][method["type"]]
-        if not kind.needs_labels:
-            return None
-        if images.y_train is None or images.y_train.max(initial=-1) < 0:
-            raise ValueError(
-                f"The method {method['type']!r} needs labels, and the data has none. Give a folder "
-                "per class or `y_train`, or choose a self-supervised method."
-            )
-        if "num_classes" in _catalog.defaults("method", method["type"]):
-            method.setdefault("num_classes", int(images.y_train.max()) + 1)
-        return images.y_train
+        self.report = progress if progress and devices.is_chief else _progress.silent
+        if _recipe.options(recipe, settings).tensorboard:
+            _board.check_installed()
+        self.inputs = _inputs.resolve(recipe, settings, self.report, devices.best_precision())
+        self.recipe = self.inputs.recipe
 
     def loop(self) -> Loop:
-        model = _assembly.compiled(self.recipe, self.shape)
-        checksum = zlib.crc32(np.ascontiguousarray(self.batches.images).data)
-        if self.batches.labels is not None:
-            model._check_labels(self.batches.labels)
-            checksum = zlib.crc32(self.batches.labels.tobytes(), checksum)
+        inputs = self.inputs
+        kind = _subjects.Frozen if self.recipe["freeze_backbone"] else _subjects.Whole
+        self.subject = kind(inputs, self.report)
+        batches = self.subject.batches()
+        with self.devices.scope():
+            model = self.subject.model()
+        checksum = _arrays.checksum(inputs.images.x_train)
+        if batches.labels is not None:
+            model._check_labels(batches.labels)
+            checksum = zlib.crc32(batches.labels.tobytes(), checksum)
         state = _checkpoint.State(self.recipe, checksum)
-        return Loop(model, self.batches, state, self.folder, self.devices, self.report)
+        watcher = Watcher(self.subject, model.loss, self.folder) if self.devices.is_chief else None
+        return Loop(model, batches, state, self.folder, self.devices, self.report, watcher)
 
     def finish(self, loop: Loop) -> Results:
-        total = self.recipe.get("steps") or self.recipe["epochs"] * self.batches.steps_per_epoch
-        kept = f"The last good checkpoint is kept in {self.folder / _files.CHECKPOINTS}."
+        total = self.recipe.get("steps") or self.recipe["epochs"] * loop.batches.steps_per_epoch
+        kept = f"The last good checkpoint is kept in {self.folder / _run_folder.CHECKPOINTS}."
         try:
-            with self.devices.scope():
-                loop.run(total)
+            loop.run(total)
         except FloatingPointError as error:
             raise FloatingPointError(f"{error} {kept}") from None
-        if not self.devices.is_chief:
+        finally:
+            if loop.watcher is not None:
+                loop.watcher.close()
+        if loop.watcher is None:
             return []
-        # A copy in float32 and outside the strategy, so that the saved encoder runs anywhere.
-        encoder = _assembly.create(self.recipe, self.shape).encoder
-        initial = encoder.get_weights()
-        encoder.set_weights(loop.model.encoder.get_weights())
-        with _files.atomic(self.folder / _files.ENCODER) as partial:
-            encoder.save(partial)
-        results: Results = []
-        if self.scored is not None and self.recipe["evaluate"]:
-            self.report(Progress("evaluating"))
-            results += _scoring.score(encoder, self.scored, "trained")
-            encoder.set_weights(initial)
-            results += _scoring.score(encoder, self.scored, "initial")
-        if results or not (self.folder / _files.EVALUATION).exists():
-            _files.write_json(self.folder / _files.EVALUATION, {"results": results})
-        return results
+        weights = loop.model.encoder.get_weights()
+        return _finish.finish(
+            self.folder, self.subject, loop.watcher, loop.state, weights, self.report
+        )

@@ -1,0 +1,126 @@
+"""Copies and rewires Keras models."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+
+from keras_ssl._maths import Tensor
+
+# Called in place of each operation, with the operation and its arguments.
+Call = Callable[..., Any]
+
+
+def walk(layer: keras.Layer) -> list[keras.Layer]:
+    """The layer and all the layers inside it."""
+    # Keras has no public way to look inside a layer that is not a model.
+    return list(layer._flatten_layers())
+
+
+def copy(model: keras.Model) -> keras.Model:
+    """An equal model that shares no weights."""
+
+    def clone(layer: keras.Layer) -> keras.Layer:
+        if type(layer) is keras.layers.Lambda:
+            # Its config holds code, which Keras refuses to load. It has no weights.
+            return layer
+        if _is_graph(layer):
+            return keras.models.clone_model(layer, clone_function=clone)
+        return type(layer).from_config(layer.get_config())
+
+    twin = clone(model)
+    if not twin.built:
+        twin.build(model.input_shape)
+    for target, source in zip(twin.weights, model.weights, strict=True):
+        # A copy, since JAX cannot hand one buffer to a step twice.
+        target.assign(source.numpy())
+        target.trainable = source.trainable
+    for layer in walk(twin):
+        if isinstance(layer, keras.layers.Normalization):
+            # It computes from a cache of its weights.
+            layer.finalize_state()
+    return twin
+
+
+def resized(model: keras.Model, shape: Sequence[int]) -> keras.Model:
+    """The same layers on images of another shape."""
+    return _rewired(model, shape, _apply)
+
+
+def in_stock_layers(model: keras.Model) -> keras.Model:
+    """The same function, with this package's layers replaced by what they are made of."""
+
+    def inline(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = keras.tree.map_structure(_constant, (args, kwargs))
+        if not _is_ours(operation):
+            return operation(*args, **kwargs)
+        kwargs.pop("training", None)
+        return operation.call(*args, **kwargs)
+
+    # Each pass opens one level, and a last one replaces the variables that this uncovers.
+    while any(map(_is_ours, walk(model))):
+        model, before = _rewired(model, model.input_shape[1:], inline), walk(model)
+        if set(filter(_is_ours, walk(model))) == set(filter(_is_ours, before)):
+            return model
+    return _rewired(model, model.input_shape[1:], inline)
+
+
+def unpooled(backbone: keras.Model) -> keras.Model:
+    """A backbone up to its last feature map, or its tokens."""
+    poolings: list[tuple[Any, Tensor]] = []
+
+    def note(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        result = operation(*args, **kwargs)
+        if len(getattr(args[0], "shape", ())) > 2 and len(getattr(result, "shape", ())) == 2:
+            poolings.append((operation, args[0]))
+        return result
+
+    images = keras.Input(backbone.input_shape[1:], name="images")
+    _replay(backbone, images, note)
+    if not poolings or (poolings[-1][1] is images and not _is_graph(poolings[-1][0])):
+        raise ValueError("This backbone has no feature map that can be reached from outside it.")
+    pooling, x = poolings[-1]
+    return keras.Model(images, unpooled(pooling)(x) if _is_graph(pooling) else x, name="unpooled")
+
+
+def _rewired(model: keras.Model, shape: Sequence[int], call: Call) -> keras.Model:
+    def nested(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):
+            return _rewired(operation, args[0].shape[1:], call)(*args, **kwargs)
+        return call(operation, *args, **kwargs)
+
+    inputs = keras.Input(tuple(shape), name="images")
+    return keras.Model(inputs, _replay(model, inputs, nested), name=model.name)
+
+
+def _replay(model: keras.Model, inputs: Tensor, call: Call) -> Any:
+    if not _is_graph(model):
+        return call(model, inputs)
+    if isinstance(model, keras.Sequential):
+        for layer in model.layers:
+            inputs = call(layer, inputs)
+        return inputs
+    given = keras.tree.map_structure(lambda _: inputs, model.input)
+    return keras.models.clone_model(
+        model, input_tensors=given, clone_function=lambda layer: layer, call_function=call
+    ).output
+
+
+def _constant(x: Any) -> Any:
+    # A saved graph cannot hold a variable, and ONNX would take a tensor for an input.
+    is_fixed = isinstance(x, keras.Variable) or keras.ops.is_tensor(x)
+    return keras.ops.convert_to_numpy(x) if is_fixed else x
+
+
+def _apply(operation: Any, *args: Any, **kwargs: Any) -> Any:
+    return operation(*args, **kwargs)
+
+
+def _is_graph(layer: Any) -> bool:
+    """Subclasses, such as KerasHub's backbones, are left whole."""
+    is_stock = type(layer).__module__.startswith("keras.")
+    return is_stock and isinstance(layer, keras.Function | keras.Sequential)
+
+
+def _is_ours(layer: Any) -> bool:
+    return type(layer).__module__.startswith("keras_ssl.")

@@ -1,0 +1,18 @@
+"""The names of a run's files."""
+
+CONFIG = "config.toml"
+ENVIRONMENT = "environment.json"
+METRICS = "metrics.jsonl"
+CHECKPOINTS = "checkpoint"
+TENSORBOARD = "tensorboard"
+ENCODER = "encoder.keras"
+BEST = "best.keras"
+MONITOR = "monitor.json"
+EVALUATION = "evaluation.json"
+DIAGNOSTICS = "diagnostics.json"
+# Written last, so a run that has it is finished.
+REPORT = "report.html"
+ALL = (
+    *(REPORT, CHECKPOINTS, TENSORBOARD, METRICS, ENCODER, BEST, MONITOR, EVALUATION),
+    *(DIAGNOSTICS, ENVIRONMENT, CONFIG),
+)

@@ -1,0 +1,106 @@
+"""Writes files whole or not at all."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a path to write a file to, which then replaces `path`."""
+    # Keras insists on the suffix.
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        with _explaining(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields a path at which to make a folder, which then replaces `path`."""
+    with _explaining(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+        try:
+            yield scratch / "new"
+            if path.exists():
+                path.rename(scratch / "old")
+            (scratch / "new").rename(path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Without a number it is one of our own messages, from inside the block.
+        if error.errno is None:
+            raise
+        raise OSError(
+            f"Cannot write {path}: {error.strerror}. Earlier files are intact. Free some space or "
+            "fix the permissions; a run that had started can then be resumed."
+        ) from error
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise FileExistsError(f"{path} is a folder. Choose a file name.")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **content}, indent=indent) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.get("format")
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: expected a JSON object ({error}).") from error
+    check_format(version, path)
+    return content
+
+
+def check_format(version: Any, path: Path) -> None:
+    if version != FORMAT:
+        raise ValueError(
+            f"{path} has format {version!r}, and this version of keras-ssl reads format {FORMAT}. "
+            "Upgrade keras-ssl."
+        )
+
+
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("KERAS_SSL_CACHE") or home / "keras-ssl").expanduser()
+
+
+def text_cell(text: str) -> str:
+    """A CSV cell that a spreadsheet does not run as a formula."""
+    return f"'{text}" if is_formula(text) else text
+
+
+def is_formula(text: str) -> bool:
+    return text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))

@@ -1,0 +1,191 @@
+"""Other libraries' pretrained networks, each behind the preprocessing that it was trained with."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from keras_ssl import _checks, _extras
+from keras_ssl._maths import Tensor
+from keras_ssl.backbones import _pixels
+
+# Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
+SIDE = 112
+_NAME = "pretrained_backbone"
+_IDENTITY = np.eye(3)
+
+
+@dataclasses.dataclass
+class _Network:
+    """A network that takes `pixels @ matrix + offset`."""
+
+    model: keras.Model
+    matrix: np.ndarray
+    offset: np.ndarray
+
+
+def pretrained(
+    source: str, input_shape: Sequence[int] = (SIDE, SIDE, 3), *, weights: str | None = None
+) -> keras.Model:
+    """A pretrained network as a backbone: pixels from 0 to 255 in, one feature vector out.
+
+    The network's own scaling is inside. Grey images are repeated to three channels, and images
+    smaller than 112 pixels, or than the only size that the network takes, are enlarged. Feature
+    maps are averaged, and transformers with a class token return that. A method with such a
+    backbone defaults to a gentle optimizer.
+
+    Args:
+        source: One of these:
+            - A name from `keras.applications`, such as `"MobileNetV2"`.
+            - A KerasHub preset: `"hf://facebook/dinov2-small"`, a `"kaggle://"` handle, or
+              `"hub:"` and a built-in name or a folder. It needs the extra `hub`.
+            - A KerasCV preset: `"cv:"` and a built-in name or a folder. It needs the extra `cv`.
+        input_shape: (height, width, channels), with 1 or 3 channels.
+        weights: For `keras.applications`: a weights file in place of the ImageNet download, or
+            `"random"`.
+
+    Example:
+
+    >>> kssl.backbones.pretrained("MobileNet", (32, 32, 1), weights="random").output_shape
+    (None, 1024)
+    """
+    height, width, channels = _pixels.image_shape(input_shape)
+    if channels not in (1, 3):
+        raise ValueError(f"Pretrained networks take 1 or 3 channels. Received {channels}.")
+    zoom = max(1.0, SIDE / min(height, width))
+    shape = (round(height * zoom), round(width * zoom), 3)
+    opener = _opener(source)
+    if weights is not None and opener is not _application:
+        raise ValueError(f"`weights` is only for keras.applications. {source} brings its own.")
+    try:
+        network = opener(source, shape, **({} if weights is None else {"weights": weights}))
+    except ImportError:
+        raise
+    except Exception as error:  # Keras raises a bare Exception when a download fails.
+        raise ValueError(f"Cannot load the backbone {source!r}: {str(error)[:400]}") from error
+    x = images = keras.Input((height, width, channels), name="images")
+    if None not in (size := tuple(network.model.inputs[0].shape[1:3])):
+        shape = (size[0], size[1], 3)
+    if shape[:2] != (height, width):
+        x = layers.Resizing(*shape[:2])(x)
+    if channels == 1:
+        x = layers.Concatenate()([x] * 3)
+    x = _preprocess(x, network)
+    x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
+    protect(network.model)
+    return marked(images, _pool(x, network.model))
+
+
+def is_source(name: Any) -> bool:
+    return isinstance(name, str) and (name in _applications() or _prefixed(name) is not None)
+
+
+def protect(model: keras.Model) -> None:
+    for variable in model.weights:
+        # KerasHub's DINOv2 does not save this variable, so training it would change the model
+        # that is loaded again.
+        if variable.name == "interpolated_position_embeddings":
+            variable.trainable = False
+
+
+def marked(images: Tensor, features: Tensor) -> keras.Model:
+    """A model whose name tells methods that its weights are worth keeping."""
+    return keras.Model(images, features, name=_NAME)
+
+
+def is_marked(backbone: keras.Layer) -> bool:
+    return backbone.name == _NAME
+
+
+def _applications() -> list[str]:
+    return [name for name in dir(keras.applications) if name[0].isupper()]
+
+
+def _prefixed(source: str) -> Callable[..., _Network] | None:
+    openers = {"hf://": _hub, "kaggle://": _hub, "hub:": _hub, "cv:": _cv}
+    return next((each for prefix, each in openers.items() if source.startswith(prefix)), None)
+
+
+def _opener(source: str) -> Callable[..., _Network]:
+    if opener := _prefixed(str(source)):
+        return opener
+    _checks.choice("backbone", source, [*_applications(), "hf://...", "hub:...", "cv:..."])
+    return _application
+
+
+def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> _Network:
+    create = getattr(keras.applications, name)
+    chosen = None if weights == "random" else str(Path(weights).expanduser())
+    model = create(include_top=False, weights=chosen, input_shape=tuple(shape))
+    # Each family's preprocessing is affine, so four pixels reveal it.
+    pixels = np.concatenate([np.zeros((1, 3)), 255 * _IDENTITY])[None, None]
+    seen = sys.modules[create.__module__].preprocess_input(pixels)[0, 0]
+    return _Network(model, (seen[1:] - seen[0]) / 255, seen[0])
+
+
+def _hub(source: str, shape: Sequence[int]) -> _Network:
+    hub = _extras.require("keras_hub", "hub")
+    preset = source.removeprefix("hub:")
+    try:
+        model = hub.models.Backbone.from_preset(preset, image_shape=tuple(shape))
+    except (TypeError, ValueError):
+        # Some take only squares, and some only their own size.
+        try:
+            model = hub.models.Backbone.from_preset(preset, image_shape=(*[min(shape[:2])] * 2, 3))
+        except (TypeError, ValueError):
+            model = hub.models.Backbone.from_preset(preset)
+    if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
+        raise ValueError("it is not a network of images alone")
+    converter = hub.layers.ImageConverter.from_preset(preset)
+    if converter is None:
+        scale, offset = _published_scaling(preset)
+    else:
+        scale, offset = converter.scale or 1.0, converter.offset or 0.0
+    return _Network(model, _IDENTITY * np.asarray(scale), np.zeros(3) + offset)
+
+
+def _published_scaling(preset: str) -> tuple[Any, Any]:
+    """KerasHub has no converter for most Transformers models, but the models publish theirs."""
+    name = "preprocessor_config.json"
+    path = Path(preset, name)
+    if preset.startswith("hf://"):
+        download = _extras.require("huggingface_hub", "hub").hf_hub_download
+        path = Path(download(preset.removeprefix("hf://"), name))
+    config = json.loads(path.read_text())
+    mean, deviation = np.array(0.0), np.array(1.0)
+    if config.get("do_normalize", True):
+        mean, deviation = np.array(config["image_mean"]), np.array(config["image_std"])
+    factor = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
+    return factor / deviation, -mean / deviation
+
+
+def _cv(source: str, shape: Sequence[int]) -> _Network:
+    base, preset = _extras.require("keras_cv", "cv").models.Backbone, source.removeprefix("cv:")
+    # Only a family's own class knows its names.
+    kind = next((each for each in base.__subclasses__() if preset in each.presets), base)
+    model = kind.from_preset(preset)
+    # Without its own rescaling, a KerasCV network takes pixels from 0 to 1.
+    scale = 1.0 if getattr(model, "include_rescaling", True) else 1 / 255
+    return _Network(model, _IDENTITY * scale, np.zeros(3))
+
+
+def _preprocess(x: Tensor, network: _Network) -> Tensor:
+    order = np.abs(network.matrix).argmax(axis=0)
+    if (order != np.arange(3)).any():
+        x = keras.ops.take(x, order.tolist(), axis=-1)
+    return layers.Rescaling(network.matrix[order, range(3)].tolist(), network.offset.tolist())(x)
+
+
+def _pool(x: Tensor, model: keras.Model) -> Tensor:
+    if len(x.shape) == 4:
+        return layers.GlobalAveragePooling2D()(x)
+    if len(x.shape) == 2:
+        return x
+    has_token = any(v.name in ("cls_token", "class_token") for v in model.weights)
+    return x[:, 0] if has_token else layers.GlobalAveragePooling1D()(x)

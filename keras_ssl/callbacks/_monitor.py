@@ -1,0 +1,113 @@
+"""The callback that tells whether training helps."""
+
+import os
+import warnings
+from typing import Any
+
+import keras
+
+from keras_ssl import _checks, models
+from keras_ssl._maths import arrays
+from keras_ssl.callbacks import _board, _judgement, _probe
+from keras_ssl.data import _arrays
+from keras_ssl.evaluation import _features
+
+
+class Monitor(keras.callbacks.Callback):
+    """Checks the encoder before training and every few epochs, and warns when it goes wrong.
+
+    It logs a tap's `effective_rank` and `lid`, and with labels `knn`, the accuracy of a vote among
+    each image's nearest other images. Methods with a loss between two projections also log
+    the bottleneck's `lower_estimate` and `upper_estimate`. It warns when the backbone or the
+    projection collapses, and when the encoder is worse than it started. Training is unaffected.
+
+    Args:
+        images: (images, height, width, channels) on the 0-255 scale, in memory or on disk. They
+            choose the best weights, so they should not be your test set.
+        labels: A class number for each, with -1 for none.
+        every: Epochs between checks. The last epoch is always checked.
+        tap: The tap to measure.
+        samples: The most images to use.
+        restore_best_weights: End with the encoder's weights of `best_step`.
+        log_dir: A folder for TensorBoard, which needs the extra `tensorboard`.
+
+    Attributes:
+        checks: A dict for each check, with its `step`. The first is of the start.
+        best_step: The step of the latest check that was not collapsed, and was within noise of
+            the highest `knn`, or without labels of the highest `effective_rank`, a proxy.
+
+    Example:
+
+    >>> model = kssl.models.SimCLR(backbone)
+    >>> model.compile()
+    >>> monitor = kssl.callbacks.Monitor(images, labels)
+    >>> "knn" in model.fit(images, epochs=2, callbacks=[monitor], verbose=0).history
+    True
+    >>> [check["step"] for check in monitor.checks]
+    [0, 1, 2]
+    """
+
+    def __init__(
+        self,
+        images: Any,
+        labels: Any = None,
+        *,
+        every: int = 1,
+        tap: str = "backbone",
+        samples: int = 1024,
+        restore_best_weights: bool = False,
+        log_dir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__()
+        self.images = _features.checked(images, "images")
+        self.labels = labels
+        if labels is not None:
+            self.labels = _arrays.labels(arrays.as_array(labels), len(self.images), "labels")
+        self.every = _checks.integer("every", every)
+        self.tap = tap
+        self.samples = _checks.integer("samples", samples, minimum=4)
+        self.restore_best_weights = _checks.flag("restore_best_weights", restore_best_weights)
+        self._board = None if log_dir is None else _board.Board(log_dir)
+        self.checks: list[_probe.Check] = []
+        self.best_step: int | None = None
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        model = self.model
+        if not isinstance(model, models.Method):
+            raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
+        sample = _probe.sample(self.images, self.labels, self.samples)
+        self._probe = _probe.create(model, model.loss, *sample, self.tap)
+        self._judge = _judgement.Judge.of(self._probe)
+        self.checks = []
+        self._log(self._check())
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        logs = {} if logs is None else logs
+        if (epoch + 1) % self.every == 0 or epoch + 1 == self.params.get("epochs"):
+            logs.update(self._check())
+        self._log(logs)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self.checks[-1]["step"] != self._step():
+            self._log(self._check())
+        if self.restore_best_weights:
+            self.model.encoder.set_weights(self._best_weights)
+        if self._board is not None:
+            self._board.close()
+
+    def _step(self) -> int:
+        return int(self.model._clock.step.numpy())
+
+    def _check(self) -> dict[str, float]:
+        encoder = self.model.encoder
+        self.checks.append({"step": self._step(), **self._probe.check(encoder)})
+        if self._judge.best(self.checks) == len(self.checks) - 1:
+            self.best_step = self._step()
+            self._best_weights = encoder.get_weights() if self.restore_best_weights else []
+        for problem in self._judge.news(self.checks):
+            warnings.warn(problem, stacklevel=2)
+        return _judgement.figures(self.checks[-1])
+
+    def _log(self, values: dict[str, float]) -> None:
+        if self._board is not None:
+            self._board.write(self._step(), values)

@@ -1,0 +1,107 @@
+"""Measures an encoder on one fixed sample, cheaply enough to do it every epoch."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl import _checks, _graphs, diagnostics, models
+from keras_ssl._maths import arrays
+from keras_ssl.data import _arrays
+from keras_ssl.evaluation import _features, _probes
+from keras_ssl.models import _encoder, _terms, _views
+
+Check = dict[str, Any]
+
+_MOST_PAIRS = 128
+_NARROWEST_TO_JUDGE = 8
+
+
+@dataclasses.dataclass
+class Probe:
+    """`watched` are the taps that may not collapse, and `views` two views of some images."""
+
+    images: _arrays.Images
+    labels: np.ndarray | None
+    tap: str
+    watched: Sequence[str]
+    views: Sequence[np.ndarray] = ()
+    loss: Callable[..., Any] | None = None
+
+    def check(self, encoder: keras.Model) -> Check:
+        widths = {tap: encoder.output[tap].shape[-1] for tap in (self.tap, *self.watched)}
+        taps = _features.collect(encoder, self.images, np.arange(len(self.images)), widths)
+        x = taps[self.tap]
+        if not all(np.isfinite(each).all() for each in taps.values()):
+            return {"collapsed": {self.tap: "has outputs that are not finite"}}
+        check: Check = {"effective_rank": diagnostics.effective_rank(x)}
+        if len(x) >= 4:
+            check["lid"] = diagnostics.geometric_mean(diagnostics.lid(x))
+        if self.labels is not None:
+            check["knn"] = _probes.leave_one_out(x, self.labels)
+        if self.loss is not None:
+            check |= self._estimates(encoder)
+        reasons = {tap: collapse(taps[tap]) for tap in self.watched}
+        return {**check, "collapsed": {tap: why for tap, why in reasons.items() if why}}
+
+    def _estimates(self, encoder: keras.Model) -> Check:
+        with _encoder.any_size(_graphs.walk(encoder)):
+            first, second = (_features.run(encoder, view) for view in self.views)
+        pairs = [view[tap] for tap in ("backbone", "projection") for view in (first, second)]
+        if not all(np.isfinite(each).all() for each in pairs):
+            return {}
+        h1, h2, z1, z2 = pairs
+        estimates = diagnostics.bottleneck_estimates(h1, h2, z1, z2, self._total)
+        return {f"{name}_estimate": estimates[name] for name in ("lower", "upper")}
+
+    def _total(self, *views: np.ndarray) -> float:
+        assert self.loss is not None
+        return sum(_terms.of(self.loss, *map(keras.ops.convert_to_tensor, views)).values())
+
+
+def sample(
+    images: _arrays.Images, labels: np.ndarray | None, most: int
+) -> tuple[_arrays.Images, np.ndarray | None]:
+    """Labelled images, if the labels are enough for a vote, and otherwise any."""
+    if labels is None or np.sum(np.unique(labels[labels >= 0], return_counts=True)[1] > 1) < 2:
+        return _arrays.subset(images, _features.sample(np.arange(len(images)), most)), None
+    rows = _features.sample(np.flatnonzero(labels >= 0), most)
+    return _arrays.subset(images, rows), labels[rows]
+
+
+def create(
+    model: models.Method,
+    loss: Any,
+    images: _arrays.Images,
+    labels: np.ndarray | None,
+    tap: str,
+    views: _arrays.Images | None = None,
+) -> Probe:
+    """`views` are made already, (images, views, ...). Otherwise the model makes some."""
+    # With labels, a sound head maps each class to a point.
+    watched = ["backbone"] if model.needs_labels else ["backbone", "projection"]
+    probe = Probe(images, labels, _checks.choice("tap", tap, model.encoder.output), watched)
+    source = images if views is None else views
+    if loss is not None and tuple(model.loss_arguments) == ("z1", "z2") and len(source) > 1:
+        chosen = source[_features.sample(np.arange(len(source)), _MOST_PAIRS)]
+        made = _views.make(chosen, [*model.augmenters, *model.augmenters][:2], 0)
+        probe.views, probe.loss = [arrays.as_array(view) for view in made[:2]], loss
+    return probe
+
+
+def collapse(x: np.ndarray) -> str | None:
+    """How features have collapsed, if they have. Zeros and few levels are no collapse."""
+    if len(x) < 2 * _NARROWEST_TO_JUDGE:
+        return None
+    x = x[:1024].astype("float64")
+    centred = x - x.mean(axis=0)
+    # Shares of variance, unlike the effective rank, are not lifted by rounding noise.
+    narrow = min(centred, centred.T, key=len)
+    variances = np.linalg.eigvalsh(narrow @ narrow.T)
+    if variances.sum() <= 1e-8 * np.sum(np.square(x)):
+        return "gives every image the same output"
+    if x.shape[1] >= _NARROWEST_TO_JUDGE and variances[-2:].sum() > 0.995 * variances.sum():
+        return f"varies in at most 2 of its {x.shape[1]} dimensions"
+    return None

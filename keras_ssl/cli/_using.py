@@ -1,0 +1,120 @@
+"""The commands that take a trained model, or finished runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_ssl.cli import _console, _flags
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@_flags.labels
+@_flags.as_json
+def evaluate(model: str, data: str | None, labels: str | None, as_json: bool) -> None:
+    """Score each tap of a model with kNN and a linear probe.
+
+    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train, and needs labels. Left
+    out, it is the run's own data and labels, or else the bundled sample.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine() as (runs, show):
+        results = runs.evaluate(model, data, labels=labels, progress=show)
+    _display.print_results(results, as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@_flags.labels
+@click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
+@_flags.tap
+@click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
+@click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
+@click.option("--learning-rate", type=float, help="The first rate of Adam.  [default: 0.0001]")
+@click.option("--seed", type=int, help="Fixes order and augmentation.  [default: 0]")
+@_flags.overwrite
+@_flags.as_json
+def finetune(model: str, data: str | None, out: str | None, as_json: bool, **flags: Any) -> None:
+    """Fine-tune a model on labels, score it, and save the classifier.
+
+    MODEL and DATA are as for evaluate.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine() as (runs, show):
+        results = runs.fine_tune(model, data, out, progress=show, **_flags.settings(flags))
+    _display.print_results(results, as_json)
+    if out is not None:
+        _console.tell(
+            f"The classifier is in {out}, and the names of its outputs in "
+            f"{Path(out).with_suffix('.classes.json')}."
+        )
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
+@_flags.tap
+@click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
+@_flags.overwrite
+def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
+    """Write the features of every readable image, with its path.
+
+    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train.
+    """
+    with _console.engine() as (runs, show):
+        count, width = runs.embed(model, data, out, progress=show, **flags)
+    _console.tell(f"Wrote {count:,} rows of {width:,} features to {out}.")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--out", metavar="PATH", required=True, help="The file, or a SavedModel's folder.")
+@click.option(
+    "--format", metavar="NAME", help="keras, savedmodel, onnx or litert.  [default: by the ending]"
+)
+@click.option(
+    "--tap",
+    default="backbone",
+    show_default=True,
+    help="The layer to export, or feature_map for the backbone before it is pooled.",
+)
+@_flags.overwrite
+def export(model: str, out: str, **flags: Any) -> None:
+    """Write a model that runs without this package, and check it.
+
+    MODEL is a run folder, a .keras file or a zoo name.
+    """
+    with _console.engine(hush=True) as (runs, _):
+        found = runs.export(model, out, **flags)
+    takes, gives = (
+        ", ".join(map(str, ["batch", *found[key][1:]])) for key in ("input_shape", "output_shape")
+    )
+    click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
+    _console.tell(f"Wrote {out}. It agrees with its source to {found['difference']:.1g}.")
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", metavar="FILE", default="report.html", show_default=True, help="The page.")
+@click.option("--csv", metavar="FILE", help="Also write the table of results to this file.")
+def report(runs: Sequence[str], out: str, csv: str | None) -> None:
+    """Write one offline page about a run, or compare several.
+
+    Each RUN is a run folder, or a folder of them.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine("report") as (module, _):
+        module.write(runs, out, csv=csv)
+    _display.print_answer(runs)
+    _console.tell(f"The report is in {out}.")
+
+
+COMMANDS = (evaluate, finetune, embed, export, report)

@@ -1,0 +1,160 @@
+"""Reads a table of paths and labels, as people and spreadsheets write one."""
+
+import codecs
+import csv
+import io
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from keras_ssl.data._listing import TEST_NAMES, Entry
+from keras_ssl.data._paths import Finder
+
+_LARGEST_FILE = 2**28
+# How many rows decide the delimiter and the columns.
+_SAMPLE = 200
+_PATH_HEADERS = re.compile(r"(image|img|photo|picture)?(file)?(path|name)?")
+_LABEL_HEADERS = ("label", "labels", "class", "classname", "classlabel", "category", "target", "y")
+_SPLIT_HEADERS = ("split", "set", "subset", "partition")
+_NO_LABEL = ("", "-1", "na", "n/a", "#n/a", "nan", "null")
+
+Row = tuple[int, list[str]]
+
+
+def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
+    """One entry per file, sorted, so that the order of the rows does not matter."""
+    text = _text(path)
+    delimiter, column = _layout(path, text, finder)
+    header, rows = _split_header(_rows(path, text, delimiter), column, finder)
+    split = next((header.index(name) for name in _SPLIT_HEADERS if name in header), None)
+    label = _label_column(path, header, rows, {column, split}, needs_labels)
+    found: dict[str, tuple[int, Entry]] = {}
+    missing = []
+    for line, cells in rows:
+        name = finder.find(_cell(cells, column))
+        if name is None:
+            missing.append(f"{_cell(cells, column)!r} (line {line})")
+            continue
+        entry = Entry(name, _label(_cell(cells, label)), _cell(cells, split).lower() in TEST_NAMES)
+        first, earlier = found.setdefault(name, (line, entry))
+        if earlier != entry:
+            raise ValueError(
+                f"Lines {first} and {line} of {path} give {name} different labels or splits. "
+                "Expected one class for each image. Remove one of the lines."
+            )
+    if missing:
+        warnings.warn(
+            f"Left out {len(missing)} rows of {path} that match no file, or several: "
+            f"{', '.join(missing[:10])}{', ...' if len(missing) > 10 else ''}",
+            stacklevel=2,
+        )
+    return [found[name][1] for name in sorted(found, key=lambda name: name.split("/"))]
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"{path} is larger than the limit of 256 MiB for a CSV of paths.")
+    content = path.read_bytes()
+    if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{path} is a workbook or an archive. Expected a CSV: save it as one.")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", "replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        # What Excel's plain "CSV" is in Western locales.
+        return content.decode("cp1252", "replace")
+
+
+def _rows(path: Path, text: str, delimiter: str, most: int | None = None) -> list[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows: list[Row] = []
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append((reader.line_num, [cell.strip() for cell in cells]))
+            if len(rows) == most:
+                break
+    except csv.Error as error:
+        if most is None:
+            raise ValueError(f"Cannot read line {reader.line_num} of {path}: {error}") from error
+    return rows
+
+
+def _layout(path: Path, text: str, finder: Finder) -> tuple[str, int]:
+    """The delimiter and the column under which the most files are found."""
+    scores = {}
+    for delimiter in ",;\t|":
+        rows = _rows(path, text, delimiter, _SAMPLE)
+        for column in range(min(max((len(cells) for _, cells in rows), default=0), 50)):
+            cells = [_cell(each, column) for _, each in rows]
+            files = set(map(finder.find, cells)) - {None}
+            # Row numbers can match file names too, so a heading or an ending counts for more.
+            is_headed = any(_PATH_HEADERS.fullmatch(_heading(x) or "-") for x in cells[:5])
+            has_endings = any(re.search(r"\.[a-zA-Z]", x) and finder.find(x) for x in cells)
+            scores[delimiter, column] = (bool(files), has_endings, is_headed, len(files), column)
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is None or not scores[best][0]:
+        lines = [line[:80] for line in text[:4000].splitlines() if line.strip()][:3]
+        raise ValueError(
+            f"No column of {path} names a file that exists. Expected rows such as "
+            f"`cats/1.jpg,cat`, with paths relative to {finder.places()}. It begins: {lines}"
+        )
+    return best
+
+
+def _split_header(rows: list[Row], column: int, finder: Finder) -> tuple[list[str], list[Row]]:
+    """Titles and the header come before the first row that names a file."""
+    start = next(i for i, (_, cells) in enumerate(rows) if finder.find(_cell(cells, column)))
+    while start and _looks_like(_cell(rows[start - 1][1], column), _cell(rows[start][1], column)):
+        start -= 1
+    before = [[_heading(cell) for cell in cells] for _, cells in rows[:start]]
+    known = [cells for cells in before if set(cells) & {*_LABEL_HEADERS, *_SPLIT_HEADERS}]
+    # A title fills one cell.
+    plausible = [cells for cells in before if sum(map(bool, cells)) > 1]
+    return (known or plausible or [[]])[-1], rows[start:]
+
+
+def _looks_like(cell: str, name: str) -> bool:
+    ending = os.path.splitext(name)[1].lower()  # noqa: PTH122
+    return cell.lower().endswith(ending) if ending else cell.isdigit() and name.isdigit()
+
+
+def _label_column(
+    path: Path, header: list[str], rows: Sequence[Row], taken: Iterable[int | None], needed: bool
+) -> int | None:
+    others = [i for i in range(max(len(cells) for _, cells in rows)) if i not in taken]
+    for name in _LABEL_HEADERS:
+        if named := [i for i in others if _cell(header, i) == name]:
+            return named[0]
+    # An index has no heading, where other columns have one.
+    filled = [
+        i
+        for i in others
+        if (_cell(header, i) or not header) and any(_cell(cells, i) for _, cells in rows)
+    ]
+    if len(filled) == 1:
+        return filled[0]
+    if needed:
+        raise ValueError(
+            f"Cannot tell which column of {path} holds the labels: beside the paths it has "
+            f"{len(filled)}. Give one column the heading `label`."
+        )
+    return None
+
+
+def _cell(cells: Sequence[str], column: int | None) -> str:
+    return cells[column] if column is not None and column < len(cells) else ""
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell).lower()
+
+
+def _label(cell: str) -> str | None:
+    # A numeric column with gaps is written as floats.
+    cell = re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", cell))
+    return None if cell.lower() in _NO_LABEL else cell

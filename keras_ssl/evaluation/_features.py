@@ -1,0 +1,97 @@
+"""Runs an encoder over images, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl import _checks
+from keras_ssl._distribution import backend
+from keras_ssl._maths import Taps, arrays
+from keras_ssl.data import _arrays
+
+_PIXELS_PER_BATCH = 256 * 32 * 32
+
+
+def features(
+    encoder: keras.Model, images: Any, taps: Sequence[str] | None = None
+) -> dict[str, np.ndarray]:
+    """The outputs of an encoder's taps, as matrices for `kssl.diagnostics` and the probes.
+
+    Args:
+        encoder: A model from images to a dict of taps. A single output counts as `backbone`.
+        images: (images, height, width, channels) on the 0-255 scale, in memory or on disk.
+        taps: The taps to keep. The default is all.
+
+    Example:
+
+    >>> taps = kssl.evaluation.features(kssl.models.SimCLR(backbone).encoder, images)
+    >>> taps["projection"].shape
+    (16, 128)
+    """
+    images = checked(images, "images")
+    return collect(encoder, images, np.arange(len(images)), widths(encoder, images, taps))
+
+
+def checked(images: Any, name: str) -> _arrays.Images:
+    images = _arrays.unread(images)
+    if isinstance(images, np.ndarray):
+        images = _arrays.images(images, name)
+    if not len(images):
+        raise ValueError(f"`{name}` holds no image.")
+    return images
+
+
+def widths(
+    encoder: keras.Model, images: _arrays.Images, taps: Sequence[str] | None = None
+) -> dict[str, int]:
+    sample = _named(encoder(images[:1].astype("float32"), training=False))
+    taps = [taps] if isinstance(taps, str) else taps
+    names = list(sample) if taps is None else [_checks.choice("tap", tap, sample) for tap in taps]
+    return {name: int(np.prod(sample[name].shape[1:])) for name in names}
+
+
+def batch_size(shape: Sequence[int]) -> int:
+    return int(np.clip(_PIXELS_PER_BATCH // (shape[0] * shape[1]), 8, 256))
+
+
+def run(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
+    batch = batch.astype("float32", copy=False)
+    # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory. On
+    # several replicas it would return each row once per replica.
+    is_alone = backend.replicas(encoder) == 1
+    outputs = encoder.predict_on_batch(batch) if is_alone else encoder(batch, training=False)
+    return {
+        tap: arrays.as_array(x).astype("float32", copy=False).reshape(len(batch), -1)
+        for tap, x in _named(outputs).items()
+    }
+
+
+def stream(
+    encoder: keras.Model, images: _arrays.Images, rows: np.ndarray
+) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
+    """The taps of these rows, with their places among `rows`."""
+    size = batch_size(images.shape[1:])
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        yield part, run(encoder, images[rows[part]])
+
+
+def collect(
+    encoder: keras.Model, images: _arrays.Images, rows: np.ndarray, widths: dict[str, int]
+) -> dict[str, np.ndarray]:
+    found = {tap: np.empty((len(rows), width), "float32") for tap, width in widths.items()}
+    for part, outputs in stream(encoder, images, rows):
+        for tap, array in found.items():
+            array[part] = outputs[tap]
+    return found
+
+
+def sample(rows: np.ndarray, most: int) -> np.ndarray:
+    """A fixed random choice of the rows, in order."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[: max(1, most)])
+
+
+def _named(outputs: Any) -> Taps:
+    return outputs if isinstance(outputs, dict) else {"backbone": outputs}

@@ -1,0 +1,120 @@
+"""Did training help, and which tap should be used? The page and the terminal say the same."""
+
+import dataclasses
+import math
+
+from keras_ssl.report._reading import METRICS, Run
+
+
+@dataclasses.dataclass
+class Answer:
+    # "good", "bad" or "unclear".
+    tone: str
+    headline: str
+    details: list[str]
+
+
+def noise(a: float, b: float, images: int) -> float:
+    """Two standard errors of the gap between two accuracies on so many images."""
+    return 2 * math.sqrt(max(a * (1 - a) + b * (1 - b), 1 / images) / images)
+
+
+def of(run: Run) -> Answer:
+    if not run.scores or not run.portrait:
+        answer = _without_labels(run)
+    else:
+        answer = _frozen(run) if run.recipe.get("freeze_backbone") else _with_labels(run)
+        answer.details += _choice(run)
+    if problems := run.monitor.get("warnings"):
+        answer.details += problems
+        if run.monitor["checks"][-1]["collapsed"]:
+            answer.tone, answer.headline = "bad", "The encoder collapsed."
+        elif answer.tone == "unclear":
+            doubt = "may be" if run.monitor["is_proxy"] else "is"
+            answer.tone, answer.headline = "bad", f"The encoder {doubt} worse than the start."
+    best = run.monitor.get("best")
+    if best and best["step"] != run.monitor["checks"][-1]["step"]:
+        basis = "a proxy" if run.monitor["is_proxy"] else "kNN on training labels"
+        answer.details.append(
+            f"By {basis}, the best weights were those of step {best['step']}. "
+            f"They are in `{best['file']}`."
+        )
+    return answer
+
+
+def _with_labels(run: Run) -> Answer:
+    images, changes, signs = run.portrait["test_images"], [], set()
+    for metric, name in METRICS.items():
+        before, after = (run.scores[model, "backbone", metric] for model in ("initial", "trained"))
+        changes.append(
+            f"{name.replace('Linear', 'linear')} accuracy from {before:.1%} to {after:.1%}"
+        )
+        if abs(after - before) > noise(before, after, images):
+            signs.add(after > before)
+    details = [
+        f"On {images:,} test images, training took the backbone's {', and its '.join(changes)}. "
+        f"Gaps below about {100 * noise(before, after, images):.1f} points are noise."
+    ]
+    if signs == {True}:
+        return Answer("good", "Training helped.", details)
+    if signs == {False}:
+        return Answer("bad", "The encoder is worse than the start.", details)
+    headline = "The two probes disagree." if signs else "Training made no clear difference."
+    return Answer("unclear", headline, details)
+
+
+def _frozen(run: Run) -> Answer:
+    head, backbone = (run.scores["trained", t, "linear_top1"] for t in ("projection", "backbone"))
+    images = run.portrait["test_images"]
+    details = [
+        f"The backbone was frozen. On {images:,} test images, linear accuracy is {head:.1%} after "
+        f"the head and {backbone:.1%} before it.",
+        *_sparseness(run),
+    ]
+    if abs(head - backbone) <= noise(head, backbone, images):
+        return Answer("good", "The head keeps the backbone's accuracy.", details)
+    if head > backbone:
+        return Answer("good", "The head improves on the backbone.", details)
+    return Answer("unclear", "The head gives up some of the backbone's accuracy.", details)
+
+
+def _sparseness(run: Run) -> list[str]:
+    if "features" not in run.portrait:
+        return []
+    tap = run.portrait["features"]["tap"]
+    found = run.measures()[tap]
+    text = f"In `{tap}`, {found['sparsity']:.0%} of the entries are zero"
+    if "class_consistency" in found:
+        text += f", and class consistency is {found['class_consistency']:.0%}"
+    return [f"{text}."]
+
+
+def _without_labels(run: Run) -> Answer:
+    if not run.recipe.get("evaluate", True):
+        return Answer(
+            "unclear", "This run was not scored.", ["Score it with `keras-ssl evaluate`."]
+        )
+    details = []
+    before, after = (run.measures(model).get(run.main_tap) for model in ("initial", "trained"))
+    if before and after:
+        details.append(
+            f"The effective rank of `{run.main_tap}` went from {before['effective_rank']:.1f} to "
+            f"{after['effective_rank']:.1f}, of {after['width']}. That is only a proxy: it shows "
+            "how many directions the features use, and not whether they suit your task."
+        )
+    details += _sparseness(run)
+    details.append(
+        "For a real answer, label a few images of each class and run `keras-ssl train --resume "
+        "RUN --labels FILE`. Until then, `backbone` is the usual tap to use."
+    )
+    return Answer("unclear", "Without labels, only a proxy can tell whether it helped.", details)
+
+
+def _choice(run: Run) -> list[str]:
+    choice = run.portrait["choice"]
+    if choice is None:
+        return ["There are too few labels to choose a tap. `backbone` is the usual one."]
+    return [
+        f"Best tap: `{choice['tap']}`. Its linear probe did best on {choice['images']:,} held-out "
+        "training images; the test split had no say."
+    ]

@@ -1,0 +1,107 @@
+"""Fills the template."""
+
+import base64
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from keras_ssl import _settings, _writing
+from keras_ssl._version import __version__
+from keras_ssl.report import _answer, _charts, _comparison, _reading
+
+PathLike = str | os.PathLike[str]
+
+_SHARES = (*_reading.METRICS, "sparsity", "class_consistency")
+
+
+def write(
+    runs: PathLike | Sequence[PathLike], out: PathLike, *, csv: PathLike | None = None
+) -> None:
+    """Writes one self-contained HTML page, from the files in the run folders alone.
+
+    For one run it tells whether training helped, which tap to use, and what the features are like;
+    it then holds thumbnails of some of the images. For several, it compares them over their seeds.
+
+    Args:
+        runs: Finished run folders, or folders of them, such as a sweep's.
+        out: The `.html` file.
+        csv: A file for the table of results too.
+
+    Example:
+
+    >>> _ = kssl.runs.train(out=folder, settings={"steps": 1, "batch_size": 8, "evaluate": False})
+    >>> kssl.report.write(folder, folder / "again.html")
+    >>> "not scored" in (folder / "again.html").read_text()
+    True
+    """
+    for path, endings in ((out, (".html", ".htm")), (csv, (".csv",))):
+        if path is not None and Path(path).suffix.lower() not in endings:
+            raise ValueError(f"Expected a file that ends in {endings[0]}. Received {path}.")
+    found = _reading.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
+    try:
+        groups = _comparison.groups(found)
+        table = _comparison.as_csv(groups)
+        page = _render(found, groups, table)
+    except (KeyError, TypeError, AttributeError, jinja2.UndefinedError) as error:
+        raise ValueError(f"A run's files lack something that a report needs: {error!r}") from error
+    _writing.write_text(Path(out).expanduser(), page)
+    if csv is not None:
+        _writing.write_text(Path(csv).expanduser(), table)
+
+
+def _render(runs: list[_reading.Run], groups: list[_comparison.Group], table: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("keras_ssl.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(prose=_prose, figure=_figure, spread=_spread)
+    shared: dict[str, Any] = {
+        "version": __version__,
+        "csv": base64.b64encode(table.encode(errors="replace")).decode(),
+        "metrics": _reading.METRICS,
+        "measures": _comparison.MEASURES,
+    }
+    if len(runs) == 1:
+        (run,) = runs
+        own = {"answer": _answer.of(run), "charts": _charts.of_one(run)}
+        return environment.get_template("one.html").render(
+            **shared, **own, run=run, settings=_settings.flatten(run.recipe)
+        )
+    order = _comparison.ranked(groups)
+    return environment.get_template("several.html").render(
+        **shared,
+        answer=_comparison.answer(groups),
+        charts=_charts.of_several(order),
+        groups=order,
+        gap=_comparison.gap,
+        count=len(runs),
+    )
+
+
+def _prose(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _figure(value: float | None, metric: str) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.1%}" if metric in _SHARES else f"{value:.1f}"
+
+
+def _spread(values: Sequence[float], metric: str) -> Markup:
+    if not values:
+        return Markup("–")
+    mean, deviation = _comparison.spread(values)
+    if deviation is None:
+        return escape(_figure(mean, metric))
+    return Markup("{} <small>± {}</small>").format(
+        _figure(mean, metric), _figure(deviation, metric).rstrip("%")
+    )

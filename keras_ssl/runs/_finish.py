@@ -1,0 +1,78 @@
+"""Writes what a finished run holds: the encoder, its scores, and the report."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl import _run_folder, _writing, report
+from keras_ssl.runs import _portrait, _progress, _scoring
+from keras_ssl.runs._checkpoint import State
+from keras_ssl.runs._subjects import Whole
+from keras_ssl.runs._watching import Watcher
+
+
+def finish(
+    folder: Path,
+    subject: Whole,
+    watcher: Watcher,
+    state: State,
+    weights: list[np.ndarray],
+    progress: _progress.Report,
+) -> _scoring.Results:
+    if watcher.every:
+        _writing.write_json(folder / _run_folder.MONITOR, watcher.summary(state))
+    if watcher.best_step(state) != state.step:
+        _save(subject, watcher.best_weights, folder / _run_folder.BEST)
+    else:
+        (folder / _run_folder.BEST).unlink(missing_ok=True)
+    _save(subject, weights, folder / _run_folder.ENCODER)
+    results: _scoring.Results = []
+    if state.recipe["evaluate"]:
+        results, portrait = _examine(subject, watcher.initial, progress)
+        _writing.write_json(folder / _run_folder.DIAGNOSTICS, portrait, indent=None)
+    if state.recipe["evaluate"] or not (folder / _run_folder.EVALUATION).exists():
+        _writing.write_json(folder / _run_folder.EVALUATION, {"results": results})
+    report.write([folder], folder / _run_folder.REPORT)
+    return results
+
+
+def _save(subject: Whole, weights: list[np.ndarray], path: Path) -> None:
+    subject.encoder.set_weights(weights)
+    with _writing.atomic(path) as partial:
+        subject.shipped.save(partial)
+
+
+def _examine(
+    subject: Whole, initial: list[np.ndarray], progress: _progress.Report
+) -> tuple[_scoring.Results, dict[str, Any]]:
+    """The encoder holds the trained weights, and is left with the initial ones."""
+    inputs, encoder = subject.inputs, subject.encoder
+    scored, sample = inputs.scored, inputs.sample()
+    sitter = _portrait.Sitter(sample, subject.mapped(sample.x_train), inputs.stretch)
+    if scored is not None and scored.x_test is not None:
+        x_train, x_test = subject.mapped(scored.x_train), subject.mapped(scored.x_test)
+        scored = dataclasses.replace(scored, x_train=x_train, x_test=x_test)
+    progress(_progress.Progress("evaluating"))
+
+    def score(model: str, encoder: keras.Model) -> _scoring.Results:
+        return [] if scored is None else _scoring.score(encoder, scored, model)
+
+    results, taps = score("trained", encoder), sitter.features(encoder)
+    choice = None if scored is None else _portrait.choose_tap(encoder, scored)
+    portrait = {
+        "images": len(inputs.images.x_train),
+        "input_shape": inputs.shape,
+        "labelled_images": 0 if scored is None else len(scored.x_train),
+        "test_images": 0 if scored is None or scored.x_test is None else len(scored.x_test),
+        "samples": len(sample.x_train),
+        "tap": subject.tap,
+        "choice": choice,
+        "trained": sitter.measures(taps),
+        **sitter.gallery(taps, subject.tap if choice is None else choice["tap"]),
+    }
+    encoder.set_weights(initial)
+    portrait["initial"] = sitter.measures(sitter.features(encoder, [subject.tap]))
+    return results + score("initial", encoder), portrait

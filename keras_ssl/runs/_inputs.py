@@ -1,0 +1,110 @@
+"""Resolves a recipe together with its data."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from keras_ssl.data import ImageSet, _arrays, _labels, _sources
+from keras_ssl.evaluation import _features
+from keras_ssl.runs import _catalog, _progress, _recipe, _start
+from keras_ssl.runs._recipe import Recipe
+
+WHOLE_RANGE = [0.0, 255.0]
+_SAMPLES = 2000
+_FEWEST_TEST_IMAGES_TO_MEASURE = 200
+
+
+@dataclasses.dataclass
+class Inputs:
+    recipe: Recipe
+    images: ImageSet
+    # With a labelled test split, and without unlabelled images.
+    scored: ImageSet | None
+    # For a method that needs them.
+    training_labels: np.ndarray | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.images.x_train.shape[1:]
+
+    def stretch(self, images: np.ndarray) -> np.ndarray:
+        """Spreads the recipe's `pixel_range` over 0-255."""
+        low, high = self.recipe["pixel_range"]
+        if [low, high] == WHOLE_RANGE:
+            return images
+        return (images.astype("float32") - low) * np.float32(255 / (high - low))
+
+    def sample(self) -> ImageSet:
+        """Images to measure and to show, as a training split. Unseen ones, if there are enough."""
+        source = self.scored
+        if source is not None and len(source.y_test) >= _FEWEST_TEST_IMAGES_TO_MEASURE:  # type: ignore[arg-type]
+            x, y, paths = source.x_test, source.y_test, source.test_paths
+        else:
+            x, y, paths = self.images.x_train, self.images.y_train, self.images.train_paths
+            if source is not None and "labels" in self.recipe:
+                y = _labels.transfer(source, self.images)
+        assert x is not None
+        rows = _features.sample(np.arange(len(x)), _SAMPLES)
+        return ImageSet(
+            _arrays.subset(x, rows),
+            None if y is None or source is None else y[rows],
+            class_names=source.class_names if source else (),
+            train_paths=tuple(paths[row] for row in rows if paths),
+        )
+
+
+def resolve(
+    recipe: Recipe, settings: _recipe.Settings, report: _progress.Report, precision: str
+) -> Inputs:
+    """`precision` is what `"auto"` stands for."""
+    options = _recipe.options(recipe, settings)
+    # Reading the data can take minutes, so look for misspelt keys first.
+    backbone = _recipe.tables(recipe, settings, (32, 32, 3))["backbone"]
+    if options.freeze_backbone and backbone["type"] != _start.TYPE:
+        raise ValueError(
+            f"Only a trained backbone is worth freezing, and {backbone['type']!r} starts random. "
+            "Give one, such as --backbone hf://facebook/dinov2-small."
+        )
+    options.data, options.labels = map(_sources.absolute, (options.data, options.labels))
+    options.precision = precision if options.precision == "auto" else options.precision
+    wanted = _start.wanted(backbone, _sources.wanted(options.image_size, options.channels))
+    images, scored = _labels.read(
+        options.data, options.labels, wanted, _progress.counting(report, "reading")
+    )
+    if options.pixel_range == "auto":
+        # A saved encoder has its own range inside.
+        options.pixel_range = WHOLE_RANGE if _start.saved(backbone) else _range(images.x_train)
+    whole = {**options.table(), **_recipe.tables(recipe, settings, images.x_train.shape[1:])}
+    labels = _training_labels(whole, images, scored)
+    return Inputs(whole, images, None if scored is None else _labels.only_labelled(scored), labels)
+
+
+def _range(images: _arrays.Images) -> list[float]:
+    """A 12-bit sensor fills a sixteenth of a 16-bit file, which is too dark to learn from."""
+    if images.dtype == np.uint8 or not len(images):
+        return WHOLE_RANGE
+    low, high = np.percentile(images[_features.sample(np.arange(len(images)), 256)], [0.1, 99.9])
+    is_narrow = 0.01 < high - low < 127
+    return [round(float(low), 3), round(float(high), 3)] if is_narrow else WHOLE_RANGE
+
+
+def _training_labels(
+    recipe: Recipe, images: ImageSet, scored: ImageSet | None
+) -> np.ndarray | None:
+    method = recipe["method"]
+    kind: Any = _catalog.TYPES["method"][method["type"]]
+    if not kind.needs_labels:
+        return None
+    labels = (scored or images).y_train
+    if scored is not None and "labels" in recipe:
+        labels = _labels.transfer(scored, images)
+    if labels is None or labels.max(initial=-1) < 0:
+        raise ValueError(
+            f"The method {method['type']!r} needs labels for its training images, and they have "
+            "none. Give a folder per class, --labels or `y_train`, or choose a self-supervised "
+            "method."
+        )
+    if "num_classes" in _catalog.defaults("method", method["type"]):
+        method.setdefault("num_classes", int(labels.max()) + 1)
+    return labels

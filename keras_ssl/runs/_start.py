@@ -1,0 +1,68 @@
+"""Backbones that a run starts from, when they are trained already."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_ssl import _graphs, backbones, zoo
+from keras_ssl.backbones import _pretrained
+from keras_ssl.data._image import Wanted
+from keras_ssl.models import _encoder
+from keras_ssl.zoo import _loading
+
+TYPE = "pretrained"
+
+
+def backbone(source: str, input_shape: Sequence[int], weights: str | None = None) -> keras.Model:
+    if not _loading.is_source(source):
+        return backbones.pretrained(source, input_shape, weights=weights)
+    model = zoo.load(source, "backbone")
+    if tuple(input_shape) == model.input_shape[1:]:
+        return model
+    try:
+        return _graphs.resized(model, input_shape)
+    except ValueError as error:
+        raise ValueError(
+            f"{source} takes images of shape {model.input_shape[1:]}, and cannot take "
+            f"{tuple(input_shape)}. Leave `image_size` and `channels` out."
+        ) from error
+
+
+def is_source(name: Any) -> bool:
+    return _pretrained.is_source(name) or _loading.is_source(name)
+
+
+def absolute(source: Any) -> Any:
+    is_path = isinstance(source, str) and Path(source).expanduser().exists()
+    return str(Path(source).expanduser().absolute()) if is_path else source
+
+
+def saved(table: dict[str, Any]) -> str | None:
+    """The source of a backbone table, if it is an encoder that `zoo.load` opens."""
+    return table["source"] if _loading.is_source(table.get("source")) else None
+
+
+def wanted(table: dict[str, Any], asked: Wanted) -> Wanted:
+    """What the user did not ask of the images, the backbone does."""
+    if source := saved(table):
+        height, width, channels = zoo.load(source).input_shape[1:]
+        return Wanted(asked.size or (height, width), asked.channels or channels)
+    return dataclasses.replace(asked, side=_pretrained.SIDE) if table["type"] == TYPE else asked
+
+
+def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
+    """Gives heads their trained weights, if the source has the same heads.
+
+    A random head's first gradients would wreck a trained backbone.
+    """
+
+    def form(layers: Sequence[keras.Layer]) -> list[Any]:
+        return [(type(layer), [tuple(w.shape) for w in layer.weights]) for layer in layers]
+
+    trained = _encoder.heads_of(zoo.load(source)) if (source := saved(table)) else []
+    if form(trained) == form(heads):
+        for head, old in zip(heads, trained, strict=True):
+            head.set_weights(old.get_weights())

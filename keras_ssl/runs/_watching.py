@@ -1,0 +1,90 @@
+"""The monitor of a run. What it has seen is part of each checkpoint."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl import _run_folder
+from keras_ssl.callbacks import _board, _judgement, _probe
+from keras_ssl.data import _arrays
+from keras_ssl.runs._checkpoint import State
+from keras_ssl.runs._subjects import Whole
+
+
+class Watcher:
+    """It sees training labels only, so a test split never picks the best weights."""
+
+    def __init__(self, subject: Whole, loss: Any, folder: Path) -> None:
+        inputs, self._encoder = subject.inputs, subject.encoder
+        self.every = inputs.recipe["monitor_every"]
+        self.initial = self.best_weights = self._encoder.get_weights()
+        self._board = None
+        if inputs.recipe["tensorboard"]:
+            self._board = _board.Board(folder / _run_folder.TENSORBOARD)
+        if not self.every:
+            return
+        source = inputs.scored or inputs.images
+        labels = None if inputs.scored is None else source.y_train
+        # A larger set has longer epochs, which pay for a more exact check.
+        samples = int(np.clip(len(inputs.images.x_train) // 20, 512, 4096))
+        images, labels = _probe.sample(source.x_train, labels, samples)
+        self._identity = _arrays.checksum(images) ^ (
+            0 if labels is None else _arrays.checksum(labels)
+        )
+        self._probe = _probe.create(
+            subject.observer, loss, subject.mapped(images), labels, subject.tap, subject.views()
+        )
+        self._judge = _judgement.Judge.of(self._probe)
+
+    def start(self, state: State) -> None:
+        """Checks the untrained encoder, unless a checkpoint has done so with the same labels."""
+        if self.every and (not state.checks or state.checked != self._identity):
+            state.checks, state.checked = [], self._identity
+            self.log(0, self._check(state, 0, self.initial))
+
+    def check(self, state: State, trained: keras.Model) -> dict[str, float]:
+        return self._check(state, state.step, trained.get_weights()) if self.every else {}
+
+    def _check(self, state: State, step: int, weights: list[np.ndarray]) -> dict[str, float]:
+        self._encoder.set_weights(weights)
+        state.checks.append({"step": step, **self._probe.check(self._encoder)})
+        if self.best_step(state) == step:
+            self.best_weights = weights
+        for problem in self._judge.news(state.checks):
+            warnings.warn(problem, stacklevel=1)
+        return _judgement.figures(state.checks[-1])
+
+    def rehearse(self) -> None:
+        if self.every:
+            self._probe.check(self._encoder)
+
+    def best_step(self, state: State) -> int:
+        return state.checks[self._judge.best(state.checks)]["step"] if self.every else state.step
+
+    def log(self, step: int, values: Mapping[str, float]) -> None:
+        if self._board is not None:
+            self._board.write(step, values)
+
+    def close(self) -> None:
+        if self._board is not None:
+            self._board.close()
+
+    def summary(self, state: State) -> dict[str, Any]:
+        """The content of `monitor.json`."""
+        step = self.best_step(state)
+        return {
+            "tap": self._probe.tap,
+            "metric": self._judge.metric,
+            "is_proxy": self._judge.metric != "knn",
+            "samples": self._judge.samples,
+            "best": {
+                "step": step,
+                "file": _run_folder.ENCODER if step == state.step else _run_folder.BEST,
+            },
+            "warnings": list(self._judge.problems(state.checks).values()),
+            "checks": state.checks,
+        }
