@@ -65,6 +65,16 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
 
 
+def check_ours(path: Path, mark: bytes) -> None:
+    """A file that is cheap to make again may be replaced, if its start shows that we made it."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if mark not in file.read(1024):
+                raise FileExistsError(
+                    f"{path} exists, and keras-ssl did not write it. Choose another name."
+                )
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace", newline="")

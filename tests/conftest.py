@@ -15,6 +15,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["KERAS_SSL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("KERAS_SSL_ZOO", None)
+
+
 @pytest.fixture(autouse=True)
 def _fresh_keras():
     keras.utils.set_random_seed(0)

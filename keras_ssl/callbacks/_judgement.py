@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from keras_ssl.callbacks._probe import Check, Probe
 
-_REMEDIES = "Try a lower learning rate, milder augmentation, or a frozen backbone."
+_REMEDIES = "Try a lower learning rate, fewer epochs or milder augmentation."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Judge:
     def of(cls, probe: Probe) -> "Judge":
         # A head is meant to discard directions, so its rank says nothing of its worth.
         proxy = "effective_rank" if probe.tap == "backbone" else None
-        return cls(proxy if probe.labels is None else "knn", len(probe.images))
+        if probe.sample.labelled is None:
+            return cls(proxy, len(probe.sample.images))
+        return cls("knn", len(probe.sample.labelled[1]))
 
     def best(self, checks: Sequence[Check]) -> int:
         """The place of the latest sound check that was within noise of the highest before it."""
@@ -68,8 +70,8 @@ class Judge:
         return found
 
     def news(self, checks: Sequence[Check]) -> list[str]:
-        """The problems that the check before the last did not have."""
-        known = self.problems(checks[:-1]) if len(checks) > 1 else {}
+        """The problems that no earlier check had."""
+        known = {kind for end in range(1, len(checks)) for kind in self.problems(checks[:end])}
         return [text for kind, text in self.problems(checks).items() if kind not in known]
 
 

@@ -75,8 +75,9 @@ class Monitor(keras.callbacks.Callback):
         model = self.model
         if not isinstance(model, models.Method):
             raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
-        sample = _probe.sample(self.images, self.labels, self.samples)
-        self._probe = _probe.create(model, model.loss, *sample, self.tap)
+        labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
+        sample = _probe.Sample.of(self.images, labelled, self.samples)
+        self._probe = _probe.create(model, model.loss, sample, self.tap)
         self._judge = _judgement.Judge.of(self._probe)
         self.checks = []
         self._log(self._check())

@@ -19,12 +19,46 @@ _MOST_PAIRS = 128
 _NARROWEST_TO_JUDGE = 8
 
 
+Labelled = tuple[_arrays.Images, np.ndarray]
+
+
+@dataclasses.dataclass
+class Sample:
+    """Images to measure, and labelled ones to vote among. They may be the same."""
+
+    images: _arrays.Images
+    labelled: Labelled | None
+
+    @classmethod
+    def of(cls, images: _arrays.Images, labelled: Labelled | None, most: int) -> "Sample":
+        # A handful of labelled images is too few to show a collapse.
+        if labelled is not None and 2 * len(labelled[1]) >= min(most, len(images)):
+            return cls(labelled[0], labelled)
+        return cls(_arrays.subset(images, _features.sample(np.arange(len(images)), most)), labelled)
+
+    def mapped(self, change: Callable[[_arrays.Images], _arrays.Images]) -> "Sample":
+        images = change(self.images)
+        if self.labelled is None:
+            return Sample(images, None)
+        voters, labels = self.labelled
+        return Sample(images, (images if voters is self.images else change(voters), labels))
+
+
+def labelled_sample(
+    images: _arrays.Images, labels: np.ndarray | None, most: int
+) -> Labelled | None:
+    """`None` if the labels are too few for a vote."""
+    if labels is None or np.sum(np.unique(labels[labels >= 0], return_counts=True)[1] > 1) < 2:
+        return None
+    rows = _features.sample(np.flatnonzero(labels >= 0), most)
+    return _arrays.subset(images, rows), labels[rows]
+
+
 @dataclasses.dataclass
 class Probe:
     """`watched` are the taps that may not collapse, and `views` two views of some images."""
 
-    images: _arrays.Images
-    labels: np.ndarray | None
+    sample: Sample
     tap: str
     watched: Sequence[str]
     views: Sequence[np.ndarray] = ()
@@ -32,15 +66,21 @@ class Probe:
 
     def check(self, encoder: keras.Model) -> Check:
         widths = {tap: encoder.output[tap].shape[-1] for tap in (self.tap, *self.watched)}
-        taps = _features.collect(encoder, self.images, np.arange(len(self.images)), widths)
+
+        def features(images: _arrays.Images) -> dict[str, np.ndarray]:
+            return _features.collect(encoder, images, np.arange(len(images)), widths)
+
+        taps = features(self.sample.images)
         x = taps[self.tap]
         if not all(np.isfinite(each).all() for each in taps.values()):
             return {"collapsed": {self.tap: "has outputs that are not finite"}}
         check: Check = {"effective_rank": diagnostics.effective_rank(x)}
         if len(x) >= 4:
             check["lid"] = diagnostics.geometric_mean(diagnostics.lid(x))
-        if self.labels is not None:
-            check["knn"] = _probes.leave_one_out(x, self.labels)
+        if self.sample.labelled is not None:
+            voters, labels = self.sample.labelled
+            bank = x if voters is self.sample.images else features(voters)[self.tap]
+            check["knn"] = _probes.leave_one_out(bank, labels)
         if self.loss is not None:
             check |= self._estimates(encoder)
         reasons = {tap: collapse(taps[tap]) for tap in self.watched}
@@ -61,29 +101,18 @@ class Probe:
         return sum(_terms.of(self.loss, *map(keras.ops.convert_to_tensor, views)).values())
 
 
-def sample(
-    images: _arrays.Images, labels: np.ndarray | None, most: int
-) -> tuple[_arrays.Images, np.ndarray | None]:
-    """Labelled images, if the labels are enough for a vote, and otherwise any."""
-    if labels is None or np.sum(np.unique(labels[labels >= 0], return_counts=True)[1] > 1) < 2:
-        return _arrays.subset(images, _features.sample(np.arange(len(images)), most)), None
-    rows = _features.sample(np.flatnonzero(labels >= 0), most)
-    return _arrays.subset(images, rows), labels[rows]
-
-
 def create(
     model: models.Method,
     loss: Any,
-    images: _arrays.Images,
-    labels: np.ndarray | None,
+    sample: Sample,
     tap: str,
     views: _arrays.Images | None = None,
 ) -> Probe:
     """`views` are made already, (images, views, ...). Otherwise the model makes some."""
     # With labels, a sound head maps each class to a point.
     watched = ["backbone"] if model.needs_labels else ["backbone", "projection"]
-    probe = Probe(images, labels, _checks.choice("tap", tap, model.encoder.output), watched)
-    source = images if views is None else views
+    probe = Probe(sample, _checks.choice("tap", tap, model.encoder.output), watched)
+    source = sample.images if views is None else views
     if loss is not None and tuple(model.loss_arguments) == ("z1", "z2") and len(source) > 1:
         chosen = source[_features.sample(np.arange(len(source)), _MOST_PAIRS)]
         made = _views.make(chosen, [*model.augmenters, *model.augmenters][:2], 0)

@@ -35,7 +35,11 @@ def evaluate(model: str, data: str | None, labels: str | None, as_json: bool) ->
 @_flags.tap
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
 @click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
-@click.option("--learning-rate", type=float, help="The first rate of Adam.  [default: 0.0001]")
+@click.option(
+    "--learning-rate",
+    type=float,
+    help="The first rate of Adam.  [default: 3e-4; transformers 3e-5]",
+)
 @click.option("--seed", type=int, help="Fixes order and augmentation.  [default: 0]")
 @_flags.overwrite
 @_flags.as_json
@@ -66,7 +70,8 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
 def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
     """Write the features of every readable image, with its path.
 
-    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train.
+    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train. Left out, it is the
+    run's own data, or else the bundled sample.
     """
     with _console.engine() as (runs, show):
         count, width = runs.embed(model, data, out, progress=show, **flags)

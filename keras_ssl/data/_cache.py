@@ -40,7 +40,8 @@ def stamp(status: os.stat_result) -> tuple[int, int, int]:
 
 
 class Cache:
-    def __init__(self, identity: object, shape: Sequence[int], dtype: Any) -> None:
+    def __init__(self, identity: Any, shape: Sequence[int], dtype: Any) -> None:
+        self.identity = identity
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
         name = digest(_VERSION, identity, self.shape, self.dtype.str).hex()
         self.path = cache_folder() / "images" / f"{name}.bin"
@@ -103,7 +104,7 @@ class Cache:
             for key, item in items:
                 if item is None:
                     continue
-                image = item[0].round() if self.dtype.kind == "u" else item[0]
+                image = item[0].round().clip(0, 255) if self.dtype.kind == "u" else item[0]
                 pixels = image.astype(self.dtype, copy=False).reshape(self.shape).tobytes()
                 header = np.array((key, zlib.crc32(pixels), item[1]), _HEADER)
                 try:
@@ -160,11 +161,11 @@ class StoredImages:
 
     def __init__(self, cache: Cache, rows: np.ndarray, headers: np.ndarray) -> None:
         self._reader, self._rows, self._headers = _Reader(cache), rows, headers
-        self.dtype, self.ndim = cache.dtype, 1 + len(cache.shape)
+        self.cache, self.dtype, self.ndim = cache, cache.dtype, 1 + len(cache.shape)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self), *self._reader.cache.shape)
+        return (len(self), *self.cache.shape)
 
     @property
     def source_shapes(self) -> np.ndarray:

@@ -19,7 +19,7 @@ _SAMPLE = 200
 _PATH_HEADERS = re.compile(r"(image|img|photo|picture)?(file)?(path|name)?")
 _LABEL_HEADERS = ("label", "labels", "class", "classname", "classlabel", "category", "target", "y")
 _SPLIT_HEADERS = ("split", "set", "subset", "partition")
-_NO_LABEL = ("", "-1", "na", "n/a", "#n/a", "nan", "null")
+_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 
 Row = tuple[int, list[str]]
 
@@ -31,6 +31,12 @@ def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
     header, rows = _split_header(_rows(path, text, delimiter), column, finder)
     split = next((header.index(name) for name in _SPLIT_HEADERS if name in header), None)
     label = _label_column(path, header, rows, {column, split}, needs_labels)
+    finder.settle([_cell(cells, column) for _, cells in rows[:: -(-len(rows) // _SAMPLE)]])
+    # As in folders, neither `val` nor `test` is trained on, and one of them is scored on.
+    splits = {_cell(cells, split).lower() for _, cells in rows if _label(_cell(cells, label))}
+    unscored = [name for name in TEST_NAMES if name in splits][1:]
+    # Two classes are often written -1 and 1. Otherwise -1 means no label.
+    is_signed = {_label(_cell(cells, label)) for _, cells in rows} - {None} == {"-1", "1"}
     found: dict[str, tuple[int, Entry]] = {}
     missing = []
     for line, cells in rows:
@@ -38,7 +44,9 @@ def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
         if name is None:
             missing.append(f"{_cell(cells, column)!r} (line {line})")
             continue
-        entry = Entry(name, _label(_cell(cells, label)), _cell(cells, split).lower() in TEST_NAMES)
+        kind, part = _label(_cell(cells, label)), _cell(cells, split).lower()
+        is_unused = part in unscored or (kind == "-1" and not is_signed)
+        entry = Entry(name, None if is_unused else kind, part in TEST_NAMES)
         first, earlier = found.setdefault(name, (line, entry))
         if earlier != entry:
             raise ValueError(
@@ -84,11 +92,13 @@ def _rows(path: Path, text: str, delimiter: str, most: int | None = None) -> lis
     return rows
 
 
-def _layout(path: Path, text: str, finder: Finder) -> tuple[str, int]:
+def _layout(path: Path, text: str, finder: Finder, most: int | None = _SAMPLE) -> tuple[str, int]:
     """The delimiter and the column under which the most files are found."""
     scores = {}
     for delimiter in ",;\t|":
-        rows = _rows(path, text, delimiter, _SAMPLE)
+        rows = _rows(path, text, delimiter, most or len(text))
+        # The table may be of a larger set than is here.
+        rows = rows[:5] + rows[5 :: 1 + len(rows) // (100 * _SAMPLE)]
         for column in range(min(max((len(cells) for _, cells in rows), default=0), 50)):
             cells = [_cell(each, column) for _, each in rows]
             files = set(map(finder.find, cells)) - {None}
@@ -98,6 +108,8 @@ def _layout(path: Path, text: str, finder: Finder) -> tuple[str, int]:
             scores[delimiter, column] = (bool(files), has_endings, is_headed, len(files), column)
     best = max(scores, key=scores.__getitem__, default=None)
     if best is None or not scores[best][0]:
+        if most is not None:
+            return _layout(path, text, finder, None)
         lines = [line[:80] for line in text[:4000].splitlines() if line.strip()][:3]
         raise ValueError(
             f"No column of {path} names a file that exists. Expected rows such as "
@@ -136,7 +148,9 @@ def _label_column(
         for i in others
         if (_cell(header, i) or not header) and any(_cell(cells, i) for _, cells in rows)
     ]
-    if len(filled) == 1:
+    # Numbers under another heading may be anything, such as widths.
+    is_doubtful = header and not needed and all(_cell(rows[0][1], i).isdigit() for i in filled)
+    if len(filled) == 1 and not is_doubtful:
         return filled[0]
     if needed:
         raise ValueError(

@@ -20,7 +20,7 @@ _ORIENTATION = 0x0112
 
 
 class Decoded(NamedTuple):
-    """Upright pixels on the 0-255 scale: `uint8`, or `float32` if the file has more depth."""
+    """Upright pixels, of the file's own type."""
 
     pixels: np.ndarray
     # The file's own, which `pixels` may have been shrunk from.
@@ -62,16 +62,27 @@ def quietly() -> Iterator[None]:
         logger.disabled = disabled
 
 
-def to_byte_scale(x: np.ndarray, peak: float | None = None) -> np.ndarray:
-    """16-bit integers go by their type, and other numbers by `peak`, the largest value."""
+def to_byte_scale(x: np.ndarray, white: float | None = None) -> np.ndarray:
+    """Integers of 8 and 16 bits go by their type. For other numbers, `white` becomes 255."""
     if x.dtype == np.uint8:
         return x
     if x.dtype.kind in "iu" and x.dtype.itemsize == 2:
         return (x.astype("float32") + (32768 if x.dtype.kind == "i" else 0)) / 257
-    x = np.nan_to_num(x.astype("float32"), posinf=0, neginf=0)
-    peak = float(x.max()) if peak is None else peak
+    return _finite(x) * np.float32(255 / (white or white_of(x)))
+
+
+def white_of(x: np.ndarray) -> int:
+    """What white probably is, where the type does not say. Otherwise 0."""
+    if x.dtype == np.uint8 or (x.dtype.kind in "iu" and x.dtype.itemsize == 2):
+        return 0
+    peak = _finite(x).max()
     # Reflectances pass 1 a little.
-    return np.clip(x * 255 if peak <= 2 else x if peak <= 255.5 else x / 257, 0, 255)
+    return 1 if peak <= 2 else 255 if peak <= 255.5 else 65535
+
+
+def _finite(x: np.ndarray) -> np.ndarray:
+    # Maps mark missing data with NaN, or with the most negative float.
+    return np.where(np.abs(x.astype("float64")) < 1e30, x, 0).astype("float32")
 
 
 def _is_deep_colour_png(start: bytes) -> bool:
@@ -105,12 +116,19 @@ def _picture(
 
 def _pixels(image: Image.Image, channels: int | None) -> np.ndarray:
     if image.mode[0] in "IF":
-        values = np.atleast_3d(np.asarray(image))
-        return to_byte_scale(values, 65535 if image.mode == "I" else None)
+        return np.atleast_3d(np.asarray(image))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    if image.has_transparency_data and channels == len(mode) + 1 != 3:
-        return np.asarray(image.convert(f"{mode}A"))
-    return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+    if not image.has_transparency_data:
+        return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+    x = np.asarray(image.convert(f"{mode}A"))
+    if channels == x.shape[2]:
+        return x
+    colour, alpha = x[..., :-1], x[..., -1:]
+    if (colour != colour[0, 0]).any() or (alpha == alpha[0, 0]).all():
+        return colour
+    # A drawing in one ink is all in its alpha, so it is put on paper that shows it.
+    share, paper = alpha / np.float32(255), 255 if colour[0, 0].mean() < 128 else 0
+    return (share * colour + (1 - share) * paper).round().astype("uint8")
 
 
 def _deep_png(path: str, channels: int | None) -> np.ndarray:
@@ -118,7 +136,7 @@ def _deep_png(path: str, channels: int | None) -> np.ndarray:
     import imagecodecs
 
     x = np.atleast_3d(imagecodecs.png_decode(Path(path).read_bytes()))
-    return to_byte_scale(x[..., :-1] if x.shape[2] in (2, 4) and channels != x.shape[2] else x)
+    return x[..., :-1] if x.shape[2] in (2, 4) and channels != x.shape[2] else x
 
 
 def _tiff(path: str, channels: int | None) -> Decoded:
@@ -143,14 +161,14 @@ def _tiff(path: str, channels: int | None) -> Decoded:
         if any(page.extrasamples) and x.shape[2] in (2, 4) and channels != x.shape[2]:
             opaque = np.mean((x[..., -1] == x[..., -1].max()) | (x[..., -1] == 0)) > 0.9
             x = x[..., :-1] if channels is not None or opaque else x
-        x = _upright(to_byte_scale(x), page.tags.valueof(_ORIENTATION))
+        x = _upright(x, page.tags.valueof(_ORIENTATION))
     return Decoded(x, x.shape[:2])
 
 
 def _array(path: str) -> Decoded:
     x = np.load(path, mmap_mode="r", allow_pickle=False)
     _check_size(*x.shape)
-    x = to_byte_scale(_bands_last(np.array(x), False))
+    x = _bands_last(np.array(x), False)
     return Decoded(x, x.shape[:2])
 
 

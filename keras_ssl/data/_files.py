@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,18 +21,28 @@ _SAMPLE = 48
 _CHUNK = 256
 
 
+class Identity(NamedTuple):
+    folder: str
+    white: int
+
+
 def load(
     root: Path, entries: Sequence[Entry], wanted: _image.Wanted, report: Report
 ) -> _arrays.ImageSet:
     training = [entry for entry in entries if not entry.is_test]
-    sample = _sample(root, training, wanted.channels)
+    sample = _sample(root, training or entries, wanted.channels)
     dtype = "float32" if sample[:, 3].any() else "uint8"
-    cache = _cache.Cache(identity(root), wanted.shape(sample[:, :3].tolist()), dtype)
+    # One scale for all files, or a dark image would come out brighter than a light one.
+    identity = Identity(os.path.realpath(root), int(sample[:, 4].max()))
+    cache = _cache.Cache(identity, wanted.shape(sample[:, :3].tolist()), dtype)
     return read(root, entries, cache, report)
 
 
-def identity(root: Path) -> str:
-    return os.path.realpath(root)
+def cache_like(images: _arrays.Images, root: Path) -> _cache.Cache:
+    """For more files of the same form. It is these images' own, if they come from files."""
+    if isinstance(images, _cache.StoredImages) and isinstance(images.cache.identity, Identity):
+        return images.cache
+    return _cache.Cache(Identity(os.path.realpath(root), 0), images.shape[1:], images.dtype)
 
 
 def read(
@@ -42,7 +52,8 @@ def read(
 
     def shrink(path: str) -> _cache.Item:
         image, size = _decoding.decode(path, channels, (height, width))
-        return _image.conform(image, cache.shape), (*size, image.shape[2])
+        scaled = _decoding.to_byte_scale(image, cache.identity.white)
+        return _image.conform(scaled, cache.shape), (*size, image.shape[2])
 
     images, kept, skipped = _fetch(root, entries, cache, shrink, report, tidy)
     if not kept:
@@ -63,15 +74,15 @@ def read(
 
 
 def _sample(root: Path, entries: Sequence[Entry], channels: int | None) -> np.ndarray:
-    """The height, width and channels of some readable files, and whether each is deep."""
+    """The height, width, channels, whether it is deep, and the white of some readable files."""
 
     def describe(path: str) -> _cache.Item:
         image, size = _decoding.decode(path, channels, (32, 32))
         is_grey = image.shape[2] == 3 and (image == image[..., :1]).all()
         shape = (*size, 1 if is_grey else image.shape[2])
-        return np.array([*shape, image.dtype != np.uint8]), shape
+        return np.array([*shape, image.dtype != np.uint8, _decoding.white_of(image)]), shape
 
-    cache = _cache.Cache((identity(root), "sample", channels), (4,), "int32")
+    cache = _cache.Cache((os.path.realpath(root), "sample", channels), (5,), "int32")
     order = np.random.default_rng(0).permutation(len(entries))
     skipped: dict[str, str] = {}
     # More than one round is needed only if hardly any file is an image.
@@ -93,7 +104,7 @@ def _fetch(
     tidy: bool,
 ) -> tuple[_cache.StoredImages, list[Entry], dict[str, str]]:
     """The readable files' images, their entries, and the reason for each of the others."""
-    base = identity(root)
+    base = os.path.realpath(root)
     skipped: dict[str, str] = {}
 
     def located(entry: Entry) -> str:

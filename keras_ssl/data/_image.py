@@ -20,7 +20,8 @@ def read_image(
     """Reads an image file, upright, as (height, width, channels) on the 0-255 scale.
 
     It reads JPEG, PNG, WebP, BMP, GIF, TIFF and `.npy`, told by content, of up to 120 million
-    pixels. The result is `uint8`, or `float32` for a file of more than 8 bits.
+    pixels. The result is `uint8`, or `float32` for a file of more than 8 bits. Floats
+    are taken to reach 1, 255 or 65,535, whichever fits.
 
     Args:
         path: The file.
@@ -40,6 +41,7 @@ def read_image(
     try:
         with _decoding.quietly():
             image = _decoding.decode(os.fspath(path), channels, sides).pixels
+        image = _decoding.to_byte_scale(image)
         return np.array(conform(image, (*(sides or image.shape[:2]), channels or image.shape[2])))
     except ValueError as error:
         raise ValueError(f"Cannot read {path} as an image: {error}.") from error

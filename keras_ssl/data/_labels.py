@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _csv, _files, _image, _listing, _paths, _sources
+from keras_ssl.data import _arrays, _csv, _files, _image, _listing, _paths, _sources
 from keras_ssl.data._arrays import ImageSet
 
 
@@ -54,9 +55,7 @@ def _labelled(file: Path, source: str | None, images: ImageSet, report: _files.R
         entries = [entry._replace(is_test=entry.name in tests) for entry in entries]
     if all(entry.is_test for entry in entries):
         entries = [entry._replace(is_test=False) for entry in entries]
-    # The data's own cache, which holds the images that both share.
-    cache = _cache.Cache(_files.identity(root), shape, images.x_train.dtype)
-    return _files.read(root, entries, cache, report, tidy=False)
+    return _files.read(root, entries, _files.cache_like(images.x_train, root), report, tidy=False)
 
 
 def with_test_split(images: ImageSet) -> ImageSet | None:
@@ -67,6 +66,14 @@ def with_test_split(images: ImageSet) -> ImageSet | None:
     if images.y_train is None or len(np.unique(images.y_train[images.y_train >= 0])) < 2:
         return None
     if images.y_test is not None and (images.y_test >= 0).any():
+        unknown = np.setdiff1d(images.y_test[images.y_test >= 0], images.y_train)
+        if len(unknown):
+            names = [images.class_names[n] if images.class_names else str(n) for n in unknown[:10]]
+            warnings.warn(
+                f"The test split has classes that no training image has, and that no probe can "
+                f"get right: {', '.join(names)}.",
+                stacklevel=2,
+            )
         return images
     return hold_out(images)
 

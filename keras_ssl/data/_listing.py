@@ -1,19 +1,23 @@
 """Lists a folder's files, with the class and the split that their places imply."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 VIEWS_PICTURE = "keras-ssl-views.png"
 TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("test", "testing", "val", "valid", "validation")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation", "eval", "dev")
 _NO_CLASS = ("unlabeled", "unlabelled")
 _SYSTEM_NAMES = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "icon\r", "@eadir", "$recycle.bin"),
     *("system volume information", "lost+found", "__pycache__", VIEWS_PICTURE),
 }
+
+
+Paths = list[tuple[str, ...]]
 
 
 class Entry(NamedTuple):
@@ -26,42 +30,61 @@ class Entry(NamedTuple):
 def entries(root: Path) -> list[Entry]:
     """Sorted, so that a run does not depend on the file system."""
     paths = sorted(_walk(root))
+    sorted_out = [parts for parts in paths if not _is_unlabelled(parts)]
     depth = 0
     # An unpacked archive often wraps everything in one more folder.
-    while len(tops := _folders(paths, depth)) == 1 and _has_only_folders_below(paths, depth):
+    while len(tops := _folders(sorted_out, depth)) == 1 and _holds_folders(paths, depth, *tops):
         depth += 1
-    trains = [top for top in tops if top.lower() in TRAIN_NAMES]
-    tests = [top for name in TEST_NAMES for top in tops if top.lower() == name]
+    trains, tests = (_splits(paths, depth, tops, names) for names in (TRAIN_NAMES, TEST_NAMES))
     # Among other classes, `train` is a vehicle.
     if not (trains and tests):
-        return [Entry("/".join(parts), _class(parts[depth:])) for parts in paths]
-    labels = {p: _class(p[depth + 1 :]) for p in paths if len(p) > depth + 2}
-    labelled = {parts[depth] for parts, label in labels.items() if label}
-    # Neither `val` nor `test` is trained on, and one of them is scored on.
-    scored = [*trains, *[top for top in tests if top in labelled][:1]]
+        return [Entry("/".join(parts), _class(parts, depth)) for parts in paths]
+    classes: dict[str, dict[str, str]] = {top: {} for top in tops}
+    for parts in sorted_out:
+        if label := _class(parts, depth + 1):
+            classes[parts[depth]][label.casefold()] = label
+    known = {key: label for top in trains for key, label in classes[top].items()}
+    # No test folder is trained on. The first that has the training classes is scored on.
+    scored = [top for top in tests if classes[top].keys() & known.keys()][:1]
     found = []
     for parts in paths:
         top = parts[depth] if len(parts) > depth else ""
+        label = _class(parts, depth + 1) if top in (*trains, *scored) else None
         found.append(
-            Entry("/".join(parts), labels.get(parts) if top in scored else None, top in tests)
+            Entry("/".join(parts), label and known.get(label.casefold(), label), top in tests)
         )
     return found
 
 
-def _folders(paths: list[tuple[str, ...]], depth: int) -> list[str]:
+def _folders(paths: Paths, depth: int) -> list[str]:
     return sorted({parts[depth] for parts in paths if len(parts) > depth + 1})
 
 
-def _has_only_folders_below(paths: list[tuple[str, ...]], depth: int) -> bool:
-    """Whether the one folder at this depth is more a wrapper than a class."""
-    inside = [len(parts) > depth + 2 for parts in paths if len(parts) > depth + 1]
-    return 2 * sum(inside) > len(inside)
+def _holds_folders(paths: Paths, depth: int, name: str) -> bool:
+    """Whether most of this folder's files lie deeper, so that it is more a wrapper than a class."""
+    deeper = [len(p) > depth + 2 for p in paths if len(p) > depth + 1 and p[depth] == name]
+    return 2 * sum(deeper) > len(deeper)
 
 
-def _class(parts: tuple[str, ...]) -> str | None:
-    if len(parts) < 2 or parts[0].lower() in _NO_CLASS:
+def _splits(paths: Paths, depth: int, tops: list[str], names: Sequence[str]) -> list[str]:
+    """`seg_train` is a split too, but a class such as `test tube` holds no folders."""
+    return [
+        top
+        for name in names
+        for top in tops
+        if top.lower() == name
+        or (name in re.split(r"[^a-z]+", top.lower()) and _holds_folders(paths, depth, top))
+    ]
+
+
+def _is_unlabelled(parts: tuple[str, ...]) -> bool:
+    return any(folder.lower() in _NO_CLASS for folder in parts[:-1])
+
+
+def _class(parts: tuple[str, ...], depth: int) -> str | None:
+    if len(parts) < depth + 2 or _is_unlabelled(parts):
         return None
-    return unicodedata.normalize("NFC", parts[0])
+    return unicodedata.normalize("NFC", parts[depth])
 
 
 def _walk(root: Path) -> Iterator[tuple[str, ...]]:

@@ -15,12 +15,12 @@ _KEYS = ("x_train", "y_train", "x_test", "y_test")
 def load(path: Path, wanted: _image.Wanted) -> _arrays.ImageSet:
     arrays: dict[str, Any] = _read(path)
     classes = _number_named_labels(arrays)
-    peak = _peak_to_scale_by(arrays["x_train"])
+    is_scaled = _needs_scaling(arrays["x_train"])
     shape = None
     for x, y in (_KEYS[:2], _KEYS[2:]):
         if x not in arrays:
             continue
-        scaled = arrays[x] if peak is None else _decoding.to_byte_scale(arrays[x], peak)
+        scaled = _decoding.to_byte_scale(arrays[x], white=1) if is_scaled else arrays[x]
         images = _arrays.images(scaled, x)
         shape = shape or (*(wanted.size or images.shape[1:3]), wanted.channels or images.shape[3])
         if images.shape[1:] != shape and len(images):
@@ -52,14 +52,14 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _peak_to_scale_by(images: np.ndarray) -> float | None:
-    """The largest pixel, if the images are in 0-1 or of 16 bits."""
+def _needs_scaling(images: np.ndarray) -> bool:
+    """Whether the images are in 0-1, or of 16 bits."""
     if not images.size or images.dtype.kind not in "buif":
-        return None
+        return False
     low, high = float(images.min()), float(images.max())
     if images.dtype in (np.uint16, np.int16):
-        return high if low < 0 or high > 255 else None
-    return high if images.dtype.kind in "bf" and low >= 0 and high <= 1 else None
+        return low < 0 or high > 255
+    return images.dtype.kind in "bf" and low >= 0 and high <= 1
 
 
 def _number_named_labels(arrays: dict[str, np.ndarray]) -> tuple[str, ...]:

@@ -4,8 +4,10 @@ import functools
 import os
 import posixpath
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+
+from keras_ssl.data._listing import TEST_NAMES
 
 
 class Finder:
@@ -20,22 +22,44 @@ class Finder:
     """
 
     def __init__(self, root: Path, beside: Path, known: Callable[[], Iterable[str]]) -> None:
-        self._folders = list(dict.fromkeys(map(os.path.realpath, (root, beside))))
+        self._root = Path(os.path.realpath(root))
+        self._folders = list(dict.fromkeys([Path(os.path.realpath(beside)), self._root]))
         self._known = known
+        self._is_settled = False
 
     def places(self) -> str:
-        return " or ".join(self._folders)
+        return " or ".join(map(str, self._folders))
+
+    def settle(self, cells: Sequence[str]) -> None:
+        """If most cells are paths from one folder, all are. Cameras reuse their file names."""
+        for folder in self._folders:
+            if 2 * sum(self._in(folder, cell) is not None for cell in cells) > len(cells):
+                self._folders, self._is_settled = [folder], True
+                return
 
     def find(self, cell: str) -> str | None:
         if not cell or "\0" in cell:
             return None
-        for text in dict.fromkeys((cell, cell.replace("\\", "/"))):
-            for folder in self._folders:
-                path = Path(os.path.normpath(Path(folder, os.path.expanduser(text))))  # noqa: PTH111
-                if os.path.isfile(path):  # noqa: PTH113
-                    inside = path.is_relative_to(self._folders[0])
-                    return (path.relative_to(self._folders[0]) if inside else path).as_posix()
-        return self._by_ending(_parts(cell))
+        direct = (self._in(folder, cell) for folder in self._folders)
+        if name := next(filter(None, direct), None):
+            return name
+        if not self._is_settled:
+            return self._by_ending(_parts(cell))
+        # The whole path must match, but for its case and its ending.
+        whole = _parts((self._folders[0] / cell.replace("\\", "/")).as_posix())
+        names = self._by_last_part.get(whole[-1], ())
+        same = [x for x in names if _parts((self._root / x).as_posix())[:-1] == whole[:-1]]
+        return same[0] if len(same) == 1 else None
+
+    def _in(self, folder: Path, cell: str) -> str | None:
+        for text in dict.fromkeys((cell, cell.replace("\\", "/")) if "\0" not in cell else ()):
+            path = Path(os.path.normpath(folder / os.path.expanduser(text)))  # noqa: PTH111
+            if os.path.isfile(path):  # noqa: PTH113
+                for each in (path, path.parent.resolve() / path.name):
+                    if each.is_relative_to(self._root):
+                        return each.relative_to(self._root).as_posix()
+                return path.as_posix()
+        return None
 
     def _by_ending(self, parts: list[str]) -> str | None:
         fitting = []
@@ -43,8 +67,9 @@ class Finder:
             folders = _parts(name)[:-1]
             # A bare name may lie anywhere, but folders that are named must agree.
             if all(a == b for a, b in zip(folders[::-1], parts[-2::-1], strict=False)):
-                fitting.append((min(len(folders), len(parts) - 1), name))
-        best = [name for depth, name in fitting if depth == max(fitting)[0]]
+                is_training = not set(folders) & set(TEST_NAMES)
+                fitting.append(((min(len(folders), len(parts) - 1), is_training), name))
+        best = [name for fit, name in fitting if fit == max(fitting)[0]]
         return best[0] if len(best) == 1 else None
 
     @functools.cached_property

@@ -10,6 +10,7 @@ from keras_ssl import _checks, _graphs, layers
 from keras_ssl._maths import arrays, draws
 from keras_ssl.evaluation import _features
 from keras_ssl.evaluation._probes import fit_linear
+from keras_ssl.layers._head import Head
 
 _MOST_ROWS_TO_PROBE = 20_000
 
@@ -22,7 +23,7 @@ def fine_tune(
     tap: str = "backbone",
     epochs: int = 10,
     batch_size: int = 64,
-    learning_rate: float = 1e-4,
+    learning_rate: float | None = None,
     augmenter: layers.Augmenter | None = None,
     seed: int = 0,
     callbacks: Sequence[keras.callbacks.Callback] = (),
@@ -39,8 +40,10 @@ def fine_tune(
         tap: The tap that the classifier reads.
         epochs: Passes over the labelled images. 0 gives the linear probe.
         batch_size: Images in a step.
-        learning_rate: The first rate of Adam.
-        augmenter: The default crops mildly, and changes neither colour nor handedness.
+        learning_rate: The first rate of Adam. The default is 3e-4 for a backbone with batch
+            norm, and 3e-5 for others, such as transformers.
+        augmenter: Applied to half of each batch, whose size it must keep. The default crops
+            mildly, and changes neither colour nor handedness.
         seed: Fixes the order and the augmentation.
         callbacks: Passed to `fit`.
 
@@ -61,6 +64,11 @@ def fine_tune(
     rows = np.flatnonzero(labels >= 0)
     size = min(_checks.integer("batch_size", batch_size), len(rows))
     steps, seed = len(rows) // size, _checks.integer("seed", seed, 0, 2**31 - 1)
+    if learning_rate is None:
+        in_heads = [
+            norm for head in encoder.layers if isinstance(head, Head) for norm in _batch_norms(head)
+        ]
+        learning_rate = 3e-4 if len(_batch_norms(encoder)) > len(in_heads) else 3e-5
     rate = keras.optimizers.schedules.CosineDecay(
         _checks.positive("learning_rate", learning_rate),
         max(1, _checks.integer("epochs", epochs, minimum=0) * steps),
@@ -75,7 +83,10 @@ def fine_tune(
             order = np.random.default_rng([seed, epoch]).permutation(rows)
             for chosen in np.split(order[: steps * size], steps):
                 seeds = draws.fold(draws.fold(seed, epoch), chosen.astype("int32"))
-                yield arrays.as_array(augmenter(images[chosen], seeds=seeds)), labels[chosen]
+                batch = images[chosen].astype("float32")
+                # A short run that saw only crops would do worse on whole images than the probe.
+                batch[::2] = arrays.as_array(augmenter(batch[::2], seeds=seeds[::2]))
+                yield batch, labels[chosen]
 
     if epochs:
         classifier.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
@@ -86,15 +97,18 @@ def fine_tune(
     return _graphs.in_stock_layers(classifier)
 
 
+def _batch_norms(model: keras.Model) -> list[keras.Layer]:
+    return [x for x in _graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
+
+
 def _probed(
     encoder: keras.Model, tap: str, images: Any, labels: np.ndarray, rows: np.ndarray
 ) -> keras.Model:
     rows = _features.sample(rows, _MOST_ROWS_TO_PROBE)
     found = _features.collect(encoder, images, rows, _features.widths(encoder, images, [tap]))
     classes, linear = fit_linear(found[tap], labels[rows])
-    for layer in _graphs.walk(encoder):
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.trainable = False
+    for layer in _batch_norms(encoder):
+        layer.trainable = False
     if isinstance(encoder.output, dict):
         encoder = keras.Model(encoder.input, encoder.output[tap])
     inputs = keras.Input(images.shape[1:], name="images")

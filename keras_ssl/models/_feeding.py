@@ -30,6 +30,8 @@ class Batches:
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
     # Spent on making batches so far.
     seconds: float = 0.0
+    # TensorFlow wraps what a generator raises in an error of its own.
+    failure: OSError | None = None
 
     def __post_init__(self) -> None:
         _checks.integer("batch_size", self.batch_size, minimum=2)
@@ -53,7 +55,11 @@ class Batches:
             for step in range(skipped, self.steps_per_epoch):
                 chosen = order[step * self.batch_size : (step + 1) * self.batch_size]
                 began = time.perf_counter()
-                images = self.prepare(self.images[chosen])
+                try:
+                    images = self.prepare(self.images[chosen])
+                except OSError as error:
+                    self.failure = error
+                    raise
                 self.seconds += time.perf_counter() - began
                 yield (images,) if self.labels is None else (images, self.labels[chosen])
             skipped = 0

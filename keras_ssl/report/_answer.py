@@ -5,6 +5,8 @@ import math
 
 from keras_ssl.report._reading import METRICS, Run
 
+_MODELS = ("initial", "trained")
+
 
 @dataclasses.dataclass
 class Answer:
@@ -27,7 +29,8 @@ def of(run: Run) -> Answer:
         answer.details += _choice(run)
     if problems := run.monitor.get("warnings"):
         answer.details += problems
-        if run.monitor["checks"][-1]["collapsed"]:
+        collapsed = run.monitor["checks"][-1]["collapsed"]
+        if run.main_tap in collapsed or (collapsed and answer.tone == "unclear"):
             answer.tone, answer.headline = "bad", "The encoder collapsed."
         elif answer.tone == "unclear":
             doubt = "may be" if run.monitor["is_proxy"] else "is"
@@ -43,17 +46,17 @@ def of(run: Run) -> Answer:
 
 
 def _with_labels(run: Run) -> Answer:
-    images, changes, signs = run.portrait["test_images"], [], set()
-    for metric, name in METRICS.items():
-        before, after = (run.scores[model, "backbone", metric] for model in ("initial", "trained"))
-        changes.append(
-            f"{name.replace('Linear', 'linear')} accuracy from {before:.1%} to {after:.1%}"
-        )
-        if abs(after - before) > noise(before, after, images):
-            signs.add(after > before)
+    images = run.portrait["test_images"]
+    pairs = {
+        name.replace("Linear", "linear"): [run.scores[m, "backbone", metric] for m in _MODELS]
+        for metric, name in METRICS.items()
+    }
+    margin = max(noise(before, after, images) for before, after in pairs.values())
+    signs = {after > before for before, after in pairs.values() if abs(after - before) > margin}
+    changes = [f"{name} accuracy from {a:.1%} to {b:.1%}" for name, (a, b) in pairs.items()]
     details = [
         f"On {images:,} test images, training took the backbone's {', and its '.join(changes)}. "
-        f"Gaps below about {100 * noise(before, after, images):.1f} points are noise."
+        f"Gaps below about {100 * margin:.1f} points are noise."
     ]
     if signs == {True}:
         return Answer("good", "Training helped.", details)
@@ -72,6 +75,8 @@ def _frozen(run: Run) -> Answer:
         *_sparseness(run),
     ]
     if abs(head - backbone) <= noise(head, backbone, images):
+        if backbone - head > 0.03:
+            return Answer("unclear", "There are too few test images to judge the head.", details)
         return Answer("good", "The head keeps the backbone's accuracy.", details)
     if head > backbone:
         return Answer("good", "The head improves on the backbone.", details)
@@ -95,7 +100,7 @@ def _without_labels(run: Run) -> Answer:
             "unclear", "This run was not scored.", ["Score it with `keras-ssl evaluate`."]
         )
     details = []
-    before, after = (run.measures(model).get(run.main_tap) for model in ("initial", "trained"))
+    before, after = (run.measures(model).get(run.main_tap) for model in _MODELS)
     if before and after:
         details.append(
             f"The effective rank of `{run.main_tap}` went from {before['effective_rank']:.1f} to "
@@ -113,7 +118,7 @@ def _without_labels(run: Run) -> Answer:
 def _choice(run: Run) -> list[str]:
     choice = run.portrait["choice"]
     if choice is None:
-        return ["There are too few labels to choose a tap. `backbone` is the usual one."]
+        return ["No training labels were left to choose a tap with. `backbone` is the usual one."]
     return [
         f"Best tap: `{choice['tap']}`. Its linear probe did best on {choice['images']:,} held-out "
         "training images; the test split had no say."

@@ -49,6 +49,10 @@ class Group:
 
 def groups(runs: Sequence[Run]) -> list[Group]:
     flats = [_settings.flatten(run.recipe) for run in runs]
+    for run, flat in zip(runs, flats, strict=True):
+        # Runs of one time budget are alike, although their steps differ.
+        if budget := run.environment.get("max_time"):
+            flat.update(steps=None, max_time=budget)
     keys = [key for key in _settings.differing(flats) if key not in _IGNORED]
     found: dict[str, Group] = {}
     for run, flat in zip(runs, flats, strict=True):
@@ -125,14 +129,14 @@ def gap(group: Group, best: Group) -> str:
 
 def answer(found: Sequence[Group]) -> Answer:
     best, *others = ranked(found)
-    single = [_answer.of(run) for group in found for run in group.runs]
+    single = [_answer.of(run) for g in found for run in g.runs if run.main_tap == "backbone"]
     if not best.values("linear_top1"):
         details = ["The table and the charts compare proxies. Score the runs for a real answer."]
         return Answer("unclear", "Without labels, these runs cannot be ranked.", details)
     mean, _ = spread(best.values("linear_top1"))
     helped = sum(each.tone == "good" for each in single)
     chosen = [run.portrait["choice"]["tap"] for run in best.runs if run.portrait.get("choice")]
-    details = [f"Training clearly helped in {helped} of {len(single)} runs."]
+    details = [f"Training clearly helped in {helped} of {len(single)} runs."] if single else []
     if chosen:
         tap = statistics.mode(chosen)
         details.append(

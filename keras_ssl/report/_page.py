@@ -39,9 +39,11 @@ def write(
     >>> "not scored" in (folder / "again.html").read_text()
     True
     """
-    for path, endings in ((out, (".html", ".htm")), (csv, (".csv",))):
-        if path is not None and Path(path).suffix.lower() not in endings:
-            raise ValueError(f"Expected a file that ends in {endings[0]}. Received {path}.")
+    for path, ending, mark in ((out, ".html", b'content="keras-ssl'), (csv, ".csv", b'"group",')):
+        if path is not None:
+            if Path(path).suffix.lower() != ending:
+                raise ValueError(f"Expected a file that ends in {ending}. Received {path}.")
+            _writing.check_ours(Path(path).expanduser(), mark)
     found = _reading.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)

@@ -139,6 +139,9 @@ def complete(section: str, table: Table) -> Table:
             if key != "type" and value is not None:
                 (_checks.flag if isinstance(known[key], bool) else _checks.number)(key, value)
     whole = {"type": table["type"], **known, **table}
+    if "learning_rate" in whole:
+        # Keras refuses a whole number.
+        whole["learning_rate"] = float(whole["learning_rate"])
     return {key: _plain(value) for key, value in whole.items() if value is not None}
 
 

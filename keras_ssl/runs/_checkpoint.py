@@ -27,6 +27,7 @@ class State:
     # The monitor's checks, and a checksum of the images and labels that it uses.
     checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     checked: int = 0
+    best_step: int = 0
 
 
 def variables(model: keras.Model) -> dict[str, keras.Variable]:

@@ -15,7 +15,7 @@ from keras_ssl import _checks, _writing, diagnostics, zoo
 from keras_ssl.data import ImageSet, _sources
 from keras_ssl.evaluation import _features, _retrieval
 from keras_ssl.runs import _progress
-from keras_ssl.runs._scoring import PathLike
+from keras_ssl.runs._scoring import PathLike, own_recipe
 
 
 @dataclasses.dataclass
@@ -42,6 +42,7 @@ def embed(
     Args:
         model: Anything that `kssl.zoo.load` takes.
         data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
+            `None` is a run's own data, and otherwise the bundled sample.
         out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
         tap: The tap to write.
         dims: Keep only this many features, those with the largest expected activation on this data.
@@ -65,7 +66,8 @@ def embed(
     if dims is not None:
         _checks.integer("dims", dims, maximum=width)
     wanted = _sources.wanted(shape[:2], shape[2])
-    images = _sources.read(data, wanted, _progress.counting(progress, "reading"))
+    source = own_recipe(model).get("data") if data is None else data
+    images = _sources.read(source, wanted, _progress.counting(progress, "reading"))
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
     batches = _batches(encoder, images, count, _progress.counting(progress, "embedding"))
     table = _Table(count, images.train_paths + images.test_paths, np.arange(width), batches)

@@ -47,8 +47,18 @@ def claim(folder: Path, overwrite: bool) -> None:
     (folder / CHECKPOINTS).mkdir(parents=True)
 
 
-def start(folder: Path, recipe: Mapping[str, Any], devices: Sequence[str], replicas: int) -> None:
+def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
     write_text(folder / CONFIG, tomli_w.dumps({"format": FORMAT, **recipe}))
+
+
+def start(
+    folder: Path,
+    recipe: Mapping[str, Any],
+    devices: Sequence[str],
+    replicas: int,
+    budget: float | None,
+) -> None:
+    write_config(folder, recipe)
     backend = keras.backend.backend()
     versions = {"python": platform.python_version(), "keras_ssl": __version__}
     for name in ("keras", backend, "numpy"):
@@ -57,7 +67,13 @@ def start(folder: Path, recipe: Mapping[str, Any], devices: Sequence[str], repli
     machine = {"platform": platform.platform(), "cores": os.cpu_count(), "backend": backend}
     write_json(
         folder / ENVIRONMENT,
-        {"versions": versions, **machine, "devices": list(devices), "replicas": replicas},
+        {
+            "versions": versions,
+            **machine,
+            "devices": list(devices),
+            "replicas": replicas,
+            "max_time": budget,
+        },
     )
 
 

@@ -61,7 +61,9 @@ def _examine(
         return [] if scored is None else _scoring.score(encoder, scored, model)
 
     results, taps = score("trained", encoder), sitter.features(encoder)
-    choice = None if scored is None else _portrait.choose_tap(encoder, scored)
+    # Labels that the encoder was trained on would favour its last tap.
+    is_fair = inputs.training_labels is None
+    choice = _portrait.choose_tap(encoder, scored) if scored is not None and is_fair else None
     portrait = {
         "images": len(inputs.images.x_train),
         "input_shape": inputs.shape,

@@ -72,6 +72,9 @@ def resolve(
     images, scored = _labels.read(
         options.data, options.labels, wanted, _progress.counting(report, "reading")
     )
+    if images.train_paths:
+        # These came from a sample of the files, which one more stray file would change.
+        *options.image_size, options.channels = images.x_train.shape[1:]
     if options.pixel_range == "auto":
         # A saved encoder has its own range inside.
         options.pixel_range = WHOLE_RANGE if _start.saved(backbone) else _range(images.x_train)
@@ -85,8 +88,8 @@ def _range(images: _arrays.Images) -> list[float]:
     if images.dtype == np.uint8 or not len(images):
         return WHOLE_RANGE
     low, high = np.percentile(images[_features.sample(np.arange(len(images)), 256)], [0.1, 99.9])
-    is_narrow = 0.01 < high - low < 127
-    return [round(float(low), 3), round(float(high), 3)] if is_narrow else WHOLE_RANGE
+    is_odd = high - low > 0.01 and (high - low < 127 or low < -1 or high > 256)
+    return [round(float(low), 3), round(float(high), 3)] if is_odd else WHOLE_RANGE
 
 
 def _training_labels(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from keras_ssl import _writing
 from keras_ssl._maths import arrays
@@ -46,8 +46,10 @@ def inspect(
     >>> found["train_images"], found["classes"]["Bag"]
     (5000, [500, 200])
     """
-    if picture is not None and Path(picture).suffix.lower() != ".png":
-        raise ValueError(f"The picture's file must end in .png. Received {picture}.")
+    if picture is not None:
+        if Path(picture).suffix.lower() != ".png":
+            raise ValueError(f"The picture's file must end in .png. Received {picture}.")
+        _writing.check_ours(Path(picture).expanduser(), b"Software\0keras-ssl")
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
     inputs = _inputs.resolve(_recipe.read(recipe), changes, progress or _progress.silent, "float32")
     images = inputs.images
@@ -55,7 +57,9 @@ def inspect(
     shapes = [shape for split in splits for shape in _source_shapes(split)]
     if picture is not None and len(images.x_train):
         with _writing.atomic(Path(picture).expanduser()) as partial:
-            _sheet(inputs).save(partial)
+            notes = PngImagePlugin.PngInfo()
+            notes.add_text("Software", "keras-ssl")
+            _sheet(inputs).save(partial, pnginfo=notes)
     return {
         "train_images": len(images.x_train),
         "test_images": len(shapes) - len(images.x_train),

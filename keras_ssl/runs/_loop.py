@@ -78,7 +78,7 @@ class Loop:
         self._plan(total)
         with _noting_signals() as signals:
             if self.watcher is not None:
-                self.watcher.start(self.state)
+                self.watcher.start(self.state, self.model.encoder)
             self._save()
             while self.state.step < total:
                 number = self._stretch(total, signals)
@@ -153,15 +153,14 @@ class Loop:
         with self.devices.scope():
             data = self.batches.feed(self.state.recipe["seed"], self.state.step)
             callbacks = [_Stretch(self.model, after_step)]
-            # `Method.fit` would lay out a plan of its own.
-            keras.Model.fit(
-                self.model,
-                data,
-                steps_per_epoch=steps,
-                verbose=0,
-                shuffle=False,
-                callbacks=callbacks,
-            )
+            options = {"steps_per_epoch": steps, "verbose": 0, "shuffle": False}
+            try:
+                # `Method.fit` would lay out a plan of its own.
+                keras.Model.fit(self.model, data, callbacks=callbacks, **options)
+            except Exception:
+                if self.batches.failure is not None:
+                    raise self.batches.failure from None
+                raise
 
     def _save(self) -> None:
         with self.devices.scope():

@@ -91,13 +91,17 @@ def _defaults(
     method: str, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
 ) -> dict[str, Table | None]:
     kind: Any = TYPES["method"][method]
-    loss, optimizer = kind.default_loss(), kind._starting_optimizer(is_pretrained and not is_frozen)
+    loss = kind.default_loss()
+    optimizer = _catalog.describe("optimizer", kind._starting_optimizer(is_pretrained))
+    if is_frozen:
+        # Faster optimizers teach the head each image's few fixed views by heart.
+        optimizer["learning_rate"] = 5e-4
     return {
         "projector": _catalog.describe("projector", kind.default_projector()),
         "regularizer": None,
         "augmenter": _catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained)),
         "loss": None if loss is None else _catalog.describe("loss", loss),
-        "optimizer": _catalog.describe("optimizer", optimizer),
+        "optimizer": optimizer,
         "schedule": {"type": "warmup_decay"},
     }
 

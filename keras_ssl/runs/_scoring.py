@@ -107,6 +107,12 @@ def score(encoder: keras.Model, images: ImageSet, model: str, **options: Any) ->
     return [{"model": model, **row} for row in evaluation.score_taps(encoder, *split, **options)]
 
 
+def own_recipe(model: PathLike) -> _recipe.Recipe:
+    """That of a run folder. Other models have none."""
+    config = Path(model).expanduser() / _run_folder.CONFIG
+    return _recipe.read(config) if config.is_file() else {}
+
+
 def _scored(
     model: PathLike,
     encoder: keras.Model,
@@ -114,8 +120,7 @@ def _scored(
     labels: PathLike | None,
     progress: _progress.Report | None,
 ) -> ImageSet:
-    config = Path(model).expanduser() / _run_folder.CONFIG
-    own = _recipe.read(config) if config.is_file() else {}
+    own = own_recipe(model)
     source = own.get("data") if data is None else _sources.absolute(os.fspath(data))
     if labels is None and source == own.get("data"):
         labels = own.get("labels")

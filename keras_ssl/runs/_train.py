@@ -73,11 +73,12 @@ def train(
     run = _Run(_recipe.read(recipe), changes, folder, devices, progress)
     _files.check_spared(folder, _start.saved(run.recipe["backbone"]))
     loop = run.loop()
-    if "max_time" in run.recipe:
-        run.recipe["steps"] = loop.steps_within(_options.seconds(run.recipe.pop("max_time")))
+    budget = _options.seconds(run.recipe.pop("max_time")) if "max_time" in run.recipe else None
+    if budget is not None:
+        run.recipe["steps"] = loop.steps_within(budget)
     if devices.is_chief:
         _files.claim(folder, overwrite)
-        _files.start(folder, run.recipe, devices.names(), devices.replicas)
+        _files.start(folder, run.recipe, devices.names(), devices.replicas, budget)
     return run.finish(loop)
 
 
@@ -132,6 +133,8 @@ def resume(
     newest, minus_oldest = devices.largest(loop.state.step, -loop.state.step)
     if newest != -minus_oldest:
         raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
+    if devices.is_chief and run.recipe != config:
+        _files.write_config(folder, run.recipe)
     return run.finish(loop)
 
 

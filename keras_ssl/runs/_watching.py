@@ -27,24 +27,31 @@ class Watcher:
             self._board = _board.Board(folder / _run_folder.TENSORBOARD)
         if not self.every:
             return
-        source = inputs.scored or inputs.images
-        labels = None if inputs.scored is None else source.y_train
         # A larger set has longer epochs, which pay for a more exact check.
-        samples = int(np.clip(len(inputs.images.x_train) // 20, 512, 4096))
-        images, labels = _probe.sample(source.x_train, labels, samples)
-        self._identity = _arrays.checksum(images) ^ (
-            0 if labels is None else _arrays.checksum(labels)
-        )
+        most = int(np.clip(len(inputs.images.x_train) // 20, 512, 4096))
+        labelled = None
+        if (scored := inputs.scored) is not None:
+            labelled = _probe.labelled_sample(scored.x_train, scored.y_train, most)
+        self._identity = sum(map(_arrays.checksum, labelled or ()))
         self._probe = _probe.create(
-            subject.observer, loss, subject.mapped(images), labels, subject.tap, subject.views()
+            subject.observer,
+            loss,
+            _probe.Sample.of(inputs.images.x_train, labelled, most).mapped(subject.mapped),
+            subject.tap,
+            subject.views(),
         )
         self._judge = _judgement.Judge.of(self._probe)
 
-    def start(self, state: State) -> None:
-        """Checks the untrained encoder, unless a checkpoint has done so with the same labels."""
-        if self.every and (not state.checks or state.checked != self._identity):
-            state.checks, state.checked = [], self._identity
-            self.log(0, self._check(state, 0, self.initial))
+    def start(self, state: State, trained: keras.Model) -> None:
+        """Checks the start. With other labels than before, it checks all the weights it has."""
+        if not self.every or (state.checks and state.checked == self._identity):
+            return
+        known = {state.best_step: self.best_weights, 0: self.initial}
+        if state.step:
+            known[state.step] = trained.get_weights()
+        state.checks, state.checked = [], self._identity
+        for step in sorted(known):
+            self.log(step, self._check(state, step, known[step]))
 
     def check(self, state: State, trained: keras.Model) -> dict[str, float]:
         return self._check(state, state.step, trained.get_weights()) if self.every else {}
@@ -52,8 +59,8 @@ class Watcher:
     def _check(self, state: State, step: int, weights: list[np.ndarray]) -> dict[str, float]:
         self._encoder.set_weights(weights)
         state.checks.append({"step": step, **self._probe.check(self._encoder)})
-        if self.best_step(state) == step:
-            self.best_weights = weights
+        if self._judge.best(state.checks) == len(state.checks) - 1:
+            state.best_step, self.best_weights = step, weights
         for problem in self._judge.news(state.checks):
             warnings.warn(problem, stacklevel=1)
         return _judgement.figures(state.checks[-1])
@@ -63,7 +70,7 @@ class Watcher:
             self._probe.check(self._encoder)
 
     def best_step(self, state: State) -> int:
-        return state.checks[self._judge.best(state.checks)]["step"] if self.every else state.step
+        return state.best_step if self.every else state.step
 
     def log(self, step: int, values: Mapping[str, float]) -> None:
         if self._board is not None:

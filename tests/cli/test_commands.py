@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl.cli import main
-from keras_ssl.cli._commands import parse_assignment
+from keras_ssl.cli._flags import parse_assignment, parse_axis
 from keras_ssl.runs import _catalog
-from tests import parts
+from tests import files, parts
 
 TINY = ["--set", "backbone={filters=[8], strides=[2], units=0}", "--batch-size", "8"]
 
@@ -39,12 +39,40 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     output, errors = parts.finish(parts.start(*command, "--resume", tmp_path))
     assert output.split()[:2] == ["tap", "kNN"]
     assert "Best tap" in output
-    assert all(line.startswith(("epoch", "Scoring", "The run")) for line in errors.splitlines())
+    assert all(
+        line.startswith(("epoch", "Scoring", "The run", "Warning: The encoder"))
+        for line in errors.splitlines()
+    )
     assert "left" in errors
     scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)
     assert (
         scored["results"] == json.loads((tmp_path / "evaluation.json").read_text())["results"][:6]
     )
+
+
+def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    count = len(files.messy(tmp_path / "photos")) + 30
+    rows = files.flat(tmp_path / "photos")
+    (tmp_path / "labels.csv").write_text("\n".join(map(";".join, rows)), encoding="utf-8-sig")
+    data = "photos", "--labels", "labels.csv"
+    training = *data, *TINY, "--image-size", 8, "--epochs", 1
+    for arguments, expected in [
+        (["inspect", *data], "  text.jpg: it is not a JPEG"),
+        (["train", *training, "--augment", "colour", "--tensorboard"], "Best tap: `"),
+        (["evaluate", "run"], "backbone"),
+        (["finetune", "run", "--epochs", 1, "--out", "a.keras"], "fine-tuned"),
+        (["embed", "run", "photos", "--out", "a.csv", "--dims", 2], f"{count} rows of 2 features"),
+        (["export", "run", "--out", "a.onnx"], "float32 (batch, 8, 8, 3)"),
+        (["sweep", *training, "--grid", "regularizer=none,ldreg"], "finished  regularizer-ldreg"),
+        (["report", "run", "sweep", "--csv", "b.csv"], "linear accuracy"),
+        (["zoo", "add", "run", "--name", "mine", "--license", "MIT"], "zoo/mine"),
+        (["zoo", "info", "zoo/mine"], '"sha256"'),
+    ]:
+        result = invoke(*arguments)
+        assert result.exit_code == 0, result.output
+        assert expected in result.output
+    assert list(tmp_path.glob("run/tensorboard/events.*"))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +90,17 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
         (["train", "."], "no readable image"),
         (["train", "--resume", "."], "no run to resume"),
         (["evaluate", "missing"], "Expected a run folder"),
+        (["train", "--backbone", "mobilenetv2"], "Did you mean 'MobileNetV2'"),
+        (["train", "--backbone", "gone.keras"], "There is none at gone.keras"),
+        (["train", "--labels", "gone.csv"], "Expected a CSV"),
+        (["train", "--augment", "color"], "Did you mean 'colour'"),
+        (["train", "--freeze-backbone"], "starts random"),
+        (["embed", "missing", "--out", "a.txt"], "Expected one of: .npz, .csv"),
+        (["export", "missing", "--out", "a", "--format", "tflite"], "savedmodel, onnx, litert"),
+        (["finetune", "missing", "--out", "a.h5"], "must end in .keras"),
+        (["sweep", "--grid", "seed"], "KEY=VALUE,VALUE"),
+        (["report", "."], "Expected a run or a folder of runs"),
+        (["zoo", "info", "missing"], "no zoo model"),
     ],
 )
 def test_a_mistake_gives_one_message_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
@@ -86,3 +125,8 @@ def test_other_values_stay_text(text):
 
 def test_a_number_may_start_with_its_point():
     assert parse_assignment("key=.5") == ("key", 0.5)
+
+
+@given(st.lists(st.recursive(st.integers(-9, 9) | st.text("a,[] "), st.lists, max_leaves=3)))
+def test_a_grid_is_split_only_at_its_own_commas(values):
+    assert parse_axis(f"key={', '.join(map(json.dumps, values))}") == ("key", values)

@@ -36,7 +36,7 @@ def test_the_regression_reaches_scikit_learns_optimum_on_correlated_features(pen
     x = (x @ (np.eye(6) + 20) * np.geomspace(1e-3, 1e3, 6) + 5).astype("float32")
     standard = StandardScaler().fit_transform(x.astype("float64"))
     reference = LogisticRegression(C=1 / penalty, tol=1e-9, max_iter=5000).fit(standard, y)
-    predicted = Regression(x, 3).fit(slice(None), y, penalty)(x)
+    predicted = Regression(x, 3).fit(slice(None), y, penalty).predict(x)
     assert np.mean(predicted == reference.predict(standard)) > 0.995
 
 

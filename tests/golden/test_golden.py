@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from keras_ssl import activations, diagnostics, layers, losses, optimizers, regularizers
+from keras_ssl import activations, diagnostics, evaluation, layers, losses, optimizers, regularizers
 from keras_ssl._maths import dimensionality, information, rows
 from keras_ssl.backbones._transformer import patchify
 from keras_ssl.models._mae import reconstruction_error
@@ -118,6 +118,13 @@ DIAGNOSTICS = {
     "matrix_mi": lambda h, z, alpha: diagnostics.matrix_mutual_information(h, z, alpha),
     "lid_mom": lambda h, k: diagnostics.lid(h, k),
     "lid_mle": lambda h, k: diagnostics.lid(h, k, "mle"),
+    "lid_geometric_mean": lambda lid: diagnostics.geometric_mean(lid),
+    "active_dimensions": lambda z: z.shape[1] - diagnostics.dead_dimensions(z),
+    "activation_ranking": lambda z: evaluation.select_features(z, z.shape[1]),
+    "retrieval_precision": lambda z, labels, k, selected_dimensions: evaluation.retrieval(
+        z, labels, k, evaluation.select_features(z, selected_dimensions)
+    )["precision"],
+    "singular_value_entropy": lambda z, epsilon: np.log(diagnostics.effective_rank(z)),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from keras_ssl import runs
-from tests import parts
+from tests import files, parts
 
 pytestmark = pytest.mark.xdist_group("resume")
 
@@ -29,10 +29,6 @@ def copy(whole, tmp_path):
 
 def newest(run):
     return max((run / "checkpoint").glob("step-*"))
-
-
-def contents(run):
-    return {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("fate", ["kill", "kill_in_write"])
@@ -102,12 +98,12 @@ def test_a_full_disk_loses_nothing(whole, copy, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     newest(copy).unlink()
-    before = contents(copy)
+    before = files.contents(copy)
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", full)
         with pytest.raises(OSError, match=r"No space left on device\. Earlier files are intact"):
             runs.resume(copy)
-    assert contents(copy) == before
+    assert files.contents(copy) == before
     runs.resume(copy)
     parts.assert_same_run(copy, whole)
 
@@ -123,10 +119,10 @@ def test_a_full_disk_loses_nothing(whole, copy, monkeypatch):
 )
 def test_a_damaged_checkpoint_is_named_with_its_remedy(copy, damage):
     newest(copy).write_bytes(damage(newest(copy).read_bytes()))
-    before = contents(copy)
+    before = files.contents(copy)
     with pytest.raises(ValueError, match=r"8\.npz is damaged.*resume from step-000000007"):
         runs.resume(copy)
-    assert contents(copy) == before
+    assert files.contents(copy) == before
 
 
 def test_a_changed_recipe_is_refused_with_the_difference(copy):

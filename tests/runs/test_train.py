@@ -9,7 +9,8 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl import runs
-from keras_ssl.runs import _recipe, _scoring
+from keras_ssl.data import _labels
+from keras_ssl.runs import _recipe
 from tests import parts
 
 
@@ -24,7 +25,9 @@ def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
         for tap in ("backbone", "head_1", "projection")
         for metric in ("knn_top1", "linear_top1")
     }
-    assert [list(line) for line in parts.log_of(run)] == [["epoch", "step", "loss", "nt_xent"]] * 2
+    checked = ["effective_rank", "lid", "knn", "lower_estimate", "upper_estimate"]
+    keys = ["epoch", "step", "loss", "nt_xent", *checked]
+    assert [list(line) for line in parts.log_of(run)] == [keys] * 2
     assert (
         json.loads((run / "environment.json").read_text())["versions"]["keras"] == keras.version()
     )
@@ -106,7 +109,7 @@ def test_a_warm_up_longer_than_the_run_still_trains(tmp_path):
 
 def test_held_out_images_lose_their_labels_in_training():
     images = kssl.data.ImageSet(np.arange(40).reshape(40, 1, 1, 1), parts.labels(40))
-    split = _scoring.for_scoring(images)
+    split = _labels.with_test_split(images)
     assert np.bincount(split.y_test).tolist() == [2] * 4
     assert np.flatnonzero(split.y_train < 0).tolist() == split.x_test.ravel().tolist()
 

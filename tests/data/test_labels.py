@@ -1,0 +1,144 @@
+import csv
+import io
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_ssl import data
+from keras_ssl.data import _csv, _image, _labels, _paths
+from tests import files
+
+
+def table(rows, header=("path", "label"), before="", encoding="utf-8", **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([header, *rows] if header else rows)
+    return (before + text.getvalue()).encode(encoding)
+
+
+def renamed(change):
+    return lambda rows: table([(change(name), label) for name, label in rows])
+
+
+FORMS = {
+    "mark": lambda rows: table(rows, encoding="utf-8-sig"),
+    "utf-16 with tabs": lambda rows: table(rows, encoding="utf-16", delimiter="\t"),
+    "semicolons": lambda rows: table(rows, delimiter=";"),
+    "named delimiter": lambda rows: table(rows, before="sep=;\r\n", delimiter=";"),
+    "title": lambda rows: table(rows, before="Survey, spring 2024;\n;\n", delimiter=";"),
+    "title and no header": lambda rows: table(rows, None, before="My labels\n"),
+    "blank rows": lambda rows: table([each for row in rows for each in (row, (), ("", ""))]),
+    "no header": lambda rows: table(rows, None),
+    "header case": lambda rows: table(rows, (" File Name", "CLASS ")),
+    "other language": lambda rows: table(rows, ("Datei", "Art")),
+    "quotes and old line ends": lambda rows: table(
+        rows, quoting=csv.QUOTE_ALL, lineterminator="\r"
+    ),
+    "spaces": lambda rows: table([(name, f" {label} ") for name, label in rows]),
+    "other order": lambda rows: table([row[::-1] for row in rows[::-1]], ("label", "image")),
+    "index": lambda rows: table([(i, *row) for i, row in enumerate(rows)], ("", "file", "kind")),
+    "more columns": lambda rows: table(
+        [(*row, "a, b", "") for row in rows], ("path", "label", "note", "")
+    ),
+    "repeats and gaps": lambda rows: table([*rows, rows[0], ("trip 1/29.png", "")]),
+    "decomposed accents": lambda rows: unicodedata.normalize("NFD", table(rows).decode()).encode(),
+    "backslashes": renamed(lambda name: ".\\" + name.replace("/", "\\")),
+    "from beside the folder": renamed(lambda name: f"photos/{name}"),
+    "another machine": renamed(lambda name: "C:\\Users\\x\\" + name.upper().replace("/", "\\")),
+    "bare names": renamed(lambda name: name.split("/")[1]),
+    "no endings": renamed(lambda name: name.split("/")[1][:-4]),
+}
+
+
+@pytest.fixture(scope="module")
+def survey(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("survey")
+    return folder, files.flat(folder / "photos")[:24]
+
+
+def read(survey, content):
+    folder, _ = survey
+    (folder / "labels.csv").write_bytes(content)
+    paths = str(folder / "photos"), str(folder / "labels.csv")
+    return _labels.only_labelled(_labels.read(*paths, _image.Wanted(), lambda *_: None)[1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", FORMS)
+def test_every_ordinary_form_gives_the_same_split(survey, form):
+    found, plain = read(survey, FORMS[form](survey[1])), read(survey, table(survey[1]))
+    assert (found.train_paths, found.test_paths) == (plain.train_paths, plain.test_paths)
+    names = [found.class_names[y] for y in (*found.y_train, *found.y_test)]
+    assert sorted(zip(found.train_paths + found.test_paths, names, strict=True)) == sorted(
+        survey[1]
+    )
+    assert np.bincount(found.y_test).tolist() == [2, 2, 2]
+    np.testing.assert_array_equal(found.x_test, plain.x_test)
+
+
+def test_excels_own_encoding_and_numbers_with_gaps(survey):
+    rows = [(name, ["é", "1.0", "1"][i % 3]) for i, (name, _) in enumerate(survey[1])]
+    assert read(survey, table(rows, encoding="cp1252")).class_names == ("1", "é")
+
+
+def test_a_split_column_is_followed_and_a_csv_is_data_too(survey):
+    rows = [
+        (f"photos/{n}", label, ["train", "Test"][i > 20]) for i, (n, label) in enumerate(survey[1])
+    ]
+    assert len(read(survey, table(rows, ("path", "label", "split"))).x_test) == 3
+    alone = data.load(survey[0] / "labels.csv")
+    assert (len(alone.x_train), alone.test_paths[0]) == (21, "photos/trip 0/22.png")
+
+
+def test_rows_without_a_file_are_named(survey):
+    with pytest.warns(UserWarning, match=r"Left out 1 rows .*'gone\.png' \(line 2\)"):
+        assert len(read(survey, table([("gone.png", "ant"), *survey[1]])).x_train) == 18
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda rows: table([*rows, (rows[0][0], "other")]), "Lines 2 and 26 .* different labels"),
+        (lambda rows: table([(*r, "x") for r in rows], ("path", "a", "b")), "heading `label`"),
+        (lambda rows: table([(name, "one") for name, _ in rows]), "at least two classes"),
+        (lambda rows: table([("elsewhere/00.png", "ant")]), "No column .* names a file"),
+        (lambda rows: b"", "No column"),
+        (lambda rows: b"\xd0\xcf\x11\xe0", "workbook"),
+    ],
+)
+def test_bad_tables_are_explained(survey, make, message):
+    with pytest.raises(ValueError, match=message):
+        read(survey, make(survey[1]))
+
+
+@given(
+    st.lists(st.text(",;|\"' aZ9é猫", min_size=1).map(lambda x: f"k{x}k"), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+)
+def test_any_label_survives_any_delimiter(survey, labels, delimiter):
+    folder, rows = survey
+    rows = list(zip(sorted(name for name, _ in rows), labels, strict=False))
+    (folder / "any.csv").write_bytes(table(rows, delimiter=delimiter))
+    found = _csv.entries(folder / "any.csv", _paths.Finder(folder / "photos", folder, list), True)
+    assert [entry[:2] for entry in found] == rows
+
+
+def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
+    rows = files.flat(tmp_path / "other", 12)
+    for name, _ in rows[:-1]:
+        files.save(tmp_path / "other" / name, np.zeros((8, 8), "uint8"))
+    (tmp_path / "other" / rows[-1][0]).unlink()
+    (tmp_path / "other/labels.csv").write_bytes(table(rows))
+    paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
+    with pytest.warns(UserWarning, match="Left out 1 rows"):
+        _, scored = _labels.read(*paths, _image.Wanted(), lambda *_: None)
+    assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_table_of_a_larger_set_with_signed_labels(survey):
+    rows = [(name, 2 * (i % 2) - 1) for i, (name, _) in enumerate(survey[1])]
+    found = read(survey, table([(f"absent{i}.png", 1) for i in range(300)] + rows))
+    assert (found.class_names, len(found.x_train) + len(found.x_test)) == (("-1", "1"), 24)

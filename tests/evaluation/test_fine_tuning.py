@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+import keras_ssl as kssl
+from tests import parts
+
+
+def test_it_starts_as_the_probe_improves_on_it_and_spares_the_encoder():
+    sample = kssl.data.load(image_size=14)
+    x, y = sample.x_train[:1000], 2 * sample.y_train[:1000]
+    encoder = kssl.models.SimCLR(
+        kssl.backbones.ConvNet((14, 14, 1), filters=(8, 16), strides=(2, 2), units=0)
+    ).encoder
+    before = encoder.get_weights()
+
+    def accuracy(**options):
+        classifier = kssl.evaluation.fine_tune(encoder, x, y, **options)
+        return np.mean(classifier.predict(sample.x_test, verbose=0).argmax(1) == 2 * sample.y_test)
+
+    features = [kssl.evaluation.features(encoder, each)["backbone"] for each in (x, sample.x_test)]
+    probe = kssl.evaluation.linear_probe(features[0], y, features[1], 2 * sample.y_test)
+    assert accuracy(epochs=0) == pytest.approx(probe, abs=0.002)
+    assert accuracy(epochs=10, learning_rate=2e-3) > probe + 0.02
+    for old, new in zip(before, encoder.get_weights(), strict=True):
+        np.testing.assert_array_equal(old, new)
+
+
+def test_diagnose_taps_measures_each_tap():
+    encoder, images, labels = (
+        parts.model(projector="topk").encoder,
+        parts.images(40),
+        parts.labels(40),
+    )
+    rows = kssl.evaluation.diagnose_taps(encoder, images, labels)
+    found = {(row["tap"], row["metric"]): row["value"] for row in rows}
+    code = kssl.evaluation.features(encoder, images)["code"]
+    assert found["code", "sparsity"] == pytest.approx(1 - 4 / 32)
+    assert found["code", "class_consistency"] == kssl.diagnostics.class_consistency(code, labels)

@@ -1,0 +1,147 @@
+import csv
+import json
+import shutil
+import tomllib
+
+import pytest
+import tomli_w
+
+from keras_ssl import report, runs
+from keras_ssl.report import _answer, _comparison, _reading
+from tests import files, parts
+
+pytestmark = pytest.mark.xdist_group("report")
+
+MARKUP = '<img src=x onerror="alert(1)">$\\frac$ & {{x}}'
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    photos = files.by_class(folder / "photos", 60)
+    (photos / "ant").rename(photos / MARKUP)
+    settings = parts.settings(evaluate=True, projector={"type": "topk", "k": 2, "code_units": 16})
+    runs.train(photos, folder / "run", settings=settings)
+    shutil.rmtree(photos)
+    return folder / "run"
+
+
+def variant(run, folder, linear, start=None, **changes):
+    """A copy of the run with other scores and settings."""
+    shutil.copytree(run, folder)
+    monitor = json.loads((run / "monitor.json").read_text())
+    (folder / "monitor.json").write_text(json.dumps(monitor | {"warnings": []}))
+    recipe = tomllib.loads((folder / "config.toml").read_text())
+    (folder / "config.toml").write_text(tomli_w.dumps(recipe | changes))
+    scores = json.loads((folder / "evaluation.json").read_text())
+    for row in scores["results"]:
+        row["value"] = start if row["model"] == "initial" and start else linear
+    (folder / "evaluation.json").write_text(json.dumps(scores))
+    portrait = json.loads((folder / "diagnostics.json").read_text())
+    (folder / "diagnostics.json").write_text(json.dumps(portrait | {"test_images": 1000}))
+    return folder
+
+
+@pytest.fixture
+def family(run, tmp_path):
+    for name, scores in {
+        "a": (0.8, 0.81, 0.82),
+        "=b": (0.7, 0.71, 0.72),
+        MARKUP: (0.75, 0.8, 0.85),
+    }.items():
+        for seed, score in enumerate(scores):
+            variant(run, tmp_path / "all" / f"{name}{seed}", score, seed=seed, precision=name)
+    return tmp_path / "all"
+
+
+@pytest.mark.parametrize(
+    ("after", "headline"),
+    [(0.6, "Training helped."), (0.52, "no clear difference"), (0.4, "worse than the start")],
+)
+def test_the_answer_tells_a_gain_from_noise(run, tmp_path, after, headline):
+    (found,) = _reading.read_all([variant(run, tmp_path / "a", after, start=0.5)])
+    assert headline in _answer.of(found).headline
+
+
+def test_several_runs_give_means_differences_and_verdicts(family, tmp_path):
+    report.write([family, family / "a0"], tmp_path / "a.html", csv=tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["tap"] == "backbone"]
+    assert [(row["precision"], row["seeds"], row["gap"]) for row in rows] == [
+        ("a", "3", "best"),
+        (MARKUP, "3", "within noise"),
+        ("'=b", "3", "beyond noise"),
+    ]
+    figures = [float(rows[0][f"linear_top1_{part}"]) for part in ("mean", "deviation")]
+    assert figures == pytest.approx([0.81, 0.01])
+    page = (tmp_path / "a.html").read_text()
+    assert "but not clearly" in page
+    assert "<img src=x" not in page
+
+
+def test_one_seed_or_other_data_is_no_evidence(run, tmp_path):
+    variant(run, tmp_path / "a", 0.9)
+    variant(run, tmp_path / "b", 0.5, batch_size=9)
+    variant(run, tmp_path / "c", 0.4, data="other")
+    best, *others = _comparison.ranked(_comparison.groups(_reading.read_all([tmp_path])))
+    assert [_comparison.gap(each, best) for each in others] == [
+        "-40.0, needs more seeds",
+        "other data",
+    ]
+
+
+def test_runs_of_one_time_budget_are_seeds_of_one_set_up(run, tmp_path):
+    for seed in (0, 1):
+        file = (
+            variant(run, tmp_path / str(seed), 0.5, seed=seed, steps=9 + seed) / "environment.json"
+        )
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"max_time": 60}))
+    assert len(_comparison.groups(_reading.read_all([tmp_path]))) == 1
+
+
+def test_only_an_earlier_report_is_replaced(run, tmp_path):
+    for _ in range(2):
+        report.write(run, tmp_path / "a.html", csv=tmp_path / "a.csv")
+    (tmp_path / "labels.csv").write_text("path,label")
+    with pytest.raises(FileExistsError, match="did not write it"):
+        report.write(run, tmp_path / "a.html", csv=tmp_path / "labels.csv")
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("evaluation.json", '{"format": 2}', "Upgrade keras-ssl"),
+        ("diagnostics.json", "{", "is damaged"),
+        ("metrics.jsonl", "{", "are damaged"),
+        ("diagnostics.json", '{"format": 1}', "lack something"),
+    ],
+)
+def test_a_damaged_run_is_explained(run, tmp_path, file, content, message):
+    (shutil.copytree(run, tmp_path / "a") / file).write_text(content)
+    with pytest.raises(ValueError, match=message):
+        report.write(tmp_path / "a", tmp_path / "a.html")
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_browser_finds_the_figures_and_loads_nothing(run, family, tmp_path, width):
+    from playwright.sync_api import sync_playwright
+
+    report.write(family, tmp_path / "several.html")
+    flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        for path, galleries in ((run / "report.html", 2), (tmp_path / "several.html", 0)):
+            page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+            for kind in ("request", "console", "pageerror", "dialog"):
+                page.on(kind, lambda event, events=events: events.append(event))
+            page.goto(path.as_uri())
+            assert [getattr(event, "url", event) for event in events] == [path.as_uri()]
+            assert page.locator("section").first.get_attribute("id") == "answer"
+            sizes = [chart.bounding_box() for chart in page.locator(".chart svg").all()]
+            assert len(sizes) == 10
+            assert min(size["height"] for size in sizes) > 150
+            assert page.locator(".strips").count() == galleries
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth == 8)")
+            assert MARKUP in page.locator("main").text_content()
+            assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -1,0 +1,157 @@
+import json
+import time
+import tomllib
+
+import keras
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import keras_ssl as kssl
+from keras_ssl import runs
+from keras_ssl.data import _cache
+from tests import files, parts
+
+
+def weights(run):
+    return np.concatenate([w.ravel() for w in kssl.zoo.load(run).get_weights()])
+
+
+def test_labels_from_elsewhere_give_a_score_and_leave_the_weights_alone(tmp_path):
+    files.flat(tmp_path / "photos")
+    for path in list(tmp_path.glob("photos/*/*")):
+        path.rename(tmp_path / "photos" / path.name)
+    labelled, settings = (
+        files.by_class(tmp_path / "labelled", seed=1),
+        parts.settings(evaluate=True),
+    )
+    assert runs.train(tmp_path / "photos", tmp_path / "without", settings=settings) == []
+    monitor = json.loads((tmp_path / "without/monitor.json").read_text())
+    assert (monitor["metric"], monitor["is_proxy"]) == ("effective_rank", True)
+    assert "only a proxy" in (tmp_path / "without/report.html").read_text()
+    results = runs.train(
+        tmp_path / "photos", tmp_path / "with", settings={**settings, "labels": labelled}
+    )
+    assert results[1]["value"] == 1.0
+    np.testing.assert_array_equal(weights(tmp_path / "with"), weights(tmp_path / "without"))
+    assert runs.evaluate(tmp_path / "with") == results[:6]
+    assert runs.resume(tmp_path / "without", settings={"labels": labelled}) == results
+    assert runs.evaluate(tmp_path / "without") == results[:6]
+    monitor = json.loads((tmp_path / "without/monitor.json").read_text())
+    assert (monitor["metric"], monitor["best"]) == ("knn", {"step": 6, "file": "encoder.keras"})
+
+
+def test_a_supervised_method_trains_on_a_csv_without_its_held_out_labels(tmp_path):
+    rows = files.flat(tmp_path)[:24]
+    (tmp_path / "labels.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    settings = {"data": tmp_path, "labels": tmp_path / "labels.csv", "method": "supervised"}
+    inputs = runs._inputs.resolve({}, settings, lambda _: None, "float32")
+    names = np.array(inputs.images.train_paths)
+    known = inputs.training_labels >= 0
+    found = {
+        n: inputs.scored.class_names[y]
+        for n, y in zip(names[known], inputs.training_labels[known], strict=True)
+    }
+    assert found == {name: label for name, label in rows if name not in inputs.scored.test_paths}
+    assert (len(found), inputs.images.skipped) == (18, {})
+
+
+def test_a_streamed_run_equals_one_in_memory_and_resumes_exactly(tmp_path):
+    folder, settings = files.by_class(tmp_path / "photos"), parts.settings(checkpoint_seconds=0)
+    images = kssl.data.load(folder)
+    np.savez(tmp_path / "a.npz", x_train=images.x_train, y_train=images.y_train)
+    runs.train(tmp_path / "a.npz", tmp_path / "memory", settings=settings)
+
+    def stop(progress):
+        if progress.stage == "training" and progress.step == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        runs.train(folder, tmp_path / "streamed", settings=settings, progress=stop)
+    runs.resume(tmp_path / "streamed")
+    parts.assert_same_run(tmp_path / "memory", tmp_path / "streamed")
+    files.save(folder / images.train_paths[0], parts.images(1, seed=9)[0])
+    with pytest.raises(ValueError, match="not those that this run started with"):
+        runs.resume(tmp_path / "streamed")
+
+
+def test_a_slowed_loader_is_reported_as_such(tmp_path, monkeypatch, recwarn):
+    folder, settings = files.by_class(tmp_path / "photos"), parts.settings(monitor_every=0)
+    runs.train(folder, tmp_path / "quick", settings=settings)
+    assert not [each for each in recwarn if "bottleneck" in str(each.message)]
+    read = _cache._Reader.read
+    monkeypatch.setattr(_cache._Reader, "read", lambda *args: time.sleep(0.4) or read(*args))
+    with pytest.warns(UserWarning, match="Input is the bottleneck"):
+        runs.train(folder, tmp_path / "slow", settings=settings)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 4, 13])
+def test_any_channels_of_12_bits_train_embed_and_export(tmp_path, channels, recwarn):
+    (tmp_path / "tiles").mkdir()
+    tiles = parts.images(16, (16, 16, channels)).astype("uint16") * 16
+    for index, tile in enumerate(tiles):
+        tifffile.imwrite(tmp_path / f"tiles/{index:02}.tif", tile.squeeze())
+    runs.train(tmp_path / "tiles", tmp_path / "run", settings=parts.settings(epochs=1))
+    is_announced = any("for RGB, are left out" in str(each.message) for each in recwarn)
+    assert is_announced == (channels != 1)
+    config = tomllib.loads((tmp_path / "run/config.toml").read_text())
+    assert config["pixel_range"] == pytest.approx([0, 4080 / 257], abs=0.1)
+    runs.embed(tmp_path / "run", tmp_path / "tiles", tmp_path / "a.npz")
+    runs.export(tmp_path / "run", tmp_path / "a.keras")
+    exported = keras.saving.load_model(tmp_path / "a.keras")(tiles / 257)
+    np.testing.assert_allclose(np.load(tmp_path / "a.npz")["features"], exported, atol=1e-4)
+
+
+def test_dark_deep_images_train_as_their_8_bit_twins_do(tmp_path):
+    images, found = parts.images(32), []
+    for name, x in (("bytes", images), ("deep", images.astype("uint16") * 16)):
+        np.savez(tmp_path / f"{name}.npz", x_train=x)
+        settings = parts.settings(steps=2, optimizer="sgd")
+        runs.train(tmp_path / f"{name}.npz", tmp_path / name, settings=settings)
+        runs.embed(tmp_path / name, tmp_path / f"{name}.npz", tmp_path / f"{name}-out.npz")
+        found.append(np.load(tmp_path / f"{name}-out.npz")["features"])
+    np.testing.assert_allclose(*found, atol=1e-3)
+
+
+def test_inspect_counts_and_draws_what_a_run_would_see(tmp_path):
+    folder = files.by_class(tmp_path / "photos")
+    files.save(folder / "ant/big.png", np.zeros((20, 30), "uint8"))
+    (folder / "bad.png").touch()
+    with pytest.warns(UserWarning, match="Skipped"):
+        found = runs.inspect(folder, tmp_path / "a.png", settings={"augmenter": "colour"})
+    assert found == {
+        "train_images": 31,
+        "test_images": 0,
+        "input_shape": (8, 8, 3),
+        "pixel_range": [0, 255],
+        "sizes": [((8, 8), 30), ((20, 30), 1)],
+        "channels": [(3, 30), (1, 1)],
+        "classes": dict(zip(files.CLASSES, [[9, 2], [8, 2], [8, 2]], strict=True)),
+        "skipped": {"bad.png": "it is empty"},
+    }
+    centres = np.asarray(Image.open(tmp_path / "a.png"))[60::118, 70::118]
+    assert centres.shape == (8, 8, 3)
+    assert len({each.tobytes() for each in centres[0]}) > 4
+
+
+def test_the_colour_preset_keeps_each_images_colour_and_the_photo_one_does_not():
+    images = np.broadcast_to(np.float32([120, 60, 30]), (200, 4, 4, 3))
+
+    def ratios(name):
+        views = np.asarray(kssl.layers.Augmenter.preset(name, contrast=0)(images))
+        return views[:, 0, 0, 0] / np.maximum(views[:, 0, 0, 2], 1)
+
+    np.testing.assert_allclose(ratios("colour"), 4, rtol=1e-4)
+    assert ratios("photo").min() < 1.5
+
+
+def test_a_cache_that_fails_in_training_gives_its_own_message(tmp_path):
+    def damage(progress):
+        if progress.stage == "training" and progress.step == 1:
+            path = kssl.data.load(tmp_path / "photos").x_train.cache.path
+            path.write_bytes(bytes(path.stat().st_size))
+
+    folder, settings = files.by_class(tmp_path / "photos", 240), parts.settings(monitor_every=0)
+    with pytest.raises(OSError, match="was damaged"):
+        runs.train(folder, tmp_path / "run", settings=settings, progress=damage)

@@ -1,0 +1,45 @@
+import csv
+import json
+
+import pytest
+
+from keras_ssl import runs
+from tests import parts
+
+
+def test_a_sweep_outlives_a_failure_and_an_interruption_and_skips_what_is_done(tmp_path):
+    def sweep(progress=None, **changes):
+        grid = {"loss.temperature": [0.1, -1], "seed": [0, 1]}
+        settings = parts.settings(epochs=1, evaluate=True, checkpoint_seconds=0, **changes)
+        with pytest.warns(UserWarning, match="temperature-1.* failed: .*above 0"):
+            cells = runs.sweep(data, tmp_path, grid=grid, settings=settings, progress=progress)
+        return [cell["status"] for cell in cells]
+
+    def stop(progress):
+        if "seed-1" in progress.title and progress.step == 3:
+            raise KeyboardInterrupt
+
+    data, steps = parts.npz(tmp_path), []
+    with pytest.raises(KeyboardInterrupt, match="same sweep again"):
+        sweep(stop)
+    assert sweep(lambda p: steps.append(p.step)) == ["skipped", "failed", "finished", "failed"]
+    assert steps[:2] == [3, 4]
+    assert "above 0" in json.loads((tmp_path / "sweep.json").read_text())["cells"][1]["error"]
+    with (tmp_path / "report.csv").open(newline="") as file:
+        assert [row["seeds"] for row in csv.DictReader(file)] == ["2"] * 3
+    assert sweep(batch_size=32) == ["finished", "failed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"sed": [0]}, "Did you mean 'seed'"),
+        ({"seed": 0}, "a list of values"),
+        ({}, "1 to 10,000 cells"),
+        ({"seed": range(10**5), "epochs": range(10**5)}, "1 to 10,000 cells"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_cell(tmp_path, grid, message):
+    with pytest.raises(ValueError, match=message):
+        runs.sweep(out=tmp_path, grid=grid)
+    assert not list(tmp_path.iterdir())
