@@ -28,6 +28,7 @@ def main(job: dict) -> None:
         "optimizer": {"type": "adamw", "learning_rate": 3e-3},
         "schedule": {"warmup_share": 0, "decay": "cosine"},
         "evaluate": False,
+        "monitor_every": 0,
     }
     ticks = []
     with tempfile.TemporaryDirectory() as folder:

@@ -22,20 +22,31 @@ def hardware() -> dict:
     }
 
 
-def write(name: str, command: str, **results: object) -> None:
+def origin() -> dict:
     commit = subprocess.run(
         ["git", "rev-parse", "--short", "HEAD"], capture_output=True, text=True, cwd=RESULTS.parent
     )
-    content = {
-        "command": command,
+    return {
         "commit": commit.stdout.strip(),
         "hardware": hardware(),
         "versions": {each: metadata.version(each) for each in ("keras", "tensorflow", "numpy")},
-        **results,
     }
+
+
+def write(name: str, command: str, **results: object) -> None:
+    content = {"command": command, **origin(), **results}
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
 
 
 def read(name: str) -> dict:
     return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+def describe(result: dict) -> str:
+    machine, versions = result["hardware"], result["versions"]
+    return (
+        f"{machine['cores']} cores of an {machine['processor']} "
+        f"({', '.join(machine['instructions'])}), with Keras {versions['keras']} and "
+        f"TensorFlow {versions['tensorflow']}."
+    )

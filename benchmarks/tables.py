@@ -1,4 +1,4 @@
-"""Rewrites the figures in the README and docs/results.md from the result files.
+"""Rewrites the figures in the README and the docs from the result files.
 
 Usage: python benchmarks/tables.py
 """
@@ -7,26 +7,20 @@ import re
 import statistics
 from pathlib import Path
 
+import claim_tables
 import record
+from layout import table
 
 ROOT = Path(__file__).parent.parent
 NETWORKS = {"convnet": "ConvNet", "resnet18": "ResNet-18"}
 
 
-def table(header: list[str], rows: list[list[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
 def hardware() -> str:
-    found = [record.read(path.stem) for path in sorted(record.RESULTS.glob("*.json"))]
-    (text,) = {
-        f"{x['hardware']['cores']} cores of an {x['hardware']['processor']} "
-        f"({', '.join(x['hardware']['instructions'])}), with Keras {x['versions']['keras']} and "
-        f"TensorFlow {x['versions']['tensorflow']}."
-        for x in found
-    }
-    return text
+    names = ("quickstart", "methods", "versus_lightly", "costs", "streaming", "frozen")
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(record.describe(record.read(name)), []).append(f"`{name}`")
+    return "\n".join(f"- {', '.join(files)}: {text}" for text, files in found.items())
 
 
 def sample_scores() -> dict:
@@ -122,6 +116,31 @@ def costs() -> str:
     return "\n\n".join(parts)
 
 
+def streaming() -> str:
+    results = record.read("streaming")
+    rows = [
+        [f"`{x['command']}`", f"{x['files']:,}", x["seconds"], x["peak_mib"]]
+        for x in sorted(results["sizes"], key=lambda x: x["command"], reverse=True)
+    ]
+    folder, memory = (statistics.median(x) for x in results["images_per_second"].values())
+    return (
+        f"{table(['Command', 'Files', 'Seconds', 'Peak MiB'], rows)}\n\nFrom the second epoch on, "
+        f"the folder trains at {folder:.0f} images a second and arrays in memory at {memory:.0f}, "
+        f"which is {results['share']:.0%}."
+    )
+
+
+def frozen() -> str:
+    rows = []
+    for x in record.read("frozen")["runs"]:
+        trained = [row for row in x["results"] if row["model"] == "trained"]
+        linear = {row["tap"]: row["value"] for row in trained if row["metric"] == "linear_top1"}
+        shares = x["sparsity"], x["class_consistency"], linear["backbone"], linear["projection"]
+        rows.append([f"`{x['head']}`", f"{x['seconds']:.0f}", *(f"{y:.1%}" for y in shares)])
+    header = ["Head", "Seconds", "Sparsity", "Class consistency", "Linear before", "Linear after"]
+    return table(header, rows)
+
+
 def headline() -> str:
     results, scores = record.read("versus_lightly"), sample_scores()
     ours, goal = results["keras_ssl"], results["lightly"]["knn"]
@@ -149,7 +168,7 @@ def headline() -> str:
 def filled(text: str) -> str:
     """Each `<!-- name -->` block gets the output of the function of that name."""
     blocks = (hardware, quickstart, methods, race, throughput, speedups, costs, headline)
-    makers = {block.__name__: block for block in blocks}
+    makers = {block.__name__: block for block in (*blocks, streaming, frozen, *claim_tables.BLOCKS)}
     return re.sub(
         r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
         lambda found: f"<!-- {found[1]} -->\n{makers[found[1]]()}\n<!-- /{found[1]} -->",
@@ -159,5 +178,5 @@ def filled(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in (ROOT / "README.md", ROOT / "docs" / "results.md"):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         page.write_text(filled(page.read_text()))

@@ -49,7 +49,7 @@ def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> tuple[d
         kssl.runs.train(
             data,
             folder,
-            settings={**settings, "evaluate": False},
+            settings={**settings, "evaluate": False, "monitor_every": 0},
             progress=lambda _: ticks.append(time.perf_counter()),
         )
         figures, config = summary(Path(folder))

@@ -59,9 +59,9 @@ PROJECTORS = {
     "none": lambda: kssl.layers.Projector(()),
     "nonneg": lambda: kssl.layers.NonNegProjector((16, 8)),
     "topk": lambda: kssl.layers.TopKProjector(4, 32),
-    "quantized": lambda: kssl.layers.QuantizedProjector((16, 8)),
+    "quantized": lambda: kssl.layers.QuantizedProjector((16, 8), 30),
     "reweight": lambda: kssl.layers.ReweightingProjector(),
-    "stack": lambda: [kssl.layers.TopKProjector(4, 32), kssl.layers.QuantizedProjector(())],
+    "stack": lambda: [kssl.layers.TopKProjector(4, 32), kssl.layers.QuantizedProjector((), 30)],
 }
 # The type in a recipe, and the arguments.
 METHODS = {

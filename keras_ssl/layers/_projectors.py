@@ -148,7 +148,7 @@ class QuantizedProjector(Projector):
     [[-1.0, 0.0, 1.0]]
     """
 
-    def __init__(self, units: Sequence[int] = _UNITS, levels: int = 30, **kwargs: Any) -> None:
+    def __init__(self, units: Sequence[int] = _UNITS, levels: int = 5, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
         self.levels = _checks.integer("levels", levels, minimum=2)
         if levels == 2:
@@ -188,7 +188,7 @@ class TopKProjector(_head.Head):
     """
 
     def __init__(
-        self, k: int = 64, code_units: int = 1024, *, units: Sequence[int] = (), **kwargs: Any
+        self, k: int = 256, code_units: int = 1024, *, units: Sequence[int] = (), **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.code_units = _checks.integer("code_units", code_units)

@@ -13,7 +13,7 @@ from keras_ssl.backbones import _pretrained
 from keras_ssl.layers import Augmenter, Projector
 from keras_ssl.models import _encoder, _feeding, _terms, _views
 from keras_ssl.models._trainer import Trainer
-from keras_ssl.regularizers import Regularizer
+from keras_ssl.regularizers import Regularizer, _ldreg
 
 Layers: TypeAlias = keras.Layer | Sequence[keras.Layer]
 
@@ -56,6 +56,7 @@ class Method(Trainer):
 
     # The fewest views that the objective takes, and how many a single augmenter makes.
     num_views = 2
+    _ldreg_weight = _ldreg.USUAL_WEIGHT
 
     def __init__(
         self,
@@ -71,7 +72,9 @@ class Method(Trainer):
         (self.backbone,) = _listed("backbone", [backbone], keras.Layer)
         projector = self.default_projector() if projector is None else projector
         self.projectors = _listed("projector", projector, keras.Layer) or [Projector(())]
-        self.regularizers = _listed("regularizers", regularizers, Regularizer)
+        self.regularizers = [
+            each._fitted_to(self) for each in _listed("regularizers", regularizers, Regularizer)
+        ]
         self.augmenters: list[keras.Layer]
         self.augmenters = [] if augmenter is None else _listed("augmenter", augmenter, keras.Layer)
         if isinstance(augmenter, list | tuple) and len(augmenter) != 1:

@@ -22,6 +22,8 @@ class SimCLR(Method):
     ['backbone', 'head_1', 'projection']
     """
 
+    _ldreg_weight = 0.1
+
     @classmethod
     def default_loss(cls) -> keras.losses.Loss:
         return losses.NTXent()

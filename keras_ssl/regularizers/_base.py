@@ -46,6 +46,10 @@ class Regularizer:
             _checks.choice("tap", tap, views[0])
         return self.weight * self.penalty(views)
 
+    def _fitted_to(self, method: Any) -> "Regularizer":
+        """The same, with any defaults that depend on the method filled in."""
+        return self
+
     @property
     def required_taps(self) -> Sequence[str]:
         """The taps that it reads, which a method checks when it is constructed."""

@@ -59,7 +59,7 @@ class L1(TapRegularizer):
     1.4
     """
 
-    def __init__(self, weight: float = 0.01, tap: str = "projection", **kwargs: Any) -> None:
+    def __init__(self, weight: float = 0.03, tap: str = "projection", **kwargs: Any) -> None:
         super().__init__(weight, tap, **kwargs)
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:

@@ -35,7 +35,7 @@ class InformationBottleneck(Regularizer):
 
     def __init__(
         self,
-        weight: float = 0.01,
+        weight: float = 0.1,
         alpha: float = 2,
         taps: Sequence[str] = ("backbone", "projection"),
         **kwargs: Any,

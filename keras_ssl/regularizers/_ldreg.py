@@ -1,5 +1,6 @@
 """Local dimensionality regularization."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from keras_ssl import _checks
 from keras_ssl._maths import Taps, Tensor, dimensionality
 from keras_ssl.regularizers._base import TapRegularizer, read
 
+USUAL_WEIGHT = 0.01
 # Each takes log(LID / target), where the target is 1 unless one is given.
 _VARIANTS: dict[str, Callable[[Tensor], Tensor]] = {
     "l1": lambda logs: -ops.mean(logs),
@@ -31,7 +33,8 @@ class LDReg(TapRegularizer):
     paper does for BYOL. With fewer than four rows the penalty is 0.
 
     Args:
-        weight: Multiplies the penalty.
+        weight: Multiplies the penalty. `None` is 0.1 in SimCLR and 0.01 elsewhere: what SimCLR
+            needs to be moved at all would ruin BYOL.
         k: Neighbours per estimate, at least 2, and capped at the number of rows less 2. `None`
             is the paper's rule of a 32nd of the batch size, but at least 4.
         tap: The tap to regularize.
@@ -52,7 +55,7 @@ class LDReg(TapRegularizer):
 
     def __init__(
         self,
-        weight: float = 0.01,
+        weight: float | None = None,
         k: int | None = None,
         tap: str = "backbone",
         *,
@@ -61,7 +64,8 @@ class LDReg(TapRegularizer):
         target: float | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight, tap, **kwargs)
+        super().__init__(USUAL_WEIGHT if weight is None else weight, tap, **kwargs)
+        self._has_own_weight = weight is not None
         self.k = None if k is None else _checks.integer("k", k, minimum=2)
         self.estimator = _checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
         self.variant = _checks.choice("variant", variant, _VARIANTS)
@@ -71,6 +75,14 @@ class LDReg(TapRegularizer):
                 f"Received: variant={variant!r}, target={target!r}"
             )
         self.target = None if target is None else _checks.positive("target", target)
+
+    def _fitted_to(self, method: Any) -> "LDReg":
+        weight = self.weight if self._has_own_weight else method._ldreg_weight
+        if weight == self.weight:
+            return self
+        fitted = copy.copy(self)
+        fitted.weight, fitted._has_own_weight = weight, True
+        return fitted
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
         features = read(views, self.tap)

@@ -84,6 +84,10 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
         found = _resolve(section, recipe.get(section), default, settings)
         if found:
             resolved[section] = found if section in LISTS else found[0]
+    kind: Any = TYPES["method"][method["type"]]
+    for table in resolved.get("regularizer", ()):
+        # Only LDReg leaves its weight to the method.
+        table.setdefault("weight", kind._ldreg_weight)
     return resolved
 
 

@@ -5,7 +5,9 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keras_ssl import regularizers
 from keras_ssl.runs import _catalog, _options, _recipe
+from tests import parts
 
 
 def resolve(settings, recipe=None):
@@ -106,3 +108,11 @@ def test_durations_add_up(hours, minutes, seconds):
 def test_bad_durations_are_refused(text):
     with pytest.raises(ValueError, match="max_time"):
         _options.seconds(text)
+
+
+@pytest.mark.parametrize(("method", "weight"), [("simclr", 0.1), ("byol", 0.01)])
+def test_ldregs_weight_follows_the_method_in_recipes_and_in_python(method, weight):
+    assert resolve({"method": method, "regularizer": "ldreg"})["regularizer"][0]["weight"] == weight
+    given = [regularizers.LDReg(), regularizers.LDReg(0.5)]
+    model = _catalog.TYPES["method"][method](parts.backbone(), regularizers=given)
+    assert [each.weight for each in model.regularizers] == [weight, 0.5]

@@ -1,0 +1,59 @@
+"""The cost of a folder of JPEGs as it grows, and its training rate beside arrays in memory.
+
+The files are CIFAR-10 images enlarged to 160 x 120, which are read as 64 x 64. Run it on an idle
+machine.
+
+Usage: python benchmarks/streaming.py cifar10.npz
+"""
+
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import command
+import numpy as np
+import record
+from PIL import Image
+
+SMALL, LARGE = 4000, 40_000
+
+
+def write_files(data: str, folder: Path) -> None:
+    for index, image in enumerate(np.load(data)["x_train"][:LARGE]):
+        path = folder / ("small" if index < SMALL else "rest") / f"{index}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).resize((160, 120)).save(path, quality=90)
+
+
+def train(folder: Path, data: Path, epochs: int) -> dict:
+    # Without scores, whose features take memory by the number of labels.
+    flags = "--out", folder / "run", "--overwrite", "--epochs", epochs, "--set", "evaluate=false"
+    return command.run(folder / "cache", "train", data, *flags)
+
+
+def main(data: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, sizes = Path(name), []
+        write_files(data, folder / "all")
+        for count, files in ((SMALL, folder / "all/small"), (LARGE, folder / "all")):
+            sizes.append({"files": count, "command": "train", **train(folder, files, 1)})
+            flags = "--out", folder / f"{count}.npz"
+            embedding = command.run(folder / "cache", "embed", folder / "run", files, *flags)
+            sizes.append({"files": count, "command": "embed", **embedding})
+        paths = sorted((folder / "all/small").iterdir())
+        np.savez(folder / "a.npz", x_train=[Image.open(p).resize((64, 64)) for p in paths])
+        rates: dict[str, list[float]] = {"folder": [], "memory": []}
+        # In turns, since the machine's speed drifts.
+        for kind in ("folder", "memory", "memory", "folder"):
+            train(folder, folder / ("all/small" if kind == "folder" else "a.npz"), 4)
+            lines = (folder / "run/metrics.jsonl").read_text().splitlines()
+            rates[kind] += [json.loads(line)["images_per_second"] for line in lines[1:]]
+    share = statistics.median(rates["folder"]) / statistics.median(rates["memory"])
+    results = {"seed": 0, "sizes": sizes, "images_per_second": rates, "share": round(share, 3)}
+    record.write("streaming", "python benchmarks/streaming.py cifar10.npz", **results)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
