@@ -79,6 +79,9 @@ class TensorFlowBackend(Backend):
         options.experimental_distribute.auto_shard_policy = (
             tf.data.experimental.AutoShardPolicy.DATA
         )
+        # There is nothing to tune, and closing an iterator can wait for the tuner's next wake-up,
+        # which rounds an epoch up to 5, 10, 20 or 41 seconds.
+        options.autotune.enabled = False
         dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
         return dataset.with_options(options).prefetch(2)
 
