@@ -52,6 +52,8 @@ def in_stock_layers(model: keras.Model) -> keras.Model:
 
     def inline(operation: Any, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = keras.tree.map_structure(_constant, (args, kwargs))
+        if type(operation) is keras.layers.Normalization:
+            operation = _as_rescaling(operation)
         if not _is_ours(operation):
             return operation(*args, **kwargs)
         kwargs.pop("training", None)
@@ -110,6 +112,17 @@ def _constant(x: Any) -> Any:
     # A saved graph cannot hold a variable, and ONNX would take a tensor for an input.
     is_fixed = isinstance(x, keras.Variable) or keras.ops.is_tensor(x)
     return keras.ops.convert_to_numpy(x) if is_fixed else x
+
+
+def _as_rescaling(layer: keras.layers.Normalization) -> keras.Layer:
+    """It keeps its statistics in tensors, which ONNX would take for inputs."""
+    if layer.invert or tuple(layer.axis) not in ((), (-1,), (3,)):
+        return layer
+    mean, variance = (_constant(x).squeeze() for x in (layer.mean, layer.variance))
+    scale = 1 / (variance**0.5).clip(keras.config.epsilon())
+    return keras.layers.Rescaling(
+        scale.tolist(), (-mean * scale).tolist(), dtype=layer.dtype_policy
+    )
 
 
 def _apply(operation: Any, *args: Any, **kwargs: Any) -> Any:

@@ -73,7 +73,8 @@ def pretrained(
     if None not in (size := tuple(network.model.inputs[0].shape[1:3])):
         shape = (size[0], size[1], 3)
     if shape[:2] != (height, width):
-        x = layers.Resizing(*shape[:2])(x)
+        # The `Resizing` layer would switch every later layer to training mode in a plain call.
+        x = keras.ops.image.resize(x, shape[:2])
     if channels == 1:
         x = layers.Concatenate()([x] * 3)
     x = _preprocess(x, network)

@@ -69,8 +69,10 @@ LISTS = ("projector", "regularizer", "augmenter")
 
 def _preset(name: str) -> Table:
     """With every key that any preset changes, so that one preset wholly replaces another."""
-    config = layers.Augmenter.preset(name).get_config()
-    return {"type": "augmenter", **{key: config[key] for each in PRESETS.values() for key in each}}
+    # Not from a layer: making one on import would fix TensorFlow's devices before the user can.
+    usual = inspect.signature(layers.Augmenter.__init__).parameters
+    changed = {key: usual[key].default for each in PRESETS.values() for key in each}
+    return {"type": "augmenter", **changed, **PRESETS[name]}
 
 
 # Names that stand for a type with some arguments.

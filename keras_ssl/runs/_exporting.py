@@ -69,7 +69,7 @@ def export(
                 contextlib.redirect_stdout(io.StringIO()),
             ):
                 # Keras exports only what has been called.
-                plain(images[:1])
+                plain(images[:1], training=False)
                 kind.write(plain, partial)
                 found = np.asarray(kind.run(partial, images))
         except (OSError, ImportError):

@@ -38,6 +38,15 @@ def test_an_application_gets_its_own_preprocessing(tmp_path, name, family):
     np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
+def test_small_grey_images_are_enlarged_and_a_plain_call_does_not_train():
+    backbone = kssl.backbones.pretrained("MobileNet", (8, 8, 1), weights="random")
+    statistics = [w.numpy() for w in backbone.non_trainable_weights]
+    assert backbone(parts.images(2, (8, 8, 1))).shape == (2, 1024)
+    assert backbone.layers[-2].input_shape == (None, 112, 112, 3)
+    for before, after in zip(statistics, backbone.non_trainable_weights, strict=True):
+        np.testing.assert_array_equal(before, after.numpy())
+
+
 def test_weights_of_another_network_are_an_error(tmp_path):
     parts.backbone().save_weights(tmp_path / "a.weights.h5")
     with pytest.raises(ValueError, match="Cannot load the backbone"):

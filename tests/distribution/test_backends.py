@@ -66,3 +66,13 @@ def test_a_killed_run_resumes_exactly(backend, environment, tmp_path):
         arguments = data, tmp_path / name, settings, fate
         parts.finish(parts.program("run", *arguments, KERAS_BACKEND=backend, **environment), status)
     parts.assert_same_run(tmp_path / "cut", tmp_path / "whole")
+
+
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_a_folder_is_monitored_fine_tuned_and_frozen(backend):
+    chosen = "labels_from_elsewhere or frozen_backbone_runs_once or starts_as_the_probe or collapse"
+    tests = "runs/test_own_images.py", "runs/test_pretrained_start.py", "callbacks", "evaluation"
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{x}" for x in tests)]
+    process = parts.start(*command, "-k", chosen, KERAS_BACKEND=backend)
+    output, _ = process.communicate()
+    assert process.returncode == 0, output[-3000:]

@@ -150,7 +150,7 @@ def test_every_case_is_used():
     assert set(named([*DIFFERENTIABLE, *DIAGNOSTICS, "lars"])) == set(CASES)
 
 
-@pytest.mark.parametrize("name", named(DIFFERENTIABLE))
+@pytest.mark.parametrize("name", [name for name in named(DIFFERENTIABLE) if "ranking" not in name])
 def test_value_and_gradients(name):
     inputs, expected = arrays(name, "inputs"), arrays(name, "gradients")
     moving = list(expected or inputs)

@@ -108,6 +108,14 @@ def test_pixels_in_0_to_1_are_warned_of_wherever_they_enter(trained):
             call()
 
 
+def test_a_backbone_that_normalizes_exports_to_onnx(tmp_path):
+    normalization = keras.layers.Normalization(mean=[90, 120, 150], variance=[900, 1600, 2500])
+    keras.Sequential([keras.Input(parts.SHAPE), normalization, parts.backbone()]).save(
+        tmp_path / "a.keras"
+    )
+    assert runs.export(tmp_path / "a.keras", tmp_path / "a.onnx")["difference"] < 1e-5
+
+
 def test_a_nested_backbone_gives_its_map(tmp_path):
     inner = keras.Sequential([parts.backbone(), keras.layers.Flatten(), keras.layers.Dense(5)])
     inner(parts.images())
