@@ -149,7 +149,9 @@ def complete(section: str, table: Table) -> Table:
 
 def describe(section: str, thing: Any) -> Table:
     """The table that makes an object like this one."""
-    name = next(name for name, kind in TYPES[section].items() if type(thing) is kind)
+    # By name, since under PyTorch Keras swaps each optimizer's class for its own.
+    names = {kind.__name__: name for name, kind in TYPES[section].items()}
+    name = names[type(thing).__name__]
     config = thing.get_config()
     table = {key: config[key] for key in defaults(section, name) if key in config}
     if "learning_rate" in table:

@@ -29,7 +29,9 @@ def photos(side=112):
     ],
 )
 def test_an_application_gets_its_own_preprocessing(tmp_path, name, family):
-    network = getattr(keras.applications, name)(include_top=False, weights=None)
+    network = getattr(keras.applications, name)(
+        include_top=False, weights=None, input_shape=(112, 112, 3)
+    )
     network.save_weights(tmp_path / "a.weights.h5")
     backbone = kssl.backbones.pretrained(name, weights=str(tmp_path / "a.weights.h5"))
     prepared = getattr(keras.applications, family).preprocess_input(photos())

@@ -5,8 +5,8 @@ import pytest
 
 from tests import parts
 
-TRAPS = ["plain", "clipped", "augmented", "default", "keras_loss", "overflow"]
-ON_WORKERS = ["simclr", "moco", "clipped", "overflow"]
+TRAPS = ["plain", "clipped", "augmented", "default", "keras_loss", "overflow", "streamed"]
+ON_WORKERS = ["simclr", "moco", "clipped", "overflow", "streamed"]
 with_every_method = pytest.mark.xdist_group("every_method")
 with_traps = pytest.mark.xdist_group("traps")
 

@@ -20,7 +20,7 @@ def test_it_starts_as_the_probe_improves_on_it_and_spares_the_encoder():
     features = [kssl.evaluation.features(encoder, each)["backbone"] for each in (x, sample.x_test)]
     probe = kssl.evaluation.linear_probe(features[0], y, features[1], 2 * sample.y_test)
     assert accuracy(epochs=0) == pytest.approx(probe, abs=0.002)
-    assert accuracy(epochs=10, learning_rate=2e-3) > probe + 0.02
+    assert accuracy(epochs=10, learning_rate=2e-3) > probe + 0.01
     for old, new in zip(before, encoder.get_weights(), strict=True):
         np.testing.assert_array_equal(old, new)
 

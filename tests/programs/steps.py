@@ -7,6 +7,7 @@ collective breaks all later ones.
 import contextlib
 import os
 import sys
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -15,7 +16,7 @@ import numpy as np
 
 import keras_ssl as kssl
 from keras_ssl._distribution import backend
-from tests import parts
+from tests import files, parts
 from tests.spy import Spy
 
 
@@ -23,7 +24,7 @@ def sgd(**options):
     return keras.optimizers.SGD(0.05, **options)
 
 
-def changes(model, x=None, epochs=2):
+def changes(model, x=None, **options):
     """Starts from weights that depend on neither the backend nor the process."""
     generator = np.random.default_rng(0)
     for weights in model.weights:
@@ -31,7 +32,7 @@ def changes(model, x=None, epochs=2):
             weights.assign(generator.normal(0, 0.3, weights.shape).astype("float32"))
     before = model.get_weights()
     x = parts.views() if x is None else x
-    history = model.fit(x, parts.labels(len(x)), epochs=epochs, verbose=0).history
+    history = model.fit(x, parts.labels(len(x)), **{"epochs": 2, **options}, verbose=0).history
     moved = [np.ravel(new - old) for new, old in zip(model.get_weights(), before, strict=True)]
     return np.concatenate([*moved, history["loss"]])
 
@@ -101,6 +102,15 @@ def refused():
     return np.array([refusal(attempt) for attempt in attempts])
 
 
+def streamed():
+    """From files, under the monitor."""
+    with tempfile.TemporaryDirectory() as folder:
+        images = kssl.data.load(files.by_class(Path(folder))).x_train
+    monitor = kssl.callbacks.Monitor(images)
+    moved = changes(parts.model(optimizer=sgd()), images, batch_size=8, callbacks=[monitor])
+    return np.append(moved, [check["effective_rank"] for check in monitor.checks])
+
+
 def saved():
     """The first process to get here writes an encoder, and all run it."""
     path = Path(sys.argv[1]).with_name("encoder.keras")
@@ -122,6 +132,7 @@ CASES = {
     "dropout": dropout,
     "refused": refused,
     "saved": saved,
+    "streamed": streamed,
 }
 
 

@@ -100,7 +100,9 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
     assert sum(seen) == 60 * (3 + 1)
     runs.train(out=tmp_path / "b", settings={**settings, "projector": "quantized", "epochs": 1})
     assert sum(seen) == 60 * (3 + 1)
-    before, after = (kssl.zoo.load(each)(parts.images()) for each in (trained, tmp_path / "a"))
+    before, after = (
+        kssl.zoo.load(each).predict_on_batch(parts.images()) for each in (trained, tmp_path / "a")
+    )
     np.testing.assert_array_equal(before["backbone"], after["backbone"])
     assert np.abs(before["projection"] - after["projection"]).max() > 1e-3
     assert runs.evaluate(tmp_path / "a") == results[:6]
