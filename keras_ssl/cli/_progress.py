@@ -49,7 +49,9 @@ def display() -> Iterator[Callable[[Any], None]]:
                 state.stage == "training" and state.step % state.steps_per_epoch == 0
             )
             is_due = is_new or ends or now - printed > _SECONDS_BETWEEN_LINES
-            if is_due and not console.is_terminal:
+            # Bad files are tried again at each run, which takes no time worth a line.
+            is_brief = state.stage == "reading" and state.total_steps < 100
+            if is_due and not is_brief and not console.is_terminal:
                 console.print(text, soft_wrap=True)
                 printed = now
 

@@ -1,6 +1,7 @@
 """Reads a table of paths and labels, as people and spreadsheets write one."""
 
 import codecs
+import collections
 import csv
 import io
 import os
@@ -35,8 +36,9 @@ def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
     # As in folders, neither `val` nor `test` is trained on, and one of them is scored on.
     splits = {_cell(cells, split).lower() for _, cells in rows if _label(_cell(cells, label))}
     unscored = [name for name in TEST_NAMES if name in splits][1:]
+    spelling = _spellings(path, [_label(_cell(cells, label)) for _, cells in rows])
     # Two classes are often written -1 and 1. Otherwise -1 means no label.
-    is_signed = {_label(_cell(cells, label)) for _, cells in rows} - {None} == {"-1", "1"}
+    is_signed = spelling.keys() == {"-1", "1"}
     found: dict[str, tuple[int, Entry]] = {}
     missing = []
     for line, cells in rows:
@@ -44,7 +46,7 @@ def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
         if name is None:
             missing.append(f"{_cell(cells, column)!r} (line {line})")
             continue
-        kind, part = _label(_cell(cells, label)), _cell(cells, split).lower()
+        kind, part = spelling.get(_label(_cell(cells, label))), _cell(cells, split).lower()
         is_unused = part in unscored or (kind == "-1" and not is_signed)
         entry = Entry(name, None if is_unused else kind, part in TEST_NAMES)
         first, earlier = found.setdefault(name, (line, entry))
@@ -158,6 +160,18 @@ def _label_column(
             f"{len(filled)}. Give one column the heading `label`."
         )
     return None
+
+
+def _spellings(path: Path, labels: Iterable[str | None]) -> dict[str | None, str]:
+    """From each label to its commonest spelling. Single letters keep their case."""
+    usual: dict[str, str] = {}
+    spelling: dict[str | None, str] = {}
+    for label, _ in collections.Counter(filter(None, labels)).most_common():
+        plain = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".")
+        spelling[label] = usual.setdefault(plain.casefold() if len(plain) > 1 else label, label)
+    if merged := [f"{a!r} as {b!r}" for a, b in spelling.items() if a != b]:
+        warnings.warn(f"In {path}, read the label {', '.join(merged[:10])}.", stacklevel=2)
+    return spelling
 
 
 def _cell(cells: Sequence[str], column: int | None) -> str:

@@ -58,12 +58,30 @@ def _with_labels(run: Run) -> Answer:
         f"On {images:,} test images, training took the backbone's {', and its '.join(changes)}. "
         f"Gaps below about {100 * margin:.1f} points are noise."
     ]
+    if not signs and (vote := _vote(run)) is not None:
+        signs = {vote[1] > vote[0]}
+        details.append(
+            f"The {run.monitor['samples']:,} other labelled images say more: a vote among each "
+            f"one's nearest went from {vote[0]:.1%} to {vote[1]:.1%}, which is beyond their noise."
+        )
     if signs == {True}:
         return Answer("good", "Training helped.", details)
     if signs == {False}:
         return Answer("bad", "The encoder is worse than the start.", details)
     headline = "The two probes disagree." if signs else "Training made no clear difference."
     return Answer("unclear", headline, details)
+
+
+def _vote(run: Run) -> tuple[float, float] | None:
+    """The monitor's first and last kNN, if it has more images and they differ clearly."""
+    checks, samples = run.monitor.get("checks", [{}]), run.monitor.get("samples", 0)
+    # There is no choice of tap when the encoder was trained on these labels.
+    if samples <= run.portrait["test_images"] or run.portrait["choice"] is None:
+        return None
+    before, after = checks[0].get("knn"), checks[-1].get("knn")
+    if before is None or after is None or abs(after - before) <= noise(before, after, samples):
+        return None
+    return before, after
 
 
 def _frozen(run: Run) -> Answer:

@@ -141,7 +141,7 @@ def answer(found: Sequence[Group]) -> Answer:
         tap = statistics.mode(chosen)
         details.append(
             f"Best tap: `{tap}`, chosen on held-out training images in {chosen.count(tap)} of the "
-            f"{len(chosen)} runs of that row."
+            f"{len(chosen)} runs of that set-up."
         )
     if not others:
         return Answer(

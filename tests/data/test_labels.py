@@ -142,3 +142,10 @@ def test_a_table_of_a_larger_set_with_signed_labels(survey):
     rows = [(name, 2 * (i % 2) - 1) for i, (name, _) in enumerate(survey[1])]
     found = read(survey, table([(f"absent{i}.png", 1) for i in range(300)] + rows))
     assert (found.class_names, len(found.x_train) + len(found.x_test)) == (("-1", "1"), 24)
+
+
+def test_stray_spellings_join_their_class_but_letters_keep_their_case(survey):
+    labels = ["oak"] * 9 + ["Oak", "oak.", "ｏａｋ"] + ["a", "A"] * 6
+    rows = [(name, label) for (name, _), label in zip(survey[1], labels, strict=True)]
+    with pytest.warns(UserWarning, match="read the label 'Oak' as 'oak'"):
+        assert read(survey, table(rows)).class_names == ("A", "a", "oak")

@@ -63,6 +63,13 @@ def test_the_answer_tells_a_gain_from_noise(run, tmp_path, after, headline):
     assert headline in _answer.of(found).headline
 
 
+def test_the_training_labels_decide_when_the_test_split_is_too_small(run, tmp_path):
+    (found,) = _reading.read_all([variant(run, tmp_path / "a", 0.52, start=0.5)])
+    found.monitor["samples"] = 4000
+    found.monitor["checks"][0]["knn"], found.monitor["checks"][-1]["knn"] = 0.5, 0.55
+    assert _answer.of(found).headline == "Training helped."
+
+
 def test_several_runs_give_means_differences_and_verdicts(family, tmp_path):
     report.write([family, family / "a0"], tmp_path / "a.html", csv=tmp_path / "a.csv")
     with (tmp_path / "a.csv").open(newline="") as file:
