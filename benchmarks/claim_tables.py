@@ -1,5 +1,6 @@
 """The tables and verdicts of docs/claims.md, from the result files."""
 
+import functools
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
@@ -68,12 +69,29 @@ def gap(first: str, second: str) -> Callable[[dict], float]:
 
 
 def verdicts(rows: dict[str, str]) -> str:
-    return table(["Claim", "Verdict"], [[claim, f"**{v}**"] for claim, v in rows.items()])
+    return table(["Claim", "Verdict"], [[text, f"**{v}**"] for text, v in rows.items()])
 
 
 ACCURACY = [Column("kNN", "knn"), Column("Linear", "class_backbone")]
 
 
+def claim(tables: Callable[[], str]) -> Callable[[], str]:
+    """Adds the plot of the claim of this name, or says that its runs are not all made."""
+
+    @functools.wraps(tables)
+    def block() -> str:
+        name = tables.__name__
+        if not all(values(cell, lambda _: 0) for cell in claim_cells.CLAIMS[name]):
+            return (
+                f"**Not run.** `python benchmarks/claims.py cifar10.npz {name}` makes these runs."
+            )
+        picture = f"![Each seed, and the mean](../benchmarks/results/claims_{name}.png)"
+        return f"{picture}\n\n{tables()}"
+
+    return block
+
+
+@claim
 def non_negative() -> str:
     cells = list(claim_cells.CLAIMS["non_negative"])
     measures = [
@@ -95,15 +113,17 @@ def non_negative() -> str:
     cell = "SimCLR, non-negative"
     for weight in (0.03, 0.3):
         for key in ("sparsity", "class_consistency"):
-            claim = f"L1 at {weight} falls short in {key.replace('_', ' ')}"
-            rows[claim] = rises(key, cell, f"SimCLR, L1 {weight}")
-    lead = gap("retrieval_selected", "retrieval_random")
-    rows["Selected non-negative features beat random ones"] = positive(cell, lead)
+            text = f"L1 at {weight} falls short in {key.replace('_', ' ')}"
+            rows[text] = rises(key, cell, f"SimCLR, L1 {weight}")
+    for base in ("SimCLR", "Spectral"):
+        lead = positive(f"{base}, non-negative", gap("retrieval_selected", "retrieval_random"))
+        rows[f"{base}: selected non-negative features beat random ones"] = lead
     return "\n\n".join(
         [figures(cells, measures + ACCURACY), figures(cells, search), verdicts(rows)]
     )
 
 
+@claim
 def ldreg() -> str:
     columns = [Column("LID", "lid", 1), Column("Effective rank", "effective_rank", 1), *ACCURACY]
     rows = {}
@@ -126,6 +146,7 @@ def ldreg() -> str:
     return f"{figures(list(claim_cells.CLAIMS['ldreg']), columns)}\n\n{verdicts(rows)}"
 
 
+@claim
 def bottleneck() -> str:
     cells = list(claim_cells.CLAIMS["bottleneck"])
     names = {"I(h; z)": "information", "Lower": "lower", "Upper": "upper"}
@@ -136,19 +157,20 @@ def bottleneck() -> str:
         for cell in family[1:]:
             rows[f"{cell}: linear accuracy rises"] = rises("class_backbone", cell, base)
         for key in ("lower", "upper"):
-            claim = f"{base}: the {key} estimate follows accuracy"
+            text = f"{base}: the {key} estimate follows accuracy"
             x, y = (
                 [v for cell in family for v in values(cell, k)] for k in (key, "class_backbone")
             )
             if len(x) < len(family) * len(claim_cells.SEEDS):
-                rows[claim] = NOT_RUN
+                rows[text] = NOT_RUN
                 continue
             r, p = stats.pearsonr(x, y)
             verdict = "within noise" if p >= 0.05 else "holds" if r > 0 else "does not hold"
-            rows[f"{claim} (r = {r:.2f} over {len(x)} runs)"] = verdict
+            rows[f"{text} (r = {r:.2f} over {len(x)} runs)"] = verdict
     return f"{figures(cells, ACCURACY + estimates)}\n\n{verdicts(rows)}"
 
 
+@claim
 def head() -> str:
     def taps(name: str, heading: str) -> list[Column]:
         return [Column(f"{heading}, {tap}", f"{name}_{tap}") for tap in ("backbone", "projection")]
