@@ -17,10 +17,12 @@ def regularizer(kind: str, weight: float, **others: object) -> dict:
     return {"regularizer": {"type": kind, "weight": weight, **others}}
 
 
-def bottleneck(method: str, weight: float, levels: int, hidden: list[int]) -> dict[str, Cell]:
+def bottleneck(
+    method: str, weight: float, levels: int, k: int, hidden: list[int]
+) -> dict[str, Cell]:
     """Each device alone, and each pair."""
     heads = {
-        "top-k": {"type": "topk", "k": 256, "code_units": 1024, "units": hidden},
+        "top-k": {"type": "topk", "k": k, "code_units": 1024, "units": hidden},
         "quantized": {"type": "quantized", "levels": levels},
     }
     cells = {}
@@ -60,9 +62,9 @@ LDREG = {
     ),
 }
 BOTTLENECK = {
-    **bottleneck("SimCLR", weight=0.1, levels=5, hidden=[]),
+    **bottleneck("SimCLR", weight=0.1, levels=5, k=256, hidden=[]),
     "Barlow Twins": Cell("plain", {"method": "barlow_twins"}),
-    **bottleneck("Barlow Twins", weight=1.0, levels=3, hidden=[512]),
+    **bottleneck("Barlow Twins", weight=1.0, levels=3, k=64, hidden=[512]),
 }
 HEAD = {
     "Digits, strength 0.05": digits(0.05, 0.0),
