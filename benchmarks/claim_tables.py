@@ -130,7 +130,7 @@ def ldreg() -> str:
     for base in ("SimCLR", "BYOL"):
         for name, key in (("LID", "lid"), ("effective rank", "effective_rank")):
             rows[f"{base}: LDReg raises {name}"] = rises(key, f"{base}, LDReg", base)
-        rows[f"{base}: and linear accuracy"] = rises("class_backbone", f"{base}, LDReg", base)
+        rows[f"{base}: LDReg raises accuracy"] = rises("class_backbone", f"{base}, LDReg", base)
     low, plain = (
         values("SimCLR, LID minimized", "effective_rank"),
         values("SimCLR", "effective_rank"),
