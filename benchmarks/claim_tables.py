@@ -10,7 +10,6 @@ import record
 from layout import table
 from scipy import stats
 
-NOT_RUN = "not run"
 # How far apart two accuracies may be, and still be about equal.
 EQUAL = 0.01
 
@@ -32,16 +31,14 @@ def values(cell: str, key: str | Callable[[dict], float]) -> list[float]:
 def figures(cells: list[str], columns: list[Column]) -> str:
     def spread(cell: str, column: Column) -> str:
         found = [column.scale * value for value in values(cell, column.key)]
-        parts = (f(found) for f in (statistics.mean, statistics.stdev) if found)
-        return " ± ".join(f"{part:.{column.digits}f}" for part in parts) or NOT_RUN
+        parts = (f(found) for f in (statistics.mean, statistics.stdev))
+        return " ± ".join(f"{part:.{column.digits}f}" for part in parts)
 
     rows = [[cell, *(spread(cell, column) for column in columns)] for cell in cells]
     return table(["Set-up", *(column.heading for column in columns)], rows)
 
 
 def above(a: list[float], b: list[float]) -> str:
-    if not a or not b:
-        return NOT_RUN
     if not stats.ttest_ind(a, b, equal_var=False).pvalue < 0.05:
         return "within noise"
     return "holds" if statistics.mean(a) > statistics.mean(b) else "does not hold"
@@ -59,7 +56,7 @@ def positive(cell: str, key: Callable[[dict], float]) -> str:
 
 def keeps(key: str, cell: str, base: str) -> str:
     a, b = values(cell, key), values(base, key)
-    if a and b and statistics.mean(a) >= statistics.mean(b) - EQUAL:
+    if statistics.mean(a) >= statistics.mean(b) - EQUAL:
         return "holds"
     return above(a, b)
 
@@ -139,8 +136,9 @@ def ldreg() -> str:
         [x / 4 for x in plain], low
     )
     raised = rises("lid", "BYOL, variance-covariance", "BYOL")
-    opposite = {"holds": "does not hold", NOT_RUN: NOT_RUN}
-    rows["Variance-covariance does not raise LID"] = opposite.get(raised, "holds")
+    rows["Variance-covariance does not raise LID"] = (
+        "does not hold" if raised == "holds" else "holds"
+    )
     cost = max(row["ldreg"] for row in record.read("costs")["steps"])
     rows["LDReg adds under a tenth to a step"] = "holds" if cost < 0.1 else "does not hold"
     return f"{figures(list(claim_cells.CLAIMS['ldreg']), columns)}\n\n{verdicts(rows)}"
@@ -161,9 +159,6 @@ def bottleneck() -> str:
             x, y = (
                 [v for cell in family for v in values(cell, k)] for k in (key, "class_backbone")
             )
-            if len(x) < len(family) * len(claim_cells.SEEDS):
-                rows[text] = NOT_RUN
-                continue
             r, p = stats.pearsonr(x, y)
             verdict = "within noise" if p >= 0.05 else "holds" if r > 0 else "does not hold"
             rows[f"{text} (r = {r:.2f} over {len(x)} runs)"] = verdict

@@ -1,5 +1,6 @@
 """Copies and rewires Keras models."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,7 +45,7 @@ def copy(model: keras.Model) -> keras.Model:
 
 def resized(model: keras.Model, shape: Sequence[int]) -> keras.Model:
     """The same layers on images of another shape."""
-    return _rewired(model, shape, _apply)
+    return _rewired(model, shape, operator.call)
 
 
 def in_stock_layers(model: keras.Model) -> keras.Model:
@@ -123,10 +124,6 @@ def _as_rescaling(layer: keras.layers.Normalization) -> keras.Layer:
     return keras.layers.Rescaling(
         scale.tolist(), (-mean * scale).tolist(), dtype=layer.dtype_policy
     )
-
-
-def _apply(operation: Any, *args: Any, **kwargs: Any) -> Any:
-    return operation(*args, **kwargs)
 
 
 def _is_graph(layer: Any) -> bool:

@@ -38,7 +38,7 @@ class Finder:
                 return
 
     def find(self, cell: str) -> str | None:
-        if not cell or "\0" in cell:
+        if not cell:
             return None
         direct = (self._in(folder, cell) for folder in self._folders)
         if name := next(filter(None, direct), None):
@@ -52,7 +52,9 @@ class Finder:
         return same[0] if len(same) == 1 else None
 
     def _in(self, folder: Path, cell: str) -> str | None:
-        for text in dict.fromkeys((cell, cell.replace("\\", "/")) if "\0" not in cell else ()):
+        if "\0" in cell:
+            return None
+        for text in dict.fromkeys((cell, cell.replace("\\", "/"))):
             path = Path(os.path.normpath(folder / os.path.expanduser(text)))  # noqa: PTH111
             if os.path.isfile(path):  # noqa: PTH113
                 for each in (path, path.parent.resolve() / path.name):

@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_ssl import _run_folder, _writing, report
@@ -57,10 +56,10 @@ def _examine(
         scored = dataclasses.replace(scored, x_train=x_train, x_test=x_test)
     progress(_progress.Progress("evaluating"))
 
-    def score(model: str, encoder: keras.Model) -> _scoring.Results:
+    def score(model: str) -> _scoring.Results:
         return [] if scored is None else _scoring.score(encoder, scored, model)
 
-    results, taps = score("trained", encoder), sitter.features(encoder)
+    results, taps = score("trained"), sitter.features(encoder)
     # Labels that the encoder was trained on would favour its last tap.
     is_fair = inputs.training_labels is None
     choice = _portrait.choose_tap(encoder, scored) if scored is not None and is_fair else None
@@ -77,4 +76,4 @@ def _examine(
     }
     encoder.set_weights(initial)
     portrait["initial"] = sitter.measures(sitter.features(encoder, [subject.tap]))
-    return results + score("initial", encoder), portrait
+    return results + score("initial"), portrait

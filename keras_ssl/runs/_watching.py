@@ -66,8 +66,7 @@ class Watcher:
         return _judgement.figures(state.checks[-1])
 
     def rehearse(self) -> None:
-        if self.every:
-            self._probe.check(self._encoder)
+        self._probe.check(self._encoder)
 
     def best_step(self, state: State) -> int:
         return state.best_step if self.every else state.step

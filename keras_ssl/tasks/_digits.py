@@ -1,6 +1,5 @@
 """Digits over photos: a feature whose strength is known, and that augmentation can drop."""
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -81,7 +80,7 @@ def digit_views(
     augment = augmenter or layers.Augmenter()
 
     def batches() -> Iterator[tuple[np.ndarray]]:
-        for _ in itertools.count():
+        while True:
             order = generator.permutation(len(drawn))
             for rows in (order[part].repeat(2) for part in parts):
                 is_dropped = generator.random((len(rows), 1, 1, 1)) < drop_rate
