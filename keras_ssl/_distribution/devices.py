@@ -151,10 +151,16 @@ def _cluster_role(text: str) -> tuple[int, bool]:
     return workers, (kind, index) == ("chief" if "chief" in cluster else "worker", 0)
 
 
+def processor() -> tuple[str, list[str]]:
+    """The CPU's name, and on Linux its instruction sets."""
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    fields = {key.strip(): text.strip() for key, _, text in (x.partition(":") for x in lines)}
+    return fields.get("model name") or platform.machine(), fields.get("flags", "").split()
+
+
 def _cpu_has_bfloat16() -> bool:
-    info = Path("/proc/cpuinfo")
-    fast_kernels = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-    return fast_kernels and info.exists() and "avx512_bf16" in info.read_text()
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0" and "avx512_bf16" in processor()[1]
 
 
 def _keep_freed_memory() -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import keras
 import tomli_w
 
+from keras_ssl._distribution.devices import processor
 from keras_ssl._run_folder import ALL, CHECKPOINTS, CONFIG, ENVIRONMENT, METRICS
 from keras_ssl._version import __version__
 from keras_ssl._writing import FORMAT, write_json, write_text
@@ -64,12 +65,14 @@ def start(
     for name in ("keras", backend, "numpy"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-    machine = {"platform": platform.platform(), "cores": os.cpu_count(), "backend": backend}
     write_json(
         folder / ENVIRONMENT,
         {
             "versions": versions,
-            **machine,
+            "platform": platform.platform(),
+            "processor": processor()[0],
+            "cores": os.cpu_count(),
+            "backend": backend,
             "devices": list(devices),
             "replicas": replicas,
             "max_time": budget,
