@@ -2,11 +2,12 @@
 
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,9 @@ class TensorFlowDevices(Devices):
             _keep_freed_memory()
         self._workers, self.is_chief = _cluster_role(os.environ.get("TF_CONFIG", ""))
         if self._workers > 1:
-            self._strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            self._strategy = _shared(tf.distribute.MultiWorkerMirroredStrategy)
         elif len(tf.config.list_logical_devices("GPU")) > 1:
-            self._strategy = tf.distribute.MirroredStrategy()
+            self._strategy = _shared(tf.distribute.MirroredStrategy)
         else:
             self._strategy = tf.distribute.get_strategy()
         self.replicas = self._strategy.num_replicas_in_sync
@@ -131,6 +132,12 @@ def explaining_failures() -> Iterator[None]:
             f"A device ran out of memory, or a worker was lost ({cause}). "
             "Any checkpoints are intact."
         ) from error
+
+
+@functools.cache
+def _shared(strategy: Callable[[], Any]) -> Any:
+    """A second strategy in a process reuses the first one's keys, and fails on other shapes."""
+    return strategy()
 
 
 def _cluster_role(text: str) -> tuple[int, bool]:

@@ -1,5 +1,7 @@
 """The number of devices does not change the result."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -68,6 +70,25 @@ def test_what_keras_cannot_replicate_is_refused(traps):
     assert "gradient_accumulation_steps=2" in accumulation
     assert "activity_regularizer" in activity
     assert not weight_penalty
+
+
+@pytest.mark.slow
+def test_runs_of_other_shapes_follow_each_other_on_two_devices(tmp_path):
+    script = f"""
+import keras_ssl as kssl, tensorflow as tf
+from tests import parts
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+# These stand in for two GPUs.
+pair, mirrored = tf.config.list_logical_devices("CPU"), tf.distribute.MirroredStrategy
+tf.config.list_logical_devices = lambda device_type=None: pair
+tf.distribute.MirroredStrategy = lambda: mirrored(pair)
+for width in (8, 4):
+    settings = parts.settings(steps=1, monitor_every=0, **{{"projector.units": [16, width]}})
+    kssl.runs.train({str(parts.npz(tmp_path))!r}, f"{tmp_path}/{{width}}", settings=settings)
+"""
+    parts.finish(parts.start("-c", script))
+    assert json.loads((tmp_path / "4/environment.json").read_text())["replicas"] == 2
 
 
 @pytest.mark.slow
