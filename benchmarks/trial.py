@@ -3,12 +3,12 @@
 import json
 import tempfile
 import time
-import tomllib
 from pathlib import Path
 
 import keras
 
 import keras_ssl as kssl
+from keras_ssl import _run_record
 from keras_ssl.runs import _assembly
 
 
@@ -24,20 +24,13 @@ def untrained(config: dict, images: kssl.data.ImageSet) -> keras.Model:
 
 def summary(run: Path) -> tuple[dict, dict]:
     """A run's figures, and its resolved recipe."""
-    config = tomllib.loads((run / "config.toml").read_text())
-    log = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-    steps = [
-        line["step"] - before
-        for line, before in zip(log, [0, *(x["step"] for x in log)], strict=False)
-    ]
-    seconds = sum(
-        n * config["batch_size"] / x["images_per_second"] for n, x in zip(steps, log, strict=True)
-    )
+    record = _run_record.read(run)
+    config, steps = record.recipe, record.log[-1]["step"]
     figures = {
         "seed": config["seed"],
         "precision": config["precision"],
-        "steps": log[-1]["step"],
-        "images_per_second": round(log[-1]["step"] * config["batch_size"] / seconds),
+        "steps": steps,
+        "images_per_second": round(steps * config["batch_size"] / record.seconds),
     }
     return figures, config
 

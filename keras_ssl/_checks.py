@@ -12,9 +12,13 @@ def choice(what: str, value: Any, options: Iterable[str]) -> str:
     options = list(options)
     if value in options:
         return str(value)
-    nearest = difflib.get_close_matches(str(value).lower(), options, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = suggestion(value, options)
     raise ValueError(f"Unknown {what} {value!r}.{hint} Expected one of: {', '.join(options)}.")
+
+
+def suggestion(value: Any, options: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(str(value).lower(), list(options), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def integer(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) -> int:

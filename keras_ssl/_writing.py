@@ -85,20 +85,24 @@ def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return parse_json(path.read_bytes(), path)
+
+
+def parse_json(text: bytes, where: object) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
         version = content.get("format")
     except (ValueError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged: expected a JSON object ({error}).") from error
-    check_format(version, path)
+        raise ValueError(f"{where} is damaged: expected a JSON object ({error}).") from error
+    check_format(version, where)
     return content
 
 
-def check_format(version: Any, path: Path) -> None:
+def check_format(version: Any, where: object) -> None:
     if version != FORMAT:
         raise ValueError(
-            f"{path} has format {version!r}, and this version of keras-ssl reads format {FORMAT}. "
-            "Upgrade keras-ssl."
+            f"{where} has format {version!r}, and this version of keras-ssl reads format "
+            f"{FORMAT}. Upgrade keras-ssl."
         )
 
 

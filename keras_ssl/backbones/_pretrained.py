@@ -156,8 +156,9 @@ def _published_scaling(preset: str) -> tuple[Any, Any]:
     name = "preprocessor_config.json"
     path = Path(preset, name)
     if preset.startswith("hf://"):
-        download = _extras.require("huggingface_hub", "hub").hf_hub_download
-        path = Path(download(preset.removeprefix("hf://"), name))
+        from huggingface_hub import hf_hub_download
+
+        path = Path(hf_hub_download(preset.removeprefix("hf://"), name))
     config = json.loads(path.read_text())
     mean, deviation = np.array(0.0), np.array(1.0)
     if config.get("do_normalize", True):

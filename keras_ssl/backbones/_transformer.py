@@ -57,21 +57,29 @@ class AttentionBlock(layers.Layer):
         return tokens + self.contract(self.expand(self.mlp_norm(tokens)))
 
 
+def patch_grid(images: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The whole patches down and across. They are tensors in a trace for images of any size."""
+    down, across = ((images.shape[axis] or ops.shape(images)[axis]) // size for axis in (1, 2))
+    return down, across
+
+
 def patchify(images: Tensor, size: int) -> Tensor:
     """Patches in row-major order, each flattened as (row, column, channel).
 
     Rows and columns past the last whole patch are left out.
     """
-    down, across, channels = images.shape[1] // size, images.shape[2] // size, images.shape[3]
+    (down, across), channels = patch_grid(images, size), images.shape[3]
     x = images[:, : down * size, : across * size]
     x = ops.transpose(ops.reshape(x, (-1, down, size, across, size * channels)), (0, 1, 3, 2, 4))
     return ops.reshape(x, (-1, down * across, size * size * channels))
 
 
-def position_codes(grid: Sequence[int], native: Sequence[int], units: int, dtype: Any) -> Tensor:
+def position_codes(grid: Sequence[Tensor], native: Sequence[int], units: int, dtype: Any) -> Tensor:
     """Fixed sine and cosine codes. Any grid is stretched over the span of the `native` one."""
-    axes = [(np.arange(n) + 0.5) * span / n - 0.5 for n, span in zip(grid, native, strict=True)]
-    frequencies = 10_000.0 ** -(np.arange(units // 4) / (units // 4))
-    angles = [axis.reshape(-1, 1) * frequencies for axis in np.meshgrid(*axes, indexing="ij")]
-    codes = np.concatenate([wave(angle) for angle in angles for wave in (np.sin, np.cos)], axis=1)
-    return ops.cast(codes.astype("float32"), keras.backend.standardize_dtype(dtype))
+    frequencies = (10_000.0 ** -(np.arange(units // 4) / (units // 4))).astype("float32")
+    patches, waves = ops.arange(grid[0] * grid[1]), []
+    for place, n, span in zip((patches // grid[1], patches % grid[1]), grid, native, strict=True):
+        position = (ops.cast(place, "float32") + 0.5) * span / ops.cast(n, "float32") - 0.5
+        angles = ops.multiply(position[:, None], frequencies)
+        waves += [ops.sin(angles), ops.cos(angles)]
+    return ops.cast(ops.concatenate(waves, axis=1), keras.backend.standardize_dtype(dtype))

@@ -69,7 +69,7 @@ class ViT(keras.Model):
     def input_shape(self) -> tuple[int | None, ...]:
         return (None, *self.image_shape)
 
-    def grid(self, shape: Sequence[int]) -> tuple[int, int]:
+    def _grid(self, shape: Sequence[int]) -> tuple[int, int]:
         """The number of patches down and across an image of this (height, width, ...)."""
         return shape[0] // self.patch_size, shape[1] // self.patch_size
 
@@ -81,15 +81,18 @@ class ViT(keras.Model):
     def call(self, images: Tensor, keep: Tensor | None = None) -> Tensor:
         """The features. With `keep`, indices of the visible patches, the tokens instead."""
         tokens = self.embedding(_transformer.patchify(self.scaling(images), self.patch_size))
-        grid, native = self.grid(images.shape[1:]), self.grid(self.image_shape)
+        grid, native = (
+            _transformer.patch_grid(images, self.patch_size),
+            self._grid(self.image_shape),
+        )
         tokens = tokens + _transformer.position_codes(grid, native, self.units, tokens.dtype)
         if keep is not None:
             tokens = ops.take_along_axis(tokens, keep[:, :, None], axis=1)
         first = ops.zeros_like(tokens[:, :1]) + self.class_token
         tokens = self.transformer(ops.concatenate([first, tokens], axis=1))
-        return self.pool(tokens) if keep is None else tokens
+        return self._pool(tokens) if keep is None else tokens
 
-    def pool(self, tokens: Tensor) -> Tensor:
+    def _pool(self, tokens: Tensor) -> Tensor:
         return tokens[:, 0] if self.pooling == "token" else ops.mean(tokens, axis=1)
 
     def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, int]:

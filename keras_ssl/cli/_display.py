@@ -31,9 +31,10 @@ def print_results(results: Sequence[Mapping[str, Any]], as_json: bool = False) -
 
 
 def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
-    from keras_ssl.report import _answer, _comparison, _reading
+    from keras_ssl import _run_record
+    from keras_ssl.report import _answer, _comparison
 
-    runs = _reading.read_all(folders)
+    runs = _run_record.read_all(folders)
     answer = _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
     for text in (answer.headline, *answer.details):
         click.echo(printable(text))

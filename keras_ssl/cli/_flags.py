@@ -35,7 +35,7 @@ of_data = _together(
         metavar="NAME",
         help="photo (default), grey, medical, aerial, or colour for when colour is the signal.",
     ),
-    click.option("--recipe", metavar="NAME|FILE", help="A bundled recipe, or a TOML file."),
+    click.option("--recipe", metavar="NAME|FILE", help="A paper's, a zoo entry's or a TOML file."),
     click.option(
         "--set",
         "assignments",

@@ -12,6 +12,7 @@ from keras_ssl._maths.arrays import as_array
 from keras_ssl.data._cache import StoredImages
 
 Images: TypeAlias = np.ndarray | StoredImages
+WHOLE_RANGE = [0.0, 255.0]
 
 
 @dataclasses.dataclass(frozen=True)

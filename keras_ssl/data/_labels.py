@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,30 @@ def read(
     images = _sources.read(source, wanted, report, ignored=file)
     if file is None:
         return images, with_test_split(images)
-    scored = with_test_split(_labelled(file, source, images, report))
-    if scored is None:
+    labelled = with_test_split(_labelled(file, source, images, report))
+    if labelled is None:
         raise ValueError(
             f"{file} has too few labels to score with. Expected at least two classes, with "
             "several images of each."
         )
-    return images, scored
+    return images, labelled
+
+
+def scored(
+    source: str | None,
+    labels: str | None,
+    shape: Sequence[int] | None,
+    report: _files.Report = lambda *_: None,
+) -> ImageSet:
+    """Only the labelled images, for a model of this shape."""
+    wanted = _image.Wanted() if shape is None else _sources.wanted(shape[:2], shape[2])
+    _, images = read(source, labels, wanted, report)
+    if images is None:
+        raise ValueError(
+            f"{source} has too few labels to score with. Expected a folder per class, --labels or "
+            "`y_train`, with at least two classes and several images of each."
+        )
+    return only_labelled(images)
 
 
 def _labelled(file: Path, source: str | None, images: ImageSet, report: _files.Report) -> ImageSet:

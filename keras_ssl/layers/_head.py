@@ -11,30 +11,30 @@ from keras_ssl._maths import Taps, Tensor
 class Head(keras.layers.Layer):
     """A layer with named stages, of which the last is `projection`."""
 
-    def stage_widths(self, width: int) -> dict[str, int]:
+    def _stage_widths(self, width: int) -> dict[str, int]:
         """The name and width of each stage, in order, for inputs of this width."""
         raise NotImplementedError
 
-    def stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
+    def _stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
         raise NotImplementedError
 
     def call(
         self, inputs: Tensor, training: bool | None = None, return_taps: bool = False
     ) -> Tensor | Taps:
-        stages = self.stages(inputs, training)
+        stages = self._stages(inputs, training)
         if not return_taps:
             return stages[-1]
-        return dict(zip(self.stage_widths(inputs.shape[-1]), stages, strict=True))
+        return dict(zip(self._stage_widths(inputs.shape[-1]), stages, strict=True))
 
     def compute_output_shape(self, input_shape: Sequence[int]) -> tuple[int, ...]:
-        return (*input_shape[:-1], self.stage_widths(input_shape[-1])["projection"])
+        return (*input_shape[:-1], self._stage_widths(input_shape[-1])["projection"])
 
     def compute_output_spec(
         self, inputs: Tensor, training: bool | None = None, return_taps: bool = False
     ) -> Any:
         specs = {
             name: keras.KerasTensor((*inputs.shape[:-1], width), self.compute_dtype)
-            for name, width in self.stage_widths(inputs.shape[-1]).items()
+            for name, width in self._stage_widths(inputs.shape[-1]).items()
         }
         return specs if return_taps else specs["projection"]
 

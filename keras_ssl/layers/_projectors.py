@@ -76,10 +76,10 @@ class Projector(_head.Head):
         """Applied to the last layer's output. Override it to make a head of your own."""
         return x
 
-    def stage_widths(self, width: int) -> dict[str, int]:
+    def _stage_widths(self, width: int) -> dict[str, int]:
         return {**_head.hidden_widths(self.units[:-1]), "projection": (width, *self.units)[-1]}
 
-    def stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
+    def _stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
         values = _head.run_blocks(self.blocks, inputs, training)
         x = values[-1]
         for layer in self.last:
@@ -204,11 +204,11 @@ class TopKProjector(_head.Head):
         self.encoder.build(shape)
         self.decoder.build((*shape[:-1], self.code_units))
 
-    def stage_widths(self, width: int) -> dict[str, int]:
+    def _stage_widths(self, width: int) -> dict[str, int]:
         hidden = _head.hidden_widths(self.units)
         return {**hidden, "code": self.code_units, "projection": (width, *self.units)[-1]}
 
-    def stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
+    def _stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
         values = _head.run_blocks(self.blocks, inputs, training)
         code = activations.top_k(self.encoder(values[-1] - self.pre_bias), self.k)
         return [*values[1:], code, self.decoder(code) + self.pre_bias]
@@ -243,10 +243,10 @@ class ReweightingProjector(_head.Head):
         super().__init__(**kwargs)
         self.decay = _checks.number("decay", decay, minimum=1.0)
 
-    def stage_widths(self, width: int) -> dict[str, int]:
+    def _stage_widths(self, width: int) -> dict[str, int]:
         return {"projection": width}
 
-    def stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
+    def _stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
         factors = self.decay ** -np.arange(inputs.shape[-1])
         return [rows.widen(inputs) * ops.convert_to_tensor(factors.astype(self.compute_dtype))]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers
 
 from keras_ssl._graphs import walk
@@ -44,6 +45,9 @@ def checking_scale(model: keras.Model) -> keras.Model:
 
     def predict(x: Any, *args: Any, **kwargs: Any) -> Any:
         _arrays.check_scale(x, "x")
+        # A model of any size would take the rows of one grey image for a batch.
+        if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == model.input_shape[3]:
+            raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
         return keras.Model.predict(model, x, *args, **kwargs)
 
     model.predict = predict
@@ -81,7 +85,7 @@ def tap_names(heads: Sequence[keras.Layer]) -> list[str]:
 
 
 def _stage_names(head: keras.Layer) -> list[str]:
-    return list(head.stage_widths(1)) if isinstance(head, Head) else ["projection"]
+    return list(head._stage_widths(1)) if isinstance(head, Head) else ["projection"]
 
 
 def declared_shape(backbone: keras.Model) -> tuple[int, ...] | None:

@@ -57,7 +57,7 @@ class MAE(Method):
         self.normalize_target = _checks.flag("normalize_target", normalize_target)
         self.decoder_units = _checks.integer("decoder_units", decoder_units)
         self.decoder_depth = _checks.integer("decoder_depth", decoder_depth)
-        self._count_visible(backbone.grid(backbone.image_shape))
+        self._count_visible(backbone._grid(backbone.image_shape))
         pixels = backbone.patch_size**2 * backbone.image_shape[2]
         self.decoder = Decoder(decoder_units, decoder_depth, pixels, dtype=self.dtype_policy)
 
@@ -92,12 +92,12 @@ class MAE(Method):
         return [self._paint(x, draws.fold(seeds, i), training) for i, x in enumerate(views)]
 
     def _paint(self, images: Tensor, seeds: Tensor, training: bool) -> Taps:
-        grid = self.backbone.grid(images.shape[1:])
+        grid = self.backbone._grid(images.shape[1:])
         patches, visible = grid[0] * grid[1], self._count_visible(grid)
         keep = ops.top_k(draws.uniform(seeds, patches), visible)[1]
         tokens = self.backbone(images, keep=keep)
         # The pooled features pass through the head as one more token.
-        tokens = ops.concatenate([self.backbone.pool(tokens)[:, None], tokens], axis=1)
+        tokens = ops.concatenate([self.backbone._pool(tokens)[:, None], tokens], axis=1)
         stages = _encoder.project(
             self.projectors, ops.reshape(tokens, (-1, tokens.shape[-1])), training=training
         )

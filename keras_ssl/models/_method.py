@@ -88,11 +88,12 @@ class Method(Trainer):
 
     @classmethod
     def default_projector(cls) -> keras.Layer:
+        """The head for `projector=None`."""
         return Projector()
 
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
-        """For images of this shape. Views of 5/8 of the side learn more in the same time."""
+        """The augmenter for images of this shape. Smaller views learn more in the same time."""
         return Augmenter(size=[min(side, max(20, side * 5 // 32 * 4)) for side in shape[:2]])
 
     @classmethod

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from keras_ssl.report._reading import METRICS, Run
+from keras_ssl._run_record import METRICS, Run
 
 _MODELS = ("initial", "trained")
 

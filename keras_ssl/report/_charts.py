@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from keras_ssl._run_record import METRICS, Run
 from keras_ssl.report._comparison import Group, spread
 from keras_ssl.report._drawing import COLOURS, GREY, Chart, Line
-from keras_ssl.report._reading import METRICS, Run
 
 Points = tuple[Sequence[float], Sequence[float]]
 Sections = dict[str, list[Chart]]

@@ -12,9 +12,9 @@ from typing import Any
 from scipy import stats
 
 from keras_ssl import _settings, _writing
+from keras_ssl._run_record import METRICS, Run
 from keras_ssl.report import _answer
 from keras_ssl.report._answer import Answer
-from keras_ssl.report._reading import METRICS, Run
 
 MEASURES = {
     "effective_rank": "Effective rank",

@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from keras_ssl import _settings, _writing
+from keras_ssl import _run_record, _settings, _writing
 from keras_ssl._version import __version__
-from keras_ssl.report import _answer, _charts, _comparison, _reading
+from keras_ssl.report import _answer, _charts, _comparison
 
 PathLike = str | os.PathLike[str]
 
-_SHARES = (*_reading.METRICS, "sparsity", "class_consistency")
+_SHARES = (*_run_record.METRICS, "sparsity", "class_consistency")
 
 
 def write(
@@ -44,7 +44,7 @@ def write(
             if Path(path).suffix.lower() != ending:
                 raise ValueError(f"Expected a file that ends in {ending}. Received {path}.")
             _writing.check_ours(Path(path).expanduser(), mark)
-    found = _reading.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
+    found = _run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
         table = _comparison.as_csv(groups)
@@ -56,7 +56,7 @@ def write(
         _writing.write_text(Path(csv).expanduser(), table)
 
 
-def _render(runs: list[_reading.Run], groups: list[_comparison.Group], table: str) -> str:
+def _render(runs: list[_run_record.Run], groups: list[_comparison.Group], table: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_ssl.report"),
         autoescape=True,
@@ -68,7 +68,7 @@ def _render(runs: list[_reading.Run], groups: list[_comparison.Group], table: st
     shared: dict[str, Any] = {
         "version": __version__,
         "csv": base64.b64encode(table.encode(errors="replace")).decode(),
-        "metrics": _reading.METRICS,
+        "metrics": _run_record.METRICS,
         "measures": _comparison.MEASURES,
     }
     if len(runs) == 1:

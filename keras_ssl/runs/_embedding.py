@@ -11,11 +11,12 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from keras_ssl import _checks, _writing, diagnostics, zoo
+from keras_ssl import _checks, _writing, diagnostics
 from keras_ssl.data import ImageSet, _sources
 from keras_ssl.evaluation import _features, _retrieval
 from keras_ssl.runs import _progress
 from keras_ssl.runs._scoring import PathLike, own_recipe
+from keras_ssl.zoo import _loading
 
 
 @dataclasses.dataclass
@@ -61,7 +62,7 @@ def embed(
     path = Path(out).expanduser()
     write = _WRITERS[_checks.choice("file ending", path.suffix.lower(), _WRITERS)]
     _writing.check_free(path, overwrite)
-    encoder = zoo.load(model, tap)
+    encoder = _loading.as_trained(model, tap)
     shape, width = encoder.input_shape[1:], int(np.prod(encoder.output_shape[1:]))
     if dims is not None:
         _checks.integer("dims", dims, maximum=width)

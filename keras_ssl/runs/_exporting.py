@@ -9,10 +9,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks, _extras, _graphs, _writing, zoo
+from keras_ssl import _checks, _extras, _graphs, _writing
 from keras_ssl._maths import arrays
 from keras_ssl.runs._formats import FORMATS, Format
 from keras_ssl.runs._scoring import PathLike
+from keras_ssl.zoo import _loading
 
 FEATURE_MAP = "feature_map"
 _TOLERANCE = 1e-3
@@ -54,7 +55,7 @@ def export(
         _writing.check_free(path, overwrite and kind.ending is not None)
     for module in kind.needs:
         _extras.require(module, kind.name)
-    encoder = zoo.load(model)
+    encoder = _loading.as_trained(model)
     _checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
     source = keras.Model(encoder.input, encoder.output["backbone" if tap == FEATURE_MAP else tap])
     images = _test_images(source.input_shape[1:])

@@ -57,6 +57,7 @@ def start(
     recipe: Mapping[str, Any],
     devices: Sequence[str],
     replicas: int,
+    batch_size: int,
     budget: float | None,
 ) -> None:
     write_config(folder, recipe)
@@ -75,6 +76,8 @@ def start(
             "backend": backend,
             "devices": list(devices),
             "replicas": replicas,
+            # A set smaller than the recipe's batch is one batch.
+            "batch_size": batch_size,
             "max_time": budget,
         },
     )

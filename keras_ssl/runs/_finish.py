@@ -69,7 +69,6 @@ def _examine(
         "labelled_images": 0 if scored is None else len(scored.x_train),
         "test_images": 0 if scored is None or scored.x_test is None else len(scored.x_test),
         "samples": len(sample.x_train),
-        "tap": subject.tap,
         "choice": choice,
         "trained": sitter.measures(taps),
         **sitter.gallery(taps, subject.tap if choice is None else choice["tap"]),

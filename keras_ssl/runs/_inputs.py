@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from keras_ssl.data import ImageSet, _arrays, _labels, _sources
+from keras_ssl.data._arrays import WHOLE_RANGE
 from keras_ssl.evaluation import _features
 from keras_ssl.runs import _catalog, _progress, _recipe, _start
 from keras_ssl.runs._recipe import Recipe
 
-WHOLE_RANGE = [0.0, 255.0]
 _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
 

@@ -10,6 +10,7 @@ from typing import Any
 from keras_ssl import _checks, _writing, layers
 from keras_ssl.runs import _catalog, _options, _start
 from keras_ssl.runs._catalog import LISTS, TYPES, Table
+from keras_ssl.zoo import _manifest, _registry
 
 Recipe = dict[str, Any]
 Settings = Mapping[str, Any]
@@ -24,15 +25,25 @@ def bundled() -> list[str]:
     return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
 
 
+def _named(name: str) -> Path:
+    """A paper's recipe, or that of a zoo name or a zoo folder."""
+    folder = Path(name).expanduser()
+    if (folder / _manifest.MANIFEST).is_file():
+        return folder / _manifest.RECIPE
+    files = {each: entry / _manifest.RECIPE for each, entry in _registry.folders().items()}
+    files |= {each: _BUNDLED / f"{each}.toml" for each in bundled()}
+    if name not in files and (Path(name).suffix or len(Path(name).parts) > 1):
+        raise FileNotFoundError(f"There is no recipe file {name}.")
+    return files[_checks.choice("recipe", name, files)]
+
+
 def read(source: str | os.PathLike[str] | None) -> Recipe:
     """A recipe from a TOML file or by its name. `None` is the empty recipe."""
     if source is None:
         return {}
     path = Path(source).expanduser()
     if not path.is_file():
-        if path.suffix or len(path.parts) > 1:
-            raise FileNotFoundError(f"There is no recipe file {path}.")
-        path = _BUNDLED / f"{_checks.choice('recipe', str(source), bundled())}.toml"
+        path = _named(str(source))
     if path.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"{path} is larger than 1 MiB, so it is not a recipe.")
     content = path.read_bytes()

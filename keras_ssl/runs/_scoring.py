@@ -7,9 +7,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _run_folder, _writing, evaluation, zoo
+from keras_ssl import _run_folder, _writing, evaluation
 from keras_ssl.data import ImageSet, _labels, _sources
 from keras_ssl.runs import _progress, _recipe
+from keras_ssl.zoo import _fetching, _loading
 
 PathLike = str | os.PathLike[str]
 Results = list[dict[str, Any]]
@@ -41,7 +42,7 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1']
     """
-    encoder = zoo.load(model)
+    encoder = _loading.as_trained(model)
     return score(encoder, _scored(model, encoder, data, labels, progress), "trained")
 
 
@@ -81,7 +82,7 @@ def fine_tune(
     files += [file.with_suffix(".classes.json") for file in files]
     for file in files:
         _writing.check_free(file, overwrite)
-    encoder = zoo.load(model)
+    encoder = _loading.as_trained(model)
     images = _scored(model, encoder, data, labels, progress)
     results = score(encoder, images, "trained", taps=[tap])
     classifier = evaluation.fine_tune(
@@ -110,7 +111,7 @@ def score(encoder: keras.Model, images: ImageSet, model: str, **options: Any) ->
 def own_recipe(model: PathLike) -> _recipe.Recipe:
     """That of a run folder. Other models have none."""
     config = Path(model).expanduser() / _run_folder.CONFIG
-    return _recipe.read(config) if config.is_file() else {}
+    return {} if _fetching.is_remote(model) or not config.is_file() else _recipe.read(config)
 
 
 def _scored(
@@ -124,19 +125,9 @@ def _scored(
     source = own.get("data") if data is None else _sources.absolute(os.fspath(data))
     if labels is None and source == own.get("data"):
         labels = own.get("labels")
-    shape = encoder.input_shape[1:]
-    _, images = _labels.read(
-        source,
-        None if labels is None else os.fspath(labels),
-        _sources.wanted(shape[:2], shape[2]),
-        _progress.counting(progress, "reading"),
-    )
-    if images is None:
-        raise ValueError(
-            f"{source} has too few labels to score with. Expected a folder per class, --labels or "
-            "`y_train`, with at least two classes and several images of each."
-        )
-    return _labels.only_labelled(images)
+    labels = None if labels is None else os.fspath(labels)
+    report = _progress.counting(progress, "reading")
+    return _labels.scored(source, labels, encoder.input_shape[1:], report)
 
 
 class _Reporting(keras.callbacks.Callback):

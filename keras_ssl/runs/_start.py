@@ -1,13 +1,14 @@
 """Backbones that a run starts from, when they are trained already."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from keras_ssl import _graphs, backbones, zoo
+from keras_ssl import backbones, zoo
 from keras_ssl.backbones import _pretrained
 from keras_ssl.data._image import Wanted
 from keras_ssl.models import _encoder
@@ -17,18 +18,9 @@ TYPE = "pretrained"
 
 
 def backbone(source: str, input_shape: Sequence[int], weights: str | None = None) -> keras.Model:
-    if not _loading.is_source(source):
-        return backbones.pretrained(source, input_shape, weights=weights)
-    model = zoo.load(source, "backbone")
-    if tuple(input_shape) == model.input_shape[1:]:
-        return model
-    try:
-        return _graphs.resized(model, input_shape)
-    except ValueError as error:
-        raise ValueError(
-            f"{source} takes images of shape {model.input_shape[1:]}, and cannot take "
-            f"{tuple(input_shape)}. Leave `image_size` and `channels` out."
-        ) from error
+    if _loading.is_source(source):
+        return zoo.load(source, "backbone", input_shape=input_shape)
+    return backbones.pretrained(source, input_shape, weights=weights)
 
 
 def is_source(name: Any) -> bool:
@@ -36,7 +28,8 @@ def is_source(name: Any) -> bool:
 
 
 def absolute(source: Any) -> Any:
-    is_path = isinstance(source, str) and Path(source).expanduser().exists()
+    # A long address is no valid path, and `Path.exists` would raise.
+    is_path = isinstance(source, str) and os.path.exists(Path(source).expanduser())  # noqa: PTH110
     return str(Path(source).expanduser().absolute()) if is_path else source
 
 
@@ -48,7 +41,7 @@ def saved(table: dict[str, Any]) -> str | None:
 def wanted(table: dict[str, Any], asked: Wanted) -> Wanted:
     """What the user did not ask of the images, the backbone does."""
     if source := saved(table):
-        height, width, channels = zoo.load(source).input_shape[1:]
+        height, width, channels = _loading.as_trained(source).input_shape[1:]
         return Wanted(asked.size or (height, width), asked.channels or channels)
     return dataclasses.replace(asked, side=_pretrained.SIDE) if table["type"] == TYPE else asked
 
@@ -62,7 +55,7 @@ def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
     def form(layers: Sequence[keras.Layer]) -> list[Any]:
         return [(type(layer), [tuple(w.shape) for w in layer.weights]) for layer in layers]
 
-    trained = _encoder.heads_of(zoo.load(source)) if (source := saved(table)) else []
+    trained = _encoder.heads_of(_loading.as_trained(source)) if (source := saved(table)) else []
     if form(trained) == form(heads):
         for head, old in zip(heads, trained, strict=True):
             head.set_weights(old.get_weights())

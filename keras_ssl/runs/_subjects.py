@@ -13,7 +13,7 @@ from keras_ssl.data import _arrays, _cache
 from keras_ssl.evaluation import _features
 from keras_ssl.models import _encoder, _feeding, _views
 from keras_ssl.runs import _assembly, _progress
-from keras_ssl.runs._inputs import WHOLE_RANGE, Inputs
+from keras_ssl.runs._inputs import Inputs
 
 
 class Whole:
@@ -136,7 +136,7 @@ def _for_raw_pixels(
     """The method's encoder, with the stretch of the pixels inside."""
     backbone = method.backbone
     low, high = inputs.recipe["pixel_range"]
-    if [low, high] != WHOLE_RANGE:
+    if [low, high] != _arrays.WHOLE_RANGE:
         images, scale = keras.Input(inputs.shape, name="images"), 255 / (high - low)
         stretched = keras.layers.Rescaling(scale, -low * scale)(images)
         backbone = keras.Model(images, backbone(stretched), name="stretched_backbone")

@@ -48,7 +48,7 @@ def train(
     Args:
         data: Any source that `kssl.data.load` takes. `None` is the recipe's, or else the sample.
         out: The run folder.
-        recipe: A TOML file, or the name of a bundled recipe.
+        recipe: A TOML file, or the name of a paper's recipe or of a zoo entry.
         settings: Changes to the recipe, such as `{"epochs": 5, "loss.temperature": 0.1}`.
         overwrite: Replace a run that `out` holds already.
         progress: Called with a `Progress` after each step.
@@ -78,7 +78,8 @@ def train(
         run.recipe["steps"] = loop.steps_within(budget)
     if devices.is_chief:
         _files.claim(folder, overwrite)
-        _files.start(folder, run.recipe, devices.names(), devices.replicas, budget)
+        size = loop.batches.batch_size
+        _files.start(folder, run.recipe, devices.names(), devices.replicas, size, budget)
     return run.finish(loop)
 
 

@@ -1,7 +1,8 @@
-"""Opens trained encoders."""
+"""Trained encoders: those that ship with the package, and your own."""
 
 from keras_ssl.zoo._loading import load
-from keras_ssl.zoo._manifest import info, list_models
 from keras_ssl.zoo._publishing import add
+from keras_ssl.zoo._registry import info, list_models
+from keras_ssl.zoo._verifying import verify
 
-__all__ = ["add", "info", "list_models", "load"]
+__all__ = ["add", "info", "list_models", "load", "verify"]

@@ -1,37 +1,115 @@
 """Loads an encoder from wherever it is."""
 
-import hashlib
-import os
+import functools
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import keras
-import numpy as np
 
-from keras_ssl import _checks, _run_folder, layers, models
-from keras_ssl.backbones import _pretrained
-from keras_ssl.evaluation import _features
+from keras_ssl import _checks, _extras, _graphs, _run_folder, _run_record, layers, models
+from keras_ssl.backbones import _pixels, _pretrained
 from keras_ssl.models import _encoder
-from keras_ssl.zoo import _manifest
+from keras_ssl.zoo import _archive, _fetching, _manifest, _registry
+from keras_ssl.zoo._registry import Source
 
-Source = str | os.PathLike[str]
+_EXPECTED = "a run folder, a .keras file or a zoo name"
 
 
-def load(name_or_path: Source, tap: str | None = None) -> keras.Model:
+def load(
+    name_or_path: Source, tap: str | None = None, *, input_shape: Sequence[int] | None = None
+) -> keras.Model:
     """A trained encoder, from images on the 0-255 scale to its taps.
 
+    Hashes are checked at every load, and no code is run from a file. Downloads are cached.
+
     Args:
-        name_or_path: A zoo name, a zoo folder, a run folder, or a `.keras` file of an encoder, a
-            method or a backbone. A zoo folder's hash is checked.
+        name_or_path: One of these:
+            - A name from `list_models`, or a zoo folder.
+            - A run folder, or a `.keras` file of an encoder, a method or a backbone.
+            - `"hf://OWNER/REPO"`, a zoo folder on Hugging Face.
+            - `"https://...#sha256=HASH"`, a `.keras` file or a `manifest.json`.
         tap: Return only this tap: `"backbone"` is before the projection head, and `"projection"`
             after it. The result can be the backbone of a method. `None` gives a dict of all.
+        input_shape: (height, width, channels), for a model of just that size. By default it takes
+            any height and width if its layers can, and otherwise those that it was trained on.
+            Features are best near that size.
 
     Example:
 
-    >>> kssl.models.SimCLR(backbone).encoder.save(folder / "encoder.keras")
-    >>> kssl.zoo.load(folder / "encoder.keras", tap="projection").output_shape
-    (None, 128)
+    >>> backbone = kssl.zoo.load("fashion-mnist-simclr-nonneg", tap="backbone")
+    >>> backbone.predict(kssl.data.load().x_test[:4], verbose=0).shape
+    (4, 512)
     """
-    encoder = _open(name_or_path)
+    if input_shape is None:
+        return _tapped(_graphs.of_any_size(_open(name_or_path)), tap)
+    shape = _pixels.image_shape(input_shape)
+    encoder = _open(name_or_path, shape)
+    if shape != (own := encoder.input_shape[1:]):
+        try:
+            encoder = _graphs.copy(_graphs.resized(encoder, shape))
+        except Exception as error:  # Each backend has errors of its own for a wrong shape.
+            raise ValueError(
+                f"{name_or_path} takes images of shape {own}, and cannot take {shape}. Bring the "
+                "images to its shape."
+            ) from error
+    return _tapped(encoder, tap)
+
+
+def as_trained(source: Source, tap: str | None = None) -> keras.Model:
+    """As `load`, for images of the size that it was trained on."""
+    return _tapped(_open(source), tap)
+
+
+def is_source(name: object) -> bool:
+    if not isinstance(name, str):
+        return False
+    if name.startswith(_fetching.HUB) and "#" not in name:
+        try:
+            return _is_on_the_hub(name)
+        except ConnectionError:
+            # KerasHub has a cache of its own.
+            return False
+    if _fetching.is_remote(name) or name.endswith(".keras"):
+        return True
+    is_run = (Path(name).expanduser() / _run_folder.CONFIG).is_file()
+    return is_run or _registry.find(name) is not None
+
+
+def from_entry(entry: _manifest.Entry, shape: Sequence[int] | None = None) -> keras.Model:
+    """`shape` is for a backbone that is built anew, at any size."""
+    manifest, file = entry.manifest, entry.weights()
+    with _fetching.forgetting_on_failure(file):
+        encoder = _archive.read(file)
+    if manifest.get("backbone"):
+        _extras.require("keras_hub", "hub")
+        shape = shape or manifest["input_shape"]
+        backbone = _pretrained.pretrained(f"hub:{entry.backbone()}", shape)
+        encoder = _encoder.assemble(backbone, _encoder.heads_of(encoder), shape)
+    else:
+        encoder, shape = _as_encoder(encoder, file), manifest["input_shape"]
+    if (found := signature(encoder)) != (expected := (list(shape), manifest["taps"])):
+        raise ValueError(
+            f"{file} has the input shape and the taps {found}, and its manifest expects "
+            f"{expected}. Write the folder again with `keras-ssl zoo add`."
+        )
+    return encoder
+
+
+def signature(encoder: keras.Model) -> tuple[list[int], dict[str, int]]:
+    return list(encoder.input_shape[1:]), {tap: x.shape[-1] for tap, x in encoder.output.items()}
+
+
+@functools.cache
+def _is_on_the_hub(address: str) -> bool:
+    """Other repositories are KerasHub's to open."""
+    try:
+        return _registry.find(address) is not None
+    except FileNotFoundError:
+        return False
+
+
+def _tapped(encoder: keras.Model, tap: str | None) -> keras.Model:
     _pretrained.protect(encoder)
     if tap is not None:
         output = encoder.output[_checks.choice("tap", tap, encoder.output)]
@@ -39,67 +117,45 @@ def load(name_or_path: Source, tap: str | None = None) -> keras.Model:
     return _encoder.checking_scale(encoder)
 
 
-def is_source(name: object) -> bool:
-    if not isinstance(name, str):
-        return False
-    is_run = (Path(name).expanduser() / _run_folder.CONFIG).is_file()
-    return is_run or name.endswith(".keras") or _manifest.find(name) is not None
+def _open(source: Source, shape: Sequence[int] | None = None) -> keras.Model:
+    is_remote = _fetching.is_remote(source)
+    file = _remote_file(str(source)) if is_remote else _local_file(Path(source).expanduser())
+    if file is None:
+        return from_entry(_registry.require(source, _EXPECTED), shape)
+    with _fetching.forgetting_on_failure(file):
+        return _as_encoder(_archive.read(file), file)
 
 
-def fixed_outputs(encoder: keras.Model) -> dict[str, list[float]]:
-    """The mean and the root mean square of each tap, for an image that a formula gives."""
-    shape = encoder.input_shape[1:]
-    image = (np.arange(np.prod(shape)) * 37 % 256).reshape(1, *shape)
-    taps = _features.run(encoder, image)
-    return {tap: [float(x.mean()), float(np.sqrt(np.square(x).mean()))] for tap, x in taps.items()}
+def _remote_file(source: str) -> Path | None:
+    if not urlsplit(source).path.endswith(".keras"):
+        return None
+    address, sha256 = _fetching.split_hash(source)
+    return _fetching.fetch(address, sha256, _fetching.cached(f"{sha256}.keras"))
 
 
-def _open(source: Source) -> keras.Model:
-    path = Path(source).expanduser()
+def _local_file(path: Path) -> Path | None:
+    if path.name == _manifest.MANIFEST or (path / _manifest.MANIFEST).is_file():
+        return None
     if path.is_file():
-        return _from_file(path)
-    if (path / _run_folder.ENCODER).is_file() and not (path / _manifest.MANIFEST).exists():
-        return _from_file(path / _run_folder.ENCODER)
+        if path.suffix != ".keras":
+            raise ValueError(f"Expected {_EXPECTED}. Received {path}.")
+        return path
+    if (path / _run_folder.ENCODER).is_file():
+        return path / _run_folder.ENCODER
     if (path / _run_folder.CONFIG).is_file():
-        raise FileNotFoundError(
-            f"The run {path} has not finished. Finish it with: keras-ssl train --resume {path}"
-        )
-    folder = _manifest.find(source)
-    if folder is None:
-        raise FileNotFoundError(
-            f"Expected a run folder, a .keras file or a zoo name. There is none at {path}. "
-            f"Zoo names: {', '.join(_manifest.list_models()) or 'none'}."
-        )
-    return _from_zoo(folder)
+        raise _run_record.unfinished(path)
+    return None
 
 
-def _from_zoo(folder: Path) -> keras.Model:
-    manifest = _manifest.info(folder)
-    file = folder / Path(manifest["weights"]["location"]).name
-    with file.open("rb") as handle:
-        found = hashlib.file_digest(handle, "sha256").hexdigest()
-    if found != manifest["weights"]["sha256"]:
-        raise ValueError(
-            f"{file} has the SHA-256 {found}, and its manifest expects "
-            f"{manifest['weights']['sha256']}. Fetch the folder again."
-        )
-    return _from_file(file)
-
-
-def _from_file(file: Path) -> keras.Model:
-    if file.suffix != ".keras":
-        raise ValueError(f"Expected a run folder, a .keras file or a zoo name. Received {file}.")
-    try:
-        model = keras.saving.load_model(file, compile=False)
-    except Exception as error:  # Damage shows up as almost any error, by where it falls.
-        raise ValueError(f"Cannot load {file} as a Keras model: {str(error)[:300]}") from error
+def _as_encoder(model: keras.Model, file: Path) -> keras.Model:
     model = model.encoder if isinstance(model, models.Method) else model
     shape = getattr(model, "input_shape", ())
     if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
         raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
+    size = _graphs.usual_size(model) or [side or _pretrained.SIDE for side in shape[1:3]]
+    shape = (*size, shape[3])
     if isinstance(model, keras.Function) and isinstance(model.output, dict):
-        return model
+        return model if model.input_shape[1:] == shape else _graphs.resized(model, shape)
     # A bare backbone is scaled and pooled as it is in training.
-    shape = (*(side or _pretrained.SIDE for side in shape[1:3]), shape[3])
     whole = _encoder.assemble(model, [layers.Projector(())], shape)
     return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")

@@ -1,77 +1,191 @@
 """Makes a zoo folder of a finished run."""
 
-import hashlib
-import json
-import os
 import re
 import shutil
-import tomllib
 from pathlib import Path
 from typing import Any
 
+import keras
 import tomli_w
 
-from keras_ssl import _run_folder, _writing
-from keras_ssl.zoo import _loading, _manifest
+from keras_ssl import _checks, _run_folder, _run_record, _writing
+from keras_ssl.backbones import _pretrained
+from keras_ssl.data import _arrays, _labels
+from keras_ssl.models import _encoder
+from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
+from keras_ssl.zoo._registry import Source
+
+_HEAD = "head.keras"
 
 
 def add(
-    run: str | os.PathLike[str], name: str, zoo: str | os.PathLike[str] = "zoo", *, license: str
+    run: Source,
+    name: str | None = None,
+    zoo: Source = "zoo",
+    *,
+    license: str = "unknown",
+    dataset: str | None = None,
+    description: str = "",
+    float16: bool = False,
 ) -> Path:
-    """Writes the folder `zoo/name`, with a run's encoder, recipe, scores and hash.
+    """Writes the folder `zoo/name`: a run's weights, its recipe, a manifest and a card.
+
+    Of a run on a frozen `hf://` backbone only the head is stored, with the backbone's revision
+    and hashes.
 
     Args:
         run: A finished run folder.
-        name: Lower-case letters, digits, dots and hyphens. A name that exists is refused.
+        name: Lower-case letters, digits, dots and hyphens. The default follows the run folder's.
+            A name that exists is refused.
         zoo: The folder to write into. List it in `KERAS_SSL_ZOO` to load the model by name.
-        license: The licence of the weights.
+        license: The licence of the weights, such as `"MIT"`.
+        dataset: What the data is, and whom to credit. The default is the name of its file.
+        description: What the model is, for its card.
+        float16: Store the kernels in float16, at under half the size. The stored weights are then
+            scored again, which needs the run's data.
 
     Example:
 
     >>> _ = kssl.runs.train(out=folder, settings={"steps": 1, "batch_size": 8, "evaluate": False})
-    >>> kssl.zoo.add(folder, "mine", folder / "zoo", license="MIT").name
-    'mine'
+    >>> kssl.zoo.verify(kssl.zoo.add(folder, "mine", folder / "zoo", license="MIT"))
+    ['hash', 'outputs']
     """
-    run, target = Path(run).expanduser(), Path(zoo).expanduser() / name
-    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name):
-        raise ValueError(f"A name has lower-case letters, digits, . and -. Received {name!r}.")
-    if target.exists():
-        raise FileExistsError(f"{target} exists, and a name never changes. Choose another name.")
-    if not (run / _run_folder.EVALUATION).is_file():
-        raise FileNotFoundError(f"Expected a finished run folder. There is none at {run}.")
-    encoder, file = _loading.load(run), run / _run_folder.ENCODER
-    recipe = tomllib.loads((run / _run_folder.CONFIG).read_text(encoding="utf-8"))
-    # Paths mean nothing on another machine.
-    recipe.update({key: Path(recipe[key]).name for key in ("data", "labels") if key in recipe})
-    manifest = {
+    folder = Path(run).expanduser()
+    if name is None:
+        name = re.sub(r"[^a-z0-9.]+", "-", folder.resolve().name.lower()).strip("-.")
+    target = _free_folder(Path(zoo).expanduser(), name)
+    if not (folder / _run_folder.CONFIG).is_file():
+        raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
+    record = _run_record.read(folder)
+    recipe, original = _portable(record.recipe), _loading.as_trained(folder)
+    data = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
+    shape, taps = _loading.signature(original)
+    heads = sum(head.count_params() for head in _encoder.heads_of(original))
+    manifest: dict[str, Any] = {
         "name": name,
+        "description": description,
         "license": license,
-        "dataset": recipe.get("data", "the bundled sample of Fashion-MNIST"),
-        "input_shape": list(encoder.input_shape[1:]),
-        "taps": {tap: x.shape[-1] for tap, x in encoder.output.items()},
-        "weights": {
+        "dataset": dataset or (Path(data).name if Path(data).is_absolute() else data),
+        "input_shape": shape,
+        "taps": taps,
+        "parameters": {"backbone": original.count_params() - heads, "head": heads},
+    }
+    if preset := _frozen_preset(recipe, shape):
+        manifest["backbone"] = preset
+    with _writing.atomic_folder(target) as partial:
+        partial.mkdir()
+        file = _store(original, folder, partial, preset is not None, float16)
+        manifest["weights"] = {
             "location": file.name,
             "size": file.stat().st_size,
-            "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
-        },
-        "results": _writing.read_json(run / _run_folder.EVALUATION)["results"],
-        "compute": _compute(run, recipe["batch_size"]),
-        "outputs": _loading.fixed_outputs(encoder),
-    }
-    with _writing.atomic_folder(target) as partial:
+            "sha256": _fetching.sha256_of(file),
+            "dtype": "float16" if float16 else "float32",
+        }
+        stored = _manifest.Entry(manifest, partial)
+        manifest["outputs"] = _checked_outputs(stored, original)
+        manifest |= _results(record, stored if float16 else None)
+        manifest["compute"] = _compute(record)
         _writing.write_json(partial / _manifest.MANIFEST, manifest)
-        _writing.write_text(partial / "recipe.toml", tomli_w.dumps(recipe))
-        shutil.copyfile(file, partial / file.name)
+        text = tomli_w.dumps({"format": _writing.FORMAT, **recipe})
+        _writing.write_text(partial / _manifest.RECIPE, text)
+        _writing.write_text(partial / _manifest.CARD, _card.of(manifest, recipe))
     return target
 
 
-def _compute(run: Path, batch_size: int) -> dict[str, Any]:
-    log = list(map(json.loads, (run / _run_folder.METRICS).read_text().splitlines()))
-    starts = [0, *(line["step"] for line in log)]
-    seconds = sum(
-        (line["step"] - start) * batch_size / line["images_per_second"]
-        for line, start in zip(log, starts, strict=False)
-    )
-    machine = _writing.read_json(run / _run_folder.ENVIRONMENT)
-    hardware = {key: machine[key] for key in ("cores", "devices")}
-    return {"steps": starts[-1], "seconds": round(seconds), **hardware}
+def _free_folder(zoo: Path, name: str) -> Path:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,95}", name) or name.endswith((".keras", ".json")):
+        raise ValueError(
+            "A name has up to 96 lower-case letters, digits, dots and hyphens, and no file ending. "
+            f"Received {name!r}. Choose another with --name."
+        )
+    if (zoo / name).exists():
+        raise FileExistsError(f"{zoo / name} exists, and a name never changes. Choose another.")
+    return zoo / name
+
+
+def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
+    """For other data on another machine. An address may hold a password."""
+
+    def placeless(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if _fetching.is_remote(value):
+            return re.sub(r"(?<=//)[^/@]*@|\?[^#]*", "", value)
+        prefix, path = re.findall(r"(?s)^(hub:|cv:|)(.*)", value)[0]
+        is_path = Path(path).expanduser().is_absolute()
+        return f"{prefix}PATH/TO/{Path(path).name}" if is_path else value
+
+    kept = {key: value for key, value in recipe.items() if key not in ("data", "labels")}
+    backbone = {key: placeless(value) for key, value in recipe["backbone"].items()}
+    return {**kept, "precision": "auto", "backbone": backbone}
+
+
+def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] | None:
+    """The revision and the hashes of a backbone that is still just as Hugging Face has it."""
+    source = recipe["backbone"].get("source", "")
+    is_unchanged = recipe["freeze_backbone"] and recipe["pixel_range"] == _arrays.WHOLE_RANGE
+    if not is_unchanged or not source.startswith(_fetching.HUB) or _loading.is_source(source):
+        return None
+    from huggingface_hub import hf_hub_download
+
+    # This brings the files that KerasHub needs into Hugging Face's cache.
+    _pretrained.pretrained(source, shape)
+    snapshot = Path(hf_hub_download(source.removeprefix(_fetching.HUB), "config.json")).parent
+    files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
+    hashes = {file.name: _fetching.sha256_of(file) for file in files}
+    return {"source": f"{source}@{snapshot.name}", "files": hashes}
+
+
+def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float16: bool) -> Path:
+    file = entry / (_HEAD if only_head else _run_folder.ENCODER)
+    if only_head:
+        features = keras.Input(encoder.output["backbone"].shape[1:], name="features")
+        taps = _encoder.project(_encoder.heads_of(encoder), features)
+        keras.Model(features, taps, name="head").save(file)
+    else:
+        shutil.copyfile(run / _run_folder.ENCODER, file)
+    if _checks.flag("float16", float16):
+        with _writing.atomic(file) as smaller:
+            _archive.halve(file, smaller)
+    return file
+
+
+def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str, list[float]]:
+    outputs = _verifying.stored_outputs(stored)
+    # Rounding may tip a later tap over a threshold of its head.
+    if "backbone" in _verifying.differing(outputs, _verifying.fixed_outputs(original), 0.02):
+        raise ValueError(
+            "The stored backbone gives other features than the run's, so nothing was written. "
+            "Leave out --float16; or, if the backbone changed on Hugging Face, train again."
+        )
+    return outputs
+
+
+def _results(record: _run_record.Run, rounded: _manifest.Entry | None) -> dict[str, Any]:
+    rows = [
+        {"model": model, "tap": tap, "metric": metric, "value": value}
+        for (model, tap, metric), value in record.scores.items()
+    ]
+    if not rows:
+        return {"results": []}
+    counts = {"train": record.portrait["labelled_images"], "test": record.portrait["test_images"]}
+    if rounded is not None:
+        source = record.recipe.get("data"), record.recipe.get("labels")
+        images = _labels.scored(*source, rounded.manifest["input_shape"])
+        if _verifying.counts(images) != counts:
+            raise ValueError(
+                f"{source[0]} has changed since the run, so float16 weights cannot be scored as "
+                "it was. Restore the data, or leave out --float16."
+            )
+        rows = _verifying.rescored(rounded, images) + [x for x in rows if x["model"] != "trained"]
+    return {"results": rows, "scored_on": counts}
+
+
+def _compute(record: _run_record.Run) -> dict[str, Any]:
+    keys = "batch_size", "processor", "cores", "devices", "versions"
+    return {
+        "steps": record.log[-1]["step"],
+        "seconds": round(record.seconds),
+        "precision": record.recipe["precision"],
+        **{key: record.environment[key] for key in keys},
+    }

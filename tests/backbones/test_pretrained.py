@@ -93,7 +93,14 @@ def test_a_head_on_frozen_dinov2_from_the_command_line(tmp_path):
     command = "-m", "keras_ssl", "train", files.by_class(tmp_path / "photos", 15), "--out", tmp_path
     output, _ = parts.finish(parts.start(*command, *flags))
     assert "The backbone was frozen" in output
-    assert np.min(kssl.zoo.load(tmp_path, "projection")(parts.images(2))) == 0
+    expected = kssl.zoo.load(tmp_path, "projection")(parts.images(2))
+    assert np.min(expected) == 0
+    entry = kssl.zoo.add(tmp_path, "head", tmp_path / "zoo")
+    assert sum(file.stat().st_size for file in entry.iterdir()) < 2e6
+    found = kssl.zoo.load(entry, "projection")(parts.images(2))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    larger = kssl.zoo.load(entry, "projection", input_shape=(140, 140, 3))
+    assert larger(parts.images(1, (140, 140, 3))).shape == (1, 128)
 
 
 @pytest.mark.extras

@@ -64,7 +64,7 @@ def test_a_zoo_name_starts_a_gentle_run_at_another_size(trained, tmp_path, monke
     assert config["backbone"] == {"type": "pretrained", "source": "mine"}
     assert config["optimizer"]["type"] == "adamw"
     before, after = (kssl.zoo.load(each) for each in ("mine", tmp_path / "run"))
-    assert after.input_shape == (None, 12, 12, 3)
+    assert keras.saving.load_model(tmp_path / "run/encoder.keras").input_shape[1:] == (12, 12, 3)
     moved = [
         np.abs(a - b).max()
         for a, b in zip(before.trainable_weights, after.trainable_weights, strict=True)
@@ -73,7 +73,7 @@ def test_a_zoo_name_starts_a_gentle_run_at_another_size(trained, tmp_path, monke
 
 
 def test_the_teacher_starts_as_the_loaded_student_with_a_gentle_optimizer(trained):
-    model = kssl.models.BYOL(kssl.zoo.load(trained, "backbone"))
+    model = kssl.models.BYOL(kssl.zoo.load(trained, "backbone", input_shape=parts.SHAPE))
     model.compile()
     assert isinstance(model.optimizer, keras.optimizers.AdamW)
     expected = kssl.zoo.load(trained)(parts.images())["backbone"]

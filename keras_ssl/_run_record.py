@@ -34,6 +34,15 @@ class Run:
         """The tap that training is judged by: the backbone, unless that was frozen."""
         return "projection" if self.recipe.get("freeze_backbone") else "backbone"
 
+    @property
+    def seconds(self) -> float:
+        """Spent on training steps."""
+        starts = [0, *(line["step"] for line in self.log)]
+        return sum(
+            (line["step"] - start) * self.environment["batch_size"] / line["images_per_second"]
+            for line, start in zip(self.log, starts, strict=False)
+        )
+
     def measures(self, model: str = "trained") -> dict[str, dict[str, Any]]:
         return self.portrait.get(model, {})
 
@@ -56,11 +65,15 @@ def read_all(sources: Sequence[str | os.PathLike[str]]) -> list[Run]:
     return [read(folder, folder.relative_to(shared).as_posix()) for folder in folders]
 
 
-def read(folder: Path, name: str) -> Run:
+def unfinished(folder: Path) -> FileNotFoundError:
+    return FileNotFoundError(
+        f"The run {folder} has not finished. Finish it with: keras-ssl train --resume {folder}"
+    )
+
+
+def read(folder: Path, name: str = "") -> Run:
     if not (folder / _run_folder.EVALUATION).is_file():
-        raise FileNotFoundError(
-            f"The run {folder} has not finished. Finish it with: keras-ssl train --resume {folder}"
-        )
+        raise unfinished(folder)
 
     def optional(file: str) -> dict[str, Any]:
         return _writing.read_json(folder / file) if (folder / file).is_file() else {}

@@ -1,0 +1,105 @@
+"""Writes an entry's card from its manifest and its recipe."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from keras_ssl._run_record import METRICS
+
+Table = Mapping[str, Any]
+
+
+def of(manifest: Table, recipe: Table) -> str:
+    name, (height, width, channels) = manifest["name"], manifest["input_shape"]
+    facts = {
+        "Input": f"{height} x {width} x {channels}, pixels from 0 to 255",
+        "Backbone": _backbone(manifest, recipe),
+        "Head": _head(manifest, recipe["projector"]),
+        "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),
+        "Data": _text(manifest["dataset"]),
+        "Compute": _compute(manifest["compute"], recipe),
+        "File": "{size:,} bytes, with kernels in {dtype}".format(**manifest["weights"]),
+        "Licence": _text(manifest["license"]),
+    }
+    tap = "projection" if recipe["freeze_backbone"] else "backbone"
+    parts = [
+        # Hugging Face reads this header.
+        f"---\nlibrary_name: keras-ssl\n{_licence_line(manifest['license'])}---",
+        f"# {name}",
+        _text(manifest["description"]),
+        _table(["Property", "Value"], [[key, value] for key, value in facts.items()]),
+        *_scores(manifest),
+        "```python\nimport keras_ssl as kssl",
+        f'model = kssl.zoo.load("{name}", tap="{tap}")\n```',
+        f"`keras-ssl zoo verify {name} --data DATA` checks this card, and "
+        f"`keras-ssl train DATA --recipe {name}` trains the model again. If `keras-ssl zoo list` "
+        "lacks the name, give this folder's path in its place.",
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _licence_line(licence: str) -> str:
+    is_identifier = re.fullmatch(r"[A-Za-z][\w.+-]*", licence)
+    return f"license: {json.dumps(licence.lower() if is_identifier else 'other')}\n"
+
+
+def _types(tables: list[Table]) -> str:
+    return " and ".join(f"`{table['type']}`" for table in tables)
+
+
+def _backbone(manifest: Table, recipe: Table) -> str:
+    size, table = f"{manifest['parameters']['backbone']:,} weights", recipe["backbone"]
+    if "source" not in table:
+        return f"`{table['type']}`, {size}"
+    state = "frozen" if recipe["freeze_backbone"] else "trained further"
+    where = ", downloaded under its own licence" if "backbone" in manifest else ""
+    return f"{_text(table['source'])}, {size}, {state}{where}"
+
+
+def _head(manifest: Table, tables: list[Table]) -> str:
+    if all(table["type"] == "mlp" and not table["units"] for table in tables):
+        return "none"
+    return f"{_types(tables)}, {manifest['parameters']['head']:,} weights"
+
+
+def _compute(compute: Table, recipe: Table) -> str:
+    gpus = sum("gpu" in x.lower() or "cuda" in x.lower() for x in compute["devices"])
+    machine = f"{compute['cores']} cores ({_text(compute['processor'])})"
+    machine += f" and {gpus} GPUs" if gpus else ""
+    seconds = compute["seconds"]
+    time = f"{seconds} seconds" if seconds < 120 else f"{seconds / 60:.0f} minutes"
+    time += " without computing the features" if recipe["freeze_backbone"] else ""
+    return (
+        f"{compute['steps']:,} steps of batch {compute['batch_size']} in {time}, on {machine}, in "
+        f"{compute['precision']}, with seed {recipe['seed']}"
+    )
+
+
+def _scores(manifest: Table) -> list[str]:
+    found = {(x["tap"], x["metric"], x["model"]): x["value"] for x in manifest["results"]}
+    if not found:
+        return ["It has not been scored."]
+    columns = {
+        f"{title}{when}": (metric, model)
+        for metric, title in METRICS.items()
+        for model, when in (("trained", ""), ("initial", " at the start"))
+    }
+    rows = [
+        [f"`{tap}`", str(width), *(f"{found[tap, *key]:.1%}" for key in columns.values())]
+        for tap, width in manifest["taps"].items()
+    ]
+    note = (
+        "Top-1 accuracy of the stored weights on {test:,} test images, with the labels of "
+        "{train:,} training images. It is one run."
+    ).format(**manifest["scored_on"])
+    return [_table(["Tap", "Width", *columns], rows), note]
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _text(text: str) -> str:
+    """Shown as it was typed, and not as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|&#~])", r"\\\1", " ".join(text.split()))

@@ -1,0 +1,125 @@
+"""Checks that an entry still computes what its manifest says."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl import evaluation
+from keras_ssl.data import ImageSet, _labels
+from keras_ssl.evaluation import _features
+from keras_ssl.zoo import _loading, _manifest, _registry
+from keras_ssl.zoo._registry import Source
+
+Outputs = Mapping[str, Sequence[float]]
+
+# Of a tap's largest stored number. Backends differ by about a millionth.
+_OUTPUT_TOLERANCE = 2e-3
+_SCORE_TOLERANCE = 0.005
+_PARTS = 8
+
+
+class OtherData(ValueError):
+    """The entry is sound, but its scores are not of this data."""
+
+
+def verify(
+    name: Source,
+    data: Source | None = None,
+    *,
+    labels: Source | None = None,
+) -> list[str]:
+    """Checks an entry's hashes and its outputs for a fixed image, and given the data, its scores.
+
+    Args:
+        name: Anything that `info` takes.
+        data: The data that the entry was scored on. Each score must come back to 0.5 points.
+        labels: A CSV or a class folder, in place of the data's own labels.
+
+    Returns:
+        What was checked: `"hash"`, `"outputs"`, and with `data`, `"scores"`.
+
+    Raises:
+        ValueError: If anything differs.
+
+    Example:
+
+    >>> kssl.zoo.verify("fashion-mnist-simclr-nonneg")
+    ['hash', 'outputs']
+    """
+    entry = _registry.require(name)
+    if taps := differing(stored_outputs(entry), entry.manifest["outputs"], _OUTPUT_TOLERANCE):
+        raise ValueError(
+            f"For the fixed image, {name} gives other outputs than its manifest holds, in "
+            f"{', '.join(taps)}. These are other weights, or this Keras computes them differently."
+        )
+    if data is None:
+        return ["hash", "outputs"]
+    source = os.fspath(data), None if labels is None else os.fspath(labels)
+    # At the images' own size, since enlarging a whole set only to count it would be slow.
+    _check_counts(entry, _labels.scored(*source, None), data)
+    scores = rescored(entry, _labels.scored(*source, entry.manifest["input_shape"]))
+    found = {(row["tap"], row["metric"]): row["value"] for row in scores}
+    for row in entry.scores():
+        value = found.get((row["tap"], row["metric"]), np.nan)
+        if not abs(value - row["value"]) <= _SCORE_TOLERANCE + 1e-9:
+            raise ValueError(
+                f"On {data}, {row['metric']} of `{row['tap']}` is {value:.2%}, and the card of "
+                f"{name} says {row['value']:.2%}. Its data is {entry.manifest['dataset']}."
+            )
+    return ["hash", "outputs", "scores"]
+
+
+def fixed_image(shape: Sequence[int]) -> np.ndarray:
+    """Stripes that a formula gives, so that no picture has to be stored."""
+    rows, columns, channels = np.indices(shape)
+    return ((7 * rows + 13 * columns + 85 * channels + rows * columns // 4) % 256).astype("uint8")
+
+
+def stored_outputs(entry: _manifest.Entry) -> dict[str, list[float]]:
+    # A GPU's shorter products could tip a feature over a threshold of the head.
+    with keras.device("cpu"):
+        return fixed_outputs(_loading.from_entry(entry))
+
+
+def fixed_outputs(encoder: keras.Model) -> dict[str, list[float]]:
+    taps = _features.run(encoder, fixed_image(encoder.input_shape[1:])[None])
+    return {tap: summary(x[0]) for tap, x in taps.items()}
+
+
+def summary(features: np.ndarray) -> list[float]:
+    """The mean of each eighth. A few single features of a sparse tap would all be 0."""
+    parts = np.array_split(features, min(_PARTS, len(features)))
+    return [float(f"{part.mean():.6g}") for part in parts]
+
+
+def differing(found: Outputs, expected: Outputs, tolerance: float) -> list[str]:
+    def agrees(a: Sequence[float], b: Sequence[float]) -> bool:
+        margin = tolerance * max(map(abs, b), default=0) + 1e-6
+        return len(a) == len(b) and np.allclose(a, b, rtol=0, atol=margin)
+
+    return [tap for tap in found if not agrees(found[tap], expected.get(tap, ()))]
+
+
+def rescored(entry: _manifest.Entry, images: ImageSet) -> list[dict[str, Any]]:
+    encoder = _loading.from_entry(entry)
+    split = images.x_train, images.y_train, images.x_test, images.y_test
+    return [{"model": "trained", **row} for row in evaluation.score_taps(encoder, *split)]
+
+
+def counts(images: ImageSet) -> dict[str, int]:
+    assert images.x_test is not None
+    return {"train": len(images.x_train), "test": len(images.x_test)}
+
+
+def _check_counts(entry: _manifest.Entry, images: ImageSet, data: Source) -> None:
+    name, expected = entry.manifest["name"], entry.manifest.get("scored_on")
+    if not entry.scores() or expected is None:
+        raise OtherData(f"{name} has no scores to reproduce.")
+    if (found := counts(images)) != expected:
+        raise OtherData(
+            f"{name} was scored on {expected['train']:,} + {expected['test']:,} images of "
+            f"{entry.manifest['dataset']}, and {data} has {found['train']:,} + {found['test']:,}."
+        )
