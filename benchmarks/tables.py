@@ -3,6 +3,7 @@
 Usage: python benchmarks/tables.py
 """
 
+import json
 import re
 import statistics
 from pathlib import Path
@@ -13,10 +14,20 @@ from layout import table
 
 ROOT = Path(__file__).parent.parent
 NETWORKS = {"convnet": "ConvNet", "resnet18": "ResNet-18"}
+TAPS = ("backbone", "projection")
+METRICS = ("knn_top1", "linear_top1")
 
 
 def hardware() -> str:
-    names = ("quickstart", "methods", "versus_lightly", "costs", "streaming", "frozen")
+    names = (
+        "quickstart",
+        "methods",
+        "versus_lightly",
+        "costs",
+        "streaming",
+        "frozen",
+        "few_labels",
+    )
     found: dict[str, list[str]] = {}
     for name in names:
         found.setdefault(record.describe(record.read(name)), []).append(f"`{name}`")
@@ -30,7 +41,7 @@ def sample_scores() -> dict:
 
 def quickstart() -> str:
     scores, seconds = sample_scores(), record.read("quickstart")["seconds"]
-    columns = [(m, model) for m in ("knn_top1", "linear_top1") for model in ("trained", "initial")]
+    columns = [(m, model) for m in METRICS for model in ("trained", "initial")]
     taps = dict.fromkeys(tap for tap, *_ in scores)
     rows = [[f"`{tap}`", *(scores[tap, *column] for column in columns)] for tap in taps]
     header = ["Tap", "kNN", "kNN untrained", "Linear", "Linear untrained"]
@@ -141,6 +152,28 @@ def frozen() -> str:
     return table(header, rows)
 
 
+def zoo() -> str:
+    rows = []
+    for path in sorted(ROOT.glob("zoo/*/manifest.json"), key=lambda path: path.parent.name):
+        x = json.loads(path.read_text())
+        found = {
+            (r["tap"], r["metric"]): r["value"] for r in x["results"] if r["model"] == "trained"
+        }
+        scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
+        size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
+        rows.append([f"[`{x['name']}`](zoo/{x['name']})", *scores, f"{minutes:.0f}", f"{size:.1f}"])
+    header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear", "Minutes", "MB"]
+    return table(header, rows)
+
+
+def few_labels() -> str:
+    rows = [
+        [f"`{x['entry']}`", *(f"{statistics.mean(x[key]):.1%}" for key in (*TAPS, "scratch"))]
+        for x in record.read("few_labels")["runs"]
+    ]
+    return table(["Entry", "Probe on the backbone", "On the projection", "From scratch"], rows)
+
+
 def headline() -> str:
     results, scores = record.read("versus_lightly"), sample_scores()
     ours, goal = results["keras_ssl"], results["lightly"]["knn"]
@@ -168,7 +201,8 @@ def headline() -> str:
 def filled(text: str) -> str:
     """Each `<!-- name -->` block gets the output of the function of that name."""
     blocks = (hardware, quickstart, methods, race, throughput, speedups, costs, headline)
-    makers = {block.__name__: block for block in (*blocks, streaming, frozen, *claim_tables.BLOCKS)}
+    blocks += (streaming, frozen, zoo, few_labels, *claim_tables.BLOCKS)
+    makers = {block.__name__: block for block in blocks}
     return re.sub(
         r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
         lambda found: f"<!-- {found[1]} -->\n{makers[found[1]]()}\n<!-- /{found[1]} -->",

@@ -1,0 +1,49 @@
+"""The entries that ship with the package."""
+
+import tomllib
+
+import numpy as np
+import pytest
+
+from keras_ssl import runs, zoo
+from keras_ssl.zoo import _card, _registry, _verifying
+from tests import files, parts
+
+FOLDERS = {path.parent.name: path.parent for path in sorted(parts.ROOT.glob("zoo/*/manifest.json"))}
+WHOLE = [name for name in FOLDERS if "backbone" not in zoo.info(FOLDERS[name])]
+
+
+def test_they_are_found_small_and_described():
+    assert list(FOLDERS) == zoo.list_models()
+    assert 0 < sum(zoo.info(name)["weights"]["size"] for name in FOLDERS) < 40e6
+    for name, folder in FOLDERS.items():
+        manifest, recipe = zoo.info(name), tomllib.loads((folder / "recipe.toml").read_text())
+        assert manifest["name"] == name
+        assert _registry.require(name).scores()
+        assert "ResNet-18" in manifest["description"]
+        assert (folder / "README.md").read_text() == _card.of(manifest, recipe)
+
+
+def test_a_published_name_never_changes_its_weights():
+    lines = (parts.ROOT / "tests/compatibility/zoo_hashes.txt").read_text().splitlines()
+    assert lines == [f"{zoo.info(name)['weights']['sha256']} {name}" for name in FOLDERS]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(x, marks=() if x in WHOLE else pytest.mark.extras) for x in FOLDERS],
+)
+def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
+    manifest = zoo.info(name)
+    files.save(tmp_path / "in/a.png", _verifying.fixed_image(manifest["input_shape"]).squeeze())
+    runs.embed(name, tmp_path / "in", tmp_path / "a.npz", tap="projection")
+    found = _verifying.summary(np.load(tmp_path / "a.npz")["features"][0])
+    np.testing.assert_allclose(found, manifest["outputs"]["projection"], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.backends
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_they_verify_on_other_backends(backend):
+    command = "-m", "keras_ssl", "zoo", "verify", *WHOLE
+    output, _ = parts.finish(parts.start(*command, KERAS_BACKEND=backend))
+    assert output.count("ok: hash, outputs") == len(WHOLE)
