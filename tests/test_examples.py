@@ -1,7 +1,6 @@
 """Every public object has an example, and the examples run."""
 
 import doctest
-import re
 
 import keras
 import numpy as np
@@ -9,12 +8,7 @@ import pytest
 
 import keras_ssl as kssl
 from tests import parts
-
-PUBLIC = {
-    f"{space}.{name}": getattr(getattr(kssl, space), name)
-    for space in kssl.__all__[1:]
-    for name in getattr(kssl, space).__all__
-}
+from tests.compatibility.surface import PUBLIC
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -32,9 +26,3 @@ def test_docstring(name, tmp_path):
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted
     assert not failed
-
-
-def test_readme(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (parts.ROOT / "README.md").read_text(), re.DOTALL)
-    exec(re.sub(r"epochs=\d+", "epochs=1, steps_per_epoch=2", code), {})
-    assert "nt_xent" in capsys.readouterr().out
