@@ -1,0 +1,42 @@
+"""Writes docs/api.md from the docstrings.
+
+Usage: python -m docs.make_api
+"""
+
+import inspect
+import itertools
+from pathlib import Path
+
+import keras_ssl as kssl
+from tests.compatibility.surface import PUBLIC, members, signature
+
+HEADER = """# API reference
+
+These are all the public names, after `import keras_ssl as kssl`. `help(kssl.models.SimCLR)` and the
+like give each argument and an example. A class passes `*args` and `**kwargs` on to its parent.
+"""
+
+
+def summary(thing: object) -> str:
+    return " ".join(inspect.getdoc(thing).split("\n\n")[0].split()).replace("|", "\\|")
+
+
+def rows(name: str, thing: object) -> list[str]:
+    lines = [f"| `{name}{signature(thing)}` | {summary(thing)} |"]
+    for key, member in members(thing).items():
+        if callable(member):
+            lines.append(f"| `{name}.{key}{signature(member)}` | {summary(member)} |")
+    return lines
+
+
+def page() -> str:
+    sections = [HEADER]
+    for space, names in itertools.groupby(PUBLIC, key=lambda name: name.split(".")[0]):
+        table = [row for name in names for row in rows(name.split(".")[1], PUBLIC[name])]
+        lines = [f"## `{space}`", "", summary(getattr(kssl, space)), "", "| Name | Summary |"]
+        sections.append("\n".join([*lines, "|---|---|", *table, ""]))
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("api.md").write_text(page(), encoding="utf-8")
