@@ -48,7 +48,6 @@ class Chart:
     x_label: str = ""
     # Names for the places 0, 1, ... of the horizontal axis.
     x_names: Sequence[str] = ()
-    y_format: str = "{x:g}"
     y_scale: str = "linear"
 
     def svg(self) -> str:
@@ -81,7 +80,7 @@ class Chart:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         if self.y_scale == "linear":
             axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(self.y_format)
+        axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_locator(ticker.NullLocator())
         if self.x_names:
             axes.set_xticks(range(len(self.x_names)), self.x_names)
