@@ -32,7 +32,7 @@ def figures(cells: list[str], columns: list[Column]) -> str:
     def spread(cell: str, column: Column) -> str:
         found = [column.scale * value for value in values(cell, column.key)]
         parts = (f(found) for f in (statistics.mean, statistics.stdev))
-        return " ± ".join(f"{part:.{column.digits}f}" for part in parts)
+        return " ± ".join(f"{part:z.{column.digits}f}" for part in parts)
 
     rows = [[cell, *(spread(cell, column) for column in columns)] for cell in cells]
     return table(["Set-up", *(column.heading for column in columns)], rows)
