@@ -100,7 +100,7 @@ def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):
         (["finetune", "missing", "--out", "a.h5"], "must end in .keras"),
         (["sweep", "--grid", "seed"], "KEY=VALUE,VALUE"),
         (["report", "."], "Expected a run or a folder of runs"),
-        (["zoo", "info", "missing"], "no zoo model"),
+        (["zoo", "info", "missing"], "Expected a zoo name"),
     ],
 )
 def test_a_mistake_gives_one_message_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
