@@ -21,7 +21,7 @@ from keras_ssl._distribution import devices
 
 def main(data: str, *claims: str) -> None:
     images = kssl.data.load(data)
-    rows = record.read("claims")["runs"] if (record.RESULTS / "claims.json").exists() else []
+    rows = record.runs_so_far("claims")
     for claim in claims or claim_cells.CLAIMS:
         for name in claim_cells.CLAIMS[claim]:
             cell = claim_cells.CELLS[name]

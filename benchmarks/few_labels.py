@@ -38,10 +38,7 @@ def main(entry: str, data: str) -> None:
             found[tap].append(kssl.evaluation.linear_probe(z, y, test[tap], images.y_test))
         logits = from_scratch(entry, x, y, seed).predict(images.x_test, 256, verbose=0)["logits"]
         found["scratch"].append(float(np.mean(logits.argmax(axis=1) == images.y_test)))
-    earlier = (
-        record.read("few_labels")["runs"] if (record.RESULTS / "few_labels.json").exists() else []
-    )
-    runs = [row for row in earlier if row["entry"] != entry]
+    runs = [row for row in record.runs_so_far("few_labels") if row["entry"] != entry]
     runs.append(
         {"entry": entry, "data": Path(data).name, "seeds": SEEDS, **record.origin(), **found}
     )

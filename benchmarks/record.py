@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -11,15 +10,12 @@ RESULTS = Path(__file__).parent / "results"
 
 
 def hardware() -> dict:
-    path = Path("/proc/cpuinfo")
-    lines = path.read_text().splitlines() if path.exists() else []
-    fields = dict(map(str.strip, line.split(":", 1)) for line in lines if ":" in line)
+    # Imported late, so that writing the tables does not start TensorFlow.
+    from keras_ssl._distribution import devices
+
+    name, flags = devices.processor()
     wanted = {"avx2", "avx512f", "avx512_bf16", "amx_bf16"}
-    return {
-        "processor": fields.get("model name", platform.processor()),
-        "cores": os.cpu_count(),
-        "instructions": sorted(wanted & set(fields.get("flags", "").split())),
-    }
+    return {"processor": name, "cores": os.cpu_count(), "instructions": sorted(wanted & set(flags))}
 
 
 def origin() -> dict:
@@ -41,6 +37,10 @@ def write(name: str, command: str, **results: object) -> None:
 
 def read(name: str) -> dict:
     return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+def runs_so_far(name: str) -> list[dict]:
+    return read(name)["runs"] if (RESULTS / f"{name}.json").exists() else []
 
 
 def describe(result: dict) -> str:

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 FORMAT = 1
 
 
@@ -82,6 +84,10 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
     write_text(path, json.dumps({"format": FORMAT, **content}, indent=indent) + "\n")
+
+
+def write_toml(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, tomli_w.dumps({"format": FORMAT, **content}))
 
 
 def read_json(path: Path) -> dict[str, Any]:

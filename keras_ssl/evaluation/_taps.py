@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_ssl import _checks, diagnostics
 from keras_ssl._maths import arrays
+from keras_ssl.data import ImageSet
 from keras_ssl.evaluation import _features
 from keras_ssl.evaluation._probes import knn, linear_probe
 
@@ -75,6 +76,14 @@ def score_taps(
             split = banks.pop(tap), y_train[known], queries.pop(tap), y_test[asked]
             rows += [{"tap": tap, "metric": m, "value": _METRICS[m](*split)} for m in metrics]
     return rows
+
+
+def results(
+    encoder: keras.Model, images: ImageSet, model: str, **options: Any
+) -> list[dict[str, Any]]:
+    """The rows of `evaluation.json`. `model` is "trained" or "initial"."""
+    split = images.x_train, images.y_train, images.x_test, images.y_test
+    return [{"model": model, **row} for row in score_taps(encoder, *split, **options)]
 
 
 def diagnose_taps(

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import tomli_w
 
 from keras_ssl._distribution.devices import processor
 from keras_ssl._run_folder import ALL, CHECKPOINTS, CONFIG, ENVIRONMENT, METRICS
 from keras_ssl._version import __version__
-from keras_ssl._writing import FORMAT, write_json, write_text
+from keras_ssl._writing import write_json, write_text, write_toml
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -49,7 +48,7 @@ def claim(folder: Path, overwrite: bool) -> None:
 
 
 def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
-    write_text(folder / CONFIG, tomli_w.dumps({"format": FORMAT, **recipe}))
+    write_toml(folder / CONFIG, recipe)
 
 
 def start(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_ssl import _run_folder, _writing, report
+from keras_ssl.evaluation import _taps
 from keras_ssl.runs import _portrait, _progress, _scoring
 from keras_ssl.runs._checkpoint import State
 from keras_ssl.runs._subjects import Whole
@@ -57,7 +58,7 @@ def _examine(
     progress(_progress.Progress("evaluating"))
 
     def score(model: str) -> _scoring.Results:
-        return [] if scored is None else _scoring.score(encoder, scored, model)
+        return [] if scored is None else _taps.results(encoder, scored, model)
 
     results, taps = score("trained"), sitter.features(encoder)
     # Labels that the encoder was trained on would favour its last tap.

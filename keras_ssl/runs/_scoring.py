@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_ssl import _run_folder, _writing, evaluation
 from keras_ssl.data import ImageSet, _labels, _sources
+from keras_ssl.evaluation import _taps
 from keras_ssl.runs import _progress, _recipe
 from keras_ssl.zoo import _fetching, _loading
 
@@ -43,7 +44,7 @@ def evaluate(
     ['knn_top1', 'linear_top1']
     """
     encoder = _loading.as_trained(model)
-    return score(encoder, _scored(model, encoder, data, labels, progress), "trained")
+    return _taps.results(encoder, _scored(model, encoder, data, labels, progress), "trained")
 
 
 def fine_tune(
@@ -84,7 +85,7 @@ def fine_tune(
         _writing.check_free(file, overwrite)
     encoder = _loading.as_trained(model)
     images = _scored(model, encoder, data, labels, progress)
-    results = score(encoder, images, "trained", taps=[tap])
+    results = _taps.results(encoder, images, "trained", taps=[tap])
     classifier = evaluation.fine_tune(
         encoder,
         images.x_train,
@@ -101,11 +102,6 @@ def fine_tune(
         names = images.class_names or [str(number) for number in range(guesses.shape[1])]
         _writing.write_json(files[1], {"classes": names[: guesses.shape[1]]})
     return [*results, {**results[0], "metric": "fine_tune_top1", "value": accuracy}]
-
-
-def score(encoder: keras.Model, images: ImageSet, model: str, **options: Any) -> Results:
-    split = images.x_train, images.y_train, images.x_test, images.y_test
-    return [{"model": model, **row} for row in evaluation.score_taps(encoder, *split, **options)]
 
 
 def own_recipe(model: PathLike) -> _recipe.Recipe:

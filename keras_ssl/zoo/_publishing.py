@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import tomli_w
 
 from keras_ssl import _checks, _run_folder, _run_record, _writing
 from keras_ssl.backbones import _pretrained
@@ -86,8 +85,7 @@ def add(
         manifest |= _results(record, stored if float16 else None)
         manifest["compute"] = _compute(record)
         _writing.write_json(partial / _manifest.MANIFEST, manifest)
-        text = tomli_w.dumps({"format": _writing.FORMAT, **recipe})
-        _writing.write_text(partial / _manifest.RECIPE, text)
+        _writing.write_toml(partial / _manifest.RECIPE, recipe)
         _writing.write_text(partial / _manifest.CARD, _card.of(manifest, recipe))
     return target
 

@@ -7,15 +7,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import evaluation
 from keras_ssl.data import ImageSet, _labels
-from keras_ssl.evaluation import _features
+from keras_ssl.evaluation import _features, _taps
 from keras_ssl.zoo import _loading, _manifest, _registry
 from keras_ssl.zoo._registry import Source
 
 Outputs = Mapping[str, Sequence[float]]
 
-# Of a tap's largest stored number. Backends differ by about a millionth.
+# Of a tap's largest stored number.
 _OUTPUT_TOLERANCE = 2e-3
 _SCORE_TOLERANCE = 0.005
 _PARTS = 8
@@ -104,9 +103,7 @@ def differing(found: Outputs, expected: Outputs, tolerance: float) -> list[str]:
 
 
 def rescored(entry: _manifest.Entry, images: ImageSet) -> list[dict[str, Any]]:
-    encoder = _loading.from_entry(entry)
-    split = images.x_train, images.y_train, images.x_test, images.y_test
-    return [{"model": "trained", **row} for row in evaluation.score_taps(encoder, *split)]
+    return _taps.results(_loading.from_entry(entry), images, "trained")
 
 
 def counts(images: ImageSet) -> dict[str, int]:
