@@ -106,9 +106,10 @@ def parse_json(text: bytes, where: object) -> dict[str, Any]:
 
 def check_format(version: Any, where: object) -> None:
     if version != FORMAT:
+        is_newer = isinstance(version, int) and version > FORMAT
         raise ValueError(
-            f"{where} has format {version!r}, and this version of keras-ssl reads format "
-            f"{FORMAT}. Upgrade keras-ssl."
+            f"{where} has format {version!r}, and this version of keras-ssl reads format {FORMAT}. "
+            + ("Upgrade keras-ssl." if is_newer else "It is another kind of file, or was edited.")
         )
 
 

@@ -88,7 +88,8 @@ def test_a_recipe_reads_alike_however_it_was_saved(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("format = 2", "Upgrade"), ("a = ", "not valid TOML")]
+    ("text", "message"),
+    [("format = 2", "Upgrade"), ("format = '1'", "was edited"), ("a = ", "not valid TOML")],
 )
 def test_an_unreadable_recipe_is_explained(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
