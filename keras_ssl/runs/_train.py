@@ -116,7 +116,7 @@ def resume(
     saved = _checkpoint.read(folder)
     config = _recipe.read(folder / _run_folder.CONFIG)
     run = _Run(config, settings or {}, folder, devices, progress)
-    _refuse_changes(config if saved is None else saved[0].recipe, run.recipe)
+    _refuse_changes(config if saved is None else saved[0].recipe, run.inputs)
     loop = run.loop()
     if saved is not None:
         state, arrays = saved
@@ -139,8 +139,10 @@ def resume(
     return run.finish(loop)
 
 
-def _refuse_changes(old: _recipe.Recipe, new: _recipe.Recipe) -> None:
-    before, after = _settings.flatten(old), _settings.flatten(new)
+def _refuse_changes(old: _recipe.Recipe, new: _inputs.Inputs) -> None:
+    # A key that is newer than the run has its default.
+    old = _recipe.options(old, {}).table() | _recipe.tables(old, {}, new.shape)
+    before, after = _settings.flatten(old), _settings.flatten(new.recipe)
     keys = [key for key in _settings.differing([before, after]) if key not in _FREE_ON_RESUME]
     if changes := [f"{key}: {before.get(key)!r} -> {after.get(key)!r}" for key in keys]:
         raise ValueError(
