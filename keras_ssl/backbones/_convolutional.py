@@ -19,6 +19,7 @@ def ConvNet(
     filters: Sequence[int] = (64, 128, 128, 256),
     strides: Sequence[int] = (2, 2, 1, 2),
     units: int = 512,
+    max_pool: bool = False,
     name: str = "convnet",
 ) -> keras.Model:
     """A small convolutional network, made for learning quickly on a CPU.
@@ -32,6 +33,8 @@ def ConvNet(
         filters: The width of each layer.
         strides: The stride of each layer.
         units: The width of the last layer, and so of the features. 0 leaves it out.
+        max_pool: After the first layer, take each stride by max-pooling the convolution's output.
+            Such a layer costs the stride's square times as much, and learns more.
         name: The name of the model.
 
     Example:
@@ -46,12 +49,13 @@ def ConvNet(
             "`filters` and `strides` must have one entry per layer. "
             f"Received: filters={filters}, strides={strides}"
         )
+    reduce = _convolve_and_pool if _checks.flag("max_pool", max_pool) else _convolve
     images = keras.Input(shape, name="images")
     stride = strides[0] * -(-min(shape[:2]) // _SMALL_SIDE)
     x = _convolve(_pixels.scaling()(images), filters[0], max(3, 2 * stride), stride)
 
     for width, stride in zip(filters[1:], strides[1:], strict=True):
-        x = _convolve(x, width, 3, stride)
+        x = reduce(x, width, 3, stride)
     if _checks.integer("units", units, minimum=0):
         x = _convolve(x, units, 1)
     return keras.Model(images, layers.GlobalAveragePooling2D()(x), name=name)
@@ -115,8 +119,23 @@ def _convolve(x: Tensor, width: int, size: int, stride: int = 1) -> Tensor:
     return layers.Activation("relu")(_linear(x, width, size, stride))
 
 
+def _convolve_and_pool(x: Tensor, width: int, size: int, stride: int) -> Tensor:
+    x = _filter(x, width, size)
+    if stride > 1:
+        # Before batch norm, which then has less to do.
+        x = layers.MaxPooling2D(stride, padding="same")(x)
+    return layers.Activation("relu")(_normalize(x))
+
+
 def _linear(x: Tensor, width: int, size: int, stride: int = 1, scale: str = "ones") -> Tensor:
-    x = layers.Conv2D(
+    return _normalize(_filter(x, width, size, stride), scale)
+
+
+def _filter(x: Tensor, width: int, size: int, stride: int = 1) -> Tensor:
+    return layers.Conv2D(
         width, size, stride, padding="same", use_bias=False, kernel_initializer="he_normal"
     )(x)
+
+
+def _normalize(x: Tensor, scale: str = "ones") -> Tensor:
     return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, gamma_initializer=scale)(x)
