@@ -35,9 +35,10 @@ class Entry(NamedTuple):
 
 
 def equal(what: str, **settings: object) -> Entry:
-    """One of those that share a budget. Their weights and sizes are the best of `tuning.py`."""
-    budget = {"max_time": "15m", "monitor_every": 10}
-    return Entry("cifar10.npz", f"{what}. {SMALL}", budget | settings)
+    """One of those that share a budget. The settings follow `tuning.py` and `flagship.py`."""
+    shared = {"max_time": "15m", "monitor_every": 10}
+    shared |= {"backbone.max_pool": True, "optimizer.learning_rate": 0.03}
+    return Entry("cifar10.npz", f"{what}. {SMALL}", shared | settings)
 
 
 def frozen(what: str, projector: str) -> Entry:

@@ -9,7 +9,7 @@ from keras_ssl import runs, zoo
 from keras_ssl.zoo import _card, _registry, _verifying
 from tests import files, parts
 
-FOLDERS = {path.parent.name: path.parent for path in sorted(parts.ROOT.glob("zoo/*/manifest.json"))}
+FOLDERS = {path.name: path for path in sorted(parts.ROOT.glob("zoo/*"))}
 WHOLE = [name for name in FOLDERS if "backbone" not in zoo.info(FOLDERS[name])]
 
 
