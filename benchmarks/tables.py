@@ -27,6 +27,7 @@ def hardware() -> str:
         "streaming",
         "frozen",
         "few_labels",
+        "flagship",
     )
     found: dict[str, list[str]] = {}
     for name in names:
@@ -166,6 +167,17 @@ def zoo() -> str:
     return table(header, rows)
 
 
+def flagship() -> str:
+    rows = []
+    for x in record.read("flagship")["runs"]:
+        changes = {key.split(".")[-1]: value for key, value in x["settings"].items()}
+        epochs = changes.pop("epochs")
+        # The depth shows in the filters.
+        text = ", ".join(f"`{key}={value}`" for key, value in changes.items() if key != "strides")
+        rows.append([text or "None", epochs, f"{x['seconds']:.0f}", f"{x['knn']:.1%}"])
+    return table(["Changes to the default", "Epochs", "Seconds", "kNN"], rows)
+
+
 def few_labels() -> str:
     rows = [
         [f"`{x['entry']}`", *(f"{statistics.mean(x[key]):.1%}" for key in (*TAPS, "scratch"))]
@@ -201,7 +213,7 @@ def headline() -> str:
 def filled(text: str) -> str:
     """Each `<!-- name -->` block gets the output of the function of that name."""
     blocks = (hardware, quickstart, methods, race, throughput, speedups, costs, headline)
-    blocks += (streaming, frozen, zoo, few_labels, *claim_tables.BLOCKS)
+    blocks += (streaming, frozen, zoo, flagship, few_labels, *claim_tables.BLOCKS)
     makers = {block.__name__: block for block in blocks}
     return re.sub(
         r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
