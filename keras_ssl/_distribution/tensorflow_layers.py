@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_ssl._distribution import winograd
 from keras_ssl._maths import Tensor
 
 _BatchNorm = keras.layers.BatchNormalization
@@ -27,8 +28,8 @@ def running(layers: Sequence[keras.Layer], replicas: int) -> Iterator[None]:
             layer.synchronized = True
         elif _can_fuse(layer):
             swaps.append((layer, "call", _fused_call))
-        elif on_cpu and _is_plain_convolution(layer):
-            swaps.append((layer, "convolution_op", _convolve))
+        elif on_cpu and _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
+            swaps.append((layer, "convolution_op", _CONVOLUTIONS[layer.compute_dtype]))
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
     for layer, name, function in swaps:
@@ -78,13 +79,20 @@ def _fused_call(
 def _is_plain_convolution(layer: keras.Layer) -> bool:
     return (
         type(layer) is keras.layers.Conv2D
-        and layer.compute_dtype == "bfloat16"
         and (layer.padding, layer.data_format) == ("same", "channels_last")
         and (layer.groups, tuple(layer.dilation_rate)) == (1, (1, 1))
     )
 
 
-def _convolve(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
+def _convolve_float32(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
+    """By minimal filtering, where that pays."""
+    fits = (*layer.kernel_size, *layer.strides) == (3, 3, 1, 1)
+    if fits and winograd.pays(inputs.shape, layer.filters):
+        return winograd.convolve(inputs, tf.convert_to_tensor(kernel))
+    return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
+
+
+def _convolve_bfloat16(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
     """On small maps, a matrix product with the patches.
 
     There oneDNN's bfloat16 kernel gradient is slow, and for a 1x1 map it can be garbage.
@@ -122,3 +130,6 @@ def _patch_places(size: Sequence[int], kernel: Sequence[int], strides: Sequence[
     numbers = np.pad(np.arange(count).reshape(size), padding, constant_values=count)
     windows = np.lib.stride_tricks.sliding_window_view(numbers, tuple(kernel))
     return np.ascontiguousarray(windows[:: strides[0], :: strides[1]])
+
+
+_CONVOLUTIONS = {"float32": _convolve_float32, "bfloat16": _convolve_bfloat16}
