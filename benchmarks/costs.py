@@ -91,23 +91,37 @@ def gradients(term: Callable, arguments: list) -> list:
     return [value, tape.gradient(value, floats)]
 
 
-def overhead(precision: str) -> dict:
-    """The default step at batch 256. The variants take turns, so drift hits them alike."""
-    images = tf.constant(GENERATOR.integers(0, 256, (256, 32, 32, 3), "uint8"))
-    steps, seconds = {}, {}
-    for name in ("none", "ldreg", "bottleneck"):
-        settings = {"precision": precision, "regularizer": [] if name == "none" else name}
-        recipe = _recipe.options({}, settings).table() | _recipe.tables({}, settings, (32, 32, 3))
-        steps[name] = tf.function(
-            _assembly.compiled(recipe, (32, 32, 3)).train_step, autograph=False
-        )
-    for _ in range(43):
+def traced_step(settings: dict, batch_size: int = 256) -> Callable[[], object]:
+    """One training step of a recipe, on random 32-pixel images."""
+    shape = (32, 32, 3)
+    images = tf.constant(GENERATOR.integers(0, 256, (batch_size, *shape), "uint8"))
+    recipe = _recipe.options({}, settings).table() | _recipe.tables({}, settings, shape)
+    step = tf.function(_assembly.compiled(recipe, shape).train_step, autograph=False)
+    step(images)
+    return functools.partial(step, images)
+
+
+def in_turns(steps: dict[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+    """The seconds of each call, after two rounds to warm up. Drift hits the steps alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(2 + rounds):
         for name, step in steps.items():
             began = time.perf_counter()
-            step(images)
-            seconds.setdefault(name, []).append(time.perf_counter() - began)
-    plain = np.array(seconds.pop("none")[3:])
-    added = {name: round(np.median(each[3:] / plain) - 1, 4) for name, each in seconds.items()}
+            step()
+            seconds[name].append(time.perf_counter() - began)
+    return {name: np.array(each[2:]) for name, each in seconds.items()}
+
+
+def overhead(precision: str) -> dict:
+    """What each regularizer adds to the default step."""
+    variants = {"none": [], "ldreg": "ldreg", "bottleneck": "bottleneck"}
+    steps = {
+        name: traced_step({"precision": precision, "regularizer": regularizer})
+        for name, regularizer in variants.items()
+    }
+    seconds = in_turns(steps, 40)
+    plain = seconds.pop("none")
+    added = {name: round(np.median(each / plain) - 1, 4) for name, each in seconds.items()}
     return {"precision": precision, "step_seconds": round(np.median(plain), 4), **added}
 
 
