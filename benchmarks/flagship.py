@@ -43,7 +43,7 @@ def main(data: str) -> None:
         images = tuning.validation_set(data, path)
         for settings in CANDIDATES:
             if all(row["settings"] != settings for row in rows):
-                rows.append(trial.run(path, settings, images)[0])
+                rows.append(trial.run(path, settings, images)[0] | record.origin())
                 record.write("flagship", "python benchmarks/flagship.py cifar10.npz", runs=rows)
 
 

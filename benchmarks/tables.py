@@ -27,11 +27,13 @@ def hardware() -> str:
         "streaming",
         "frozen",
         "few_labels",
-        "flagship",
+        "convolutions",
     )
     found: dict[str, list[str]] = {}
     for name in names:
         found.setdefault(record.describe(record.read(name)), []).append(f"`{name}`")
+    for run in {x["precision"]: x for x in record.read("flagship")["runs"]}.values():
+        found.setdefault(record.describe(run), []).append(f"`flagship` in {run['precision']}")
     return "\n".join(f"- {', '.join(files)}: {text}" for text, files in found.items())
 
 
@@ -104,6 +106,14 @@ def speedups() -> str:
     )
 
 
+def convolutions() -> str:
+    rows = []
+    for x in record.read("convolutions")["runs"]:
+        stock, ours = (x["images_per_second"][key] for key in ("stock", "filtered"))
+        rows.append([x["network"], x["batch_size"], stock, ours, f"{ours / stock:.2f}"])
+    return table(["Network", "Batch", "Images/s without", "With", "Ratio"], rows)
+
+
 def costs() -> str:
     results, parts = record.read("costs"), []
     for part, size, label in (("rows", "rows", "Rows"), ("batches", "batch_size", "Batch size")):
@@ -162,7 +172,8 @@ def zoo() -> str:
         }
         scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
         size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
-        rows.append([f"[`{x['name']}`](zoo/{x['name']})", *scores, f"{minutes:.0f}", f"{size:.1f}"])
+        time = f"{minutes:.0f}" if minutes >= 1 else "under 1"
+        rows.append([f"[`{x['name']}`](zoo/{x['name']})", *scores, time, f"{size:.1f}"])
     header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear", "Minutes", "MB"]
     return table(header, rows)
 
@@ -174,8 +185,9 @@ def flagship() -> str:
         epochs = changes.pop("epochs")
         # The depth shows in the filters.
         text = ", ".join(f"`{key}={value}`" for key, value in changes.items() if key != "strides")
-        rows.append([text or "None", epochs, f"{x['seconds']:.0f}", f"{x['knn']:.1%}"])
-    return table(["Changes to the default", "Epochs", "Seconds", "kNN"], rows)
+        figures = epochs, x["precision"], f"{x['seconds']:.0f}", f"{x['knn']:.1%}"
+        rows.append([text or "None", *figures])
+    return table(["Changes to the default", "Epochs", "Precision", "Seconds", "kNN"], rows)
 
 
 def few_labels() -> str:
@@ -213,7 +225,7 @@ def headline() -> str:
 def filled(text: str) -> str:
     """Each `<!-- name -->` block gets the output of the function of that name."""
     blocks = (hardware, quickstart, methods, race, throughput, speedups, costs, headline)
-    blocks += (streaming, frozen, zoo, flagship, few_labels, *claim_tables.BLOCKS)
+    blocks += (streaming, frozen, zoo, flagship, few_labels, convolutions, *claim_tables.BLOCKS)
     makers = {block.__name__: block for block in blocks}
     return re.sub(
         r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
