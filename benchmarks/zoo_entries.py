@@ -2,6 +2,7 @@
 
 DATA holds `cifar10.npz` and `fashion_mnist.npz`. RUNS keeps the run folders, so it can be stopped
 and started again. Name some entries to make only those. Those of DINOv2 need the extra `hub`.
+Entries that share a budget of time compare only if they are trained on the same kind of processor.
 
 Usage: python benchmarks/zoo_entries.py DATA RUNS [NAME]...
 """
@@ -93,7 +94,9 @@ def main(data: str, runs: str, *names: str) -> None:
         elif not (run / "report.html").exists():
             kssl.runs.resume(run)
         texts = {"dataset": DATASETS[entry.data], "description": entry.description}
-        print(kssl.zoo.add(run, name, ZOO, license="MIT", float16=True, **texts), flush=True)
+        # A head alone is small, and rounding it would mean running DINOv2 over the data again.
+        float16 = "freeze_backbone" not in entry.settings
+        print(kssl.zoo.add(run, name, ZOO, license="MIT", float16=float16, **texts), flush=True)
 
 
 if __name__ == "__main__":
