@@ -19,7 +19,7 @@ from pathlib import Path
 from keras_ssl._version import __version__
 
 # TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
-# processors without AVX-512.
+# some processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 

@@ -5,6 +5,11 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Before TensorFlow, so that this process and those it starts choose the same kernels.
+import keras_ssl  # noqa: F401
+
+# isort: split
+
 import hypothesis
 import keras
 import pytest
