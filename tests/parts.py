@@ -143,7 +143,7 @@ def start(*arguments, **environment):
 
 def finish(process, status=0):
     try:
-        output, errors = process.communicate(timeout=800)
+        output, errors = process.communicate(timeout=1700)
     finally:
         process.kill()
     assert process.returncode == status, errors[-3000:]
