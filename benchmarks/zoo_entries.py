@@ -48,7 +48,21 @@ def frozen(what: str, projector: str) -> Entry:
     return Entry("cifar10_first.npz", f"{what} on frozen DINOv2-small. {PHOTOS}", settings)
 
 
+# The best candidate of `flagship.py`, with a lower rate because the run is ten times as long.
+FLAGSHIP = {
+    "epochs": 78,
+    "monitor_every": 26,
+    "regularizer": "ldreg",
+    "optimizer.learning_rate": 0.02,
+    "backbone.max_pool": True,
+    "backbone.filters": [64, 128, 128, 256, 256],
+    "backbone.strides": [2, 2, 1, 2, 1],
+}
+
 ENTRIES = {
+    "cifar10-flagship": Entry(
+        "cifar10.npz", f"SimCLR with LDReg, the zoo's longest run. {SMALL}", FLAGSHIP
+    ),
     "fashion-mnist-simclr-nonneg": Entry(
         "fashion_mnist.npz",
         f"SimCLR with a non-negative head, for the notebooks. {SMALL}",
