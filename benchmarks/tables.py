@@ -19,21 +19,14 @@ METRICS = ("knn_top1", "linear_top1")
 
 
 def hardware() -> str:
-    names = (
-        "quickstart",
-        "methods",
-        "versus_lightly",
-        "costs",
-        "streaming",
-        "frozen",
-        "few_labels",
-        "convolutions",
-    )
-    found: dict[str, list[str]] = {}
-    for name in names:
-        found.setdefault(record.describe(record.read(name)), []).append(f"`{name}`")
-    for run in {x["precision"]: x for x in record.read("flagship")["runs"]}.values():
-        found.setdefault(record.describe(run), []).append(f"`flagship` in {run['precision']}")
+    names = ("quickstart", "methods", "versus_lightly", "costs", "streaming", "frozen")
+    measured = [(f"`{name}`", record.read(name)) for name in (*names, "convolutions")]
+    # These files grow a run at a time, so their runs may be from different machines.
+    measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
+    measured += [(f"`few_labels` of `{x['entry']}`", x) for x in record.read("few_labels")["runs"]]
+    found: dict[str, dict[str, None]] = {}
+    for label, result in measured:
+        found.setdefault(record.describe(result), {})[label] = None
     return "\n".join(f"- {', '.join(files)}: {text}" for text, files in found.items())
 
 
