@@ -156,17 +156,21 @@ def frozen() -> str:
     return table(header, rows)
 
 
+def zoo_entry(name: str) -> tuple[dict, dict]:
+    """The manifest, and its scores by tap and metric."""
+    manifest = json.loads((ROOT / "zoo" / name / "manifest.json").read_text())
+    trained = (row for row in manifest["results"] if row["model"] == "trained")
+    return manifest, {(row["tap"], row["metric"]): row["value"] for row in trained}
+
+
 def zoo() -> str:
     rows = []
-    for path in sorted(ROOT.glob("zoo/*/manifest.json"), key=lambda path: path.parent.name):
-        x = json.loads(path.read_text())
-        found = {
-            (r["tap"], r["metric"]): r["value"] for r in x["results"] if r["model"] == "trained"
-        }
+    for name in sorted(path.parent.name for path in ROOT.glob("zoo/*/manifest.json")):
+        x, found = zoo_entry(name)
         scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
         size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
         time = f"{minutes:.0f}" if minutes >= 1 else "under 1"
-        rows.append([f"[`{x['name']}`](zoo/{x['name']})", *scores, time, f"{size:.1f}"])
+        rows.append([f"[`{name}`](zoo/{name})", *scores, time, f"{size:.1f}"])
     header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear", "Minutes", "MB"]
     return table(header, rows)
 
@@ -197,7 +201,13 @@ def headline() -> str:
     five = statistics.mean(x["knn"] for x in ours if x["settings"]["max_time"] == "5m")
     sooner = min(x["seconds"] for x in ours if x["knn"] >= goal)
     before, after = (scores["backbone", "linear_top1", model] for model in ("initial", "trained"))
+    longest, found = zoo_entry("cifar10-flagship")
+    minutes = longest["compute"]["seconds"] / 60
     rows = [
+        [
+            f"CIFAR-10 kNN of `cifar10-flagship`, after {minutes:.0f} minutes without labels",
+            f"{found['backbone', 'knn_top1']:.1%}",
+        ],
         ["CIFAR-10 kNN after `--max-time 5m`, without labels, mean of 3 seeds", f"{five:.1%}"],
         [
             f"Time to pass the {goal:.1%} that lightly's ordinary recipe has after 20 minutes",
