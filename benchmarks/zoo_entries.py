@@ -2,7 +2,6 @@
 
 DATA holds `cifar10.npz` and `fashion_mnist.npz`. RUNS keeps the run folders, so it can be stopped
 and started again. Name some entries to make only those. Those of DINOv2 need the extra `hub`.
-Entries that share a budget of time compare only if they are trained on the same kind of processor.
 
 Usage: python benchmarks/zoo_entries.py DATA RUNS [NAME]...
 """
@@ -35,9 +34,13 @@ class Entry(NamedTuple):
     settings: dict
 
 
-def equal(what: str, **settings: object) -> Entry:
-    """One of those that share a budget. The settings follow `tuning.py` and `flagship.py`."""
-    shared = {"max_time": "15m", "monitor_every": 10}
+def equal(what: str, steps: int, **settings: object) -> Entry:
+    """One of those that share a budget. The settings follow `tuning.py` and `flagship.py`.
+
+    The budget is given in steps, because two-core machines differ severalfold in speed. A dearer
+    step gets fewer of them: see "The entries" in `docs/zoo.md`.
+    """
+    shared = {"steps": steps, "monitor_every": 10}
     shared |= {"backbone.max_pool": True, "optimizer.learning_rate": 0.03}
     return Entry("cifar10.npz", f"{what}. {SMALL}", shared | settings)
 
@@ -68,22 +71,25 @@ ENTRIES = {
         f"SimCLR with a non-negative head, for the notebooks. {SMALL}",
         {"projector": "nonneg", "epochs": 25, "monitor_every": 5},
     ),
-    "cifar10-simclr": equal("SimCLR with a plain head"),
-    "cifar10-simclr-nonneg": equal("SimCLR with a non-negative head", projector="nonneg"),
-    "cifar10-simclr-topk": equal("SimCLR with a top-k head", projector="topk"),
-    "cifar10-simclr-quantized": equal("SimCLR with a quantized head", projector="quantized"),
-    "cifar10-simclr-bottleneck": equal("SimCLR with the bottleneck", regularizer="bottleneck"),
-    "cifar10-simclr-ldreg": equal("SimCLR with LDReg", regularizer="ldreg"),
-    "cifar10-barlow-twins": equal("Barlow Twins with a plain head", method="barlow_twins"),
+    "cifar10-simclr": equal("SimCLR with a plain head", 7363),
+    "cifar10-simclr-nonneg": equal("SimCLR with a non-negative head", 6488, projector="nonneg"),
+    "cifar10-simclr-topk": equal("SimCLR with a top-k head", 4259, projector="topk"),
+    "cifar10-simclr-quantized": equal("SimCLR with a quantized head", 6021, projector="quantized"),
+    "cifar10-simclr-bottleneck": equal(
+        "SimCLR with the bottleneck", 6669, regularizer="bottleneck"
+    ),
+    "cifar10-simclr-ldreg": equal("SimCLR with LDReg", 6500, regularizer="ldreg"),
+    "cifar10-barlow-twins": equal("Barlow Twins with a plain head", 6200, method="barlow_twins"),
     "cifar10-barlow-twins-quantized": equal(
         "Barlow Twins with a quantized head",
+        6200,
         method="barlow_twins",
         projector={"type": "quantized", "levels": 3},
     ),
-    "cifar10-byol": equal("BYOL", method="byol"),
-    "cifar10-byol-ldreg": equal("BYOL with LDReg", method="byol", regularizer="ldreg"),
-    "cifar10-supcon": equal("SupCon, trained with the labels", method="supcon"),
-    "cifar10-supervised": equal("Trained on the labels, with a head", method="supervised"),
+    "cifar10-byol": equal("BYOL", 5500, method="byol"),
+    "cifar10-byol-ldreg": equal("BYOL with LDReg", 5500, method="byol", regularizer="ldreg"),
+    "cifar10-supcon": equal("SupCon, trained with the labels", 6600, method="supcon"),
+    "cifar10-supervised": equal("Trained on the labels, with a head", 6300, method="supervised"),
     "dinov2-small-nonneg": frozen("A non-negative head", "nonneg"),
     "dinov2-small-topk": frozen("A top-k head", "topk"),
 }
