@@ -15,10 +15,8 @@ import tuning
 
 RATE = "optimizer.learning_rate"
 TEMPERATURE = "loss.temperature"
-STRIDES = [2, 2, 1, 2, 1]
 POOLED = {"epochs": 8, RATE: 0.03, "backbone.max_pool": True}
-POOLED |= {"backbone.filters": [64, 128, 128, 256, 256], "backbone.strides": STRIDES}
-SPREAD = POOLED | {"regularizer": "ldreg"}
+POOLED |= {"backbone.filters": [64, 128, 128, 256, 256], "backbone.strides": [2, 2, 1, 2, 1]}
 
 CANDIDATES = [
     {"epochs": 12},
@@ -26,13 +24,10 @@ CANDIDATES = [
     {"epochs": 12, RATE: 0.015},
     POOLED,
     POOLED | {TEMPERATURE: 0.4},
-    SPREAD,
+    POOLED | {"regularizer": "ldreg"},
     POOLED | {"backbone.units": 0},
     {"epochs": 8, RATE: 0.05, "backbone.max_pool": True},
     POOLED | {"augmenter.size": 24},
-    SPREAD | {"projector.units": [128]},
-    SPREAD | {"regularizer.weight": 0.3},
-    SPREAD | {"backbone.filters": [64, 128, 128, 256, 256, 256], "backbone.strides": [*STRIDES, 1]},
 ]
 
 

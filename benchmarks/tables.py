@@ -170,9 +170,10 @@ def zoo() -> str:
         scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
         size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
         time = f"{minutes:.0f}" if minutes >= 1 else "under 1"
-        rows.append([f"[`{name}`](zoo/{name})", *scores, time, f"{size:.1f}"])
-    header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear", "Minutes", "MB"]
-    return table(header, rows)
+        steps = f"{x['compute']['steps']:,}"
+        rows.append([f"[`{name}`](zoo/{name})", *scores, steps, time, f"{size:.1f}"])
+    header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear"]
+    return table([*header, "Steps", "Minutes", "MB"], rows)
 
 
 def flagship() -> str:
