@@ -10,8 +10,8 @@ import numpy as np
 from tuning import STEPS
 
 import keras_ssl as kssl
-from keras_ssl._distribution import devices
-from keras_ssl.runs import _assembly, _catalog, _recipe
+from keras_ssl._backend import devices
+from keras_ssl._recipes import assembly, catalog, resolving
 
 # Airplane and ship, the two road vehicles, bird and frog, cat and dog, deer and horse.
 PAIRS = ((0, 8), (1, 9), (2, 6), (3, 5), (4, 7))
@@ -32,7 +32,7 @@ def train(x: np.ndarray, y: np.ndarray, settings: dict) -> Trained:
         data, run = Path(folder, "data.npz"), Path(folder, "run")
         np.savez(data, x_train=x, y_train=y)
         kssl.runs.train(data, run, settings={**settings, **quiet})
-        return Trained(kssl.zoo.load(run), _recipe.read(run / "config.toml"))
+        return Trained(kssl.zoo.load(run), resolving.read(run / "config.toml"))
 
 
 def features(encoder: keras.Model, *splits: np.ndarray) -> list[dict]:
@@ -69,15 +69,13 @@ def plain(images: kssl.data.ImageSet, settings: dict, heads: bool = False) -> di
 def estimates(run: Trained, images: np.ndarray) -> dict:
     if run.recipe["method"]["type"] not in ("simclr", "barlow_twins"):
         return {}
-    augmenter = _catalog.create("augmenter", run.recipe["augmenter"][0])
+    augmenter = catalog.create("augmenter", run.recipe["augmenter"][0])
     seeds = np.arange(2 * len(images), dtype="int32").reshape(2, -1)
     views = [keras.ops.convert_to_numpy(augmenter(images, seeds=each)) for each in seeds]
-    small = _assembly.create(run.recipe, views[0].shape[1:]).encoder
+    small = assembly.create(run.recipe, views[0].shape[1:]).encoder
     small.set_weights(run.encoder.get_weights())
     pairs = [view[tap] for tap in TAPS for view in features(small, *views)]
-    return kssl.diagnostics.bottleneck_estimates(
-        *pairs, _catalog.create("loss", run.recipe["loss"])
-    )
+    return kssl.diagnostics.bottleneck_estimates(*pairs, catalog.create("loss", run.recipe["loss"]))
 
 
 def interpretability(bank: np.ndarray, z: np.ndarray, labels: np.ndarray) -> dict:
@@ -110,15 +108,15 @@ def digits(images: kssl.data.ImageSet, settings: dict, strength: float, drop_rat
     """4,000 digits lie over the training images, and 1,000 others over the test images."""
     (x_train, x_test), labels = (np.split(each, [4000]) for each in mnist())
     shape, seed = images.x_train.shape[1:], settings["seed"]
-    options = _recipe.options({}, {**settings, "precision": devices.find().best_precision()})
-    recipe = {**options.table(), **_recipe.tables({}, settings, shape)}
-    model = _assembly.create(recipe, shape, recipe["precision"])
+    options = resolving.options({}, {**settings, "precision": devices.find().best_precision()})
+    recipe = {**options.table(), **resolving.tables({}, settings, shape)}
+    model = assembly.create(recipe, shape, recipe["precision"])
     model.compile()
     views = kssl.tasks.digit_views(
         images.x_train, x_train, strength, drop_rate, augmenter=model.augmenters[0], seed=seed
     )
     model.fit(views, steps_per_epoch=STEPS, verbose=0)
-    encoder = _assembly.create(recipe, shape).encoder
+    encoder = assembly.create(recipe, shape).encoder
     encoder.set_weights(model.encoder.get_weights())
     splits = (images.x_train, x_train), (images.x_test, x_test)
     taps = features(encoder, *(kssl.tasks.overlay_digits(*each, strength) for each in splits))

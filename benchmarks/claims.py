@@ -16,7 +16,7 @@ import record
 from tuning import STEPS
 
 import keras_ssl as kssl
-from keras_ssl._distribution import devices
+from keras_ssl._backend import devices
 
 
 def main(data: str, *claims: str) -> None:

@@ -13,7 +13,8 @@ import costs
 import numpy as np
 import record
 
-from keras_ssl._distribution import devices, winograd
+from keras_ssl._backend import devices
+from keras_ssl._backend.cpu_kernels import winograd
 
 NETWORKS = {
     "ConvNet": (256, {}),

@@ -17,8 +17,8 @@ import psutil
 import record
 import tensorflow as tf
 
-from keras_ssl._distribution import devices
-from keras_ssl.runs import _assembly, _recipe
+from keras_ssl._backend import devices
+from keras_ssl._recipes import assembly, resolving
 
 GENERATOR = np.random.default_rng(0)
 
@@ -95,8 +95,8 @@ def traced_step(settings: dict, batch_size: int = 256) -> Callable[[], object]:
     """One training step of a recipe, on random 32-pixel images."""
     shape = (32, 32, 3)
     images = tf.constant(GENERATOR.integers(0, 256, (batch_size, *shape), "uint8"))
-    recipe = _recipe.options({}, settings).table() | _recipe.tables({}, settings, shape)
-    step = tf.function(_assembly.compiled(recipe, shape).train_step, autograph=False)
+    recipe = resolving.options({}, settings).table() | resolving.tables({}, settings, shape)
+    step = tf.function(assembly.compiled(recipe, shape).train_step, autograph=False)
     step(images)
     return functools.partial(step, images)
 

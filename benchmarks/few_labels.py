@@ -11,14 +11,16 @@ import numpy as np
 import record
 
 import keras_ssl as kssl
-from keras_ssl.runs import _catalog, _recipe
+from keras_ssl._recipes import catalog, resolving
 
 PER_CLASS, STEPS, SEEDS = 10, 300, (0, 1, 2)
 
 
 def from_scratch(entry: str, x: np.ndarray, y: np.ndarray, seed: int) -> keras.Model:
     keras.utils.set_random_seed(seed)
-    backbone = _catalog.create("backbone", _recipe.read(entry)["backbone"], input_shape=x.shape[1:])
+    backbone = catalog.create(
+        "backbone", resolving.read(entry)["backbone"], input_shape=x.shape[1:]
+    )
     model = kssl.models.Supervised(backbone, kssl.layers.Projector(()), num_classes=y.max() + 1)
     model.compile()
     model.fit(x, y, steps_per_epoch=STEPS, verbose=0)

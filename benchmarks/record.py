@@ -11,7 +11,7 @@ RESULTS = Path(__file__).parent / "results"
 
 def hardware() -> dict:
     # Imported late, so that writing the tables does not start TensorFlow.
-    from keras_ssl._distribution import devices
+    from keras_ssl._backend import devices
 
     name, flags = devices.processor()
     wanted = {"avx2", "avx512f", "avx512_bf16", "amx_bf16"}

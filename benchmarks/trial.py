@@ -8,8 +8,8 @@ from pathlib import Path
 import keras
 
 import keras_ssl as kssl
-from keras_ssl import _run_record
-from keras_ssl.runs import _assembly
+from keras_ssl._base import run_record
+from keras_ssl._recipes import assembly
 
 
 def knn(encoder: keras.Model, images: kssl.data.ImageSet) -> float:
@@ -19,12 +19,12 @@ def knn(encoder: keras.Model, images: kssl.data.ImageSet) -> float:
 
 
 def untrained(config: dict, images: kssl.data.ImageSet) -> keras.Model:
-    return _assembly.create(config, images.x_train.shape[1:]).encoder
+    return assembly.create(config, images.x_train.shape[1:]).encoder
 
 
 def summary(run: Path) -> tuple[dict, dict]:
     """A run's figures, and its resolved recipe."""
-    record = _run_record.read(run)
+    record = run_record.read(run)
     config, steps = record.recipe, record.log[-1]["step"]
     figures = {
         "seed": config["seed"],

@@ -12,26 +12,15 @@ features = model.encoder.predict(images)["backbone"]
 ```
 """
 
+import importlib
 import os
-import sys
-from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
 
+from keras_ssl._base import registration
 from keras_ssl._version import __version__
 
-# TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
-# some processors.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-
-
-def _started_as_command() -> bool:
-    if sys.argv[:1] == ["-m"]:
-        return sys.orig_argv[-len(sys.argv)].removeprefix("-m") == __name__
-    return bool(sys.argv) and Path(sys.argv[0]).name in ("keras-ssl", "keras-ssl.exe")
-
-
-# Importing everything registers the classes that `keras.saving.load_model` looks up. The command
-# line skips it, so that `--help` does not wait for TensorFlow.
-if not _started_as_command():
+if TYPE_CHECKING:
     from keras_ssl import (
         activations,
         backbones,
@@ -70,3 +59,19 @@ __all__ = [
     "theory",
     "zoo",
 ]
+
+# TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
+# some processors.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+registration.follow_keras(__name__, __path__)
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports a namespace on first use, so that `keras-ssl --help` need not wait for Keras."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,7 +5,7 @@ import math
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 
 __all__ = ["quantize", "rep_relu", "top_k"]
@@ -46,7 +46,7 @@ def top_k(x: Tensor, k: int) -> Tensor:
     [[3.0, 0.0, 0.0, 2.0]]
     """
     x = ops.relu(ops.convert_to_tensor(x))
-    if _checks.integer("k", k) >= x.shape[-1]:
+    if checks.integer("k", k) >= x.shape[-1]:
         return x
     values = rows.widen(ops.stop_gradient(x))
     largest = ops.top_k(values, k)[0]
@@ -74,7 +74,7 @@ def quantize(x: Tensor, levels: int) -> Tensor:
     >>> keras.ops.convert_to_numpy(kssl.activations.quantize(x, 3)).tolist()
     [-1.0, 0.0, 1.0]
     """
-    radius = (_checks.integer("levels", levels, minimum=2) - 1) * (1 - 1e-3) / 2
+    radius = (checks.integer("levels", levels, minimum=2) - 1) * (1 - 1e-3) / 2
     offset = 0.0 if levels % 2 else 0.5
     bounded = radius * ops.tanh(rows.widen(x) + math.tan(offset / radius)) - offset
     return _with_gradient_of(bounded, value=ops.round(bounded)) / (levels // 2)

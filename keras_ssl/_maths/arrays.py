@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 
 # 64 MiB of float32.
 _CHUNK_ENTRIES = 2**24
@@ -65,5 +65,5 @@ def chunks(count: int, entries_per_row: int) -> Iterator[slice]:
 
 def full_batches(count: int, batch_size: int) -> list[slice]:
     """Equal batches, for a measure that depends on their size. A smaller set is one batch."""
-    size = min(_checks.integer("batch_size", batch_size, minimum=2), count)
+    size = min(checks.integer("batch_size", batch_size, minimum=2), count)
     return [slice(start, start + size) for start in range(0, count - size + 1, size)]

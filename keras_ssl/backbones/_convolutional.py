@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 from keras import layers
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels
 
@@ -42,21 +42,21 @@ def ConvNet(
     >>> kssl.backbones.ConvNet((28, 28, 1)).output_shape
     (None, 512)
     """
-    shape = _pixels.image_shape(input_shape)
-    filters, strides = _checks.widths("filters", filters), _checks.widths("strides", strides)
+    shape = _pixels.checked_shape(input_shape)
+    filters, strides = checks.widths("filters", filters), checks.widths("strides", strides)
     if not filters or len(filters) != len(strides):
         raise ValueError(
             "`filters` and `strides` must have one entry per layer. "
             f"Received: filters={filters}, strides={strides}"
         )
-    reduce = _convolve_and_pool if _checks.flag("max_pool", max_pool) else _convolve
+    reduce = _convolve_and_pool if checks.flag("max_pool", max_pool) else _convolve
     images = keras.Input(shape, name="images")
     stride = strides[0] * -(-min(shape[:2]) // _SMALL_SIDE)
-    x = _convolve(_pixels.scaling()(images), filters[0], max(3, 2 * stride), stride)
+    x = _convolve(_pixels.pixel_scaling()(images), filters[0], max(3, 2 * stride), stride)
 
     for width, stride in zip(filters[1:], strides[1:], strict=True):
         x = reduce(x, width, 3, stride)
-    if _checks.integer("units", units, minimum=0):
+    if checks.integer("units", units, minimum=0):
         x = _convolve(x, units, 1)
     return keras.Model(images, layers.GlobalAveragePooling2D()(x), name=name)
 
@@ -85,13 +85,13 @@ def ResNet(
     (None, 512)
     """
     plans = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3)}
-    if _checks.integer("depth", depth) not in plans:
+    if checks.integer("depth", depth) not in plans:
         raise ValueError(f"`depth` must be 18, 34 or 50. Received: depth={depth!r}")
-    shape = _pixels.image_shape(input_shape)
-    scale = "zeros" if _checks.flag("zero_init_residual", zero_init_residual) else "ones"
+    shape = _pixels.checked_shape(input_shape)
+    scale = "zeros" if checks.flag("zero_init_residual", zero_init_residual) else "ones"
     branch = _bottleneck if depth == 50 else _basic
     images = keras.Input(shape, name="images")
-    x = _pixels.scaling()(images)
+    x = _pixels.pixel_scaling()(images)
     if max(shape[:2]) <= _SMALL_SIDE:
         x = _convolve(x, 64, 3)
     else:

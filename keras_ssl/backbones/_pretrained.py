@@ -11,12 +11,12 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_ssl import _checks, _extras
+from keras_ssl._base import checks, extras
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels
 
 # Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
-SIDE = 112
+PRETRAINED_SIDE = 112
 _NAME = "pretrained_backbone"
 _IDENTITY = np.eye(3)
 
@@ -31,7 +31,10 @@ class _Network:
 
 
 def pretrained(
-    source: str, input_shape: Sequence[int] = (SIDE, SIDE, 3), *, weights: str | None = None
+    source: str,
+    input_shape: Sequence[int] = (PRETRAINED_SIDE, PRETRAINED_SIDE, 3),
+    *,
+    weights: str | None = None,
 ) -> keras.Model:
     """A pretrained network as a backbone: pixels from 0 to 255 in, one feature vector out.
 
@@ -55,10 +58,10 @@ def pretrained(
     >>> kssl.backbones.pretrained("MobileNet", (32, 32, 1), weights="random").output_shape
     (None, 1024)
     """
-    height, width, channels = _pixels.image_shape(input_shape)
+    height, width, channels = _pixels.checked_shape(input_shape)
     if channels not in (1, 3):
         raise ValueError(f"Pretrained networks take 1 or 3 channels. Received {channels}.")
-    zoom = max(1.0, SIDE / min(height, width))
+    zoom = max(1.0, PRETRAINED_SIDE / min(height, width))
     shape = (round(height * zoom), round(width * zoom), 3)
     opener = _opener(source)
     if weights is not None and opener is not _application:
@@ -79,15 +82,15 @@ def pretrained(
         x = layers.Concatenate()([x] * 3)
     x = _preprocess(x, network)
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
-    protect(network.model)
+    freeze_unsaved_weights(network.model)
     return marked(images, _pool(x, network.model))
 
 
-def is_source(name: Any) -> bool:
+def is_pretrained_source(name: Any) -> bool:
     return isinstance(name, str) and (name in _applications() or _prefixed(name) is not None)
 
 
-def protect(model: keras.Model) -> None:
+def freeze_unsaved_weights(model: keras.Model) -> None:
     for variable in model.weights:
         # KerasHub's DINOv2 does not save this variable, so training it would change the model
         # that is loaded again.
@@ -116,7 +119,7 @@ def _prefixed(source: str) -> Callable[..., _Network] | None:
 def _opener(source: str) -> Callable[..., _Network]:
     if opener := _prefixed(str(source)):
         return opener
-    _checks.choice("backbone", source, [*_applications(), "hf://...", "hub:...", "cv:..."])
+    checks.choice("backbone", source, [*_applications(), "hf://...", "hub:...", "cv:..."])
     return _application
 
 
@@ -131,7 +134,7 @@ def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> 
 
 
 def _hub(source: str, shape: Sequence[int]) -> _Network:
-    hub = _extras.require("keras_hub", "hub")
+    hub = extras.require("keras_hub", "hub")
     preset = source.removeprefix("hub:")
     try:
         model = hub.models.Backbone.from_preset(preset, image_shape=tuple(shape))
@@ -168,7 +171,7 @@ def _published_scaling(preset: str) -> tuple[Any, Any]:
 
 
 def _cv(source: str, shape: Sequence[int]) -> _Network:
-    base, preset = _extras.require("keras_cv", "cv").models.Backbone, source.removeprefix("cv:")
+    base, preset = extras.require("keras_cv", "cv").models.Backbone, source.removeprefix("cv:")
     # Only a family's own class knows its names.
     kind = next((each for each in base.__subclasses__() if preset in each.presets), base)
     model = kind.from_preset(preset)

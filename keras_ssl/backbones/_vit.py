@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels, _transformer
 
@@ -45,15 +45,15 @@ class ViT(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.image_shape = _pixels.image_shape(input_shape)
+        self.image_shape = _pixels.checked_shape(input_shape)
         side = min(self.image_shape[:2])
         patch_size = min(side, max(4, side // 8)) if patch_size is None else patch_size
-        self.patch_size = _checks.integer("patch_size", patch_size, maximum=side)
-        self.units = _checks.integer("units", units)
-        self.depth = _checks.integer("depth", depth)
-        self.num_heads = _checks.integer("num_heads", num_heads)
-        self.pooling = _checks.choice("pooling", pooling, ("token", "mean"))
-        self.scaling = _pixels.scaling()
+        self.patch_size = checks.integer("patch_size", patch_size, maximum=side)
+        self.units = checks.integer("units", units)
+        self.depth = checks.integer("depth", depth)
+        self.num_heads = checks.integer("num_heads", num_heads)
+        self.pooling = checks.choice("pooling", pooling, ("token", "mean"))
+        self.scaling = _pixels.pixel_scaling()
         self.embedding = keras.layers.Dense(units, dtype=self.dtype_policy)
         self.transformer = _transformer.Transformer(
             units, depth, num_heads, dtype=self.dtype_policy

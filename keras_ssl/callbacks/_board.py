@@ -3,18 +3,18 @@
 import os
 from collections.abc import Mapping
 
-from keras_ssl import _extras
+from keras_ssl._base import extras
 
 
-def check_installed() -> None:
-    _extras.require("tensorboard.summary", "tensorboard")
+def require_tensorboard() -> None:
+    extras.require("tensorboard.summary", "tensorboard")
 
 
 class Board:
     """It makes its file at the first write."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        check_installed()
+        require_tensorboard()
         self._folder = os.fspath(folder)
         self._writer = None
 

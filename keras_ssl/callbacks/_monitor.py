@@ -6,11 +6,12 @@ from typing import Any
 
 import keras
 
-from keras_ssl import _checks, models
+from keras_ssl import models
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.callbacks import _board, _judgement, _probe
-from keras_ssl.data import _arrays
-from keras_ssl.evaluation import _features
+from keras_ssl.data.internal import checked_labels
+from keras_ssl.evaluation.internal import nonempty_images
 
 
 class Monitor(keras.callbacks.Callback):
@@ -59,14 +60,14 @@ class Monitor(keras.callbacks.Callback):
         log_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self.images = _features.checked(images, "images")
+        self.images = nonempty_images(images, "images")
         self.labels = labels
         if labels is not None:
-            self.labels = _arrays.labels(arrays.as_array(labels), len(self.images), "labels")
-        self.every = _checks.integer("every", every)
+            self.labels = checked_labels(arrays.as_array(labels), len(self.images), "labels")
+        self.every = checks.integer("every", every)
         self.tap = tap
-        self.samples = _checks.integer("samples", samples, minimum=4)
-        self.restore_best_weights = _checks.flag("restore_best_weights", restore_best_weights)
+        self.samples = checks.integer("samples", samples, minimum=4)
+        self.restore_best_weights = checks.flag("restore_best_weights", restore_best_weights)
         self._board = None if log_dir is None else _board.Board(log_dir)
         self.checks: list[_probe.Check] = []
         self.best_step: int | None = None

@@ -7,11 +7,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks, _graphs, diagnostics, models
+from keras_ssl import diagnostics, models
+from keras_ssl._backend import graphs
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
-from keras_ssl.data import _arrays
-from keras_ssl.evaluation import _features, _probes
-from keras_ssl.models import _encoder, _terms, _views
+from keras_ssl.data.internal import Images, subset
+from keras_ssl.evaluation.internal import collect_taps, leave_one_out, run_encoder, sample_rows
+from keras_ssl.models.internal import any_size, loss_terms, make_views
 
 Check = dict[str, Any]
 
@@ -19,24 +21,24 @@ _MOST_PAIRS = 128
 _NARROWEST_TO_JUDGE = 8
 
 
-Labelled = tuple[_arrays.Images, np.ndarray]
+Labelled = tuple[Images, np.ndarray]
 
 
 @dataclasses.dataclass
 class Sample:
     """Images to measure, and labelled ones to vote among. They may be the same."""
 
-    images: _arrays.Images
+    images: Images
     labelled: Labelled | None
 
     @classmethod
-    def of(cls, images: _arrays.Images, labelled: Labelled | None, most: int) -> "Sample":
+    def of(cls, images: Images, labelled: Labelled | None, most: int) -> "Sample":
         # A handful of labelled images is too few to show a collapse.
         if labelled is not None and 2 * len(labelled[1]) >= min(most, len(images)):
             return cls(labelled[0], labelled)
-        return cls(_arrays.subset(images, _features.sample(np.arange(len(images)), most)), labelled)
+        return cls(subset(images, sample_rows(np.arange(len(images)), most)), labelled)
 
-    def mapped(self, change: Callable[[_arrays.Images], _arrays.Images]) -> "Sample":
+    def mapped(self, change: Callable[[Images], Images]) -> "Sample":
         images = change(self.images)
         if self.labelled is None:
             return Sample(images, None)
@@ -44,14 +46,12 @@ class Sample:
         return Sample(images, (images if voters is self.images else change(voters), labels))
 
 
-def labelled_sample(
-    images: _arrays.Images, labels: np.ndarray | None, most: int
-) -> Labelled | None:
+def labelled_sample(images: Images, labels: np.ndarray | None, most: int) -> Labelled | None:
     """`None` if the labels are too few for a vote."""
     if labels is None or np.sum(np.unique(labels[labels >= 0], return_counts=True)[1] > 1) < 2:
         return None
-    rows = _features.sample(np.flatnonzero(labels >= 0), most)
-    return _arrays.subset(images, rows), labels[rows]
+    rows = sample_rows(np.flatnonzero(labels >= 0), most)
+    return subset(images, rows), labels[rows]
 
 
 @dataclasses.dataclass
@@ -67,8 +67,8 @@ class Probe:
     def check(self, encoder: keras.Model) -> Check:
         widths = {tap: encoder.output[tap].shape[-1] for tap in (self.tap, *self.watched)}
 
-        def features(images: _arrays.Images) -> dict[str, np.ndarray]:
-            return _features.collect(encoder, images, np.arange(len(images)), widths)
+        def features(images: Images) -> dict[str, np.ndarray]:
+            return collect_taps(encoder, images, np.arange(len(images)), widths)
 
         taps = features(self.sample.images)
         x = taps[self.tap]
@@ -80,15 +80,15 @@ class Probe:
         if self.sample.labelled is not None:
             voters, labels = self.sample.labelled
             bank = x if voters is self.sample.images else features(voters)[self.tap]
-            check["knn"] = _probes.leave_one_out(bank, labels)
+            check["knn"] = leave_one_out(bank, labels)
         if self.loss is not None:
             check |= self._estimates(encoder)
         reasons = {tap: collapse(taps[tap]) for tap in self.watched}
         return {**check, "collapsed": {tap: why for tap, why in reasons.items() if why}}
 
     def _estimates(self, encoder: keras.Model) -> Check:
-        with _encoder.any_size(_graphs.walk(encoder)):
-            first, second = (_features.run(encoder, view) for view in self.views)
+        with any_size(graphs.walk(encoder)):
+            first, second = (run_encoder(encoder, view) for view in self.views)
         pairs = [view[tap] for tap in ("backbone", "projection") for view in (first, second)]
         if not all(np.isfinite(each).all() for each in pairs):
             return {}
@@ -98,7 +98,7 @@ class Probe:
 
     def _total(self, *views: np.ndarray) -> float:
         assert self.loss is not None
-        return sum(_terms.of(self.loss, *map(keras.ops.convert_to_tensor, views)).values())
+        return sum(loss_terms(self.loss, *map(keras.ops.convert_to_tensor, views)).values())
 
 
 def create(
@@ -106,16 +106,16 @@ def create(
     loss: Any,
     sample: Sample,
     tap: str,
-    views: _arrays.Images | None = None,
+    views: Images | None = None,
 ) -> Probe:
     """`views` are made already, (images, views, ...). Otherwise the model makes some."""
     # With labels, a sound head maps each class to a point.
     watched = ["backbone"] if model.needs_labels else ["backbone", "projection"]
-    probe = Probe(sample, _checks.choice("tap", tap, model.encoder.output), watched)
+    probe = Probe(sample, checks.choice("tap", tap, model.encoder.output), watched)
     source = sample.images if views is None else views
     if loss is not None and tuple(model.loss_arguments) == ("z1", "z2") and len(source) > 1:
-        chosen = source[_features.sample(np.arange(len(source)), _MOST_PAIRS)]
-        made = _views.make(chosen, [*model.augmenters, *model.augmenters][:2], 0)
+        chosen = source[sample_rows(np.arange(len(source)), _MOST_PAIRS)]
+        made = make_views(chosen, [*model.augmenters, *model.augmenters][:2], 0)
         probe.views, probe.loss = [arrays.as_array(view) for view in made[:2]], loss
     return probe
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from keras_ssl._extras import MissingExtra
+from keras_ssl._base.extras import MissingExtra
 
 _STYLE_CODES = re.compile(r"\x1b\[\d+m")
 _MISTAKES = (ValueError, OSError, FloatingPointError, MemoryError, MissingExtra)

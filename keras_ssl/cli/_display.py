@@ -31,11 +31,9 @@ def print_results(results: Sequence[Mapping[str, Any]], as_json: bool = False) -
 
 
 def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
-    from keras_ssl import _run_record
-    from keras_ssl.report import _answer, _comparison
+    from keras_ssl.report.internal import answer_about
 
-    runs = _run_record.read_all(folders)
-    answer = _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
+    answer = answer_about(folders)
     for text in (answer.headline, *answer.details):
         click.echo(printable(text))
 
@@ -54,7 +52,7 @@ def print_inspection(found: Mapping[str, Any]) -> None:
         "Sizes": f"{commonest(found['sizes'])}; height first",
         "Channels": commonest(found["channels"]),
         "Read as": "x".join(map(str, found["input_shape"]))
-        + (f", stretched from {low:g} to {high:g}" if (low, high) != (0, 255) else ""),
+        + (f", rescaled from {low:g} to {high:g}" if (low, high) != (0, 255) else ""),
         "Classes": len(found["classes"]) or "none to score with; see --labels",
         "Skipped": f"{len(found['skipped']):,} unreadable files",
     }

@@ -48,7 +48,7 @@ class ImageSet:
     skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
-def unread(x: Any) -> Images:
+def as_images(x: Any) -> Images:
     """An array, or else images that are still on disk."""
     return x if isinstance(x, StoredImages) else as_array(x)
 
@@ -61,7 +61,7 @@ def checksum(x: Images) -> int:
     return zlib.crc32(np.ascontiguousarray(x.checksums if isinstance(x, StoredImages) else x).data)
 
 
-def images(x: np.ndarray, name: str) -> np.ndarray:
+def checked_images(x: np.ndarray, name: str) -> np.ndarray:
     """Checks an array of images. Grey ones get a channel axis, and all but bytes become float32."""
     if x.ndim not in (3, 4) or x.dtype.kind not in "buif" or 0 in x.shape[1:]:
         raise ValueError(
@@ -95,7 +95,7 @@ def check_scale(x: Any, name: str) -> None:
         )
 
 
-def labels(y: np.ndarray, count: int, name: str) -> np.ndarray:
+def checked_labels(y: np.ndarray, count: int, name: str) -> np.ndarray:
     """Checks labels: a class number, a one-hot row or a class name per image."""
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]

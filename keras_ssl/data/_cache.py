@@ -19,7 +19,7 @@ from typing import Any, BinaryIO, Self
 import filelock
 import numpy as np
 
-from keras_ssl._writing import cache_folder
+from keras_ssl._base.writing import cache_folder
 
 # Raise it when the same file would decode to other pixels.
 _VERSION = 1
@@ -27,7 +27,7 @@ _HEADER = np.dtype([("key", "V16"), ("checksum", "<u4"), ("source", "<i4", 3)])
 _SPARE_BYTES = 2**28
 
 # An image with its source's (height, width, channels), or `None` for one that cannot be read.
-Item = tuple[np.ndarray, Sequence[int]] | None
+CacheItem = tuple[np.ndarray, Sequence[int]] | None
 
 
 def digest(*parts: object) -> bytes:
@@ -50,7 +50,7 @@ class Cache:
     def fetch(
         self,
         keys: Sequence[bytes],
-        produce: Callable[[list[int]], Iterable[Item]],
+        produce: Callable[[list[int]], Iterable[CacheItem]],
         tidy: bool = True,
     ) -> tuple["StoredImages", list[int]]:
         """The images of those keys that have one, and the places of those keys.
@@ -97,7 +97,7 @@ class Cache:
                 f"{free / 2**30:.1f} GiB is free; a smaller `image_size` needs less"
             )
 
-    def _append(self, items: Iterable[tuple[bytes, Item]]) -> None:
+    def _append(self, items: Iterable[tuple[bytes, CacheItem]]) -> None:
         with self.path.open("r+b") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(size - size % self.record_size)

@@ -27,7 +27,7 @@ class Identity(NamedTuple):
 
 
 def load(
-    root: Path, entries: Sequence[Entry], wanted: _image.Wanted, report: Report
+    root: Path, entries: Sequence[Entry], wanted: _image.RequestedShape, report: Report
 ) -> _arrays.ImageSet:
     training = [entry for entry in entries if not entry.is_test]
     sample = _sample(root, training or entries, wanted.channels)
@@ -50,7 +50,7 @@ def read(
 ) -> _arrays.ImageSet:
     height, width, channels = cache.shape
 
-    def shrink(path: str) -> _cache.Item:
+    def shrink(path: str) -> _cache.CacheItem:
         image, size = _decoding.decode(path, channels, (height, width))
         scaled = _decoding.to_byte_scale(image, cache.identity.white)
         return _image.conform(scaled, cache.shape), (*size, image.shape[2])
@@ -76,7 +76,7 @@ def read(
 def _sample(root: Path, entries: Sequence[Entry], channels: int | None) -> np.ndarray:
     """The height, width, channels, whether it is deep, and the white of some readable files."""
 
-    def describe(path: str) -> _cache.Item:
+    def describe(path: str) -> _cache.CacheItem:
         image, size = _decoding.decode(path, channels, (32, 32))
         is_grey = image.shape[2] == 3 and (image == image[..., :1]).all()
         shape = (*size, 1 if is_grey else image.shape[2])
@@ -99,7 +99,7 @@ def _fetch(
     root: Path,
     entries: Sequence[Entry],
     cache: _cache.Cache,
-    convert: Callable[[str], _cache.Item],
+    convert: Callable[[str], _cache.CacheItem],
     report: Report,
     tidy: bool,
 ) -> tuple[_cache.StoredImages, list[Entry], dict[str, str]]:
@@ -127,12 +127,12 @@ def _fetch(
             keys.append(_cache.digest(located(entry), _cache.stamp(status)))
             present.append(entry)
 
-    def attempt(place: int) -> _cache.Item:
+    def attempt(place: int) -> _cache.CacheItem:
         with noting_failure(present[place]):
             return convert(located(present[place]))
         return None
 
-    def produce(places: list[int]) -> Iterator[_cache.Item]:
+    def produce(places: list[int]) -> Iterator[_cache.CacheItem]:
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             for start in range(0, len(places), _CHUNK):
                 for done, item in enumerate(pool.map(attempt, places[start : start + _CHUNK])):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl.data import _decoding
 
 Shape = tuple[int, int, int]
@@ -36,8 +36,8 @@ def read_image(
     >>> kssl.data.read_image(folder / "white.png", channels=1).shape
     (4, 6, 1)
     """
-    channels = None if channels is None else _checks.integer("channels", channels)
-    sides = None if size is None else _checks.size("size", size)
+    channels = None if channels is None else checks.integer("channels", channels)
+    sides = None if size is None else checks.size("size", size)
     try:
         with _decoding.quietly():
             image = _decoding.decode(os.fspath(path), channels, sides).pixels
@@ -68,7 +68,7 @@ def conform(image: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Wanted:
+class RequestedShape:
     """What the user asked for. A sample of the images settles the rest."""
 
     size: tuple[int, int] | None = None

@@ -13,14 +13,14 @@ from keras_ssl.data import _arrays, _csv, _files, _image, _listing, _paths, _sou
 from keras_ssl.data._arrays import ImageSet
 
 
-def read(
-    source: str | None, labels: str | None, wanted: _image.Wanted, report: _files.Report
+def read_with_labels(
+    source: str | None, labels: str | None, wanted: _image.RequestedShape, report: _files.Report
 ) -> tuple[ImageSet, ImageSet | None]:
     """A source's images, and the set to score on, which needs enough labels."""
     file = None if labels is None else Path(labels).expanduser()
     if file is not None and not file.exists():
         raise FileNotFoundError(f"There is no {file}. Expected a CSV or a folder of class folders.")
-    images = _sources.read(source, wanted, report, ignored=file)
+    images = _sources.read_source(source, wanted, report, ignored=file)
     if file is None:
         return images, with_test_split(images)
     labelled = with_test_split(_labelled(file, source, images, report))
@@ -32,15 +32,17 @@ def read(
     return images, labelled
 
 
-def scored(
+def read_for_scoring(
     source: str | None,
     labels: str | None,
     shape: Sequence[int] | None,
     report: _files.Report = lambda *_: None,
 ) -> ImageSet:
     """Only the labelled images, for a model of this shape."""
-    wanted = _image.Wanted() if shape is None else _sources.wanted(shape[:2], shape[2])
-    _, images = read(source, labels, wanted, report)
+    wanted = (
+        _image.RequestedShape() if shape is None else _sources.requested_shape(shape[:2], shape[2])
+    )
+    _, images = read_with_labels(source, labels, wanted, report)
     if images is None:
         raise ValueError(
             f"{source} has too few labels to score with. Expected a folder per class, --labels or "
@@ -128,7 +130,7 @@ def only_labelled(images: ImageSet) -> ImageSet:
     return dataclasses.replace(images, **changes)
 
 
-def transfer(labelled: ImageSet, images: ImageSet) -> np.ndarray:
+def transfer_labels(labelled: ImageSet, images: ImageSet) -> np.ndarray:
     """The training labels of `labelled`, for those training images of `images` that it shares."""
     assert labelled.y_train is not None
     by_name = dict(zip(labelled.train_paths, labelled.y_train.tolist(), strict=False))

@@ -12,7 +12,7 @@ from keras_ssl.data import _arrays, _decoding, _image
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 
 
-def load(path: Path, wanted: _image.Wanted) -> _arrays.ImageSet:
+def load(path: Path, wanted: _image.RequestedShape) -> _arrays.ImageSet:
     arrays: dict[str, Any] = _read(path)
     classes = _number_named_labels(arrays)
     is_scaled = _needs_scaling(arrays["x_train"])
@@ -21,7 +21,7 @@ def load(path: Path, wanted: _image.Wanted) -> _arrays.ImageSet:
         if x not in arrays:
             continue
         scaled = _decoding.to_byte_scale(arrays[x], white=1) if is_scaled else arrays[x]
-        images = _arrays.images(scaled, x)
+        images = _arrays.checked_images(scaled, x)
         shape = shape or (*(wanted.size or images.shape[1:3]), wanted.channels or images.shape[3])
         if images.shape[1:] != shape and len(images):
             try:
@@ -30,7 +30,7 @@ def load(path: Path, wanted: _image.Wanted) -> _arrays.ImageSet:
                 raise ValueError(f"Cannot use `{x}` of {path}: {error}.") from error
         arrays[x] = images
         if y in arrays:
-            arrays[y] = _arrays.labels(arrays[y], len(images), y)
+            arrays[y] = _arrays.checked_labels(arrays[y], len(images), y)
     return _arrays.ImageSet(**arrays, class_names=classes)
 
 

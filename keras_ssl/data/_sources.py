@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl.data import _csv, _files, _image, _listing, _npz, _paths, _tfds
 from keras_ssl.data._arrays import ImageSet
 
@@ -52,18 +52,20 @@ def load(
     >>> sample.x_train.shape, sample.x_test.shape
     ((5000, 28, 28, 1), (2000, 28, 28, 1))
     """
-    return read(source, wanted(image_size, channels), progress or (lambda *_: None))
+    return read_source(source, requested_shape(image_size, channels), progress or (lambda *_: None))
 
 
-def wanted(image_size: int | Sequence[int] | None, channels: int | None) -> _image.Wanted:
-    return _image.Wanted(
-        None if image_size is None else _checks.size("image_size", image_size),
-        None if channels is None else _checks.integer("channels", channels),
+def requested_shape(
+    image_size: int | Sequence[int] | None, channels: int | None
+) -> _image.RequestedShape:
+    return _image.RequestedShape(
+        None if image_size is None else checks.size("image_size", image_size),
+        None if channels is None else checks.integer("channels", channels),
     )
 
 
-def read(
-    source: Source, shape: _image.Wanted, report: _files.Report, ignored: Path | None = None
+def read_source(
+    source: Source, shape: _image.RequestedShape, report: _files.Report, ignored: Path | None = None
 ) -> ImageSet:
     """`ignored` is a file that is known to be no image."""
     if source is None:
@@ -87,7 +89,7 @@ def read(
     return _files.load(root, _csv.entries(path, finder, needs_labels=False), shape, report)
 
 
-def absolute(source: str | None) -> str | None:
+def absolute_source(source: str | None) -> str | None:
     """The same source from any working directory."""
     if source is None or source.startswith(_TFDS_PREFIX):
         return source

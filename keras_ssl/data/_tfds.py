@@ -13,7 +13,7 @@ from keras_ssl.data import _arrays, _cache, _decoding, _files, _image
 _SECONDS_TO_CONNECT = 5
 
 
-def load(name: str, wanted: _image.Wanted, report: _files.Report) -> _arrays.ImageSet:
+def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _arrays.ImageSet:
     import tensorflow_datasets as tfds
 
     builder = _prepared(name)
@@ -34,7 +34,7 @@ def load(name: str, wanted: _image.Wanted, report: _files.Report) -> _arrays.Ima
     shape = wanted.shape([image.shape for image in sample])
 
     def images(split: str) -> _cache.StoredImages:
-        def produce(places: list[int]) -> Iterator[_cache.Item]:
+        def produce(places: list[int]) -> Iterator[_cache.CacheItem]:
             # Records are appended in order, so those that are missing are the last ones.
             for done, image in enumerate(pixels(_rows(builder, split).skip(places[0])), 1):
                 try:

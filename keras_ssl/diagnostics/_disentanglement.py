@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 
 
@@ -28,7 +28,7 @@ def sepin(z1: Any, z2: Any, k: int = 10, temperature: float = 0.2, batch_size: i
     True
     """
     z1, z2 = arrays.views(z1=z1, z2=z2)
-    k, temperature = _checks.integer("k", k), _checks.positive("temperature", temperature)
+    k, temperature = checks.integer("k", k), checks.positive("temperature", temperature)
     parts = arrays.full_batches(len(z1), batch_size)
     rises = np.mean([_rises(np.concatenate([z1[p], z2[p]]), temperature) for p in parts], axis=0)
     return float(np.sort(rises)[-k:].mean())
@@ -70,7 +70,7 @@ def mig(z: Any, factors: Any, bins: int = 20) -> float:
     1.0
     """
     z, factors = arrays.features(z, "z"), arrays.as_array(factors)
-    bins = _checks.integer("bins", bins, minimum=2)
+    bins = checks.integer("bins", bins, minimum=2)
     if factors.shape[:1] != z.shape[:1] or z.shape[1] < 2:
         raise ValueError(
             "Expected at least two features, and a row of `factors` for each row of `z`. "

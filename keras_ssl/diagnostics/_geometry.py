@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays, dimensionality, rows
 
 
@@ -25,8 +25,8 @@ def lid(x: Any, k: int = 32, estimator: str = "mom") -> np.ndarray:
     3
     """
     x = arrays.features(x, "x", minimum_rows=4)
-    k = min(_checks.integer("k", k, minimum=2), len(x) - 2)
-    _checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
+    k = min(checks.integer("k", k, minimum=2), len(x) - 2)
+    checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
     references = rows.widen(x)
     estimate = dimensionality.estimator_among(references, k, estimator)
     parts = arrays.chunks(len(x), len(x) + (k + 1) * x.shape[1])
@@ -91,7 +91,7 @@ def effective_rank(x: Any, spectrum: str = "singular") -> float:
     5.0
     """
     x = arrays.features(x, "x")
-    centred = _checks.choice("spectrum", spectrum, ("singular", "covariance")) == "covariance"
+    centred = checks.choice("spectrum", spectrum, ("singular", "covariance")) == "covariance"
     values = singular_values(x, centred) ** (2 if centred else 1)
     shares = values[values > 0] / values.sum()
     return float(np.exp(-np.sum(shares * np.log(shares)))) if len(shares) else 0.0

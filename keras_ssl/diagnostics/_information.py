@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays, information, rows
 
 _MOST_ROWS_TO_DECOMPOSE = 5000
@@ -28,7 +28,7 @@ def matrix_entropy(x: Any, alpha: float = 2) -> float:
     unit = information.directions(rows.widen(arrays.features(x, "x")))
     # The product of the columns has the same spectrum, and is the smaller for many rows.
     unit = ops.transpose(unit) if unit.shape[0] > unit.shape[1] else unit
-    return float(information.entropy(rows.inner(unit, unit), _checks.positive("alpha", alpha)))
+    return float(information.entropy(rows.inner(unit, unit), checks.positive("alpha", alpha)))
 
 
 def matrix_mutual_information(a: Any, b: Any, alpha: float = 2) -> float:
@@ -50,7 +50,7 @@ def matrix_mutual_information(a: Any, b: Any, alpha: float = 2) -> float:
         raise ValueError(f"`a` and `b` must have the same rows. Received {n} and {len(b)}.")
     a = a.astype(np.result_type(a, b), copy=False)
     b = b.astype(a.dtype, copy=False)
-    if _checks.positive("alpha", alpha) != 2:
+    if checks.positive("alpha", alpha) != 2:
         if n > _MOST_ROWS_TO_DECOMPOSE:
             raise ValueError(
                 f"At alpha={alpha} the limit is {_MOST_ROWS_TO_DECOMPOSE:,} rows. Received {n:,}. "

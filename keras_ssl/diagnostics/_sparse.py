@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -38,7 +38,7 @@ def class_consistency(z: Any, labels: Any, threshold: float = 1e-5) -> float:
         raise ValueError("Class consistency needs labels, but all of `labels` are negative.")
     counts = np.zeros((len(classes), z.shape[1]))
     for part in arrays.chunks(len(z), z.shape[1] + len(classes)):
-        active = np.abs(arrays.unit_rows(z[part])) > _checks.number("threshold", threshold)
+        active = np.abs(arrays.unit_rows(z[part])) > checks.number("threshold", threshold)
         counts += (classes[:, None] == labels[part]).astype("float32") @ active.astype("float32")
     counts = counts[:, counts.any(axis=0)]
     return float(np.mean(counts.max(axis=0) / counts.sum(axis=0))) if counts.size else 0.0
@@ -57,7 +57,7 @@ def sparsity(z: Any, threshold: float = 1e-5, normalize: bool = True) -> float:
     >>> kssl.diagnostics.sparsity(np.eye(4))
     0.75
     """
-    z, threshold = arrays.features(z, "z"), _checks.positive("threshold", threshold)
+    z, threshold = arrays.features(z, "z"), checks.positive("threshold", threshold)
     parts = (z[part] for part in arrays.chunks(*z.shape))
     scaled = map(arrays.unit_rows, parts) if normalize else parts
     return sum(int(np.count_nonzero(np.abs(part) < threshold)) for part in scaled) / z.size
@@ -107,6 +107,6 @@ def expected_activation(z: Any, mode: str = "relu") -> np.ndarray:
     >>> kssl.diagnostics.expected_activation([[2.0, -1.0], [0.0, 3.0]]).tolist()
     [0.5, 0.5]
     """
-    z, activate = arrays.features(z, "z"), _ACTIVATIONS[_checks.choice("mode", mode, _ACTIVATIONS)]
+    z, activate = arrays.features(z, "z"), _ACTIVATIONS[checks.choice("mode", mode, _ACTIVATIONS)]
     parts = (arrays.unit_rows(activate(z[part])) for part in arrays.chunks(*z.shape))
     return np.sum([part.sum(axis=0, dtype="float64") for part in parts], axis=0) / len(z)

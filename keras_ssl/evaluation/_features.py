@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks
-from keras_ssl._distribution import backend
+from keras_ssl._backend import backend
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, arrays
-from keras_ssl.data import _arrays
+from keras_ssl.data.internal import Images, as_images, checked_images
 
 _PIXELS_PER_BATCH = 256 * 32 * 32
 
@@ -30,33 +30,33 @@ def features(
     >>> taps["projection"].shape
     (16, 128)
     """
-    images = checked(images, "images")
-    return collect(encoder, images, np.arange(len(images)), widths(encoder, images, taps))
+    images = nonempty_images(images, "images")
+    return collect_taps(encoder, images, np.arange(len(images)), tap_widths(encoder, images, taps))
 
 
-def checked(images: Any, name: str) -> _arrays.Images:
-    images = _arrays.unread(images)
+def nonempty_images(images: Any, name: str) -> Images:
+    images = as_images(images)
     if isinstance(images, np.ndarray):
-        images = _arrays.images(images, name)
+        images = checked_images(images, name)
     if not len(images):
         raise ValueError(f"`{name}` holds no image.")
     return images
 
 
-def widths(
-    encoder: keras.Model, images: _arrays.Images, taps: Sequence[str] | None = None
+def tap_widths(
+    encoder: keras.Model, images: Images, taps: Sequence[str] | None = None
 ) -> dict[str, int]:
     sample = _named(encoder(images[:1].astype("float32"), training=False))
     taps = [taps] if isinstance(taps, str) else taps
-    names = list(sample) if taps is None else [_checks.choice("tap", tap, sample) for tap in taps]
+    names = list(sample) if taps is None else [checks.choice("tap", tap, sample) for tap in taps]
     return {name: int(np.prod(sample[name].shape[1:])) for name in names}
 
 
-def batch_size(shape: Sequence[int]) -> int:
+def inference_batch_size(shape: Sequence[int]) -> int:
     return int(np.clip(_PIXELS_PER_BATCH // (shape[0] * shape[1]), 8, 256))
 
 
-def run(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
+def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
     batch = batch.astype("float32", copy=False)
     # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory. On
     # several replicas it would return each row once per replica.
@@ -68,27 +68,27 @@ def run(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def stream(
-    encoder: keras.Model, images: _arrays.Images, rows: np.ndarray
+def stream_taps(
+    encoder: keras.Model, images: Images, rows: np.ndarray
 ) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
     """The taps of these rows, with their places among `rows`."""
-    size = batch_size(images.shape[1:])
+    size = inference_batch_size(images.shape[1:])
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
-        yield part, run(encoder, images[rows[part]])
+        yield part, run_encoder(encoder, images[rows[part]])
 
 
-def collect(
-    encoder: keras.Model, images: _arrays.Images, rows: np.ndarray, widths: dict[str, int]
+def collect_taps(
+    encoder: keras.Model, images: Images, rows: np.ndarray, widths: dict[str, int]
 ) -> dict[str, np.ndarray]:
     found = {tap: np.empty((len(rows), width), "float32") for tap, width in widths.items()}
-    for part, outputs in stream(encoder, images, rows):
+    for part, outputs in stream_taps(encoder, images, rows):
         for tap, array in found.items():
             array[part] = outputs[tap]
     return found
 
 
-def sample(rows: np.ndarray, most: int) -> np.ndarray:
+def sample_rows(rows: np.ndarray, most: int) -> np.ndarray:
     """A fixed random choice of the rows, in order."""
     return np.sort(np.random.default_rng(0).permutation(rows)[: max(1, most)])
 

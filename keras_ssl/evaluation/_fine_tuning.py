@@ -6,11 +6,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks, _graphs, layers
+from keras_ssl import layers
+from keras_ssl._backend import graphs
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays, draws
 from keras_ssl.evaluation import _features
 from keras_ssl.evaluation._probes import fit_linear
-from keras_ssl.layers._head import Head
+from keras_ssl.layers.internal import Head
 
 _MOST_ROWS_TO_PROBE = 20_000
 
@@ -57,26 +59,26 @@ def fine_tune(
     >>> classifier.predict(images, verbose=0).shape
     (16, 4)
     """
-    images = _features.checked(images, "images")
+    images = _features.nonempty_images(images, "images")
     labels = arrays.labels(labels, len(images), "labels")
     if labels.dtype.kind not in "iu" or len(np.unique(labels[labels >= 0])) < 2:
         raise ValueError("Fine-tuning needs whole class numbers, of at least two classes.")
     rows = np.flatnonzero(labels >= 0)
-    size = min(_checks.integer("batch_size", batch_size), len(rows))
-    steps, seed = len(rows) // size, _checks.integer("seed", seed, 0, 2**31 - 1)
+    size = min(checks.integer("batch_size", batch_size), len(rows))
+    steps, seed = len(rows) // size, checks.integer("seed", seed, 0, 2**31 - 1)
     if learning_rate is None:
         in_heads = [
             norm for head in encoder.layers if isinstance(head, Head) for norm in _batch_norms(head)
         ]
         learning_rate = 3e-4 if len(_batch_norms(encoder)) > len(in_heads) else 3e-5
     rate = keras.optimizers.schedules.CosineDecay(
-        _checks.positive("learning_rate", learning_rate),
-        max(1, _checks.integer("epochs", epochs, minimum=0) * steps),
+        checks.positive("learning_rate", learning_rate),
+        max(1, checks.integer("epochs", epochs, minimum=0) * steps),
     )
     augmenter = augmenter or layers.Augmenter(
         crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
     )
-    classifier = _probed(_graphs.copy(encoder), tap, images, labels, rows)
+    classifier = _probed(graphs.copy(encoder), tap, images, labels, rows)
 
     def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in range(epochs):
@@ -94,18 +96,20 @@ def fine_tune(
         classifier.fit(batches(), **stream, verbose=0, callbacks=list(callbacks))
     if not all(np.isfinite(each).all() for each in classifier.get_weights()):
         raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
-    return _graphs.in_stock_layers(classifier)
+    return graphs.in_stock_layers(classifier)
 
 
 def _batch_norms(model: keras.Model) -> list[keras.Layer]:
-    return [x for x in _graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
+    return [x for x in graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
 
 
 def _probed(
     encoder: keras.Model, tap: str, images: Any, labels: np.ndarray, rows: np.ndarray
 ) -> keras.Model:
-    rows = _features.sample(rows, _MOST_ROWS_TO_PROBE)
-    found = _features.collect(encoder, images, rows, _features.widths(encoder, images, [tap]))
+    rows = _features.sample_rows(rows, _MOST_ROWS_TO_PROBE)
+    found = _features.collect_taps(
+        encoder, images, rows, _features.tap_widths(encoder, images, [tap])
+    )
     classes, linear = fit_linear(found[tap], labels[rows])
     for layer in _batch_norms(encoder):
         layer.trainable = False

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.evaluation._regression import Linear, Regression
 from keras_ssl.evaluation._retrieval import nearest_others
@@ -35,8 +35,8 @@ def knn(
     0.5
     """
     x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
-    k = min(_checks.integer("k", k), len(x_train))
-    temperature = _checks.positive("temperature", temperature)
+    k = min(checks.integer("k", k), len(x_train))
+    temperature = checks.positive("temperature", temperature)
     classes, numbers = np.unique(y_train, return_inverse=True)
     bank, correct = arrays.unit_rows(x_train), 0
     for part in arrays.chunks(len(x_test), len(bank)):

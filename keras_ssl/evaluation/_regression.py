@@ -50,10 +50,10 @@ class Regression:
         x, labels = self.x[rows], labels[rows]
         decay = penalty / len(x)
         # The last entry is for the bias.
-        stretch = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
+        preconditioner = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
 
         def unpack(flat: np.ndarray) -> np.ndarray:
-            return (stretch * flat.reshape(-1, self.num_classes)).astype("float32")
+            return (preconditioner * flat.reshape(-1, self.num_classes)).astype("float32")
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights = unpack(flat)
@@ -71,9 +71,9 @@ class Regression:
                 gradient[-1] += errors.sum(axis=1)
             gradient[:-1] += penalty * weights[:-1]
             total += penalty * np.sum(np.square(weights[:-1]), dtype="float64") / 2
-            return total / len(x), (stretch * gradient).ravel() / len(x)
+            return total / len(x), (preconditioner * gradient).ravel() / len(x)
 
-        start = np.zeros(len(stretch) * self.num_classes)
+        start = np.zeros(len(preconditioner) * self.num_classes)
         options = {"maxiter": 300, "ftol": 1e-6}
         # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
         with threadpoolctl.threadpool_limits(1):

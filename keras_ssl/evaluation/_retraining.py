@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.evaluation._probes import fit_linear
 
@@ -30,7 +30,7 @@ def retrain_last_layer(
     """
     x, y, groups = _grouped(train, "train")
     most = min(map(len, groups))
-    count = most if per_group is None else min(_checks.integer("per_group", per_group), most)
+    count = most if per_group is None else min(checks.integer("per_group", per_group), most)
     generator = np.random.default_rng(0)
     rows = np.concatenate([generator.choice(each, count, replace=False) for each in groups])
     classes, linear = fit_linear(x[rows], y[rows])

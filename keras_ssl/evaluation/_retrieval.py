@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks, diagnostics
+from keras_ssl import diagnostics
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 
 
@@ -22,11 +23,11 @@ def select_features(z: Any, count: int, mode: str = "relu") -> np.ndarray:
     >>> kssl.evaluation.select_features([[0.0, 3.0, 1.0], [0.0, 1.0, 1.0]], 2).tolist()
     [1, 2]
     """
-    return largest(diagnostics.expected_activation(z, mode), count, "count")
+    return largest_columns(diagnostics.expected_activation(z, mode), count, "count")
 
 
-def largest(activation: np.ndarray, count: int, name: str) -> np.ndarray:
-    count = _checks.integer(name, count, maximum=len(activation))
+def largest_columns(activation: np.ndarray, count: int, name: str) -> np.ndarray:
+    count = checks.integer(name, count, maximum=len(activation))
     return np.argsort(-activation, kind="stable")[:count]
 
 
@@ -58,8 +59,8 @@ def retrieval(
     if len(z) < 2:
         raise ValueError(f"Retrieval needs at least 2 labelled samples. Received {len(z)}.")
     if columns is not None:
-        z = z[:, [_checks.integer("columns", each, 0, z.shape[1] - 1) for each in columns]]
-    k = min(_checks.integer("k", k), len(z) - 1)
+        z = z[:, [checks.integer("columns", each, 0, z.shape[1] - 1) for each in columns]]
+    k = min(checks.integer("k", k), len(z) - 1)
     hits = labels[nearest_others(z, k)] == labels[:, None]
     _, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
     precisions = hits * hits.cumsum(axis=1) / np.arange(1, k + 1)

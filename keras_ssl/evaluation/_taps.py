@@ -7,7 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl import _checks, diagnostics
+from keras_ssl import diagnostics
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.data import ImageSet
 from keras_ssl.evaluation import _features
@@ -51,14 +52,17 @@ def score_taps(
     >>> [row["tap"] for row in scores if row["metric"] == "knn_top1"]
     ['backbone', 'head_1', 'projection']
     """
-    metrics = [_checks.choice("metric", name, _METRICS) for name in metrics]
-    x_train, x_test = _features.checked(x_train, "x_train"), _features.checked(x_test, "x_test")
+    metrics = [checks.choice("metric", name, _METRICS) for name in metrics]
+    x_train, x_test = (
+        _features.nonempty_images(x_train, "x_train"),
+        _features.nonempty_images(x_test, "x_test"),
+    )
     y_train = arrays.labels(y_train, len(x_train), "y_train")
     y_test = arrays.labels(y_test, len(x_test), "y_test")
     train, test = (np.flatnonzero(arrays.is_labelled(y)) for y in (y_train, y_test))
     if not len(train) or not len(test):
         raise ValueError("Scoring needs some labelled images in both the training and test split.")
-    widths = _features.widths(encoder, x_train, taps)
+    widths = _features.tap_widths(encoder, x_train, taps)
     rows = []
     most = _FEATURE_BYTES // (4 * (len(train) + len(test)))
     for group in _groups(widths, most):
@@ -69,16 +73,18 @@ def score_taps(
                 f"its features within {_FEATURE_BYTES // 2**30} GiB.",
                 stacklevel=2,
             )
-        known, asked = (_features.sample(each, int(share * len(each))) for each in (train, test))
-        banks = _features.collect(encoder, x_train, known, group)
-        queries = _features.collect(encoder, x_test, asked, group)
+        known, asked = (
+            _features.sample_rows(each, int(share * len(each))) for each in (train, test)
+        )
+        banks = _features.collect_taps(encoder, x_train, known, group)
+        queries = _features.collect_taps(encoder, x_test, asked, group)
         for tap in group:
             split = banks.pop(tap), y_train[known], queries.pop(tap), y_test[asked]
             rows += [{"tap": tap, "metric": m, "value": _METRICS[m](*split)} for m in metrics]
     return rows
 
 
-def results(
+def score_rows(
     encoder: keras.Model, images: ImageSet, model: str, **options: Any
 ) -> list[dict[str, Any]]:
     """The rows of `evaluation.json`. `model` is "trained" or "initial"."""
@@ -115,18 +121,21 @@ def diagnose_taps(
     >>> rows[0]
     {'tap': 'backbone', 'metric': 'width', 'value': 12}
     """
-    images = _features.checked(images, "images")
-    chosen = _features.sample(np.arange(len(images)), _checks.integer("samples", samples))
+    images = _features.nonempty_images(images, "images")
+    chosen = _features.sample_rows(np.arange(len(images)), checks.integer("samples", samples))
     labels = None if labels is None else arrays.labels(labels, len(images), "labels")[chosen]
     rows = []
-    widths = _features.widths(encoder, images, taps)
+    widths = _features.tap_widths(encoder, images, taps)
     for group in _groups(widths, _FEATURE_BYTES // (4 * len(chosen))):
-        for tap, x in _features.collect(encoder, images, chosen, group).items():
-            rows += [{"tap": tap, "metric": m, "value": v} for m, v in diagnose(x, labels).items()]
+        for tap, x in _features.collect_taps(encoder, images, chosen, group).items():
+            rows += [
+                {"tap": tap, "metric": m, "value": v}
+                for m, v in diagnose_features(x, labels).items()
+            ]
     return rows
 
 
-def diagnose(x: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
+def diagnose_features(x: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
     found = {"width": x.shape[1], "effective_rank": diagnostics.effective_rank(x)}
     if len(x) >= 4:
         lids = diagnostics.lid(x)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, draws
 from keras_ssl.layers import _colour, _geometry
 
@@ -84,20 +84,20 @@ class Augmenter(keras.layers.Layer):
     ) -> None:
         # Half precision cannot address the pixels of a large image.
         super().__init__(**{**kwargs, "dtype": "float32"})
-        self.size = None if size is None else _checks.size("size", size)
-        self.crop_area = _checks.interval("crop_area", crop_area, maximum=1)
-        self.crop_ratio = _checks.interval("crop_ratio", crop_ratio)
-        self.interpolation = _checks.choice("interpolation", interpolation, _geometry.FILTERS)
+        self.size = None if size is None else checks.size("size", size)
+        self.crop_area = checks.interval("crop_area", crop_area, maximum=1)
+        self.crop_ratio = checks.interval("crop_ratio", crop_ratio)
+        self.interpolation = checks.choice("interpolation", interpolation, _geometry.FILTERS)
         self.flip_probability = _probability("flip", flip_probability)
         self.vertical_flip_probability = _probability("vertical_flip", vertical_flip_probability)
         self.jitter_probability = _probability("jitter", jitter_probability)
-        self.brightness = _checks.number("brightness", brightness)
-        self.contrast = _checks.number("contrast", contrast)
-        self.saturation = _checks.number("saturation", saturation)
-        self.hue = _checks.number("hue", hue, maximum=0.5)
+        self.brightness = checks.number("brightness", brightness)
+        self.contrast = checks.number("contrast", contrast)
+        self.saturation = checks.number("saturation", saturation)
+        self.hue = checks.number("hue", hue, maximum=0.5)
         self.grayscale_probability = _probability("grayscale", grayscale_probability)
         self.blur_probability = _probability("blur", blur_probability)
-        self.blur_sigma = _checks.interval("blur_sigma", blur_sigma)
+        self.blur_sigma = checks.interval("blur_sigma", blur_sigma)
         self.solarize_probability = _probability("solarize", solarize_probability)
         self.seed = seed
         self.generator = keras.random.SeedGenerator(seed)
@@ -112,7 +112,7 @@ class Augmenter(keras.layers.Layer):
                 keeps most colour; or `"colour"`, for when colour is the signal.
             **changes: Any arguments of the constructor.
         """
-        return cls(**{**PRESETS[_checks.choice("preset", name, PRESETS)], **changes})
+        return cls(**{**PRESETS[checks.choice("preset", name, PRESETS)], **changes})
 
     def build(self, input_shape: Sequence[int]) -> None:
         is_for_colour = self.saturation or self.hue or self.grayscale_probability
@@ -198,4 +198,4 @@ class Augmenter(keras.layers.Layer):
 
 
 def _probability(of: str, value: float) -> float:
-    return _checks.number(f"{of}_probability", value, maximum=1)
+    return checks.number(f"{of}_probability", value, maximum=1)

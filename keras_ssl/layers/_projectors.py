@@ -9,7 +9,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_ssl import _checks, activations
+from keras_ssl import activations
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.layers import _head
 
@@ -53,9 +54,9 @@ class Projector(_head.Head):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.units = _checks.widths("units", units)
-        self.batch_norm = _checks.flag("batch_norm", batch_norm)
-        self.output_batch_norm = _checks.flag("output_batch_norm", output_batch_norm)
+        self.units = checks.widths("units", units)
+        self.batch_norm = checks.flag("batch_norm", batch_norm)
+        self.output_batch_norm = checks.flag("output_batch_norm", output_batch_norm)
         dtype = self.dtype_policy
         self.blocks = [_head.Block(width, batch_norm, dtype=dtype) for width in self.units[:-1]]
         self.last = []
@@ -120,7 +121,7 @@ class NonNegProjector(Projector):
         self, units: Sequence[int] = _UNITS, activation: str = "rep_relu", **kwargs: Any
     ) -> None:
         super().__init__(units, **kwargs)
-        self.activation = _checks.choice("activation", activation, _ACTIVATIONS)
+        self.activation = checks.choice("activation", activation, _ACTIVATIONS)
 
     def constrain(self, x: Tensor) -> Tensor:
         return _ACTIVATIONS[self.activation](x)
@@ -150,7 +151,7 @@ class QuantizedProjector(Projector):
 
     def __init__(self, units: Sequence[int] = _UNITS, levels: int = 5, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
-        self.levels = _checks.integer("levels", levels, minimum=2)
+        self.levels = checks.integer("levels", levels, minimum=2)
         if levels == 2:
             warnings.warn(
                 "With levels=2 the only step is at -1.56, so almost every output is 0. "
@@ -191,9 +192,9 @@ class TopKProjector(_head.Head):
         self, k: int = 256, code_units: int = 1024, *, units: Sequence[int] = (), **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.code_units = _checks.integer("code_units", code_units)
-        self.k = _checks.integer("k", k, maximum=code_units)
-        self.units = _checks.widths("units", units)
+        self.code_units = checks.integer("code_units", code_units)
+        self.k = checks.integer("k", k, maximum=code_units)
+        self.units = checks.widths("units", units)
         self.blocks = [_head.Block(width, True, dtype=self.dtype_policy) for width in self.units]
 
     def build(self, input_shape: Sequence[Any]) -> None:
@@ -241,7 +242,7 @@ class ReweightingProjector(_head.Head):
         if keras.dtype_policies.get(kwargs.get("dtype")).compute_dtype != "float64":
             kwargs["dtype"] = "float32"
         super().__init__(**kwargs)
-        self.decay = _checks.number("decay", decay, minimum=1.0)
+        self.decay = checks.number("decay", decay, minimum=1.0)
 
     def _stage_widths(self, width: int) -> dict[str, int]:
         return {"projection": width}

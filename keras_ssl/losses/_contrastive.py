@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses._base import BatchLoss
 
@@ -13,7 +13,7 @@ from keras_ssl.losses._base import BatchLoss
 class _TemperatureLoss(BatchLoss):
     def __init__(self, temperature: float, name: str) -> None:
         super().__init__(name)
-        self.temperature = _checks.positive("temperature", temperature)
+        self.temperature = checks.positive("temperature", temperature)
 
     def _logits(self, unit: Tensor) -> Tensor:
         """Scaled cosines between rows, with each row's own entry out of the running."""
@@ -150,8 +150,8 @@ class Spectral(BatchLoss):
 
     def __init__(self, mu: float = 10.0, *, plain: bool = False, name: str = "spectral") -> None:
         super().__init__(name)
-        self.mu = _checks.positive("mu", mu)
-        self.plain = _checks.flag("plain", plain)
+        self.mu = checks.positive("mu", mu)
+        self.plain = checks.flag("plain", plain)
 
     def terms(self, z1: Tensor, z2: Tensor) -> dict[str, Tensor]:
         z1, z2 = self._pair(z1, z2)

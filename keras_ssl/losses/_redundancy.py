@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses._base import BatchLoss
 
@@ -32,8 +32,8 @@ class BarlowTwins(BatchLoss):
         self, off_diagonal_weight: float = 0.0051, scale: float = 0.1, *, name: str = "barlow_twins"
     ) -> None:
         super().__init__(name)
-        self.off_diagonal_weight = _checks.number("off_diagonal_weight", off_diagonal_weight)
-        self.scale = _checks.positive("scale", scale)
+        self.off_diagonal_weight = checks.number("off_diagonal_weight", off_diagonal_weight)
+        self.scale = checks.positive("scale", scale)
 
     def terms(self, z1: Tensor, z2: Tensor) -> dict[str, Tensor]:
         a, b = map(_standardize, self._pair(z1, z2))
@@ -82,9 +82,9 @@ class VICReg(BatchLoss):
         name: str = "vicreg",
     ) -> None:
         super().__init__(name)
-        self.invariance_weight = _checks.number("invariance_weight", invariance_weight)
-        self.variance_weight = _checks.number("variance_weight", variance_weight)
-        self.covariance_weight = _checks.number("covariance_weight", covariance_weight)
+        self.invariance_weight = checks.number("invariance_weight", invariance_weight)
+        self.variance_weight = checks.number("variance_weight", variance_weight)
+        self.covariance_weight = checks.number("covariance_weight", covariance_weight)
 
     def terms(self, z1: Tensor, z2: Tensor) -> dict[str, Tensor]:
         z1, z2 = self._pair(z1, z2)

@@ -8,22 +8,22 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_ssl._graphs import walk
+from keras_ssl._backend.graphs import walk
 from keras_ssl._maths import Taps, Tensor
-from keras_ssl.backbones import _pixels
-from keras_ssl.data import _arrays
-from keras_ssl.layers._head import Head
+from keras_ssl.backbones.internal import pixel_scaling
+from keras_ssl.data.internal import check_scale
+from keras_ssl.layers.internal import Head
 
 _SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
 _POOLING = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
 
 
-def assemble(
+def assemble_encoder(
     backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int]
 ) -> keras.Model:
     images = keras.Input(tuple(shape), name="images")
     scales_itself = any(isinstance(layer, _SCALING_LAYERS) for layer in walk(backbone))
-    features = backbone(images if scales_itself else _pixels.scaling()(images))
+    features = backbone(images if scales_itself else pixel_scaling()(images))
     if not hasattr(features, "shape") or len(features.shape) not in (2, 3, 4):
         raise ValueError(
             "The backbone must return one tensor: features, tokens or a feature map. Received: "
@@ -31,7 +31,7 @@ def assemble(
         )
     if len(features.shape) > 2:
         features = _POOLING[len(features.shape)]()(features)
-    taps = {"backbone": features, **project(heads, features)}
+    taps = {"backbone": features, **run_heads(heads, features)}
     # These make every output float32, and name it after its tap.
     outputs = {
         name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)
@@ -44,7 +44,7 @@ def checking_scale(model: keras.Model) -> keras.Model:
     """Makes `predict` warn of pixels in 0-1. A subclass would not load without this package."""
 
     def predict(x: Any, *args: Any, **kwargs: Any) -> Any:
-        _arrays.check_scale(x, "x")
+        check_scale(x, "x")
         # A model of any size would take the rows of one grey image for a batch.
         if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == model.input_shape[3]:
             raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
@@ -58,7 +58,7 @@ def heads_of(encoder: keras.Model) -> list[keras.Layer]:
     return [layer for layer in encoder.layers if isinstance(layer, Head)]
 
 
-def project(heads: Sequence[keras.Layer], x: Tensor, **kwargs: Any) -> Taps:
+def run_heads(heads: Sequence[keras.Layer], x: Tensor, **kwargs: Any) -> Taps:
     """Runs the heads one after another, and returns every stage."""
     stages = []
     for head in heads:

@@ -6,16 +6,18 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks, layers, optimizers
+from keras_ssl import layers, optimizers
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, draws, rows
-from keras_ssl.backbones import ViT, _transformer
+from keras_ssl.backbones import ViT
+from keras_ssl.backbones.internal import Transformer, patchify, position_codes
 from keras_ssl.models import _encoder
 from keras_ssl.models._method import Method
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
 class MAE(Method):
-    """Hides most patches of an image and learns to paint them back (He et al., 2022).
+    """Hides most patches of an image and learns to reconstruct them (He et al., 2022).
 
     The backbone must be a `kssl.backbones.ViT`. There is no head by default; one that you give
     acts on each token before the decoder. Regularizers see the taps of the masked image.
@@ -53,10 +55,10 @@ class MAE(Method):
                 f"Received the backbone {getattr(backbone, 'name', backbone)!r}."
             )
         super().__init__(backbone, *args, **kwargs)
-        self.mask_ratio = _checks.number("mask_ratio", mask_ratio, maximum=1)
-        self.normalize_target = _checks.flag("normalize_target", normalize_target)
-        self.decoder_units = _checks.integer("decoder_units", decoder_units)
-        self.decoder_depth = _checks.integer("decoder_depth", decoder_depth)
+        self.mask_ratio = checks.number("mask_ratio", mask_ratio, maximum=1)
+        self.normalize_target = checks.flag("normalize_target", normalize_target)
+        self.decoder_units = checks.integer("decoder_units", decoder_units)
+        self.decoder_depth = checks.integer("decoder_depth", decoder_depth)
         self._count_visible(backbone._grid(backbone.image_shape))
         pixels = backbone.patch_size**2 * backbone.image_shape[2]
         self.decoder = Decoder(decoder_units, decoder_depth, pixels, dtype=self.dtype_policy)
@@ -89,26 +91,26 @@ class MAE(Method):
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         seeds = self._image_seeds(views[0])
-        return [self._paint(x, draws.fold(seeds, i), training) for i, x in enumerate(views)]
+        return [self._reconstruct(x, draws.fold(seeds, i), training) for i, x in enumerate(views)]
 
-    def _paint(self, images: Tensor, seeds: Tensor, training: bool) -> Taps:
+    def _reconstruct(self, images: Tensor, seeds: Tensor, training: bool) -> Taps:
         grid = self.backbone._grid(images.shape[1:])
         patches, visible = grid[0] * grid[1], self._count_visible(grid)
         keep = ops.top_k(draws.uniform(seeds, patches), visible)[1]
         tokens = self.backbone(images, keep=keep)
         # The pooled features pass through the head as one more token.
         tokens = ops.concatenate([self.backbone._pool(tokens)[:, None], tokens], axis=1)
-        stages = _encoder.project(
+        stages = _encoder.run_heads(
             self.projectors, ops.reshape(tokens, (-1, tokens.shape[-1])), training=training
         )
         stages = {
             name: ops.reshape(x, (-1, visible + 2, x.shape[-1])) for name, x in stages.items()
         }
         places = ops.one_hot(keep, patches)
-        painted = self.decoder(stages["projection"][:, 1:], places, grid=grid)
-        targets = _transformer.patchify(images / 64 - 2, self.backbone.patch_size)
+        predicted = self.decoder(stages["projection"][:, 1:], places, grid=grid)
+        targets = patchify(images / 64 - 2, self.backbone.patch_size)
         hidden = 1 - ops.sum(places, axis=1)
-        error = reconstruction_error(rows.widen(painted), targets, hidden, self.normalize_target)
+        error = reconstruction_error(rows.widen(predicted), targets, hidden, self.normalize_target)
         taps = {name: x[:, 0] for name, x in {"backbone": tokens, **stages}.items()}
         return {**taps, "error": error}
 
@@ -121,7 +123,7 @@ class MAE(Method):
 
 
 def reconstruction_error(
-    painted: Tensor, targets: Tensor, hidden: Tensor, normalize: bool
+    predicted: Tensor, targets: Tensor, hidden: Tensor, normalize: bool
 ) -> Tensor:
     """Each image's mean squared error over its hidden patches."""
     if normalize:
@@ -130,7 +132,7 @@ def reconstruction_error(
             targets.shape[-1] - 1, 1
         )
         targets = targets / ops.sqrt(variance + 1e-6)
-    errors = ops.mean(ops.square(painted - targets), axis=-1)
+    errors = ops.mean(ops.square(predicted - targets), axis=-1)
     return ops.sum(errors * hidden, axis=1) / ops.sum(hidden, axis=1)
 
 
@@ -139,7 +141,7 @@ class Decoder(keras.layers.Layer):
         super().__init__(**kwargs)
         dtype = self.dtype_policy
         self.embedding = keras.layers.Dense(units, dtype=dtype)
-        self.transformer = _transformer.Transformer(units, depth, max(units // 32, 1), dtype=dtype)
+        self.transformer = Transformer(units, depth, max(units // 32, 1), dtype=dtype)
         self.to_pixels = keras.layers.Dense(pixels, dtype=dtype)
 
     def build(self, input_shape: Sequence[int | None]) -> None:
@@ -156,6 +158,6 @@ class Decoder(keras.layers.Layer):
         """`tokens` is the class token and the visible patches; `places` is one-hot for each."""
         tokens = self.embedding(tokens)
         patches = ops.matmul(ops.transpose(places, (0, 2, 1)), tokens[:, 1:] - self.mask_token)
-        codes = _transformer.position_codes(grid, grid, self.embedding.units, tokens.dtype)
+        codes = position_codes(grid, grid, self.embedding.units, tokens.dtype)
         tokens = ops.concatenate([tokens[:, :1], patches + self.mask_token + codes], axis=1)
         return self.to_pixels(self.transformer(tokens)[:, 1:])

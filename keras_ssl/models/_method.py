@@ -6,14 +6,16 @@ from typing import Any, Self, TypeAlias
 import keras
 from keras import ops
 
-from keras_ssl import _checks, _graphs
-from keras_ssl._distribution import backend
+from keras_ssl._backend import backend, graphs
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
-from keras_ssl.backbones import _pretrained
+from keras_ssl.backbones.internal import is_marked
 from keras_ssl.layers import Augmenter, Projector
-from keras_ssl.models import _encoder, _feeding, _terms, _views
-from keras_ssl.models._trainer import Trainer
-from keras_ssl.regularizers import Regularizer, _ldreg
+from keras_ssl.models import _encoder
+from keras_ssl.models._step import _feeding, _terms, _views
+from keras_ssl.models._step._trainer import Trainer
+from keras_ssl.regularizers import Regularizer
+from keras_ssl.regularizers.internal import USUAL_LDREG_WEIGHT
 
 Layers: TypeAlias = keras.Layer | Sequence[keras.Layer]
 
@@ -56,7 +58,7 @@ class Method(Trainer):
 
     # The fewest views that the objective takes, and how many a single augmenter makes.
     num_views = 2
-    _ldreg_weight = _ldreg.USUAL_WEIGHT
+    _ldreg_weight = USUAL_LDREG_WEIGHT
 
     def __init__(
         self,
@@ -82,7 +84,7 @@ class Method(Trainer):
         self._encoder: keras.Model | None = None
         for regularizer in self.regularizers:
             for tap in regularizer.required_taps:
-                _checks.choice(f"tap for {regularizer.name}", tap, self._tap_names())
+                checks.choice(f"tap for {regularizer.name}", tap, self._tap_names())
         if (shape := _encoder.declared_shape(backbone)) is not None:
             self._assemble(shape)
 
@@ -103,7 +105,7 @@ class Method(Trainer):
         return _at_full_size(augmenter) if is_pretrained else augmenter
 
     def _is_pretrained(self) -> bool:
-        return _pretrained.is_marked(self.backbone)
+        return is_marked(self.backbone)
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         """Hook: one dict per view, of tensors with a row per image. By default, the taps."""
@@ -137,7 +139,7 @@ class Method(Trainer):
         return None if self._encoder is None else self._encoder.input_shape[1:]
 
     def _assemble(self, shape: Sequence[int]) -> None:
-        encoder = _encoder.assemble(self.backbone, self.projectors, shape)
+        encoder = _encoder.assemble_encoder(self.backbone, self.projectors, shape)
         augmenters = self.augmenters or [self._starting_augmenter(shape, self._is_pretrained())]
         for index, augmenter in enumerate(augmenters):
             size = augmenter.size if isinstance(augmenter, Augmenter) else None
@@ -174,9 +176,9 @@ class Method(Trainer):
         images, labels = _feeding.unpack(data)
         _views.reseed(self, self._clock.step_seed(_LAYERS))
         augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
-        views = _views.make(images, augmenters, self._clock.step_seed(_VIEWS))
+        views = _views.make_views(images, augmenters, self._clock.step_seed(_VIEWS))
         self._check_views(len(views))
-        layers = _graphs.walk(self)
+        layers = graphs.walk(self)
         with _encoder.any_size(layers), backend.running(layers):
             # Replicas meet at the gather, so none leaves this block while another runs layers.
             outputs = [

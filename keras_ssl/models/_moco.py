@@ -6,10 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks, losses
+from keras_ssl import losses
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
-from keras_ssl.models import _terms
 from keras_ssl.models._siamese import TeacherMethod
+from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -45,7 +46,7 @@ class MoCo(TeacherMethod):
         if predictor_units is None:
             predictor_units = () if queue_size else (512,)
         super().__init__(*args, momentum=momentum, predictor_units=predictor_units, **kwargs)
-        self.queue_size = _checks.integer("queue_size", queue_size or 0, minimum=0)
+        self.queue_size = checks.integer("queue_size", queue_size or 0, minimum=0)
         self.loss_arguments = ("query", "key", "negatives")[: 3 if queue_size else 2]
 
     @classmethod

@@ -7,11 +7,12 @@ from typing import Any
 
 from keras import ops
 
-from keras_ssl import _checks, _graphs
+from keras_ssl._backend import graphs
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.layers import Projector
-from keras_ssl.models import _views
 from keras_ssl.models._method import Method
+from keras_ssl.models._step import _views
 
 
 class PredictorMethod(Method):
@@ -19,7 +20,7 @@ class PredictorMethod(Method):
 
     def __init__(self, *args: Any, predictor_units: Sequence[int], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.predictor_units = _checks.widths("predictor_units", predictor_units)
+        self.predictor_units = checks.widths("predictor_units", predictor_units)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
@@ -51,12 +52,12 @@ class TeacherMethod(PredictorMethod):
 
     def __init__(self, *args: Any, momentum: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.momentum = _checks.number("momentum", momentum, maximum=1)
+        self.momentum = checks.number("momentum", momentum, maximum=1)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
         try:
-            self.teacher = _graphs.copy(self.encoder)
+            self.teacher = graphs.copy(self.encoder)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{type(self).__name__} copies the encoder for its teacher, so each of its custom "

@@ -7,8 +7,8 @@ import keras
 
 from keras_ssl import layers, losses
 from keras_ssl._maths import Taps, Tensor
-from keras_ssl.models import _terms
 from keras_ssl.models._siamese import PredictorMethod
+from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_ssl import _checks, layers
+from keras_ssl import layers
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.models._method import Layers, Method
 from keras_ssl.regularizers import Regularizer
@@ -48,7 +49,7 @@ class Supervised(Method):
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, projector, regularizers, augmenter, **kwargs)
-        self.num_classes = _checks.integer("num_classes", num_classes, minimum=2)
+        self.num_classes = checks.integer("num_classes", num_classes, minimum=2)
 
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> layers.Augmenter:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
 from keras_ssl.optimizers._schedule import checked_rate
 
@@ -53,13 +53,13 @@ class LARS(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=checked_rate(learning_rate), name=name, **kwargs)
-        self.momentum = _checks.number("momentum", momentum, maximum=1)
+        self.momentum = checks.number("momentum", momentum, maximum=1)
         # Not `weight_decay`, which the base class would apply once more.
-        self.l2 = _checks.number("weight_decay", weight_decay)
-        self.eta = _checks.positive("eta", eta)
-        self.clip = _checks.flag("clip", clip)
-        self.decay_in_norm = _checks.flag("decay_in_norm", decay_in_norm)
-        self.exclude_1d = _checks.flag("exclude_1d", exclude_1d)
+        self.l2 = checks.number("weight_decay", weight_decay)
+        self.eta = checks.positive("eta", eta)
+        self.clip = checks.flag("clip", clip)
+        self.decay_in_norm = checks.flag("decay_in_norm", decay_in_norm)
+        self.exclude_1d = checks.flag("exclude_1d", exclude_1d)
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:

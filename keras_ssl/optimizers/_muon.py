@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.optimizers._schedule import checked_rate
 
@@ -51,9 +51,9 @@ class Muon(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=checked_rate(learning_rate), name=name, **kwargs)
-        self.momentum = _checks.number("momentum", momentum, maximum=1)
-        self.adam_ratio = _checks.number("adam_ratio", adam_ratio)
-        self.ns_steps = _checks.integer("ns_steps", ns_steps)
+        self.momentum = checks.number("momentum", momentum, maximum=1)
+        self.adam_ratio = checks.number("adam_ratio", adam_ratio)
+        self.ns_steps = checks.integer("ns_steps", ns_steps)
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:

@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, schedule
 
 
@@ -28,10 +28,10 @@ class WarmupDecay(keras.optimizers.schedules.LearningRateSchedule):
     def __init__(
         self, learning_rate: float, total_steps: int, warmup_steps: int = 0, decay: str = "cosine"
     ) -> None:
-        self.learning_rate = _checks.number("learning_rate", learning_rate)
-        self.total_steps = _checks.integer("total_steps", total_steps)
-        self.warmup_steps = _checks.integer("warmup_steps", warmup_steps, minimum=0)
-        self.decay = _checks.choice("decay", decay, schedule.DECAYS)
+        self.learning_rate = checks.number("learning_rate", learning_rate)
+        self.total_steps = checks.integer("total_steps", total_steps)
+        self.warmup_steps = checks.integer("warmup_steps", warmup_steps, minimum=0)
+        self.decay = checks.choice("decay", decay, schedule.DECAYS)
 
     def __call__(self, step: Tensor) -> Tensor:
         share = schedule.warmup_decay(step, self.total_steps, self.warmup_steps, self.decay)
@@ -50,4 +50,4 @@ def checked_rate(learning_rate: Any) -> Any:
     """A schedule as it is, and a number as the float that Keras insists on."""
     if callable(learning_rate):
         return learning_rate
-    return _checks.number("learning_rate", learning_rate)
+    return checks.number("learning_rate", learning_rate)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 
 
@@ -28,8 +28,8 @@ class Regularizer:
     """
 
     def __init__(self, weight: float, *, start_epoch: float = 0, name: str | None = None) -> None:
-        self.weight = _checks.number("weight", weight)
-        self.start_epoch = _checks.number("start_epoch", start_epoch)
+        self.weight = checks.number("weight", weight)
+        self.start_epoch = checks.number("start_epoch", start_epoch)
         self.name = name or type(self).__name__.lower()
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
@@ -43,7 +43,7 @@ class Regularizer:
                 f"[{{'backbone': h1}}, {{'backbone': h2}}]. Received: {type(views).__name__}"
             )
         for tap in self.required_taps:
-            _checks.choice("tap", tap, views[0])
+            checks.choice("tap", tap, views[0])
         return self.weight * self.penalty(views)
 
     def _fitted_to(self, method: Any) -> "Regularizer":

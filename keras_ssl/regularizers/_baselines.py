@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.regularizers._base import TapRegularizer, read
 
@@ -32,7 +32,7 @@ class VarianceCovariance(TapRegularizer):
         self, weight: float = 0.01, tap: str = "backbone", *, variance: bool = True, **kwargs: Any
     ) -> None:
         super().__init__(weight, tap, **{"name": "variance_covariance", **kwargs})
-        self.variance = _checks.flag("variance", variance)
+        self.variance = checks.flag("variance", variance)
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
         parts = map(rows.variance_covariance, read(views, self.tap))

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, information
 from keras_ssl.regularizers._base import Regularizer, read
 
@@ -41,7 +41,7 @@ class InformationBottleneck(Regularizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(weight, **{"name": "bottleneck", **kwargs})
-        self.alpha = _checks.positive("alpha", alpha)
+        self.alpha = checks.positive("alpha", alpha)
         if not isinstance(taps, list | tuple) or len(taps) != 2:
             raise ValueError(f"`taps` must name two taps. Received: taps={taps!r}")
         self.taps = tuple(taps)

@@ -8,11 +8,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, dimensionality
 from keras_ssl.regularizers._base import TapRegularizer, read
 
-USUAL_WEIGHT = 0.01
+USUAL_LDREG_WEIGHT = 0.01
 # Each takes log(LID / target), where the target is 1 unless one is given.
 _VARIANTS: dict[str, Callable[[Tensor], Tensor]] = {
     "l1": lambda logs: -ops.mean(logs),
@@ -64,17 +64,17 @@ class LDReg(TapRegularizer):
         target: float | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(USUAL_WEIGHT if weight is None else weight, tap, **kwargs)
+        super().__init__(USUAL_LDREG_WEIGHT if weight is None else weight, tap, **kwargs)
         self._has_own_weight = weight is not None
-        self.k = None if k is None else _checks.integer("k", k, minimum=2)
-        self.estimator = _checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
-        self.variant = _checks.choice("variant", variant, _VARIANTS)
+        self.k = None if k is None else checks.integer("k", k, minimum=2)
+        self.estimator = checks.choice("estimator", estimator, dimensionality.ESTIMATORS)
+        self.variant = checks.choice("variant", variant, _VARIANTS)
         if (variant == "target") != (target is not None):
             raise ValueError(
                 "Give `target` together with variant='target', or neither. "
                 f"Received: variant={variant!r}, target={target!r}"
             )
-        self.target = None if target is None else _checks.positive("target", target)
+        self.target = None if target is None else checks.positive("target", target)
 
     def _fitted_to(self, method: Any) -> "LDReg":
         weight = self.weight if self._has_own_weight else method._ldreg_weight

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from keras_ssl._run_record import METRICS, Run
+from keras_ssl._base.run_record import METRICS, Run
 
 _MODELS = ("initial", "trained")
 
@@ -22,7 +22,7 @@ def noise(a: float, b: float, images: int) -> float:
 
 
 def of(run: Run) -> Answer:
-    if not run.scores or not run.portrait:
+    if not run.scores or not run.diagnostics:
         answer = _without_labels(run)
     else:
         answer = _frozen(run) if run.recipe.get("freeze_backbone") else _with_labels(run)
@@ -46,7 +46,7 @@ def of(run: Run) -> Answer:
 
 
 def _with_labels(run: Run) -> Answer:
-    images = run.portrait["test_images"]
+    images = run.diagnostics["test_images"]
     pairs = {
         name.replace("Linear", "linear"): [run.scores[m, "backbone", metric] for m in _MODELS]
         for metric, name in METRICS.items()
@@ -76,7 +76,7 @@ def _vote(run: Run) -> tuple[float, float] | None:
     """The monitor's first and last kNN, if it has more images and they differ clearly."""
     checks, samples = run.monitor.get("checks", [{}]), run.monitor.get("samples", 0)
     # There is no choice of tap when the encoder was trained on these labels.
-    if samples <= run.portrait["test_images"] or run.portrait["choice"] is None:
+    if samples <= run.diagnostics["test_images"] or run.diagnostics["choice"] is None:
         return None
     before, after = checks[0].get("knn"), checks[-1].get("knn")
     if before is None or after is None or abs(after - before) <= noise(before, after, samples):
@@ -86,7 +86,7 @@ def _vote(run: Run) -> tuple[float, float] | None:
 
 def _frozen(run: Run) -> Answer:
     head, backbone = (run.scores["trained", t, "linear_top1"] for t in ("projection", "backbone"))
-    images = run.portrait["test_images"]
+    images = run.diagnostics["test_images"]
     details = [
         f"The backbone was frozen. On {images:,} test images, linear accuracy is {head:.1%} after "
         f"the head and {backbone:.1%} before it.",
@@ -102,9 +102,9 @@ def _frozen(run: Run) -> Answer:
 
 
 def _sparseness(run: Run) -> list[str]:
-    if "features" not in run.portrait:
+    if "features" not in run.diagnostics:
         return []
-    tap = run.portrait["features"]["tap"]
+    tap = run.diagnostics["features"]["tap"]
     found = run.measures()[tap]
     text = f"In `{tap}`, {found['sparsity']:.0%} of the entries are zero"
     if "class_consistency" in found:
@@ -134,7 +134,7 @@ def _without_labels(run: Run) -> Answer:
 
 
 def _choice(run: Run) -> list[str]:
-    choice = run.portrait["choice"]
+    choice = run.diagnostics["choice"]
     if choice is None:
         return ["No training labels were left to choose a tap with. `backbone` is the usual one."]
     return [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl._run_record import METRICS, Run
+from keras_ssl._base.run_record import METRICS, Run
 from keras_ssl.report._comparison import Group, spread
 from keras_ssl.report._drawing import COLOURS, GREY, Chart, Line
 

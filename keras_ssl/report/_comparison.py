@@ -11,8 +11,8 @@ from typing import Any
 
 from scipy import stats
 
-from keras_ssl import _settings, _writing
-from keras_ssl._run_record import METRICS, Run
+from keras_ssl._base import recipe_keys, writing
+from keras_ssl._base.run_record import METRICS, Run
 from keras_ssl.report import _answer
 from keras_ssl.report._answer import Answer
 
@@ -48,12 +48,12 @@ class Group:
 
 
 def groups(runs: Sequence[Run]) -> list[Group]:
-    flats = [_settings.flatten(run.recipe) for run in runs]
+    flats = [recipe_keys.flatten(run.recipe) for run in runs]
     for run, flat in zip(runs, flats, strict=True):
         # Runs of one time budget are alike, although their steps differ.
         if budget := run.environment.get("max_time"):
             flat.update(steps=None, max_time=budget)
-    keys = [key for key in _settings.differing(flats) if key not in _IGNORED]
+    keys = [key for key in recipe_keys.differing(flats) if key not in _IGNORED]
     found: dict[str, Group] = {}
     for run, flat in zip(runs, flats, strict=True):
         settings = {key: flat.get(key) for key in keys}
@@ -122,7 +122,7 @@ def gap(group: Group, best: Group) -> str:
     if min(len(ours), len(theirs)) > 1:
         verdict = "beyond noise" if is_real(ours, theirs) else "within noise"
     else:
-        images = best.runs[0].portrait.get("test_images") or 1
+        images = best.runs[0].diagnostics.get("test_images") or 1
         verdict = "needs more seeds" if b - a > _answer.noise(a, b, images) else "within noise"
     return f"{100 * (a - b):+.1f}, {verdict}"
 
@@ -135,7 +135,9 @@ def answer(found: Sequence[Group]) -> Answer:
         return Answer("unclear", "Without labels, these runs cannot be ranked.", details)
     mean, _ = spread(best.values("linear_top1"))
     helped = sum(each.tone == "good" for each in single)
-    chosen = [run.portrait["choice"]["tap"] for run in best.runs if run.portrait.get("choice")]
+    chosen = [
+        run.diagnostics["choice"]["tap"] for run in best.runs if run.diagnostics.get("choice")
+    ]
     details = [f"Training clearly helped in {helped} of {len(single)} runs."] if single else []
     if chosen:
         tap = statistics.mode(chosen)
@@ -172,7 +174,7 @@ def as_csv(found: Sequence[Group]) -> str:
             figures = [x for each in values for x in (spread(each) if each else (None, None))]
             verdict = gap(group, order[0]) if tap == group.runs[0].main_tap else ""
             rows.append([*start, tap, *figures, verdict.split(", ")[-1]])
-    safe = ([_writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
+    safe = ([writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
     content = text.getvalue()
     # Without the mark, Excel reads other scripts as Latin letters.

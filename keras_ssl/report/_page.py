@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from keras_ssl import _run_record, _settings, _writing
+from keras_ssl._base import recipe_keys, run_record, writing
 from keras_ssl._version import __version__
 from keras_ssl.report import _answer, _charts, _comparison
 
 PathLike = str | os.PathLike[str]
 
-_SHARES = (*_run_record.METRICS, "sparsity", "class_consistency")
+_SHARES = (*run_record.METRICS, "sparsity", "class_consistency")
 
 
 def write(
@@ -43,20 +43,26 @@ def write(
         if path is not None:
             if Path(path).suffix.lower() != ending:
                 raise ValueError(f"Expected a file that ends in {ending}. Received {path}.")
-            _writing.check_ours(Path(path).expanduser(), mark)
-    found = _run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
+            writing.check_ours(Path(path).expanduser(), mark)
+    found = run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
         table = _comparison.as_csv(groups)
         page = _render(found, groups, table)
     except (KeyError, TypeError, AttributeError, jinja2.UndefinedError) as error:
         raise ValueError(f"A run's files lack something that a report needs: {error!r}") from error
-    _writing.write_text(Path(out).expanduser(), page)
+    writing.write_text(Path(out).expanduser(), page)
     if csv is not None:
-        _writing.write_text(Path(csv).expanduser(), table)
+        writing.write_text(Path(csv).expanduser(), table)
 
 
-def _render(runs: list[_run_record.Run], groups: list[_comparison.Group], table: str) -> str:
+def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
+    """The words at the top of these runs' report."""
+    runs = run_record.read_all(folders)
+    return _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
+
+
+def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_ssl.report"),
         autoescape=True,
@@ -68,14 +74,14 @@ def _render(runs: list[_run_record.Run], groups: list[_comparison.Group], table:
     shared: dict[str, Any] = {
         "version": __version__,
         "csv": base64.b64encode(table.encode(errors="replace")).decode(),
-        "metrics": _run_record.METRICS,
+        "metrics": run_record.METRICS,
         "measures": _comparison.MEASURES,
     }
     if len(runs) == 1:
         (run,) = runs
         own = {"answer": _answer.of(run), "charts": _charts.of_one(run)}
         return environment.get_template("one.html").render(
-            **shared, **own, run=run, settings=_settings.flatten(run.recipe)
+            **shared, **own, run=run, settings=recipe_keys.flatten(run.recipe)
         )
     order = _comparison.ranked(groups)
     return environment.get_template("several.html").render(

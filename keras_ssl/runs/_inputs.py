@@ -5,11 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import ImageSet, _arrays, _labels, _sources
-from keras_ssl.data._arrays import WHOLE_RANGE
-from keras_ssl.evaluation import _features
-from keras_ssl.runs import _catalog, _progress, _recipe, _start
-from keras_ssl.runs._recipe import Recipe
+from keras_ssl._recipes import catalog, resolving, trained_backbone
+from keras_ssl._recipes.resolving import Recipe
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import (
+    WHOLE_RANGE,
+    Images,
+    absolute_source,
+    only_labelled,
+    read_with_labels,
+    requested_shape,
+    subset,
+    transfer_labels,
+)
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.runs import _progress
 
 _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
@@ -28,7 +38,7 @@ class Inputs:
     def shape(self) -> tuple[int, ...]:
         return self.images.x_train.shape[1:]
 
-    def stretch(self, images: np.ndarray) -> np.ndarray:
+    def rescale(self, images: np.ndarray) -> np.ndarray:
         """Spreads the recipe's `pixel_range` over 0-255."""
         low, high = self.recipe["pixel_range"]
         if [low, high] == WHOLE_RANGE:
@@ -43,11 +53,11 @@ class Inputs:
         else:
             x, y, paths = self.images.x_train, self.images.y_train, self.images.train_paths
             if source is not None and "labels" in self.recipe:
-                y = _labels.transfer(source, self.images)
+                y = transfer_labels(source, self.images)
         assert x is not None
-        rows = _features.sample(np.arange(len(x)), _SAMPLES)
+        rows = sample_rows(np.arange(len(x)), _SAMPLES)
         return ImageSet(
-            _arrays.subset(x, rows),
+            subset(x, rows),
             None if y is None or source is None else y[rows],
             class_names=source.class_names if source else (),
             train_paths=tuple(paths[row] for row in rows if paths),
@@ -55,21 +65,23 @@ class Inputs:
 
 
 def resolve(
-    recipe: Recipe, settings: _recipe.Settings, report: _progress.Report, precision: str
+    recipe: Recipe, settings: resolving.Settings, report: _progress.Report, precision: str
 ) -> Inputs:
     """`precision` is what `"auto"` stands for."""
-    options = _recipe.options(recipe, settings)
+    options = resolving.options(recipe, settings)
     # Reading the data can take minutes, so look for misspelt keys first.
-    backbone = _recipe.tables(recipe, settings, (32, 32, 3))["backbone"]
-    if options.freeze_backbone and backbone["type"] != _start.TYPE:
+    backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
+    if options.freeze_backbone and backbone["type"] != trained_backbone.TYPE:
         raise ValueError(
             f"Only a trained backbone is worth freezing, and {backbone['type']!r} starts random. "
             "Give one, such as --backbone hf://facebook/dinov2-small."
         )
-    options.data, options.labels = map(_sources.absolute, (options.data, options.labels))
+    options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
-    wanted = _start.wanted(backbone, _sources.wanted(options.image_size, options.channels))
-    images, scored = _labels.read(
+    wanted = trained_backbone.requested_shape_for(
+        backbone, requested_shape(options.image_size, options.channels)
+    )
+    images, scored = read_with_labels(
         options.data, options.labels, wanted, _progress.counting(report, "reading")
     )
     if images.train_paths:
@@ -77,17 +89,19 @@ def resolve(
         *options.image_size, options.channels = images.x_train.shape[1:]
     if options.pixel_range == "auto":
         # A saved encoder has its own range inside.
-        options.pixel_range = WHOLE_RANGE if _start.saved(backbone) else _range(images.x_train)
-    whole = {**options.table(), **_recipe.tables(recipe, settings, images.x_train.shape[1:])}
+        options.pixel_range = (
+            WHOLE_RANGE if trained_backbone.saved(backbone) else _range(images.x_train)
+        )
+    whole = {**options.table(), **resolving.tables(recipe, settings, images.x_train.shape[1:])}
     labels = _training_labels(whole, images, scored)
-    return Inputs(whole, images, None if scored is None else _labels.only_labelled(scored), labels)
+    return Inputs(whole, images, None if scored is None else only_labelled(scored), labels)
 
 
-def _range(images: _arrays.Images) -> list[float]:
+def _range(images: Images) -> list[float]:
     """A 12-bit sensor fills a sixteenth of a 16-bit file, which is too dark to learn from."""
     if images.dtype == np.uint8 or not len(images):
         return WHOLE_RANGE
-    low, high = np.percentile(images[_features.sample(np.arange(len(images)), 256)], [0.1, 99.9])
+    low, high = np.percentile(images[sample_rows(np.arange(len(images)), 256)], [0.1, 99.9])
     is_odd = high - low > 0.01 and (high - low < 127 or low < -1 or high > 256)
     return [round(float(low), 3), round(float(high), 3)] if is_odd else WHOLE_RANGE
 
@@ -96,18 +110,18 @@ def _training_labels(
     recipe: Recipe, images: ImageSet, scored: ImageSet | None
 ) -> np.ndarray | None:
     method = recipe["method"]
-    kind: Any = _catalog.TYPES["method"][method["type"]]
+    kind: Any = catalog.TYPES["method"][method["type"]]
     if not kind.needs_labels:
         return None
     labels = (scored or images).y_train
     if scored is not None and "labels" in recipe:
-        labels = _labels.transfer(scored, images)
+        labels = transfer_labels(scored, images)
     if labels is None or labels.max(initial=-1) < 0:
         raise ValueError(
             f"The method {method['type']!r} needs labels for its training images, and they have "
             "none. Give a folder per class, --labels or `y_train`, or choose a self-supervised "
             "method."
         )
-    if "num_classes" in _catalog.defaults("method", method["type"]):
+    if "num_classes" in catalog.defaults("method", method["type"]):
         method.setdefault("num_classes", int(labels.max()) + 1)
     return labels

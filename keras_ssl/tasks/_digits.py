@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks, layers
+from keras_ssl import layers
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
-from keras_ssl.data import _arrays
+from keras_ssl.data.internal import checked_images
 
 # MNIST's mean. Brighter pixels are strokes.
 _STROKE = 0.13 * 255
@@ -29,9 +30,9 @@ def overlay_digits(images: Any, digits: Any, strength: float = 1.0) -> np.ndarra
     >>> kssl.tasks.overlay_digits(np.zeros((1, 1, 3, 1)), [[[200]]], 0.5).ravel().tolist()
     [0, 100, 0]
     """
-    images = _arrays.images(arrays.as_array(images), "images")
-    digits = _arrays.images(arrays.as_array(digits), "digits")
-    strength = _checks.number("strength", strength, maximum=1)
+    images = checked_images(arrays.as_array(images), "images")
+    digits = checked_images(arrays.as_array(digits), "digits")
+    strength = checks.number("strength", strength, maximum=1)
     margins = [a - b for a, b in zip(images.shape[1:3], digits.shape[1:3], strict=True)]
     if min(margins) < 0 or digits.shape[3] != 1 or not len(digits):
         raise ValueError(
@@ -73,10 +74,10 @@ def digit_views(
     (4, 2, 16, 16, 3)
     """
     drawn = overlay_digits(images, digits, strength)
-    plain = _arrays.images(arrays.as_array(images), "images")
-    drop_rate = _checks.number("drop_rate", drop_rate, maximum=1)
+    plain = checked_images(arrays.as_array(images), "images")
+    drop_rate = checks.number("drop_rate", drop_rate, maximum=1)
     parts = arrays.full_batches(len(drawn), batch_size)
-    generator = np.random.default_rng(_checks.integer("seed", seed, minimum=0))
+    generator = np.random.default_rng(checks.integer("seed", seed, minimum=0))
     augment = augmenter or layers.Augmenter()
 
     def batches() -> Iterator[tuple[np.ndarray]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl._maths import arrays
-from keras_ssl.data import _arrays
+from keras_ssl.data.internal import checked_images, checked_labels
 
 
 def colour_task(images: Any, strength: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -30,7 +30,7 @@ def colour_task(images: Any, strength: float = 1.0) -> tuple[np.ndarray, np.ndar
     """
     images = _colour_images(images)
     means = images.mean(axis=(1, 2), dtype="float64").astype("float32")
-    shift = (_checks.number("strength", strength) - 1) * (means - means.mean(axis=1, keepdims=True))
+    shift = (checks.number("strength", strength) - 1) * (means - means.mean(axis=1, keepdims=True))
     ordered = np.sort(means, axis=1)
     edited = np.clip(images + shift[:, None, None], 0, 255)
     return edited, means.argmax(axis=1), ordered[:, -1] - ordered[:, -2]
@@ -48,7 +48,7 @@ def coarse_labels(labels: Any, groups: Sequence[Sequence[int]]) -> np.ndarray:
     >>> kssl.tasks.coarse_labels([0, 1, 2, -1], groups=[(0, 2), (1,)]).tolist()
     [0, 1, 0, -1]
     """
-    labels = _arrays.labels(arrays.as_array(labels), len(labels), "labels")
+    labels = checked_labels(arrays.as_array(labels), len(labels), "labels")
     members = [(fine, coarse) for coarse, group in enumerate(groups) for fine in group]
     mapping = {-1: -1, **dict(members)}
     if len(mapping) != len(members) + 1 or not set(labels.tolist()) <= mapping.keys():
@@ -83,11 +83,11 @@ def spurious_frames(
     (True, [255, 0, 0])
     """
     framed = _colour_images(images).copy()
-    labels = _arrays.labels(arrays.as_array(labels), len(framed), "labels")
+    labels = checked_labels(arrays.as_array(labels), len(framed), "labels")
     if labels.min() < 0 or (classes := int(labels.max()) + 1) < 2:
         raise ValueError("Spurious frames need a label for every image, and two classes or more.")
-    generator = np.random.default_rng(_checks.integer("seed", seed, minimum=0))
-    agrees = generator.random(len(labels)) < _checks.number("agreement", agreement, maximum=1)
+    generator = np.random.default_rng(checks.integer("seed", seed, minimum=0))
+    agrees = generator.random(len(labels)) < checks.number("agreement", agreement, maximum=1)
     attributes = (labels + ~agrees * generator.integers(1, classes, len(labels))) % classes
     colours = 255 * np.array([colorsys.hsv_to_rgb(c / classes, 1, 1) for c in range(classes)])
     is_frame = np.ones(framed.shape[1:3], bool)
@@ -98,7 +98,7 @@ def spurious_frames(
 
 
 def _colour_images(images: Any) -> np.ndarray:
-    images = _arrays.images(arrays.as_array(images), "images")
+    images = checked_images(arrays.as_array(images), "images")
     if images.shape[3] != 3:
         raise ValueError(f"This task needs RGB images. Received shape {images.shape}.")
     return images

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 
 
 def feature_weights(
@@ -36,7 +36,7 @@ def feature_weights(
     [[1.0, 0.5], [1.0, 0.25]]
     """
     strength, chance, noise = _augmentation(strengths, disruption, noise)
-    width, depth = _checks.integer("width", width), _checks.integer("depth", depth)
+    width, depth = checks.integer("width", width), checks.integer("depth", depth)
     shared, variance = (1 - chance) * strength, strength**2 + noise**2
     last = np.divide(shared, variance, out=np.zeros(len(shared)), where=variance > 0)
     last[np.argsort(-shared * last, kind="stable")[width:]] = 0
@@ -64,7 +64,7 @@ def sample_complexity(
     weights = np.atleast_2d(np.asarray(weights, "float64"))
     strength = _per_feature("downstream_strengths", downstream_strengths, weights.shape[1])
     energy = np.square(weights * strength)
-    margin = energy[:, _checks.integer("relevant", relevant, 0, weights.shape[1] - 1)]
+    margin = energy[:, checks.integer("relevant", relevant, 0, weights.shape[1] - 1)]
     return np.divide(energy.sum(axis=1), margin, out=np.full(len(margin), np.inf), where=margin > 0)
 
 
@@ -91,8 +91,8 @@ def synthetic_views(
     ((8, 2), (8, 2, 2))
     """
     strength, chance, noise = _augmentation(strengths, disruption, noise)
-    generator = np.random.default_rng(_checks.integer("seed", seed, minimum=0))
-    signed = strength * generator.choice([-1, 1], (_checks.integer("count", count), 3, len(chance)))
+    generator = np.random.default_rng(checks.integer("seed", seed, minimum=0))
+    signed = strength * generator.choice([-1, 1], (checks.integer("count", count), 3, len(chance)))
     inputs, fresh = signed[:, :1], signed[:, 1:]
     views = np.where(generator.random(fresh.shape) < chance, fresh, inputs)
     views = views + generator.normal(0, noise, views.shape)
@@ -104,7 +104,7 @@ def _augmentation(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     strength = _per_feature("strengths", strengths, np.size(strengths))
     chance = _per_feature("disruption", disruption, len(strength), maximum=1)
-    return strength, chance, _checks.number("noise", noise)
+    return strength, chance, checks.number("noise", noise)
 
 
 def _per_feature(name: str, values: Any, count: int, maximum: float = np.inf) -> np.ndarray:
@@ -114,4 +114,4 @@ def _per_feature(name: str, values: Any, count: int, maximum: float = np.inf) ->
             f"Received shape {np.shape(values)}."
         )
     listed = np.broadcast_to(values, count).tolist()
-    return np.array([_checks.number(name, each, maximum=maximum) for each in listed])
+    return np.array([checks.number(name, each, maximum=maximum) for each in listed])

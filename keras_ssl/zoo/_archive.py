@@ -12,7 +12,7 @@ import h5py
 import keras
 import numpy as np
 
-from keras_ssl import _extras
+from keras_ssl._base import extras
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.weights.h5"
@@ -34,7 +34,7 @@ def read(file: Path) -> keras.Model:
             # It does not notice weights that match no layer.
             if spare := _spare_values(archive, model):
                 raise ValueError(f"{spare:,} of its weights match no layer")
-    except _extras.MissingExtra:
+    except extras.MissingExtra:
         raise
     except Exception as error:  # Damage shows up as almost any error, by where it falls.
         raise ValueError(f"Cannot load {file} as a Keras model: {str(error)[:300]}") from error
@@ -44,7 +44,7 @@ def read(file: Path) -> keras.Model:
 def _check_object(config: dict[str, Any]) -> None:
     library = str(config.get("module")).partition(".")[0]
     if library in ("keras_hub", "keras_cv"):
-        _extras.require(library, library.removeprefix("keras_"))
+        extras.require(library, library.removeprefix("keras_"))
     for name in (config.get("class_name"), config.get("registered_name")):
         if name in _RUN_CODE:
             raise ValueError(f"it holds a {name}, which would run code from the file")

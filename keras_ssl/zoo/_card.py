@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from keras_ssl._run_record import METRICS
+from keras_ssl._base.run_record import METRICS
 
 Table = Mapping[str, Any]
 

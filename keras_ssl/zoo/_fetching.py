@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from keras_ssl import _writing
+from keras_ssl._base import writing
 
 HUB = "hf://"
 SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -23,7 +23,7 @@ def is_remote(source: object) -> bool:
 
 
 def cached(*parts: str) -> Path:
-    return _writing.cache_folder().joinpath("zoo", *parts)
+    return writing.cache_folder().joinpath("zoo", *parts)
 
 
 def sha256_of(file: Path) -> str:

@@ -7,9 +7,16 @@ from urllib.parse import urlsplit
 
 import keras
 
-from keras_ssl import _checks, _extras, _graphs, _run_folder, _run_record, layers, models
-from keras_ssl.backbones import _pixels, _pretrained
-from keras_ssl.models import _encoder
+from keras_ssl import backbones, layers, models
+from keras_ssl._backend import graphs
+from keras_ssl._base import checks, extras, run_folder, run_record
+from keras_ssl.backbones.internal import (
+    PRETRAINED_SIDE,
+    checked_shape,
+    freeze_unsaved_weights,
+    marked,
+)
+from keras_ssl.models.internal import assemble_encoder, checking_scale, heads_of
 from keras_ssl.zoo import _archive, _fetching, _manifest, _registry
 from keras_ssl.zoo._registry import Source
 
@@ -42,12 +49,12 @@ def load(
     (4, 512)
     """
     if input_shape is None:
-        return _tapped(_graphs.of_any_size(_open(name_or_path)), tap)
-    shape = _pixels.image_shape(input_shape)
+        return _tapped(graphs.of_any_size(_open(name_or_path)), tap)
+    shape = checked_shape(input_shape)
     encoder = _open(name_or_path, shape)
     if shape != (own := encoder.input_shape[1:]):
         try:
-            encoder = _graphs.copy(_graphs.resized(encoder, shape))
+            encoder = graphs.copy(graphs.resized(encoder, shape))
         except Exception as error:  # Each backend has errors of its own for a wrong shape.
             raise ValueError(
                 f"{name_or_path} takes images of shape {own}, and cannot take {shape}. Bring the "
@@ -56,12 +63,12 @@ def load(
     return _tapped(encoder, tap)
 
 
-def as_trained(source: Source, tap: str | None = None) -> keras.Model:
+def load_as_trained(source: Source, tap: str | None = None) -> keras.Model:
     """As `load`, for images of the size that it was trained on."""
     return _tapped(_open(source), tap)
 
 
-def is_source(name: object) -> bool:
+def is_saved_encoder(name: object) -> bool:
     if not isinstance(name, str):
         return False
     if name.startswith(_fetching.HUB) and "#" not in name:
@@ -72,7 +79,7 @@ def is_source(name: object) -> bool:
             return False
     if _fetching.is_remote(name) or name.endswith(".keras"):
         return True
-    is_run = (Path(name).expanduser() / _run_folder.CONFIG).is_file()
+    is_run = (Path(name).expanduser() / run_folder.CONFIG).is_file()
     return is_run or _registry.find(name) is not None
 
 
@@ -82,10 +89,10 @@ def from_entry(entry: _manifest.Entry, shape: Sequence[int] | None = None) -> ke
     with _fetching.forgetting_on_failure(file):
         encoder = _archive.read(file)
     if manifest.get("backbone"):
-        _extras.require("keras_hub", "hub")
+        extras.require("keras_hub", "hub")
         shape = shape or manifest["input_shape"]
-        backbone = _pretrained.pretrained(f"hub:{entry.backbone()}", shape)
-        encoder = _encoder.assemble(backbone, _encoder.heads_of(encoder), shape)
+        backbone = backbones.pretrained(f"hub:{entry.backbone()}", shape)
+        encoder = assemble_encoder(backbone, heads_of(encoder), shape)
     else:
         encoder, shape = _as_encoder(encoder, file), manifest["input_shape"]
     if (found := signature(encoder)) != (expected := (list(shape), manifest["taps"])):
@@ -110,11 +117,11 @@ def _is_on_the_hub(address: str) -> bool:
 
 
 def _tapped(encoder: keras.Model, tap: str | None) -> keras.Model:
-    _pretrained.protect(encoder)
+    freeze_unsaved_weights(encoder)
     if tap is not None:
-        output = encoder.output[_checks.choice("tap", tap, encoder.output)]
-        encoder = _pretrained.marked(encoder.input, output)
-    return _encoder.checking_scale(encoder)
+        output = encoder.output[checks.choice("tap", tap, encoder.output)]
+        encoder = marked(encoder.input, output)
+    return checking_scale(encoder)
 
 
 def _open(source: Source, shape: Sequence[int] | None = None) -> keras.Model:
@@ -140,10 +147,10 @@ def _local_file(path: Path) -> Path | None:
         if path.suffix != ".keras":
             raise ValueError(f"Expected {_EXPECTED}. Received {path}.")
         return path
-    if (path / _run_folder.ENCODER).is_file():
-        return path / _run_folder.ENCODER
-    if (path / _run_folder.CONFIG).is_file():
-        raise _run_record.unfinished(path)
+    if (path / run_folder.ENCODER).is_file():
+        return path / run_folder.ENCODER
+    if (path / run_folder.CONFIG).is_file():
+        raise run_record.unfinished(path)
     return None
 
 
@@ -152,10 +159,10 @@ def _as_encoder(model: keras.Model, file: Path) -> keras.Model:
     shape = getattr(model, "input_shape", ())
     if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
         raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
-    size = _graphs.usual_size(model) or [side or _pretrained.SIDE for side in shape[1:3]]
+    size = graphs.usual_size(model) or [side or PRETRAINED_SIDE for side in shape[1:3]]
     shape = (*size, shape[3])
     if isinstance(model, keras.Function) and isinstance(model.output, dict):
-        return model if model.input_shape[1:] == shape else _graphs.resized(model, shape)
+        return model if model.input_shape[1:] == shape else graphs.resized(model, shape)
     # A bare backbone is scaled and pooled as it is in training.
-    whole = _encoder.assemble(model, [layers.Projector(())], shape)
+    whole = assemble_encoder(model, [layers.Projector(())], shape)
     return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
-from keras_ssl import _writing
+from keras_ssl._base import writing
 from keras_ssl.zoo import _fetching
 
 MANIFEST = "manifest.json"
@@ -63,7 +63,7 @@ def parse(content: bytes, origin: Path | str) -> Entry:
     where = origin / MANIFEST if isinstance(origin, Path) else origin
     if len(content) > LARGEST:
         raise ValueError(f"{where} is larger than 1 MiB, so it is not a manifest.")
-    manifest = _writing.parse_json(content, where)
+    manifest = writing.parse_json(content, where)
     for field, (expected, is_sound) in _FIELDS.items():
         try:
             sound = is_sound(manifest.get(field))

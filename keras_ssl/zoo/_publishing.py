@@ -7,10 +7,10 @@ from typing import Any
 
 import keras
 
-from keras_ssl import _checks, _run_folder, _run_record, _writing
-from keras_ssl.backbones import _pretrained
-from keras_ssl.data import _arrays, _labels
-from keras_ssl.models import _encoder
+from keras_ssl import backbones
+from keras_ssl._base import checks, run_folder, run_record, writing
+from keras_ssl.data.internal import WHOLE_RANGE, read_for_scoring
+from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
 from keras_ssl.zoo._registry import Source
 
@@ -53,13 +53,13 @@ def add(
     if name is None:
         name = re.sub(r"[^a-z0-9.]+", "-", folder.resolve().name.lower()).strip("-.")
     target = _free_folder(Path(zoo).expanduser(), name)
-    if not (folder / _run_folder.CONFIG).is_file():
+    if not (folder / run_folder.CONFIG).is_file():
         raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
-    record = _run_record.read(folder)
-    recipe, original = _portable(record.recipe), _loading.as_trained(folder)
+    record = run_record.read(folder)
+    recipe, original = _portable(record.recipe), _loading.load_as_trained(folder)
     data = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
     shape, taps = _loading.signature(original)
-    heads = sum(head.count_params() for head in _encoder.heads_of(original))
+    heads = sum(head.count_params() for head in heads_of(original))
     manifest: dict[str, Any] = {
         "name": name,
         "description": description,
@@ -71,7 +71,7 @@ def add(
     }
     if preset := _frozen_preset(recipe, shape):
         manifest["backbone"] = preset
-    with _writing.atomic_folder(target) as partial:
+    with writing.atomic_folder(target) as partial:
         partial.mkdir()
         file = _store(original, folder, partial, preset is not None, float16)
         manifest["weights"] = {
@@ -84,9 +84,9 @@ def add(
         manifest["outputs"] = _checked_outputs(stored, original)
         manifest |= _results(record, stored if float16 else None)
         manifest["compute"] = _compute(record)
-        _writing.write_json(partial / _manifest.MANIFEST, manifest)
-        _writing.write_toml(partial / _manifest.RECIPE, recipe)
-        _writing.write_text(partial / _manifest.CARD, _card.of(manifest, recipe))
+        writing.write_json(partial / _manifest.MANIFEST, manifest)
+        writing.write_toml(partial / _manifest.RECIPE, recipe)
+        writing.write_text(partial / _manifest.CARD, _card.of(manifest, recipe))
     return target
 
 
@@ -121,13 +121,17 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
 def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] | None:
     """The revision and the hashes of a backbone that is still just as Hugging Face has it."""
     source = recipe["backbone"].get("source", "")
-    is_unchanged = recipe["freeze_backbone"] and recipe["pixel_range"] == _arrays.WHOLE_RANGE
-    if not is_unchanged or not source.startswith(_fetching.HUB) or _loading.is_source(source):
+    is_unchanged = recipe["freeze_backbone"] and recipe["pixel_range"] == WHOLE_RANGE
+    if (
+        not is_unchanged
+        or not source.startswith(_fetching.HUB)
+        or _loading.is_saved_encoder(source)
+    ):
         return None
     from huggingface_hub import hf_hub_download
 
     # This brings the files that KerasHub needs into Hugging Face's cache.
-    _pretrained.pretrained(source, shape)
+    backbones.pretrained(source, shape)
     snapshot = Path(hf_hub_download(source.removeprefix(_fetching.HUB), "config.json")).parent
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
     hashes = {file.name: _fetching.sha256_of(file) for file in files}
@@ -135,15 +139,15 @@ def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] |
 
 
 def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float16: bool) -> Path:
-    file = entry / (_HEAD if only_head else _run_folder.ENCODER)
+    file = entry / (_HEAD if only_head else run_folder.ENCODER)
     if only_head:
         features = keras.Input(encoder.output["backbone"].shape[1:], name="features")
-        taps = _encoder.project(_encoder.heads_of(encoder), features)
+        taps = run_heads(heads_of(encoder), features)
         keras.Model(features, taps, name="head").save(file)
     else:
-        shutil.copyfile(run / _run_folder.ENCODER, file)
-    if _checks.flag("float16", float16):
-        with _writing.atomic(file) as smaller:
+        shutil.copyfile(run / run_folder.ENCODER, file)
+    if checks.flag("float16", float16):
+        with writing.atomic(file) as smaller:
             _archive.halve(file, smaller)
     return file
 
@@ -159,17 +163,20 @@ def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str
     return outputs
 
 
-def _results(record: _run_record.Run, rounded: _manifest.Entry | None) -> dict[str, Any]:
+def _results(record: run_record.Run, rounded: _manifest.Entry | None) -> dict[str, Any]:
     rows = [
         {"model": model, "tap": tap, "metric": metric, "value": value}
         for (model, tap, metric), value in record.scores.items()
     ]
     if not rows:
         return {"results": []}
-    counts = {"train": record.portrait["labelled_images"], "test": record.portrait["test_images"]}
+    counts = {
+        "train": record.diagnostics["labelled_images"],
+        "test": record.diagnostics["test_images"],
+    }
     if rounded is not None:
         source = record.recipe.get("data"), record.recipe.get("labels")
-        images = _labels.scored(*source, rounded.manifest["input_shape"])
+        images = read_for_scoring(*source, rounded.manifest["input_shape"])
         if _verifying.counts(images) != counts:
             raise ValueError(
                 f"{source[0]} has changed since the run, so float16 weights cannot be scored as "
@@ -179,7 +186,7 @@ def _results(record: _run_record.Run, rounded: _manifest.Entry | None) -> dict[s
     return {"results": rows, "scored_on": counts}
 
 
-def _compute(record: _run_record.Run) -> dict[str, Any]:
+def _compute(record: run_record.Run) -> dict[str, Any]:
     keys = "batch_size", "processor", "cores", "devices", "versions"
     return {
         "steps": record.log[-1]["step"],

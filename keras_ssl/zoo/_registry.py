@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from keras_ssl import _checks
+from keras_ssl._base import checks
 from keras_ssl.zoo import _fetching, _manifest
 from keras_ssl.zoo._manifest import MANIFEST, Entry
 
@@ -21,7 +21,7 @@ def list_models() -> list[str]:
     >>> "fashion-mnist-simclr-nonneg" in kssl.zoo.list_models()
     True
     """
-    return sorted(folders())
+    return sorted(entry_folders())
 
 
 def info(name: Source) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def info(name: Source) -> dict[str, Any]:
     return require(name).manifest
 
 
-def folders() -> dict[str, Path]:
+def entry_folders() -> dict[str, Path]:
     """A user's names come first, so that no later release can take one away."""
     # A wheel holds the entries inside the package, and a clone beside it.
     packaged = Path(__file__).parent / "entries"
@@ -51,7 +51,7 @@ def folders() -> dict[str, Path]:
 def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Entry:
     entry = find(source)
     if entry is None:
-        hint = _checks.suggestion(source, list_models())
+        hint = checks.suggestion(source, list_models())
         raise FileNotFoundError(
             f"Expected {expected}. There is none at {source}.{hint} `keras-ssl zoo list` has the "
             "names."
@@ -64,7 +64,7 @@ def find(source: Source) -> Entry | None:
         return _download(str(source))
     path = Path(source).expanduser()
     path = path.parent if path.name == MANIFEST else path
-    folder = path if (path / MANIFEST).is_file() else folders().get(os.fspath(source))
+    folder = path if (path / MANIFEST).is_file() else entry_folders().get(os.fspath(source))
     return None if folder is None else _manifest.read(folder / MANIFEST, folder)
 
 

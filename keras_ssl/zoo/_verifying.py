@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data import ImageSet, _labels
-from keras_ssl.evaluation import _features, _taps
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import read_for_scoring
+from keras_ssl.evaluation.internal import run_encoder, score_rows
 from keras_ssl.zoo import _loading, _manifest, _registry
 from keras_ssl.zoo._registry import Source
 
@@ -58,8 +59,8 @@ def verify(
         return ["hash", "outputs"]
     source = os.fspath(data), None if labels is None else os.fspath(labels)
     # At the images' own size, since enlarging a whole set only to count it would be slow.
-    _check_counts(entry, _labels.scored(*source, None), data)
-    scores = rescored(entry, _labels.scored(*source, entry.manifest["input_shape"]))
+    _check_counts(entry, read_for_scoring(*source, None), data)
+    scores = rescored(entry, read_for_scoring(*source, entry.manifest["input_shape"]))
     found = {(row["tap"], row["metric"]): row["value"] for row in scores}
     for row in entry.scores():
         value = found.get((row["tap"], row["metric"]), np.nan)
@@ -84,7 +85,7 @@ def stored_outputs(entry: _manifest.Entry) -> dict[str, list[float]]:
 
 
 def fixed_outputs(encoder: keras.Model) -> dict[str, list[float]]:
-    taps = _features.run(encoder, fixed_image(encoder.input_shape[1:])[None])
+    taps = run_encoder(encoder, fixed_image(encoder.input_shape[1:])[None])
     return {tap: summary(x[0]) for tap, x in taps.items()}
 
 
@@ -103,7 +104,7 @@ def differing(found: Outputs, expected: Outputs, tolerance: float) -> list[str]:
 
 
 def rescored(entry: _manifest.Entry, images: ImageSet) -> list[dict[str, Any]]:
-    return _taps.results(_loading.from_entry(entry), images, "trained")
+    return score_rows(_loading.from_entry(entry), images, "trained")
 
 
 def counts(images: ImageSet) -> dict[str, int]:

@@ -6,9 +6,9 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keras_ssl._recipes import catalog
 from keras_ssl.cli import main
 from keras_ssl.cli._flags import parse_assignment, parse_axis
-from keras_ssl.runs import _catalog
 from tests import files, parts
 
 TINY = ["--set", "backbone={filters=[8], strides=[2], units=0}", "--batch-size", "8"]
@@ -26,7 +26,7 @@ def test_help_imports_no_framework():
     assert "click" in imported
     assert not imported & {"tensorflow", "keras", "numpy"}
     for section in ("method", "projector", "regularizer"):
-        assert all(name in output for name in _catalog.TYPES[section])
+        assert all(name in output for name in catalog.TYPES[section])
 
 
 def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):

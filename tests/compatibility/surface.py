@@ -8,8 +8,8 @@ import click
 import keras
 
 import keras_ssl as kssl
+from keras_ssl._recipes import catalog, top_level
 from keras_ssl.cli import main
-from keras_ssl.runs import _catalog, _options
 
 PINS = Path(__file__).with_name("public_api.txt")
 PUBLIC = {
@@ -57,9 +57,9 @@ def lines():
         for key, member in members(thing).items():
             yield f"{name}.{key}{signature(member) if callable(member) else ''}"
     yield from commands(main, "keras-ssl")
-    yield from (f"recipe {key}" for key in _options.Options.names())
-    for section, types in _catalog.TYPES.items():
-        for name in (*types, *_catalog.SHORTHANDS.get(section, ())):
+    yield from (f"recipe {key}" for key in top_level.Options.names())
+    for section, types in catalog.TYPES.items():
+        for name in (*types, *catalog.SHORTHANDS.get(section, ())):
             yield f"recipe {section} {name}"
 
 

@@ -62,7 +62,9 @@ def read(survey, content):
     folder, _ = survey
     (folder / "labels.csv").write_bytes(content)
     paths = str(folder / "photos"), str(folder / "labels.csv")
-    return _labels.only_labelled(_labels.read(*paths, _image.Wanted(), lambda *_: None)[1])
+    return _labels.only_labelled(
+        _labels.read_with_labels(*paths, _image.RequestedShape(), lambda *_: None)[1]
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -133,7 +135,7 @@ def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
     (tmp_path / "other/labels.csv").write_bytes(table(rows))
     paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
     with pytest.warns(UserWarning, match="Left out 1 rows"):
-        _, scored = _labels.read(*paths, _image.Wanted(), lambda *_: None)
+        _, scored = _labels.read_with_labels(*paths, _image.RequestedShape(), lambda *_: None)
     assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_ssl._distribution import tensorflow_layers
+from keras_ssl._backend.cpu_kernels import swaps
 from tests import parts
 
 
@@ -42,7 +42,7 @@ def run(make, shape, fast):
     keras.utils.set_random_seed(0)
     layer, x = make(), tf.random.normal(shape, mean=1.0)
     layer.build(shape)
-    context = tensorflow_layers.running([layer], 1) if fast else contextlib.nullcontext()
+    context = swaps.running([layer], 1) if fast else contextlib.nullcontext()
     with tf.GradientTape() as tape, context:
         assert fast == bool({"call", "convolution_op"} & set(vars(layer)))
         tape.watch(x)

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import keras_ssl as kssl
-from keras_ssl._distribution import winograd
+from keras_ssl._backend.cpu_kernels import winograd
 
 
 def with_gradients(convolve, x, kernel, dy):

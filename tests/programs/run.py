@@ -20,7 +20,7 @@ def die_while_writing(path, **arrays):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-original_fit = kssl.runs._loop.Loop._fit
+original_fit = kssl.runs._training._loop.Loop._fit
 
 
 def fit(loop, steps, after_step):
@@ -37,7 +37,7 @@ def fit(loop, steps, after_step):
     original_fit(loop, steps, then_fate)
 
 
-kssl.runs._loop.Loop._fit = fit
+kssl.runs._training._loop.Loop._fit = fit
 try:
     if fate == "resume":
         kssl.runs.resume(out)

@@ -15,7 +15,7 @@ import keras
 import numpy as np
 
 import keras_ssl as kssl
-from keras_ssl._distribution import backend
+from keras_ssl._backend import backend
 from tests import files, parts
 from tests.spy import Spy
 

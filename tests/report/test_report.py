@@ -6,7 +6,8 @@ import tomllib
 import pytest
 import tomli_w
 
-from keras_ssl import _run_record, report, runs
+from keras_ssl import report, runs
+from keras_ssl._base import run_record
 from keras_ssl.report import _answer, _comparison
 from tests import files, parts
 
@@ -37,8 +38,8 @@ def variant(run, folder, linear, start=None, **changes):
     for row in scores["results"]:
         row["value"] = start if row["model"] == "initial" and start else linear
     (folder / "evaluation.json").write_text(json.dumps(scores))
-    portrait = json.loads((folder / "diagnostics.json").read_text())
-    (folder / "diagnostics.json").write_text(json.dumps(portrait | {"test_images": 1000}))
+    measured = json.loads((folder / "diagnostics.json").read_text())
+    (folder / "diagnostics.json").write_text(json.dumps(measured | {"test_images": 1000}))
     return folder
 
 
@@ -59,12 +60,12 @@ def family(run, tmp_path):
     [(0.6, "Training helped."), (0.52, "no clear difference"), (0.4, "worse than the start")],
 )
 def test_the_answer_tells_a_gain_from_noise(run, tmp_path, after, headline):
-    (found,) = _run_record.read_all([variant(run, tmp_path / "a", after, start=0.5)])
+    (found,) = run_record.read_all([variant(run, tmp_path / "a", after, start=0.5)])
     assert headline in _answer.of(found).headline
 
 
 def test_the_training_labels_decide_when_the_test_split_is_too_small(run, tmp_path):
-    (found,) = _run_record.read_all([variant(run, tmp_path / "a", 0.52, start=0.5)])
+    (found,) = run_record.read_all([variant(run, tmp_path / "a", 0.52, start=0.5)])
     found.monitor["samples"] = 4000
     found.monitor["checks"][0]["knn"], found.monitor["checks"][-1]["knn"] = 0.5, 0.55
     assert _answer.of(found).headline == "Training helped."
@@ -90,7 +91,7 @@ def test_one_seed_or_other_data_is_no_evidence(run, tmp_path):
     variant(run, tmp_path / "a", 0.9)
     variant(run, tmp_path / "b", 0.5, batch_size=9)
     variant(run, tmp_path / "c", 0.4, data="other")
-    best, *others = _comparison.ranked(_comparison.groups(_run_record.read_all([tmp_path])))
+    best, *others = _comparison.ranked(_comparison.groups(run_record.read_all([tmp_path])))
     assert [_comparison.gap(each, best) for each in others] == [
         "-40.0, needs more seeds",
         "other data",
@@ -103,7 +104,7 @@ def test_runs_of_one_time_budget_are_seeds_of_one_set_up(run, tmp_path):
             variant(run, tmp_path / str(seed), 0.5, seed=seed, steps=9 + seed) / "environment.json"
         )
         file.write_text(json.dumps(json.loads(file.read_text()) | {"max_time": 60}))
-    assert len(_comparison.groups(_run_record.read_all([tmp_path]))) == 1
+    assert len(_comparison.groups(run_record.read_all([tmp_path]))) == 1
 
 
 def test_only_an_earlier_report_is_replaced(run, tmp_path):

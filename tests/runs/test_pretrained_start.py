@@ -88,7 +88,7 @@ def test_a_run_does_not_replace_its_own_backbone(trained, tmp_path):
 
 
 def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path, monkeypatch):
-    seen, run = [], _features.run
+    seen, run = [], _features.run_encoder
 
     def counting(encoder, batch):
         seen.append(len(batch) * (batch.shape[1:] == parts.SHAPE))

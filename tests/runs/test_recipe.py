@@ -6,19 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl import regularizers
-from keras_ssl.runs import _catalog, _options, _recipe
+from keras_ssl._recipes import catalog, resolving, top_level
 from tests import parts
 
 
 def resolve(settings, recipe=None):
-    recipe = _recipe.read(recipe) if isinstance(recipe, str) else recipe or {}
-    tables = _recipe.tables(recipe, settings, (32, 32, 3))
-    return {**_recipe.options(recipe, settings).table(), **tables}
+    recipe = resolving.read(recipe) if isinstance(recipe, str) else recipe or {}
+    tables = resolving.tables(recipe, settings, (32, 32, 3))
+    return {**resolving.options(recipe, settings).table(), **tables}
 
 
 @given(
     st.fixed_dictionaries(
-        {}, optional={k: st.sampled_from(list(v)) for k, v in _catalog.TYPES.items()}
+        {}, optional={k: st.sampled_from(list(v)) for k, v in catalog.TYPES.items()}
     )
 )
 def test_a_resolved_recipe_resolves_to_itself_through_toml(settings):
@@ -32,7 +32,7 @@ def test_a_table_without_a_type_adjusts_the_methods_default():
     typed = {"method": method, "projector": {"type": "mlp"}}
     assert (
         resolve({}, typed)["projector"][0]["units"]
-        == _catalog.complete("projector", {"type": "mlp"})["units"]
+        == catalog.complete("projector", {"type": "mlp"})["units"]
     )
 
 
@@ -84,7 +84,7 @@ def test_mistakes_are_explained(settings, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_recipe_reads_alike_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "r.toml").write_bytes('# é\r\ndata = "猫"\r\n'.encode(encoding))
-    assert _recipe.read(tmp_path / "r.toml") == {"data": "猫"}
+    assert resolving.read(tmp_path / "r.toml") == {"data": "猫"}
 
 
 @pytest.mark.parametrize(
@@ -94,26 +94,26 @@ def test_a_recipe_reads_alike_however_it_was_saved(tmp_path, encoding):
 def test_an_unreadable_recipe_is_explained(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
-        _recipe.read(tmp_path / "r.toml")
+        resolving.read(tmp_path / "r.toml")
 
 
 @given(st.integers(0, 99), st.integers(0, 99), st.integers(1, 99))
 def test_durations_add_up(hours, minutes, seconds):
     assert (
-        _options.seconds(f"{hours}h{minutes}m {seconds}s") == 3600 * hours + 60 * minutes + seconds
+        top_level.seconds(f"{hours}h{minutes}m {seconds}s") == 3600 * hours + 60 * minutes + seconds
     )
-    assert _options.seconds(f"{seconds}.5") == seconds + 0.5
+    assert top_level.seconds(f"{seconds}.5") == seconds + 0.5
 
 
 @pytest.mark.parametrize("text", ["", "0", "-5m", "5ms", "five", "1.2.3", "5m3", "inf", 0])
 def test_bad_durations_are_refused(text):
     with pytest.raises(ValueError, match="max_time"):
-        _options.seconds(text)
+        top_level.seconds(text)
 
 
 @pytest.mark.parametrize(("method", "weight"), [("simclr", 0.1), ("byol", 0.01)])
 def test_ldregs_weight_follows_the_method_in_recipes_and_in_python(method, weight):
     assert resolve({"method": method, "regularizer": "ldreg"})["regularizer"][0]["weight"] == weight
     given = [regularizers.LDReg(), regularizers.LDReg(0.5)]
-    model = _catalog.TYPES["method"][method](parts.backbone(), regularizers=given)
+    model = catalog.TYPES["method"][method](parts.backbone(), regularizers=given)
     assert [each.weight for each in model.regularizers] == [weight, 0.5]

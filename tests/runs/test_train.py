@@ -9,8 +9,8 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl import runs
+from keras_ssl._recipes import resolving
 from keras_ssl.data import _labels
-from keras_ssl.runs import _recipe
 from tests import parts
 
 
@@ -115,10 +115,10 @@ def test_held_out_images_lose_their_labels_in_training():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", _recipe.bundled())
+@pytest.mark.parametrize("name", resolving.bundled())
 def test_each_paper_recipe_takes_some_steps(name, tmp_path):
     """With a tiny backbone and head."""
-    recipe = _recipe.read(name)
+    recipe = resolving.read(name)
     small = parts.settings("mae" if recipe["backbone"]["type"] == "vit" else "simclr")["backbone"]
     settings = {"steps": 2, "batch_size": 8, "image_size": 8, "backbone": small, "evaluate": False}
     if units := recipe["projector"][0].get("units"):

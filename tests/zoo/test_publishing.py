@@ -110,7 +110,7 @@ def test_verify_notices_other_weights_scores_and_data(run, entry, tmp_path):
 
 def test_the_commands_go_on_past_a_damaged_entry(run, entry, tmp_path, monkeypatch):
     folders = {name: shutil.copytree(entry, tmp_path / name) for name in ("bad", "good")}
-    monkeypatch.setattr("keras_ssl.zoo._registry.folders", lambda: folders)
+    monkeypatch.setattr("keras_ssl.zoo._registry.entry_folders", lambda: folders)
     editing.manifest(folders["good"], description="Mine. In detail.")
     (folders["bad"] / "manifest.json").write_text("{")
     assert [x.split()[:2] for x in invoke("list").stdout.splitlines()] == [

@@ -1,0 +1,1 @@
+"""Makes TensorFlow faster on a CPU."""

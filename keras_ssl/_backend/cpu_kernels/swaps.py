@@ -1,0 +1,135 @@
+"""Changes how stock layers run while a step is traced.
+
+The layers themselves stay stock, so this works on a user's backbone, and nothing of it is saved.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_ssl._backend.cpu_kernels import winograd
+from keras_ssl._maths import Tensor
+
+_BatchNorm = keras.layers.BatchNormalization
+_SMALL_MAP = 16
+
+
+@contextlib.contextmanager
+def running(layers: Sequence[keras.Layer], replicas: int) -> Iterator[None]:
+    """Synchronizes batch norm if there are several replicas, and swaps in faster kernels."""
+    swaps: list[tuple[keras.Layer, str, Callable[..., Tensor]]] = []
+    on_cpu = not tf.config.get_visible_devices("GPU")
+    for layer in layers:
+        if replicas > 1 and isinstance(layer, _BatchNorm):
+            layer.synchronized = True
+        elif _can_fuse(layer):
+            swaps.append((layer, "call", _fused_call))
+        elif on_cpu and _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
+            swaps.append((layer, "convolution_op", _CONVOLUTIONS[layer.compute_dtype]))
+    # Another replica's thread may have made the swap already, and will undo it.
+    swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
+    for layer, name, function in swaps:
+        setattr(layer, name, functools.partial(function, layer))
+    try:
+        yield
+    finally:
+        for layer, name, _ in swaps:
+            object.__delattr__(layer, name)
+
+
+def _can_fuse(layer: keras.Layer) -> bool:
+    return (
+        type(layer) is _BatchNorm
+        and layer.built
+        and layer.trainable
+        and layer.variable_dtype == "float32"
+        and not getattr(layer, "renorm", False)
+        # cuDNN's lower limit.
+        and layer.epsilon >= 1e-5
+    )
+
+
+def _fused_call(
+    layer: keras.Layer, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+) -> Tensor:
+    """Batch norm through TensorFlow's fused kernel, which Keras does not use in training."""
+    rank = len(inputs.shape)
+    if not training or mask is not None or rank not in (2, 4) or layer.axis not in (-1, rank - 1):
+        return _BatchNorm.call(layer, inputs, training=training, mask=mask)
+    width = inputs.shape[-1]
+    x = tf.cast(inputs, layer.compute_dtype)
+    outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+        x if rank == 4 else tf.reshape(x, (-1, 1, 1, width)),
+        tf.convert_to_tensor(layer.gamma) if layer.scale else tf.ones(width),
+        tf.convert_to_tensor(layer.beta) if layer.center else tf.zeros(width),
+        epsilon=layer.epsilon,
+    )
+    # The kernel reports the sample variance, and Keras tracks the population's.
+    count = tf.cast(tf.size(x, tf.int64) // width, "float32")
+    variance *= (count - 1) / count
+    for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
+        moving.assign(layer.momentum * moving + (1 - layer.momentum) * value)
+    return outputs if rank == 4 else tf.reshape(outputs, (-1, width))
+
+
+def _is_plain_convolution(layer: keras.Layer) -> bool:
+    return (
+        type(layer) is keras.layers.Conv2D
+        and (layer.padding, layer.data_format) == ("same", "channels_last")
+        and (layer.groups, tuple(layer.dilation_rate)) == (1, (1, 1))
+    )
+
+
+def _convolve_float32(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
+    """By minimal filtering, where that pays."""
+    fits = (*layer.kernel_size, *layer.strides) == (3, 3, 1, 1)
+    if fits and winograd.pays(inputs.shape, layer.filters):
+        return winograd.convolve(inputs, tf.convert_to_tensor(kernel))
+    return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
+
+
+def _convolve_bfloat16(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
+    """On small maps, a matrix product with the patches.
+
+    There oneDNN's bfloat16 kernel gradient is slow, and for a 1x1 map it can be garbage.
+    """
+    size, strides = tuple(inputs.shape[1:3]), tuple(layer.strides)
+    if None in size or size[0] * size[1] > _SMALL_MAP * strides[0] * strides[1]:
+        return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
+    places = _patch_places(size, tuple(layer.kernel_size), strides)
+
+    @tf.custom_gradient
+    def convolve(x: Tensor, weights: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
+        matrix = tf.reshape(weights, (-1, layer.filters))
+        pixels = tf.reshape(x, (-1, size[0] * size[1], x.shape[-1]))
+        patches = tf.gather(tf.pad(pixels, ((0, 0), (0, 1), (0, 0))), places, axis=1)
+        patches = tf.reshape(patches, (-1, matrix.shape[0]))
+
+        def gradient(dy: Tensor) -> tuple[Tensor, Tensor]:
+            dx = tf.nn.conv2d_transpose(dy, weights, tf.shape(x), strides, "SAME")
+            dw = tf.matmul(patches, tf.reshape(dy, (-1, layer.filters)), transpose_a=True)
+            return dx, tf.reshape(dw, weights.shape)
+
+        return tf.reshape(patches @ matrix, (-1, *places.shape[:2], layer.filters)), gradient
+
+    if tuple(layer.kernel_size) == strides == (1, 1):
+        product = tf.reshape(inputs, (-1, inputs.shape[-1])) @ tf.convert_to_tensor(kernel)[0, 0]
+        return tf.reshape(product, (-1, *size, layer.filters))
+    return convolve(inputs, tf.convert_to_tensor(kernel))
+
+
+def _patch_places(size: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> np.ndarray:
+    """For each output pixel, the numbers of its input pixels. Padding is one past the last."""
+    totals = [max(k - (n % s or s), 0) for n, k, s in zip(size, kernel, strides, strict=True)]
+    count = size[0] * size[1]
+    padding = [(total // 2, total - total // 2) for total in totals]
+    numbers = np.pad(np.arange(count).reshape(size), padding, constant_values=count)
+    windows = np.lib.stride_tricks.sliding_window_view(numbers, tuple(kernel))
+    return np.ascontiguousarray(windows[:: strides[0], :: strides[1]])
+
+
+_CONVOLUTIONS = {"float32": _convolve_float32, "bfloat16": _convolve_bfloat16}

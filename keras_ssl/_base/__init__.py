@@ -1,0 +1,1 @@
+"""Checks, extras, safe writing and the files of a run. Nothing here imports Keras."""

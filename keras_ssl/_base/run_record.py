@@ -1,0 +1,91 @@
+"""Reads finished run folders."""
+
+import dataclasses
+import json
+import os
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_ssl._base import run_folder, writing
+
+METRICS = {"knn_top1": "kNN", "linear_top1": "Linear"}
+
+
+@dataclasses.dataclass
+class Run:
+    name: str
+    recipe: dict[str, Any]
+    log: list[dict[str, float]]
+    # By model, tap and metric.
+    scores: dict[tuple[str, str, str], float]
+    # These two are empty if the run was told to leave them out.
+    diagnostics: dict[str, Any]
+    monitor: dict[str, Any]
+    environment: dict[str, Any]
+
+    @property
+    def taps(self) -> list[str]:
+        return list(dict.fromkeys([*(tap for _, tap, _ in self.scores), *self.measures()]))
+
+    @property
+    def main_tap(self) -> str:
+        """The tap that training is judged by: the backbone, unless that was frozen."""
+        return "projection" if self.recipe.get("freeze_backbone") else "backbone"
+
+    @property
+    def seconds(self) -> float:
+        """Spent on training steps."""
+        starts = [0, *(line["step"] for line in self.log)]
+        return sum(
+            (line["step"] - start) * self.environment["batch_size"] / line["images_per_second"]
+            for line, start in zip(self.log, starts, strict=False)
+        )
+
+    def measures(self, model: str = "trained") -> dict[str, dict[str, Any]]:
+        return self.diagnostics.get(model, {})
+
+
+def read_all(sources: Sequence[str | os.PathLike[str]]) -> list[Run]:
+    """A folder of runs, such as a sweep, stands for its finished ones."""
+    folders: dict[Path, None] = {}
+    for source in map(Path, sources):
+        folder = source.expanduser().resolve()
+        inside = sorted(path.parent for path in folder.glob(f"*/{run_folder.EVALUATION}"))
+        is_run = (folder / run_folder.CONFIG).is_file()
+        if not is_run and not inside:
+            raise FileNotFoundError(
+                f"Expected a run or a folder of runs. There is none at {source}."
+            )
+        folders |= dict.fromkeys([folder] if is_run else inside)
+    if not folders:
+        raise ValueError("A report needs at least one run folder.")
+    shared = Path(os.path.commonpath([folder.parent for folder in folders]))
+    return [read(folder, folder.relative_to(shared).as_posix()) for folder in folders]
+
+
+def unfinished(folder: Path) -> FileNotFoundError:
+    return FileNotFoundError(
+        f"The run {folder} has not finished. Finish it with: keras-ssl train --resume {folder}"
+    )
+
+
+def read(folder: Path, name: str = "") -> Run:
+    if not (folder / run_folder.EVALUATION).is_file():
+        raise unfinished(folder)
+
+    def optional(file: str) -> dict[str, Any]:
+        return writing.read_json(folder / file) if (folder / file).is_file() else {}
+
+    rows = writing.read_json(folder / run_folder.EVALUATION).get("results", [])
+    try:
+        recipe = tomllib.loads((folder / run_folder.CONFIG).read_text(encoding="utf-8-sig"))
+        lines = (folder / run_folder.METRICS).read_text(encoding="utf-8-sig").splitlines()
+        log = [json.loads(line) for line in lines if line.strip()]
+        scores = {(row["model"], row["tap"], row["metric"]): row["value"] for row in rows}
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"The files of the run {folder} are damaged: {error!r}") from error
+    writing.check_format(recipe.pop("format", None), folder / run_folder.CONFIG)
+    files = run_folder.DIAGNOSTICS, run_folder.MONITOR, run_folder.ENVIRONMENT
+    return Run(name, recipe, log, scores, *map(optional, files))

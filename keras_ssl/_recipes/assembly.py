@@ -1,0 +1,61 @@
+"""Makes the model that a resolved recipe describes."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+
+from keras_ssl import models
+from keras_ssl._recipes import catalog, trained_backbone
+from keras_ssl._recipes.resolving import Recipe
+
+Maker = Callable[[Sequence[int]], keras.Model]
+
+
+def create(
+    recipe: Recipe, shape: Sequence[int], precision: str = "float32", backbone: Maker | None = None
+) -> models.Method:
+    """A new, uncompiled model. The same recipe always gives the same initial weights.
+
+    `backbone` makes one that takes the recipe's place, and is given no images to augment.
+    """
+
+    def parts(section: str) -> list[Any]:
+        return [catalog.create(section, table) for table in recipe.get(section, ())]
+
+    keras.utils.set_random_seed(recipe["seed"])
+    with _policy(precision):
+        model = catalog.create(
+            "method",
+            recipe["method"],
+            backbone=backbone(shape)
+            if backbone
+            else catalog.create("backbone", recipe["backbone"], input_shape=shape),
+            projector=parts("projector"),
+            regularizers=parts("regularizer"),
+            augmenter=keras.layers.Identity() if backbone else parts("augmenter") or None,
+            seed=recipe["seed"],
+        )
+    trained_backbone.continue_heads(recipe["backbone"], model.projectors)
+    return model
+
+
+def compiled(recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None) -> models.Method:
+    model = create(recipe, shape, recipe["precision"], backbone)
+    model.compile(
+        optimizer=catalog.create("optimizer", recipe["optimizer"]),
+        loss=catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,
+        jit_compile=recipe["jit_compile"],
+    )
+    return model
+
+
+@contextlib.contextmanager
+def _policy(name: str) -> Iterator[None]:
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)

@@ -1,0 +1,173 @@
+"""The classes that a recipe may name, and their arguments."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from keras_ssl import backbones, layers, losses, models, optimizers, regularizers
+from keras_ssl._base import checks
+from keras_ssl._recipes import trained_backbone
+from keras_ssl.layers.internal import PRESETS
+from keras_ssl.models.internal import Schedule
+
+Table = dict[str, Any]
+
+TYPES: dict[str, dict[str, Callable[..., Any]]] = {
+    "method": {
+        "simclr": models.SimCLR,
+        "barlow_twins": models.BarlowTwins,
+        "vicreg": models.VICReg,
+        "byol": models.BYOL,
+        "simsiam": models.SimSiam,
+        "moco": models.MoCo,
+        "supcon": models.SupCon,
+        "supervised": models.Supervised,
+        "mae": models.MAE,
+    },
+    "backbone": {
+        "convnet": backbones.ConvNet,
+        "resnet": backbones.ResNet,
+        "vit": backbones.ViT,
+        trained_backbone.TYPE: trained_backbone.backbone,
+    },
+    "projector": {
+        "mlp": layers.Projector,
+        "nonneg": layers.NonNegProjector,
+        "topk": layers.TopKProjector,
+        "quantized": layers.QuantizedProjector,
+        "reweight": layers.ReweightingProjector,
+    },
+    "regularizer": {
+        "ldreg": regularizers.LDReg,
+        "bottleneck": regularizers.InformationBottleneck,
+        "variance_covariance": regularizers.VarianceCovariance,
+        "l1": regularizers.L1,
+    },
+    "augmenter": {"augmenter": layers.Augmenter},
+    "loss": {
+        "nt_xent": losses.NTXent,
+        "spectral": losses.Spectral,
+        "barlow_twins": losses.BarlowTwins,
+        "vicreg": losses.VICReg,
+        "negative_cosine": losses.NegativeCosine,
+        "info_nce": losses.InfoNCE,
+        "supcon": losses.SupCon,
+    },
+    "optimizer": {
+        "muon": optimizers.Muon,
+        "lars": optimizers.LARS,
+        "adam": keras.optimizers.Adam,
+        "adamw": keras.optimizers.AdamW,
+        "sgd": keras.optimizers.SGD,
+    },
+    "schedule": {"warmup_decay": Schedule},
+}
+# Tables that may be repeated.
+LISTS = ("projector", "regularizer", "augmenter")
+
+
+def _preset(name: str) -> Table:
+    """With every key that any preset changes, so that one preset wholly replaces another."""
+    # Not from a layer: making one on import would fix TensorFlow's devices before the user can.
+    usual = inspect.signature(layers.Augmenter.__init__).parameters
+    changed = {key: usual[key].default for each in PRESETS.values() for key in each}
+    return {"type": "augmenter", **changed, **PRESETS[name]}
+
+
+# Names that stand for a type with some arguments.
+SHORTHANDS: dict[str, dict[str, Table]] = {
+    "backbone": {f"resnet{depth}": {"type": "resnet", "depth": depth} for depth in (18, 34, 50)},
+    "projector": {"none": {"type": "mlp", "units": []}},
+    "augmenter": {name: _preset(name) for name in PRESETS},
+}
+# The run fills these in, or cannot honour them.
+_RESERVED = {
+    *("self", "name", "seed", "input_shape", "backbone", "projector", "regularizers", "augmenter"),
+    *("use_ema", "ema_momentum", "ema_overwrite_frequency", "ema_warmup"),
+    *("loss_scale_factor", "gradient_accumulation_steps"),
+}
+_CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
+
+
+def expand(section: str, table: Table) -> Table:
+    """Checks the table's type, and spells out a shorthand."""
+    shorthands = SHORTHANDS.get(section, {})
+    rest = {key: value for key, value in table.items() if key != "type"}
+    known = [*TYPES[section], *shorthands]
+    if section == "backbone" and table["type"] not in known:
+        if trained_backbone.is_source(table["type"]):
+            return {"type": trained_backbone.TYPE, "source": table["type"], **rest}
+        known += [
+            "a run folder",
+            "a .keras file",
+            "a zoo name",
+            "MobileNetV2",
+            "hf://...",
+            "cv:...",
+        ]
+    name = checks.choice(section, table["type"], known)
+    return {**shorthands.get(name, {"type": name}), **rest}
+
+
+def defaults(section: str, name: str) -> Table:
+    """Every argument of a type with its default, which is `None` where there is none."""
+    kind = TYPES[section][name]
+    functions = [kind]
+    if isinstance(kind, type):
+        # Our classes pass `**kwargs` on to their parents.
+        ours = [each for each in kind.__mro__[1:] if each.__module__.startswith("keras_ssl.")]
+        functions = [vars(each)["__init__"] for each in (kind, *ours) if "__init__" in vars(each)]
+    found: Table = {}
+    for function in functions:
+        parameters = inspect.signature(function).parameters.values()
+        for each in parameters:
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                found.setdefault(each.name, None if each.default is each.empty else each.default)
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            break
+    clipping = dict.fromkeys(_CLIPPING if section == "optimizer" else ())
+    return {key: value for key, value in {**clipping, **found}.items() if key not in _RESERVED}
+
+
+def complete(section: str, table: Table) -> Table:
+    """The table with its keys checked, and every default written out."""
+    known = defaults(section, table["type"])
+    for key in table:
+        checks.choice(f"key of the {section} {table['type']!r}:", key, ["type", *known])
+    if section == "optimizer":
+        # Keras's own optimizers would fail only when the step is traced.
+        for key, value in table.items():
+            if key != "type" and value is not None:
+                (checks.flag if isinstance(known[key], bool) else checks.number)(key, value)
+    whole = {"type": table["type"], **known, **table}
+    if "learning_rate" in whole:
+        # Keras refuses a whole number.
+        whole["learning_rate"] = float(whole["learning_rate"])
+    return {key: _plain(value) for key, value in whole.items() if value is not None}
+
+
+def describe(section: str, thing: Any) -> Table:
+    """The table that makes an object like this one."""
+    # By name, since under PyTorch Keras swaps each optimizer's class for its own.
+    names = {kind.__name__: name for name, kind in TYPES[section].items()}
+    name = names[type(thing).__name__]
+    config = thing.get_config()
+    table = {key: config[key] for key in defaults(section, name) if key in config}
+    if "learning_rate" in table:
+        # Keras keeps it in float32, where 0.06 reads 0.05999999865889549.
+        table["learning_rate"] = float(f"{table['learning_rate']:.6g}")
+    return {"type": name, **table}
+
+
+def create(section: str, table: Table, **supplied: Any) -> Any:
+    arguments = {key: value for key, value in table.items() if key != "type"}
+    try:
+        return TYPES[section][table["type"]](**arguments, **supplied)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"In the {section} {table['type']!r}: {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

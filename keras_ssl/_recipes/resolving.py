@@ -1,0 +1,204 @@
+"""Reads recipes, applies settings to them, and fills in their defaults."""
+
+import copy
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_ssl import layers
+from keras_ssl._base import checks, writing
+from keras_ssl._recipes import catalog, top_level, trained_backbone
+from keras_ssl._recipes.catalog import LISTS, TYPES, Table
+from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
+
+Recipe = dict[str, Any]
+Settings = Mapping[str, Any]
+
+_BUNDLED = Path(__file__).parent / "bundled"
+_LARGEST_FILE = 2**20
+# Methods that need a backbone other than the usual one.
+_BACKBONES = {"mae": "vit"}
+
+
+def bundled() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
+
+
+def _named(name: str) -> Path:
+    """A paper's recipe, or that of a zoo name or a zoo folder."""
+    folder = Path(name).expanduser()
+    if (folder / MANIFEST).is_file():
+        return folder / RECIPE
+    files = {each: entry / RECIPE for each, entry in entry_folders().items()}
+    files |= {each: _BUNDLED / f"{each}.toml" for each in bundled()}
+    if name not in files and (Path(name).suffix or len(Path(name).parts) > 1):
+        raise FileNotFoundError(f"There is no recipe file {name}.")
+    return files[checks.choice("recipe", name, files)]
+
+
+def read(source: str | os.PathLike[str] | None) -> Recipe:
+    """A recipe from a TOML file or by its name. `None` is the empty recipe."""
+    if source is None:
+        return {}
+    path = Path(source).expanduser()
+    if not path.is_file():
+        path = _named(str(source))
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"{path} is larger than 1 MiB, so it is not a recipe.")
+    content = path.read_bytes()
+    try:
+        # Windows editors and shells add a byte order mark, or write UTF-16.
+        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        recipe = tomllib.loads("\n".join(content.decode(encoding).splitlines()))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    writing.check_format(recipe.pop("format", writing.FORMAT), path)
+    return recipe
+
+
+def check_keys(recipe: Recipe, settings: Settings) -> None:
+    for key in (*recipe, *(key.split(".")[0] for key in settings)):
+        checks.choice("key", key, [*top_level.Options.names(), *TYPES])
+    for key in settings:
+        if "." in key:
+            checks.choice("table", key.split(".")[0], TYPES)
+
+
+def options(recipe: Recipe, settings: Settings) -> top_level.Options:
+    """The top-level keys, after the settings."""
+    check_keys(recipe, settings)
+    replaced = top_level.LENGTHS if any(key in settings for key in top_level.LENGTHS) else ()
+    kept = {key: value for key, value in recipe.items() if key not in replaced}
+    return top_level.Options.of({**kept, **settings})
+
+
+def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
+    """Every table in full, after the settings, for images of this shape."""
+    method = _resolve("method", recipe.get("method"), {"type": "simclr"}, settings)[0]
+    if (
+        method["type"]
+        != _resolve("method", recipe.get("method"), {"type": "simclr"}, {})[0]["type"]
+    ):
+        # The recipe's loss was chosen for another method.
+        recipe = {key: value for key, value in recipe.items() if key != "loss"}
+    usual = {"type": _BACKBONES.get(method["type"], "convnet")}
+    (backbone,) = _resolve("backbone", recipe.get("backbone"), usual, settings)
+    is_pretrained = backbone["type"] == trained_backbone.TYPE
+    if is_pretrained:
+        backbone |= {
+            k: trained_backbone.absolute(backbone[k])
+            for k in ("source", "weights")
+            if k in backbone
+        }
+    is_frozen = options(recipe, settings).freeze_backbone
+    resolved: Recipe = {"method": method, "backbone": backbone}
+    for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
+        found = _resolve(section, recipe.get(section), default, settings)
+        if found:
+            resolved[section] = found if section in LISTS else found[0]
+    kind: Any = TYPES["method"][method["type"]]
+    for table in resolved.get("regularizer", ()):
+        # Only LDReg leaves its weight to the method.
+        table.setdefault("weight", kind._ldreg_weight)
+    return resolved
+
+
+def _defaults(
+    method: str, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
+) -> dict[str, Table | None]:
+    kind: Any = TYPES["method"][method]
+    loss = kind.default_loss()
+    optimizer = catalog.describe("optimizer", kind._starting_optimizer(is_pretrained))
+    if is_frozen:
+        # Faster optimizers teach the head each image's few fixed views by heart.
+        optimizer["learning_rate"] = 5e-4
+    return {
+        "projector": catalog.describe("projector", kind.default_projector()),
+        "regularizer": None,
+        "augmenter": catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained)),
+        "loss": None if loss is None else catalog.describe("loss", loss),
+        "optimizer": optimizer,
+        "schedule": {"type": "warmup_decay"},
+    }
+
+
+def _resolve(section: str, given: Any, default: Table | None, settings: Settings) -> list[Table]:
+    given = ([] if default is None else [{}]) if given is None else _as_list(section, given)
+    found = [_typed(section, each, default) for each in given]
+    if section in settings:
+        names = _as_list(section, settings[section])
+        previous = [*found, *[None] * len(names)]
+        found = [
+            _replacement(section, each, previous[place], default, place)
+            for place, each in enumerate(names)
+        ]
+    own = {key: value for key, value in settings.items() if key.startswith(f"{section}.")}
+    # A new type comes first, since it discards the old one's arguments.
+    for key in sorted(own, key=lambda key: not key.endswith(".type")):
+        _set(section, found, key, own[key])
+    return [catalog.complete(section, table) for table in found]
+
+
+def _as_list(section: str, value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    if len(values) != 1 and section not in LISTS:
+        raise ValueError(f"A recipe has one [{section}] table. Received {len(values)}.")
+    if section == "regularizer":
+        return [each for each in values if each != "none"]
+    return values or (["none"] if section == "projector" else [])
+
+
+def _typed(section: str, table: Any, default: Table | None) -> Table:
+    """A table with a `type` starts from its class's defaults; one without adjusts the method's."""
+    table = {"type": table} if isinstance(table, str) else copy.deepcopy(table)
+    if not isinstance(table, dict) or ("type" not in table and default is None):
+        raise ValueError(
+            f"`{section}` must be a table whose `type` is one of: {', '.join(TYPES[section])}. "
+            f"Received: {table!r}"
+        )
+    return catalog.expand(section, table if "type" in table else {**(default or {}), **table})
+
+
+def _replacement(
+    section: str, value: Any, old: Table | None, default: Table | None, place: int
+) -> Table:
+    """The table that takes the place of `old`. It keeps those of its arguments that still hold."""
+    new = _typed(section, value, default)
+    if old is not None and old["type"] == new["type"]:
+        return {**old, **new}
+    if section != "projector" or not _is_mlp(new):
+        return new
+    if place:
+        # Later in a stack, a head only adds its constraint.
+        return {"units": [], **new}
+    if old is None or not _is_mlp(old) or not old.get("units", True):
+        return new
+    return {**{key: old[key] for key in catalog.defaults(section, "mlp") if key in old}, **new}
+
+
+def _is_mlp(table: Table) -> bool:
+    kind: Any = TYPES["projector"][table["type"]]
+    return issubclass(kind, layers.Projector)
+
+
+def _set(section: str, found: list[Table], key: str, value: Any) -> None:
+    """Applies `section.key`, or `section.which.key` where `which` is a place or a type."""
+    _, *which, name = key.split(".")
+    if not found and name == "type" and not which:
+        found.append(_typed(section, value, None))
+        return
+    if not found:
+        raise ValueError(f"Cannot set `{key}`: this run has no {section}. Add one first.")
+    places = list(range(len(found)))
+    if which:
+        labels = [(str(place), table["type"]) for place, table in enumerate(found)]
+        label = checks.choice(section, ".".join(which), [x for pair in labels for x in pair])
+        places = [place for place in places if label in labels[place]]
+    takers = [i for i in places if name in catalog.defaults(section, found[i]["type"])]
+    for place in takers or places:
+        if name == "type":
+            found[place] = _replacement(section, value, found[place], None, place)
+        else:
+            found[place][name] = value

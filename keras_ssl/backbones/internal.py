@@ -1,0 +1,24 @@
+"""What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
+
+from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
+from keras_ssl.backbones._pretrained import (
+    PRETRAINED_SIDE,
+    freeze_unsaved_weights,
+    is_marked,
+    is_pretrained_source,
+    marked,
+)
+from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
+
+__all__ = [
+    "PRETRAINED_SIDE",
+    "Transformer",
+    "checked_shape",
+    "freeze_unsaved_weights",
+    "is_marked",
+    "is_pretrained_source",
+    "marked",
+    "patchify",
+    "pixel_scaling",
+    "position_codes",
+]

@@ -1,0 +1,112 @@
+"""The commands that take a recipe."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_ssl._base import run_folder
+from keras_ssl.cli import _console, _flags
+
+
+@click.command()
+@_flags.of_data
+@click.option("--out", metavar="FILE", help="The picture.  [default: keras-ssl-views.png]")
+@_flags.as_json
+def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) -> None:
+    """Describe DATA, list its bad files, and draw augmented views.
+
+    DATA is as for train.
+    """
+    with _console.engine() as (runs, show):
+        from keras_ssl.cli import _display
+        from keras_ssl.data.internal import VIEWS_PICTURE
+
+        picture = out or VIEWS_PICTURE
+        found = runs.inspect(
+            None, picture, recipe=recipe, settings=_flags.settings(flags), progress=show
+        )
+    if as_json:
+        click.echo(json.dumps({"format": 1, **found}, indent=2))
+    else:
+        _display.print_inspection(found)
+    _console.tell(f"Images and their augmented views are drawn in {picture}.")
+
+
+@click.command()
+@click.option("--out", metavar="DIR", help="The run folder.  [default: run]")
+@_flags.of_data
+@_flags.of_training
+@_flags.overwrite
+@click.option("--resume", metavar="DIR", help="Continue this run from its last checkpoint.")
+def train(
+    out: str | None, recipe: str | None, overwrite: bool, resume: str | None, **flags: Any
+) -> None:
+    """Pretrain an encoder, and score each of its taps.
+
+    DATA is a folder of images, a CSV of paths, an .npz file or tfds:NAME. Left out, it is a bundled
+    sample of Fashion-MNIST.
+    """
+    if resume is not None and (out not in (None, resume) or recipe or overwrite):
+        raise click.UsageError(
+            "--resume takes its folder and recipe from the run that it continues."
+        )
+    settings, folder = _flags.settings(flags), Path(resume or out or "run").expanduser()
+    with _console.engine() as (runs, show):
+        if resume is None:
+            results = runs.train(
+                out=folder, recipe=recipe, settings=settings, overwrite=overwrite, progress=show
+            )
+        else:
+            results = runs.resume(folder, settings=settings, progress=show)
+    from keras_ssl._backend import devices
+    from keras_ssl.cli import _display
+
+    if devices.is_chief():
+        _display.print_results(results)
+        _display.print_answer([folder])
+        _console.tell(f"The run is in {folder}. Open {folder / run_folder.REPORT} for more.")
+
+
+@click.command()
+@click.option("--out", metavar="DIR", default="sweep", show_default=True, help="Holds the runs.")
+@click.option(
+    "--grid",
+    "axes",
+    metavar="KEY=A,B",
+    multiple=True,
+    help="The values of a key of the recipe, such as projector=mlp,nonneg. Repeat it for several.",
+)
+@click.option("--seeds", metavar="A,B", help="The seeds of each cell, such as 0,1,2.")
+@_flags.of_data
+@_flags.of_training
+def sweep(
+    out: str, axes: Sequence[str], seeds: str | None, recipe: str | None, **flags: Any
+) -> None:
+    """Train every combination of some settings, and compare them.
+
+    Run it again to go on: finished cells are skipped, and failed ones are tried again.
+    """
+    grid: dict[str, list[Any]] = {}
+    for key, values in map(_flags.parse_axis, [*axes, *([f"seed={seeds}"] if seeds else [])]):
+        grid.setdefault(key, []).extend(values)
+    settings, folder = _flags.settings(flags), Path(out).expanduser()
+    with _console.engine() as (runs, show):
+        cells = runs.sweep(out=folder, grid=grid, recipe=recipe, settings=settings, progress=show)
+    from keras_ssl.cli import _display
+
+    for cell in cells:
+        click.echo(f"{cell['status']:9} {cell['name']}")
+    done = [folder / cell["name"] for cell in cells if cell["status"] != "failed"]
+    if done:
+        _display.print_answer(done)
+        _console.tell(f"The comparison is in {folder / run_folder.REPORT}.")
+    if len(done) < len(cells):
+        raise click.ClickException(
+            f"{len(cells) - len(done)} of {len(cells)} cells failed. See {folder / 'sweep.json'}."
+        )
+
+
+COMMANDS = (inspect, train, sweep)

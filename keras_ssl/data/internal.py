@@ -1,0 +1,48 @@
+"""What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
+
+from keras_ssl.data._arrays import (
+    WHOLE_RANGE,
+    Images,
+    as_images,
+    check_scale,
+    checked_images,
+    checked_labels,
+    checksum,
+    subset,
+)
+from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
+from keras_ssl.data._image import RequestedShape
+from keras_ssl.data._labels import (
+    hold_out,
+    only_labelled,
+    read_for_scoring,
+    read_with_labels,
+    transfer_labels,
+)
+from keras_ssl.data._listing import VIEWS_PICTURE
+from keras_ssl.data._sources import absolute_source, read_source, requested_shape
+
+__all__ = [
+    "VIEWS_PICTURE",
+    "WHOLE_RANGE",
+    "Cache",
+    "CacheItem",
+    "Images",
+    "RequestedShape",
+    "StoredImages",
+    "absolute_source",
+    "as_images",
+    "check_scale",
+    "checked_images",
+    "checked_labels",
+    "checksum",
+    "digest",
+    "hold_out",
+    "only_labelled",
+    "read_for_scoring",
+    "read_source",
+    "read_with_labels",
+    "requested_shape",
+    "subset",
+    "transfer_labels",
+]

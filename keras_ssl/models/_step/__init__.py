@@ -1,0 +1,1 @@
+"""The training step that all methods share, and the `fit` around it."""

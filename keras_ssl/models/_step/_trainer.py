@@ -1,0 +1,278 @@
+"""`compile` and `fit` for methods: defaults, the plan of a run, and the input."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_ssl._backend import backend
+from keras_ssl._base import checks
+from keras_ssl._maths.arrays import as_array
+from keras_ssl.data.internal import check_scale, subset
+from keras_ssl.models._step import _feeding, _terms
+from keras_ssl.models._step._clock import Clock, Schedule
+from keras_ssl.optimizers import Muon
+
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+
+
+class Trainer(keras.Model):
+    """The half of `Method` that faces Keras."""
+
+    # The names of what the objective passes to its loss.
+    loss_arguments: Sequence[str] = ("z1", "z2")
+    needs_labels = False
+
+    def __init__(self, seed: int | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.seed = None if seed is None else checks.integer("seed", seed, 0, 2**31 - 1)
+        self._clock = Clock(self.seed)
+        self._log = _terms.Log()
+        # Set only while the optimizer is the default one.
+        self._default_rate: float | None = None
+        self._schedule: tuple[float, Schedule] | None = None
+
+    @classmethod
+    def default_loss(cls) -> keras.losses.Loss | None:
+        """The loss of a bare `compile()`. `None` if the objective needs none."""
+        return None
+
+    @classmethod
+    def default_optimizer(cls) -> keras.optimizers.Optimizer:
+        """The optimizer of a bare `compile()`, at its peak learning rate."""
+        return Muon()
+
+    @classmethod
+    def _starting_optimizer(cls, is_pretrained: bool) -> keras.optimizers.Optimizer:
+        # Muon rescales every kernel at its first step, which would undo any pretraining.
+        return keras.optimizers.AdamW(1e-4) if is_pretrained else cls.default_optimizer()
+
+    def _is_pretrained(self) -> bool:
+        raise NotImplementedError
+
+    def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
+        """Prepares for training. Both arguments are optional.
+
+        Args:
+            optimizer: Any Keras optimizer. The default is `kssl.optimizers.Muon`, or AdamW at 1e-4
+                for a backbone from `kssl.backbones.pretrained` or `kssl.zoo.load`. Its learning
+                rate warms up and then falls to 0 over each call of `fit`.
+            loss: A loss from `kssl.losses`, or any callable with the same arguments.
+            **kwargs: `jit_compile`, `run_eagerly` and so on, as for any Keras model.
+        """
+        for name in ("metrics", "weighted_metrics", "loss_weights"):
+            if kwargs.get(name):
+                raise ValueError(
+                    f"`{name}` is not supported. Each term of the loss is logged by itself, and "
+                    "`kssl.evaluation` scores the encoder."
+                )
+        if loss is not None:
+            self._check_loss(loss)
+        with backend.scope(self):
+            chosen = optimizer or self._starting_optimizer(self._is_pretrained())
+            super().compile(optimizer=chosen, **kwargs)
+        self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
+        self._schedule = None
+        self.loss: Any = self.default_loss() if loss is None else loss
+        self._log = _terms.Log()
+        if self._image_shape() is not None:
+            self._prepare(self._image_shape())
+
+    def _check_loss(self, loss: Any) -> None:
+        if not self.loss_arguments:
+            raise ValueError(f"{type(self).__name__} has a fixed loss. Leave `loss` out.")
+        _terms.check_arguments(loss, type(self).__name__, self.loss_arguments)
+
+    def _image_shape(self) -> tuple[int, ...] | None:
+        raise NotImplementedError
+
+    def _prepare(self, shape: Sequence[int] | None) -> None:
+        """Creates every variable, and finds the names of the terms by a rehearsal."""
+        if self._log.means or shape is None:
+            return
+        with backend.scope(self):
+            if not self.built:
+                self.build((None, *shape))
+            batch = ops.zeros((2, *self.encoder.input_shape[1:])), ops.zeros((2,), "int32")
+            current = [(v, v.value) for v in self.trainable_variables]
+            # The scope discards all updates.
+            with keras.StatelessScope(current, collect_losses=True):
+                _, (terms, *_) = self._measure(batch, False)
+                if backend.replicas(self) > 1:
+                    self._check_replicable()
+            self._log = _terms.Log(terms)
+            if not self.optimizer.built:
+                self.optimizer.build(self.trainable_variables)
+
+    def _check_replicable(self) -> None:
+        inner: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        for name, value in (
+            ("gradient_accumulation_steps", inner.gradient_accumulation_steps),
+            ("steps_per_execution", self.steps_per_execution),
+        ):
+            if value not in (None, 1):
+                raise ValueError(
+                    f"Keras cannot use `{name}` on several replicas. "
+                    f"Received: {name}={value}. Leave it out."
+                )
+        # Keras keeps such losses on the layer, where the replicas overwrite each other's.
+        penalized = sum(v.regularizer is not None for v in self.encoder.trainable_weights)
+        if len(self.encoder.losses) > penalized:
+            raise ValueError(
+                "The encoder has an `activity_regularizer` or calls `add_loss`, whose gradient "
+                "would be wrong on several replicas. Use a `kssl.regularizers.Regularizer`."
+            )
+
+    def _prepare_for(self, batch: Any) -> None:
+        if not self.compiled:
+            raise ValueError("Call `model.compile()` first. It needs no arguments.")
+        images, labels = _feeding.unpack(batch)
+        if self.needs_labels and labels is None:
+            raise ValueError(
+                f"{type(self).__name__} needs labels. Pass `fit(images, labels)`, or a data set "
+                "of (images, labels). Use -1 for an image without one."
+            )
+        self._prepare(tuple(images.shape[-3:]))
+        channels = self.encoder.input_shape[-1]
+        if images.shape[-1] != channels:
+            raise ValueError(
+                f"The backbone takes (height, width, {channels}) images. Received a batch of shape "
+                f"{tuple(images.shape)}. Put the channels last, or change `input_shape`."
+            )
+
+    def _check_labels(self, labels: np.ndarray) -> None:
+        """Refuses labels that the objective cannot use."""
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: int | str = "auto",
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        *,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        **kwargs: Any,
+    ) -> keras.callbacks.History:
+        """Trains the model, as `keras.Model.fit` does.
+
+        `x` holds images on the 0-255 scale: an array, the images of `kssl.data.load`, or a
+        `tf.data.Dataset`. Labels are optional.
+        Input of shape (batch, views, height, width, channels) is taken as augmented
+        already. `batch_size` is global, and 256 by default. Arrays are cut into full batches, in
+        an order that the method's seed fixes; a set smaller than a batch is one batch.
+
+        Raises:
+            FloatingPointError: If a term of the loss is not finite, unless `callbacks` has a
+                `keras.callbacks.TerminateOnNaN`.
+        """
+        if kwargs.get("sample_weight") is not None or kwargs.get("class_weight") is not None:
+            raise ValueError("Weights are not supported: each loss is one of the whole batch.")
+        if _feeding.is_array(x):
+            x, y = _feeding.as_arrays(x, y)
+            if validation_split and validation_data is None:
+                cut = int(len(x) * (1 - checks.number("validation_split", validation_split, 0, 1)))
+                validation_data = (x[cut:],) if y is None else (x[cut:], y[cut:])
+                x, validation_split = subset(x, slice(cut)), 0.0
+                y = None if y is None else y[:cut]
+            size = _feeding.DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+            batches = _feeding.Batches(x, y if self.needs_labels else None, size, shuffle)
+            self._prepare_for((x, y))
+            if batches.labels is not None:
+                self._check_labels(batches.labels)
+            length = steps_per_epoch = steps_per_epoch or batches.steps_per_epoch
+            done = max(int(self._clock.step.numpy()), initial_epoch * length)
+            x, y = batches.feed(int(self._clock.seed.numpy()), done), None
+            kwargs.setdefault("validation_batch_size", batches.batch_size)
+        else:
+            x, first, known = _feeding.open_stream(x, batch_size, steps_per_epoch is None)
+            self._prepare_for(first)
+            check_scale(as_array(_feeding.unpack(first)[0]), "x")
+            length = steps_per_epoch or known or 1
+        callbacks = list(callbacks or ())
+        rate = (
+            None if any(isinstance(c, _RATE_CALLBACKS) for c in callbacks) else self._default_rate
+        )
+        first_step = int(self._clock.step.numpy()) - initial_epoch * length
+        self._plan(
+            first_step, epochs * length, length, None if rate is None else (rate, Schedule())
+        )
+        if not any(isinstance(each, keras.callbacks.TerminateOnNaN) for each in callbacks):
+            callbacks.insert(0, _terms.StopOnNonFinite())
+        return super().fit(
+            x,
+            y,
+            epochs=epochs,
+            verbose=verbose,
+            callbacks=callbacks,
+            validation_split=validation_split,
+            validation_data=_feeding.for_validation(validation_data, batch_size),
+            shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
+            initial_epoch=initial_epoch,
+            steps_per_epoch=steps_per_epoch,
+            **kwargs,
+        )
+
+    def _plan(
+        self,
+        first_step: int,
+        total_steps: int,
+        length: int,
+        schedule: tuple[float, Schedule] | None,
+    ) -> None:
+        """Lays out a run. `schedule` is a peak learning rate, and its shape over the run."""
+        self._clock.plan(first_step, total_steps, length)
+        if schedule != self._schedule:
+            if self._schedule is not None:
+                self.optimizer.learning_rate.assign(self._schedule[0])
+            self._schedule, self.train_function = schedule, None
+        self._set_rate()
+
+    def _set_rate(self) -> None:
+        if self._schedule is not None:
+            peak, shape = self._schedule
+            # Back to the peak after the last step, so that nothing later trains at a rate of 0.
+            share = ops.where(self._clock.progress() < 1, shape.share(self._clock), 1.0)
+            self.optimizer.learning_rate.assign(peak * share)
+
+    def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """The loss and its terms on augmented views, with the network in inference mode."""
+        if _feeding.is_array(x):
+            x, y = _feeding.as_arrays(x, y)
+            self._prepare_for((x, y))
+            x = np.asarray(x)
+        elif not self._log.means:
+            x, first, _ = _feeding.open_stream(x, None, False)
+            self._prepare_for(first)
+        return super().evaluate(x, y, *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """The encoder's taps. Nothing is augmented."""
+        check_scale(x, "x")
+        return super().predict(x, *args, **kwargs)
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        return list(self._log.means.values())
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        # Keras would average the first batch over the replicas, which fails on several workers
+        # and on uneven shards. `_prepare` has built everything.
+        pass
+
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        if not config:
+            return config
+        default = {} if self._default_rate is None else {"optimizer": None}
+        return {**config, **default, "loss": keras.saving.serialize_keras_object(self.loss)}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))

@@ -1,0 +1,61 @@
+"""Makes a batch's views, with draws that depend only on the seed, the step and the image."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import keras
+from keras import ops
+
+from keras_ssl._backend import backend
+from keras_ssl._maths import Taps, Tensor, draws
+from keras_ssl.layers import Augmenter
+
+
+def image_seeds(seed: Tensor, images: Tensor) -> Tensor:
+    """One seed per image, by its place in the global batch, so devices do not matter."""
+    rows = ops.arange(ops.shape(images)[0], dtype="int32")
+    return draws.fold(seed, backend.first_row(images) + rows)
+
+
+def reseed(layer: keras.Layer, seed: Tensor) -> None:
+    """Restarts Keras's own random layers, which would draw alike on all replicas."""
+    states = [v for v in layer.variables if v.name == "seed_generator_state"]
+    for index, state in enumerate(states):
+        start = ops.bitwise_and(draws.fold(draws.fold(seed, backend.replica()), index), 2**30 - 1)
+        state.assign(ops.cast(ops.stack([start, ops.zeros_like(start)]), state.dtype))
+
+
+def make_views(images: Tensor, augmenters: Sequence[keras.Layer], seed: Tensor) -> list[Tensor]:
+    images = ops.cast(images, "float32")
+    if len(images.shape) == 5:
+        return [images[:, view] for view in range(images.shape[1])]
+    return augment(images, augmenters, image_seeds(seed, images))
+
+
+def augment(images: Tensor, augmenters: Sequence[keras.Layer], seeds: Tensor) -> list[Tensor]:
+    return [
+        augmenter(images, training=True, seeds=draws.fold(seeds, view))
+        if isinstance(augmenter, Augmenter)
+        else ops.cast(augmenter(images, training=True), "float32")
+        for view, augmenter in enumerate(augmenters)
+    ]
+
+
+def together(network: Callable[[Tensor], Taps], views: Sequence[Tensor]) -> list[Taps]:
+    """Runs views of the same size as one batch, and returns the outputs of each."""
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for index, view in enumerate(views):
+        groups.setdefault(tuple(view.shape[1:]), []).append(index)
+    outputs: dict[int, Taps] = {}
+    for members in groups.values():
+        # Side by side rather than end to end, so that a device's images stay on it.
+        stacked = ops.stack([views[index] for index in members], axis=1)
+        taps = network(ops.reshape(stacked, (-1, *stacked.shape[2:])))
+        split = functools.partial(unmerge, views=len(members))
+        for place, index in enumerate(members):
+            outputs[index] = {name: split(value)[:, place] for name, value in taps.items()}
+    return [outputs[index] for index in range(len(views))]
+
+
+def unmerge(x: Tensor, views: int) -> Tensor:
+    return ops.reshape(x, (-1, views, *x.shape[1:]))

@@ -1,0 +1,1 @@
+"""The jobs beside training, one per module."""

@@ -1,0 +1,141 @@
+"""Writes the features of a set of images to a file, in bounded memory."""
+
+import csv
+import dataclasses
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from keras_ssl import diagnostics
+from keras_ssl._base import checks, writing
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import read_source, requested_shape
+from keras_ssl.evaluation.internal import largest_columns, stream_taps
+from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._scoring import PathLike, own_recipe
+from keras_ssl.zoo.internal import load_as_trained
+
+
+@dataclasses.dataclass
+class _Table:
+    count: int
+    # Empty for images that come from no files.
+    paths: Sequence[str]
+    columns: np.ndarray
+    batches: Iterable[np.ndarray]
+
+
+def embed(
+    model: PathLike,
+    data: PathLike | None,
+    out: PathLike,
+    *,
+    tap: str = "backbone",
+    dims: int | None = None,
+    overwrite: bool = False,
+    progress: _progress.Report | None = None,
+) -> tuple[int, int]:
+    """Writes one row of features for each readable image: the training split, then the test split.
+
+    Args:
+        model: Anything that `kssl.zoo.load` takes.
+        data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
+            `None` is a run's own data, and otherwise the bundled sample.
+        out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
+        tap: The tap to write.
+        dims: Keep only this many features, those with the largest expected activation on this data.
+        overwrite: Replace `out` if it exists.
+        progress: Called with a `Progress` after each batch.
+
+    Returns:
+        The number of rows, and of features.
+
+    Example:
+
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> kssl.runs.embed(folder / "m.keras", None, folder / "features.npz", dims=4)
+    (7000, 4)
+    """
+    path = Path(out).expanduser()
+    write = _WRITERS[checks.choice("file ending", path.suffix.lower(), _WRITERS)]
+    writing.check_free(path, overwrite)
+    encoder = load_as_trained(model, tap)
+    shape, width = encoder.input_shape[1:], int(np.prod(encoder.output_shape[1:]))
+    if dims is not None:
+        checks.integer("dims", dims, maximum=width)
+    wanted = requested_shape(shape[:2], shape[2])
+    source = own_recipe(model).get("data") if data is None else data
+    images = read_source(source, wanted, _progress.counting(progress, "reading"))
+    count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
+    batches = _batches(encoder, images, count, _progress.counting(progress, "embedding"))
+    table = _Table(count, images.train_paths + images.test_paths, np.arange(width), batches)
+    with writing.atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as spill:
+        if dims is not None:
+            # The ranking needs every row, so the rows wait on disk.
+            activation, sizes = np.zeros(width), []
+            for batch in batches:
+                activation += diagnostics.expected_activation(batch) * len(batch)
+                sizes.append(spill.write(batch.tobytes()))
+            spill.seek(0)
+            table.columns = largest_columns(activation, dims, "dims")
+            again = (np.frombuffer(spill.read(size), "float32") for size in sizes)
+            table.batches = (batch.reshape(-1, width)[:, table.columns] for batch in again)
+        write(partial, table)
+    return count, len(table.columns)
+
+
+def _batches(
+    encoder: keras.Model, images: ImageSet, count: int, report: Callable[[int, int], None]
+) -> Iterator[np.ndarray]:
+    done = 0
+    for split in (x for x in (images.x_train, images.x_test) if x is not None):
+        for _, outputs in stream_taps(encoder, split, np.arange(len(split))):
+            (batch,) = outputs.values()
+            done += len(batch)
+            report(done, count)
+            yield batch
+
+
+def _write_npz(path: Path, table: _Table) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (table.count, len(table.columns))}
+    small = {"columns": table.columns, **({"paths": np.array(table.paths)} if table.paths else {})}
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open("features.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array_header_1_0(member, header)
+            for batch in table.batches:
+                member.write(batch.astype("<f4").tobytes())
+        for name, array in small.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _write_csv(path: Path, table: _Table) -> None:
+    # Without the mark, Excel reads other scripts as Latin letters.
+    encoding = "utf-8" if all(name.isascii() for name in table.paths) else "utf-8-sig"
+    names: Iterator[str | int] = iter(
+        map(_as_text, table.paths) if table.paths else range(table.count)
+    )
+    with path.open("w", encoding=encoding, errors="surrogateescape", newline="") as file:
+        csv.writer(file).writerow(
+            ["path" if table.paths else "row", *(f"f{i}" for i in table.columns)]
+        )
+        # Always in quotes, since some spreadsheets split at semicolons.
+        first_cell = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator=",")
+        for batch in table.batches:
+            for row in batch.tolist():
+                first_cell.writerow([next(names)])
+                file.write(",".join(f"{value:.9g}" for value in row) + "\r\n")
+
+
+def _as_text(path: str) -> str:
+    """The same file, under a name that no spreadsheet takes for a formula, a number or a date."""
+    is_plain = re.search(r"\.[a-zA-Z]{3,}$", path) and not writing.is_formula(path)
+    return path if is_plain or Path(path).is_absolute() else f"./{path}"
+
+
+_WRITERS = {".npz": _write_npz, ".csv": _write_csv}

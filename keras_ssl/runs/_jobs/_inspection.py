@@ -1,0 +1,100 @@
+"""Tells what a run would see of a data source."""
+
+import collections
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from keras_ssl._base import writing
+from keras_ssl._maths import arrays
+from keras_ssl._recipes import catalog, resolving
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import StoredImages
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.models.internal import make_views
+from keras_ssl.report.internal import contact_sheet
+from keras_ssl.runs import _inputs, _progress
+from keras_ssl.runs._jobs._scoring import PathLike
+
+_ROWS, _VIEWS = 8, 7
+
+
+def inspect(
+    data: PathLike | None = None,
+    picture: PathLike | None = None,
+    *,
+    recipe: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: _progress.Report | None = None,
+) -> dict[str, Any]:
+    """Reads data as `train` would, which fills the cache, and describes it.
+
+    Args:
+        data: As for `train`, like `recipe`, `settings` and `progress`.
+        picture: A `.png` to write. Each row is an image, followed by augmented views of it.
+
+    Returns:
+        `train_images`, `test_images`, `input_shape`, `pixel_range`; `sizes` and `channels` of the
+        sources, as (value, count) from the commonest on; `classes`, from name to the counts that
+        a probe trains and tests on; and `skipped`, from each unreadable file to the reason.
+
+    Example:
+
+    >>> found = kssl.runs.inspect(picture=folder / "views.png")
+    >>> found["train_images"], found["classes"]["Bag"]
+    (5000, [500, 200])
+    """
+    if picture is not None:
+        if Path(picture).suffix.lower() != ".png":
+            raise ValueError(f"The picture's file must end in .png. Received {picture}.")
+        writing.check_ours(Path(picture).expanduser(), b"Software\0keras-ssl")
+    changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
+    inputs = _inputs.resolve(
+        resolving.read(recipe), changes, progress or _progress.silent, "float32"
+    )
+    images = inputs.images
+    splits = [x for x in (images.x_train, images.x_test) if x is not None]
+    shapes = [shape for split in splits for shape in _source_shapes(split)]
+    if picture is not None and len(images.x_train):
+        with writing.atomic(Path(picture).expanduser()) as partial:
+            notes = PngImagePlugin.PngInfo()
+            notes.add_text("Software", "keras-ssl")
+            _sheet(inputs).save(partial, pnginfo=notes)
+    return {
+        "train_images": len(images.x_train),
+        "test_images": len(shapes) - len(images.x_train),
+        "input_shape": inputs.shape,
+        "pixel_range": inputs.recipe["pixel_range"],
+        "sizes": collections.Counter(tuple(shape[:2]) for shape in shapes).most_common(),
+        "channels": collections.Counter(shape[2] for shape in shapes).most_common(),
+        "classes": {} if inputs.scored is None else _classes(inputs.scored),
+        "skipped": {**images.skipped, **(inputs.scored.skipped if inputs.scored else {})},
+    }
+
+
+def _source_shapes(images: Any) -> list[Any]:
+    if isinstance(images, StoredImages):
+        return images.source_shapes.tolist()
+    return [images.shape[1:]] * len(images)
+
+
+def _classes(scored: ImageSet) -> dict[str, list[int]]:
+    counts = [collections.Counter(np.asarray(y).tolist()) for y in (scored.y_train, scored.y_test)]
+    return {
+        scored.class_names[number] if scored.class_names else str(number): [
+            split[number] for split in counts
+        ]
+        for number in sorted({*counts[0], *counts[1]})
+    }
+
+
+def _sheet(inputs: _inputs.Inputs) -> Image.Image:
+    x = inputs.images.x_train
+    originals = inputs.rescale(x[sample_rows(np.arange(len(x)), _ROWS)])
+    augmenters = [catalog.create("augmenter", table) for table in inputs.recipe["augmenter"]]
+    views = make_views(originals, (augmenters * _VIEWS)[:_VIEWS], inputs.recipe["seed"])
+    return contact_sheet(originals, [arrays.as_array(view) for view in views])

@@ -1,0 +1,1 @@
+"""Trains a recipe into a run folder."""
