@@ -1,7 +1,6 @@
 """Copies and rewires Keras models."""
 
 import operator
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,13 +11,16 @@ from keras_ssl._maths import Tensor
 # Called in place of each operation, with the operation and its arguments.
 Call = Callable[..., Any]
 
-_USUAL_SIZE = "images_usually_{}x{}"
-
 
 def walk(layer: keras.Layer) -> list[keras.Layer]:
     """The layer and all the layers inside it."""
     # Keras has no public way to look inside a layer that is not a model.
     return list(layer._flatten_layers())
+
+
+def children(layer: keras.Layer) -> list[keras.Layer]:
+    """The layers directly inside it."""
+    return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
 def copy(model: keras.Model) -> keras.Model:
@@ -46,9 +48,9 @@ def copy(model: keras.Model) -> keras.Model:
     return twin
 
 
-def resized(model: keras.Model, shape: Sequence[int | None], name: str = "images") -> keras.Model:
+def resized(model: keras.Model, shape: Sequence[int | None]) -> keras.Model:
     """The same layers on images of another shape. The outputs must keep theirs."""
-    result = _rewired(model, shape, operator.call, name)
+    result = _rewired(model, shape, operator.call)
     if result.output_shape != model.output_shape:
         raise ValueError(f"Its outputs would be {result.output_shape}, not {model.output_shape}.")
     return result
@@ -60,18 +62,11 @@ def of_any_size(model: keras.Model) -> keras.Model:
     try:
         # An unknown size alone would pass a layer that flattens.
         resized(model, (2 * height, 3 * width, channels))
-        free = resized(model, (None, None, channels), _USUAL_SIZE.format(height, width))
+        free = resized(model, (None, None, channels))
         # Shared layers would still report the outputs of their first graph.
         return copy(free)
     except Exception:  # Each backend has errors of its own for a wrong shape.
         return model
-
-
-def usual_size(model: keras.Model) -> tuple[int, int] | None:
-    """The size that `of_any_size` took away. It is in the input's name, which is saved."""
-    name = model.inputs[0].name if _is_graph(model) else ""
-    found = re.fullmatch(_USUAL_SIZE.format(r"(\d+)", r"(\d+)"), name)
-    return None if found is None else (int(found[1]), int(found[2]))
 
 
 def in_stock_layers(model: keras.Model) -> keras.Model:
@@ -112,15 +107,13 @@ def unpooled(backbone: keras.Model) -> keras.Model:
     return keras.Model(images, unpooled(pooling)(x) if _is_graph(pooling) else x, name="unpooled")
 
 
-def _rewired(
-    model: keras.Model, shape: Sequence[int | None], call: Call, name: str = "images"
-) -> keras.Model:
+def _rewired(model: keras.Model, shape: Sequence[int | None], call: Call) -> keras.Model:
     def nested(operation: Any, *args: Any, **kwargs: Any) -> Any:
         if _is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):
             return _rewired(operation, args[0].shape[1:], call)(*args, **kwargs)
         return call(operation, *args, **kwargs)
 
-    inputs = keras.Input(tuple(shape), name=name)
+    inputs = keras.Input(tuple(shape), name="images")
     return keras.Model(inputs, _replay(model, inputs, nested), name=model.name)
 
 

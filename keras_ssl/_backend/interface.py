@@ -1,38 +1,72 @@
 """What the training step needs from a backend, with the answers for a single replica."""
 
+import collections
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import keras
 
 from keras_ssl._maths import Tensor
 
+# From one batch to its logs.
+Step = Callable[[Any], dict[str, Tensor]]
+# From a list of tensors to a number to differentiate, and any tensors beside it.
+Objective = Callable[[list[Tensor]], tuple[Tensor, Any]]
 
-class Trainee(Protocol):
-    """The model, as a step sees it."""
+BATCHES_AHEAD = 2
 
-    optimizer: keras.optimizers.Optimizer
-    trainable_variables: list[keras.Variable]
-    non_trainable_variables: list[keras.Variable]
-    metrics_variables: list[keras.Variable]
 
-    def _measure(self, data: Any, training: bool) -> tuple[Tensor, Any]:
-        """The global loss, and the tensors that `_conclude` needs."""
+class Gradients(NamedTuple):
+    """A gradient is `None` where the backend knows that it is zero."""
 
-    def _conclude(self, results: Any, training: bool) -> dict[str, Tensor]:
-        """Updates the state that no gradient moves, and returns the logs."""
+    of_weights: list[Tensor | None]
+    of_inputs: list[Tensor | None]
+    # What the objective returned beside its value.
+    results: Any
+
+
+class Gpu(NamedTuple):
+    name: str
+    # NVIDIA's compute capability, or (0, 0) for another maker's.
+    capability: tuple[int, ...]
 
 
 class Backend:
-    def train_step(self, model: Trainee, *args: Any) -> Any:
+    # What a step raises, before it changes anything, if XLA cannot compile it.
+    compile_errors: tuple[type[Exception], ...] = ()
+
+    def run_train_step(self, model: keras.Model, step: Step, *args: Any) -> Any:
+        """Runs `step` on the arguments of Keras's `train_step`, and returns what Keras expects."""
+        return step(*args)
+
+    def run_test_step(self, model: keras.Model, step: Step, *args: Any) -> Any:
+        return step(*args)
+
+    def compiled_by_shape(self, model: keras.Model, step: Step) -> Callable[..., Any] | None:
+        """A replacement for Keras's own XLA function, if that would hide the batch's size."""
+        return None
+
+    def differentiate(
+        self, model: keras.Model, objective: Objective, inputs: Sequence[Tensor] = ()
+    ) -> Gradients:
+        """The gradients of `objective(inputs)`, for the trainable variables and the inputs."""
         raise NotImplementedError(
             f"The {keras.backend.backend()} backend cannot train. "
             "Set KERAS_BACKEND to tensorflow, jax or torch."
         )
 
-    def test_step(self, model: Trainee, *args: Any) -> Any:
-        return model._conclude(model._measure(*args, False)[1], False)  # type: ignore[call-arg]
+    def apply(self, model: keras.Model, gradients: Sequence[Tensor | None]) -> None:
+        """Updates the weights with the sum of all replicas' gradients."""
+        model.optimizer.apply(list(gradients), model.trainable_variables)
+
+    def repeat(self, count: int | Tensor, body: Callable[[Any, Any], Any], state: Any) -> Any:
+        """`state = body(index, state)`, one pass after another, so that they share memory."""
+        for index in range(count):
+            state = body(index, state)
+        return state
 
     def scope(self, model: keras.Model) -> contextlib.AbstractContextManager[Any]:
         """Where variables of `model` are created."""
@@ -42,13 +76,40 @@ class Backend:
         """How many copies of the step run side by side."""
         return 1
 
-    def running(self, layers: Sequence[keras.Layer]) -> contextlib.AbstractContextManager[None]:
-        """Surrounds the forward pass. Inside it, batch norm uses the global batch."""
+    def devices_per_replica(self) -> int:
+        """How many devices share the rows of one copy of the step."""
+        return 1
+
+    def check_batch_size(self, size: int) -> None:
+        """Refuses a batch that the devices of a replica cannot share."""
+        if size % (devices := self.devices_per_replica()):
+            raise ValueError(
+                f"The {devices} devices must each get the same number of images, and a batch has "
+                f"{size}. Set `batch_size` to a multiple of {devices}, such as "
+                f"{max(size // devices, 1) * devices}."
+            )
+
+    def spread(self, x: Tensor) -> Tensor:
+        """Deals the rows out to the devices of this replica."""
+        return x
+
+    def running(
+        self, layers: Sequence[keras.Layer], synchronized: bool
+    ) -> contextlib.AbstractContextManager[None]:
+        """Surrounds the forward pass. If `synchronized`, batch norm uses all replicas' rows."""
         return contextlib.nullcontext()
+
+    def share(self, loss: Tensor) -> Tensor:
+        """The part of the global loss that this replica differentiates."""
+        return loss
 
     def gather(self, x: Tensor) -> Tensor:
         """The rows of all replicas, in order. Gradients flow back through it."""
         return x
+
+    def add_up(self, values: Sequence[Tensor]) -> list[Tensor]:
+        """The sum of each value over all replicas."""
+        return list(values)
 
     def first_row(self, x: Tensor) -> int | Tensor:
         """The place of this replica's first row in the global batch."""
@@ -57,6 +118,42 @@ class Backend:
     def replica(self) -> int | Tensor:
         return 0
 
-    def feed(self, batches: Callable[[], Iterator[tuple[Any, ...]]]) -> Any:
-        """What `fit` takes for an endless stream of equally shaped batches."""
-        return batches()
+    def largest(self, team: Any, *values: float) -> list[float]:
+        """The largest of each value over the processes of a model, or of a run's devices.
+
+        Every process must call it.
+        """
+        return list(values)
+
+    def feed(self, batch: Callable[[int], Any], first_step: int) -> Any:
+        """What `fit` takes for `batch(first_step)` and all later ones, which have its shape."""
+        return self.prefetched(map(batch, itertools.count(first_step)))
+
+    def prefetched(self, batches: Iterator[Any]) -> Iterator[Any]:
+        """A generator of the same batches, which another thread makes ahead of their turn."""
+
+        def make() -> Any:
+            batch = next(batches, None)
+            return None if batch is None else self.send(batch)
+
+        with ThreadPoolExecutor(1, "keras-ssl-batches") as thread:
+            ahead = collections.deque(thread.submit(make) for _ in range(BATCHES_AHEAD))
+            while (batch := ahead.popleft().result()) is not None:
+                ahead.append(thread.submit(make))
+                yield batch
+
+    def send(self, batch: Any) -> Any:
+        """Starts a batch's way to the device, where Keras would wait for it."""
+        return batch
+
+    def gpus(self) -> list[Gpu]:
+        """Those that this process trains on."""
+        return []
+
+    def is_out_of_memory(self, error: BaseException) -> bool:
+        return isinstance(error, MemoryError)
+
+
+def sandbox(model: keras.Model) -> keras.StatelessScope:
+    """A scope that starts from the variables' values, and keeps changes to itself."""
+    return keras.StatelessScope([(v, v.value) for v in model.variables], collect_losses=True)

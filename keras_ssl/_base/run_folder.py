@@ -8,11 +8,12 @@ TENSORBOARD = "tensorboard"
 ENCODER = "encoder.keras"
 BEST = "best.keras"
 MONITOR = "monitor.json"
+TIMING = "timing.json"
 EVALUATION = "evaluation.json"
 DIAGNOSTICS = "diagnostics.json"
 # Written last, so a run that has it is finished.
 REPORT = "report.html"
 ALL = (
     *(REPORT, CHECKPOINTS, TENSORBOARD, METRICS, ENCODER, BEST, MONITOR, EVALUATION),
-    *(DIAGNOSTICS, ENVIRONMENT, CONFIG),
+    *(TIMING, DIAGNOSTICS, ENVIRONMENT, CONFIG),
 )

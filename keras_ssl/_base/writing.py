@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
+import platformdirs
 import tomli_w
 
 FORMAT = 1
@@ -44,6 +46,46 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             (scratch / "new").rename(path)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def exclusive(path: Path, lock_file: Path | None = None) -> Iterator[None]:
+    """Refuses to begin while another job writes `path`. A killed job holds no lock.
+
+    The lock lies beside `path` by default, where all users and machines that write there see it.
+    """
+    target = path.expanduser().resolve()
+    lock_file = lock_file or target.with_name(f".{target.name}.lock")
+    missing = [folder for folder in lock_file.resolve().parents if not folder.exists()]
+    lock = filelock.FileLock(lock_file)
+    try:
+        with _explaining(path):
+            lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"Another job is writing {path}. Wait for it to end, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        # A job that was refused or failed leaves nothing behind.
+        with contextlib.suppress(OSError):
+            lock_file.unlink(missing_ok=True)
+            for folder in missing:
+                folder.rmdir()
+        lock.release()
+
+
+def exclusive_folder(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """The lock lies inside, since the folder's parent may not be the user's to write."""
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file. Choose a folder.")
+    return exclusive(folder, folder / ".lock")
+
+
+def append_text(path: Path, text: str) -> None:
+    with _explaining(path), path.open("a", encoding="utf-8", newline="") as file:
+        file.write(text)
 
 
 @contextlib.contextmanager
@@ -104,18 +146,18 @@ def parse_json(text: bytes, where: object) -> dict[str, Any]:
     return content
 
 
-def check_format(version: Any, where: object) -> None:
-    if version != FORMAT:
-        is_newer = isinstance(version, int) and version > FORMAT
+def check_format(version: Any, where: object, newest: int = FORMAT) -> None:
+    if version not in range(1, newest + 1):
+        is_newer = isinstance(version, int) and version > newest
         raise ValueError(
-            f"{where} has format {version!r}, and this version of keras-ssl reads format {FORMAT}. "
+            f"{where} has format {version!r}, and this version of keras-ssl reads format {newest}. "
             + ("Upgrade keras-ssl." if is_newer else "It is another kind of file, or was edited.")
         )
 
 
 def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("KERAS_SSL_CACHE") or home / "keras-ssl").expanduser()
+    chosen = os.environ.get("KERAS_SSL_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("keras-ssl", False)
 
 
 def text_cell(text: str) -> str:

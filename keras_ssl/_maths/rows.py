@@ -57,3 +57,8 @@ def variance_covariance(z: Tensor) -> tuple[Tensor, Tensor]:
     covariance = ops.matmul(ops.transpose(centred), centred) / degrees
     hinge = ops.mean(ops.relu(1 - ops.sqrt(variance + 1e-4)))
     return hinge, off_diagonal_squares(covariance) / z.shape[1]
+
+
+def larger(a: int | Tensor, b: int | Tensor) -> int | Tensor:
+    """Of two counts. JAX needs Python integers; TensorFlow has tensors if the batch size varies."""
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else ops.maximum(a, b)

@@ -47,6 +47,7 @@ def compiled(recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None
         optimizer=catalog.create("optimizer", recipe["optimizer"]),
         loss=catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,
         jit_compile=recipe["jit_compile"],
+        micro_batch_size=recipe.get("micro_batch_size"),
     )
     return model
 

@@ -85,6 +85,7 @@ SHORTHANDS: dict[str, dict[str, Table]] = {
 # The run fills these in, or cannot honour them.
 _RESERVED = {
     *("self", "name", "seed", "input_shape", "backbone", "projector", "regularizers", "augmenter"),
+    "pretrained",
     *("use_ema", "ema_momentum", "ema_overwrite_frequency", "ema_warmup"),
     *("loss_scale_factor", "gradient_accumulation_steps"),
 }

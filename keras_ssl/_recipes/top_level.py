@@ -36,7 +36,7 @@ class Options:
     evaluate: bool = True
     freeze_backbone: bool = False
     frozen_views: int = 4
-    monitor_every: int = 1
+    monitor_every: int | str = "auto"
     tensorboard: bool = False
 
     def __post_init__(self) -> None:
@@ -68,7 +68,8 @@ class Options:
         for key in ("evaluate", "freeze_backbone", "tensorboard"):
             checks.flag(key, getattr(self, key))
         checks.integer("frozen_views", self.frozen_views, 2, 64)
-        checks.integer("monitor_every", self.monitor_every, minimum=0)
+        if self.monitor_every != "auto":
+            checks.integer("monitor_every", self.monitor_every, minimum=0)
 
     @classmethod
     def names(cls) -> list[str]:

@@ -13,11 +13,10 @@ from keras import layers
 
 from keras_ssl._base import checks, extras
 from keras_ssl._maths import Tensor
-from keras_ssl.backbones import _pixels
+from keras_ssl.backbones import _pixels, _pretraining
 
 # Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
 PRETRAINED_SIDE = 112
-_NAME = "pretrained_backbone"
 _IDENTITY = np.eye(3)
 
 
@@ -83,7 +82,8 @@ def pretrained(
     x = _preprocess(x, network)
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
     freeze_unsaved_weights(network.model)
-    return marked(images, _pool(x, network.model))
+    features = _pool(x, _pretraining.declare(network.model))
+    return _pretraining.declare(keras.Model(images, features, name="pretrained_backbone"))
 
 
 def is_pretrained_source(name: Any) -> bool:
@@ -96,15 +96,6 @@ def freeze_unsaved_weights(model: keras.Model) -> None:
         # that is loaded again.
         if variable.name == "interpolated_position_embeddings":
             variable.trainable = False
-
-
-def marked(images: Tensor, features: Tensor) -> keras.Model:
-    """A model whose name tells methods that its weights are worth keeping."""
-    return keras.Model(images, features, name=_NAME)
-
-
-def is_marked(backbone: keras.Layer) -> bool:
-    return backbone.name == _NAME
 
 
 def _applications() -> list[str]:

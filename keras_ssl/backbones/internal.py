@@ -1,12 +1,11 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
+from keras_ssl.backbones import _pretraining as pretraining
 from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._pretrained import (
     PRETRAINED_SIDE,
     freeze_unsaved_weights,
-    is_marked,
     is_pretrained_source,
-    marked,
 )
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
 
@@ -15,10 +14,9 @@ __all__ = [
     "Transformer",
     "checked_shape",
     "freeze_unsaved_weights",
-    "is_marked",
     "is_pretrained_source",
-    "marked",
     "patchify",
     "pixel_scaling",
     "position_codes",
+    "pretraining",
 ]

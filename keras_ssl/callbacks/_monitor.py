@@ -73,43 +73,59 @@ class Monitor(keras.callbacks.Callback):
         self.best_step: int | None = None
 
     def on_train_begin(self, logs: Any = None) -> None:
-        model = self.model
-        if not isinstance(model, models.Method):
-            raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
-        labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
-        sample = _probe.Sample.of(self.images, labelled, self.samples)
-        self._probe = _probe.create(model, model.loss, sample, self.tap)
+        self._probe = self._create_probe()
         self._judge = _judgement.Judge.of(self._probe)
-        self.checks = []
-        self._log(self._check())
+        self._start()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs = {} if logs is None else logs
-        if (epoch + 1) % self.every == 0 or epoch + 1 == self.params.get("epochs"):
-            logs.update(self._check())
-        self._log(logs)
+        if epoch + 1 == self.params.get("epochs") or self._is_due(epoch + 1):
+            logs.update(self._check_now())
+        self._log(self._step(), logs)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.checks[-1]["step"] != self._step():
-            self._log(self._check())
+            self._log(self._step(), self._check_now())
         if self.restore_best_weights:
             self.model.encoder.set_weights(self._best_weights)
         if self._board is not None:
             self._board.close()
 
+    def _create_probe(self) -> _probe.Probe:
+        model = self.model
+        if not isinstance(model, models.Method):
+            raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
+        return _probe.create(model, model.loss, self._sample(), self.tap)
+
+    def _sample(self) -> _probe.Sample:
+        labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
+        return _probe.Sample.of(self.images, labelled, self.samples)
+
+    def _start(self) -> None:
+        self.checks = []
+        self._log(self._step(), self._check_now())
+
+    def _is_due(self, epochs_done: int) -> bool:
+        return epochs_done % self.every == 0
+
     def _step(self) -> int:
         return int(self.model._clock.step.numpy())
 
-    def _check(self) -> dict[str, float]:
-        encoder = self.model.encoder
-        self.checks.append({"step": self._step(), **self._probe.check(encoder)})
+    def _check_now(self) -> dict[str, float]:
+        return self._check(self._step(), self.model.encoder)
+
+    def _check(self, step: int, encoder: keras.Model) -> dict[str, float]:
+        self.checks.append({"step": step, **self._probe.check(encoder)})
         if self._judge.best(self.checks) == len(self.checks) - 1:
-            self.best_step = self._step()
-            self._best_weights = encoder.get_weights() if self.restore_best_weights else []
+            self._note_best(step, encoder)
         for problem in self._judge.news(self.checks):
             warnings.warn(problem, stacklevel=2)
         return _judgement.figures(self.checks[-1])
 
-    def _log(self, values: dict[str, float]) -> None:
+    def _note_best(self, step: int, encoder: keras.Model) -> None:
+        self.best_step = step
+        self._best_weights = encoder.get_weights() if self.restore_best_weights else []
+
+    def _log(self, step: int, values: dict[str, float]) -> None:
         if self._board is not None:
-            self._board.write(self._step(), values)
+            self._board.write(step, values)

@@ -1,15 +1,7 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
 from keras_ssl.callbacks._board import Board, require_tensorboard
-from keras_ssl.callbacks._judgement import Judge, figures
-from keras_ssl.callbacks._probe import Sample, create, labelled_sample
+from keras_ssl.callbacks._probe import Probe, Sample, labelled_sample
+from keras_ssl.callbacks._probe import create as create_probe
 
-__all__ = [
-    "Board",
-    "Judge",
-    "Sample",
-    "create",
-    "figures",
-    "labelled_sample",
-    "require_tensorboard",
-]
+__all__ = ["Board", "Probe", "Sample", "create_probe", "labelled_sample", "require_tensorboard"]

@@ -37,7 +37,8 @@ def engine(
             raise click.ClickException(f"Keras cannot load its backend: {error}") from error
         warnings.showwarning = _show_warning
         try:
-            with _hushed() if hush else contextlib.nullcontext(), _progress.display() as show:
+            quiet = _hushed() if hush else contextlib.nullcontext()
+            with quiet, _showing_notes(), _progress.display() as show:
                 yield module, show
         except _MISTAKES as error:
             raise click.ClickException(printable(_STYLE_CODES.sub("", str(error)))) from error
@@ -81,6 +82,24 @@ def _hushed() -> Iterator[None]:
     finally:
         os.dup2(original, 2)
         os.close(original)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _showing_notes() -> Iterator[None]:
+    logger, handler = logging.getLogger("keras_ssl"), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

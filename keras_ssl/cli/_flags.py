@@ -76,6 +76,12 @@ of_training = _together(
     click.option("--epochs", type=int, help="The length of the run.  [default: 20]"),
     click.option("--max-time", metavar="TIME", help="Fit training into this time, such as 5m."),
     click.option("--batch-size", type=int, help="Images a step, over all devices.  [default: 256]"),
+    click.option(
+        "--micro-batch",
+        "micro_batch_size",
+        type=int,
+        help="Images that a device runs at once. It saves memory; the loss is the whole batch's.",
+    ),
     click.option("--seed", type=int, help="Fixes weights, order and augmentation.  [default: 0]"),
     click.option("--tensorboard", is_flag=True, help="Also log to the run's tensorboard folder."),
 )

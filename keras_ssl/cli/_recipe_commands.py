@@ -61,10 +61,10 @@ def train(
             )
         else:
             results = runs.resume(folder, settings=settings, progress=show)
-    from keras_ssl._backend import devices
+    from keras_ssl._backend import cluster
     from keras_ssl.cli import _display
 
-    if devices.is_chief():
+    if cluster.is_chief():
         _display.print_results(results)
         _display.print_answer([folder])
         _console.tell(f"The run is in {folder}. Open {folder / run_folder.REPORT} for more.")

@@ -1,11 +1,13 @@
 """Reads a TensorFlow Datasets set through the cache."""
 
+import contextlib
 import difflib
 import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import keras
 import numpy as np
 
 from keras_ssl.data import _arrays, _cache, _decoding, _files, _image
@@ -16,6 +18,7 @@ _SECONDS_TO_CONNECT = 5
 def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _arrays.ImageSet:
     import tensorflow_datasets as tfds
 
+    _leave_gpus_to_the_backend()
     builder = _prepared(name)
     features, splits = builder.info.features, builder.info.splits
     if "image" not in features or "train" not in splits:
@@ -62,6 +65,16 @@ def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _ar
     classes = () if label is None else tuple(label.names)
     x_test = None if test is None else images(test)
     return _arrays.ImageSet(images("train"), labels("train"), x_test, y_test, classes)
+
+
+def _leave_gpus_to_the_backend() -> None:
+    """TensorFlow would take nearly all of their memory, only to read files."""
+    import tensorflow as tf
+
+    if keras.backend.backend() != "tensorflow":
+        # If the user's own code has started TensorFlow, its devices are as the user wants them.
+        with contextlib.suppress(RuntimeError):
+            tf.config.set_visible_devices([], "GPU")
 
 
 def _rows(builder: Any, split: str, **options: Any) -> Any:

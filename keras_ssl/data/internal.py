@@ -10,6 +10,7 @@ from keras_ssl.data._arrays import (
     checksum,
     subset,
 )
+from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
 from keras_ssl.data._image import RequestedShape
 from keras_ssl.data._labels import (
@@ -25,10 +26,14 @@ from keras_ssl.data._sources import absolute_source, read_source, requested_shap
 __all__ = [
     "VIEWS_PICTURE",
     "WHOLE_RANGE",
+    "Batch",
+    "BatchSource",
     "Cache",
     "CacheItem",
     "Images",
+    "Mapped",
     "RequestedShape",
+    "Rows",
     "StoredImages",
     "absolute_source",
     "as_images",

@@ -5,10 +5,12 @@ from keras_ssl.models._byol import BYOL
 from keras_ssl.models._mae import MAE
 from keras_ssl.models._method import Method
 from keras_ssl.models._moco import MoCo
+from keras_ssl.models._queue import Queue
 from keras_ssl.models._simclr import SimCLR
 from keras_ssl.models._simsiam import SimSiam
 from keras_ssl.models._supcon import SupCon
 from keras_ssl.models._supervised import Supervised
+from keras_ssl.models._teacher import Teacher
 from keras_ssl.models._vicreg import VICReg
 
 __all__ = [
@@ -17,9 +19,11 @@ __all__ = [
     "BarlowTwins",
     "Method",
     "MoCo",
+    "Queue",
     "SimCLR",
     "SimSiam",
     "SupCon",
     "Supervised",
+    "Teacher",
     "VICReg",
 ]

@@ -8,6 +8,9 @@ import keras
 import numpy as np
 from keras import layers
 
+# Keras exports no name for this class, but every saved functional model holds this path.
+from keras.src.models import functional
+
 from keras_ssl._backend.graphs import walk
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.backbones.internal import pixel_scaling
@@ -16,6 +19,30 @@ from keras_ssl.layers.internal import Head
 
 _SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
 _POOLING = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
+
+
+class Functional(functional.Functional):
+    """A functional model whose `predict` warns of pixels in 0-1.
+
+    It has its parent's name and module, so that a saved one loads without this package.
+    """
+
+    __module__ = functional.__name__
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        check_scale(x, "x")
+        # A model of any size would take the rows of one grey image for a batch.
+        if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == self.input_shape[3]:
+            raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
+        return super().predict(x, *args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        # Keras pickles a model as its saved file, through a method of its class.
+        _, arguments = super().__reduce__()
+        return functional.Functional._unpickle_model, arguments
+
+
+Encoder = Functional
 
 
 def assemble_encoder(
@@ -37,21 +64,7 @@ def assemble_encoder(
         name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)
         for name, value in taps.items()
     }
-    return checking_scale(keras.Model(images, outputs, name="encoder"))
-
-
-def checking_scale(model: keras.Model) -> keras.Model:
-    """Makes `predict` warn of pixels in 0-1. A subclass would not load without this package."""
-
-    def predict(x: Any, *args: Any, **kwargs: Any) -> Any:
-        check_scale(x, "x")
-        # A model of any size would take the rows of one grey image for a batch.
-        if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == model.input_shape[3]:
-            raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
-        return keras.Model.predict(model, x, *args, **kwargs)
-
-    model.predict = predict
-    return model
+    return Encoder(images, outputs, name="encoder")
 
 
 def heads_of(encoder: keras.Model) -> list[keras.Layer]:

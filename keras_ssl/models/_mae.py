@@ -90,7 +90,7 @@ class MAE(Method):
         return visible
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
-        seeds = self._image_seeds(views[0])
+        seeds = self.image_seeds(views[0])
         return [self._reconstruct(x, draws.fold(seeds, i), training) for i, x in enumerate(views)]
 
     def _reconstruct(self, images: Tensor, seeds: Tensor, training: bool) -> Taps:

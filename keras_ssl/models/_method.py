@@ -1,6 +1,8 @@
-"""The base class of all methods, with the one training step."""
+"""The base class of all methods: their parts, their hooks, and the two halves of a step."""
 
-from collections.abc import Sequence
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
 import keras
@@ -8,11 +10,12 @@ from keras import ops
 
 from keras_ssl._backend import backend, graphs
 from keras_ssl._base import checks
-from keras_ssl._maths import Taps, Tensor, rows
-from keras_ssl.backbones.internal import is_marked
+from keras_ssl._maths import Taps, Tensor, draws, rows
+from keras_ssl.backbones.internal import pretraining
 from keras_ssl.layers import Augmenter, Projector
 from keras_ssl.models import _encoder
-from keras_ssl.models._step import _feeding, _terms, _views
+from keras_ssl.models._step import _terms, _views
+from keras_ssl.models._step._passes import Outcome
 from keras_ssl.models._step._trainer import Trainer
 from keras_ssl.regularizers import Regularizer
 from keras_ssl.regularizers.internal import USUAL_LDREG_WEIGHT
@@ -20,7 +23,7 @@ from keras_ssl.regularizers.internal import USUAL_LDREG_WEIGHT
 Layers: TypeAlias = keras.Layer | Sequence[keras.Layer]
 
 # Independent streams of random draws.
-_VIEWS, _LAYERS, _HOOKS = range(3)
+_VIEWS, _LAYERS, _HOOKS, _SHARED = range(4)
 
 
 class Method(Trainer):
@@ -28,8 +31,8 @@ class Method(Trainer):
 
     A step augments the batch, calls `forward`, gathers the outputs from all devices, adds the
     regularizers to `objective`, applies the gradient and calls `after_step`. These three hooks
-    are all that a subclass supplies, and they know nothing of devices. Extra layers, such as a
-    predictor, are made in `build`.
+    are all that a subclass supplies, and they know nothing of devices or micro-batches. Extra
+    parts, such as a predictor, a `Teacher` or a `Queue`, are made in `build`.
 
     Args:
         backbone: Any Keras model of (batch, height, width, channels). Feature maps and tokens are
@@ -40,6 +43,10 @@ class Method(Trainer):
         augmenter: Any Keras layer, or a list with one per view. `None` is the method's default.
         seed: Fixes the order of array data and every draw in a step. `None` follows
             `keras.utils.set_random_seed`.
+        pretrained: Whether the backbone's weights are worth keeping. If so, the default optimizer
+            is gentle and the default views keep their size. `None` is true if the backbone holds
+            a network of `kssl.backbones.pretrained` or `kssl.zoo.load`, and also, with a warning,
+            if its weights show that it has been trained.
 
     Attributes:
         encoder: The `keras.Model` from images on the 0-255 scale to a dict of taps.
@@ -68,10 +75,19 @@ class Method(Trainer):
         augmenter: Layers | None = None,
         *,
         seed: int | None = None,
+        pretrained: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(seed, **kwargs)
         (self.backbone,) = _listed("backbone", [backbone], keras.Layer)
+        if pretrained is None and pretraining.is_declared(backbone):
+            pretrained = True
+        self._must_tell_of_guess = pretrained is None and pretraining.shows_training(backbone)
+        self.pretrained = (
+            self._must_tell_of_guess
+            if pretrained is None
+            else checks.flag("pretrained", pretrained)
+        )
         projector = self.default_projector() if projector is None else projector
         self.projectors = _listed("projector", projector, keras.Layer) or [Projector(())]
         self.regularizers = [
@@ -104,8 +120,17 @@ class Method(Trainer):
         augmenter = cls.default_augmenter(shape)
         return _at_full_size(augmenter) if is_pretrained else augmenter
 
-    def _is_pretrained(self) -> bool:
-        return is_marked(self.backbone)
+    def _starts_pretrained(self) -> bool:
+        """For choosing a default."""
+        if self._must_tell_of_guess:
+            self._must_tell_of_guess = False
+            warnings.warn(
+                "The backbone's weights show that it has been trained, so it gets the defaults "
+                "that keep what it knows: AdamW at 1e-4, and views at full size. Pass "
+                "`pretrained=True` to confirm this, or `pretrained=False` for the usual defaults.",
+                stacklevel=1,
+            )
+        return self.pretrained
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         """Hook: one dict per view, of tensors with a row per image. By default, the taps."""
@@ -140,7 +165,7 @@ class Method(Trainer):
 
     def _assemble(self, shape: Sequence[int]) -> None:
         encoder = _encoder.assemble_encoder(self.backbone, self.projectors, shape)
-        augmenters = self.augmenters or [self._starting_augmenter(shape, self._is_pretrained())]
+        augmenters = self.augmenters or [self._starting_augmenter(shape, self._starts_pretrained())]
         for index, augmenter in enumerate(augmenters):
             size = augmenter.size if isinstance(augmenter, Augmenter) else None
             if size in (None, tuple(shape[:2])) or _encoder.takes_size(encoder, size):
@@ -166,35 +191,56 @@ class Method(Trainer):
         taps = self.encoder(ops.reshape(images, (-1, *images.shape[2:])), training=training)
         return {name: _views.unmerge(value, images.shape[1]) for name, value in taps.items()}
 
-    def train_step(self, *args: Any) -> Any:
-        return backend.train_step(self, *args)
+    def run_progress(self) -> Tensor:
+        """For hooks: the share of the call of `fit`, or of the run, that is done. From 0 to 1."""
+        return self._clock.progress()
 
-    def test_step(self, *args: Any) -> Any:
-        return backend.test_step(self, *args)
+    def step_seed(self) -> Tensor:
+        """For hooks: an int32 seed that is new at each step, and the same on all replicas."""
+        return self._clock.step_seed(_SHARED)
 
-    def _measure(self, data: Any, training: bool) -> tuple[Tensor, Any]:
-        images, labels = _feeding.unpack(data)
-        _views.reseed(self, self._clock.step_seed(_LAYERS))
+    def image_seeds(self, images: Tensor) -> Tensor:
+        """For `forward`: an int32 seed per image and step, however the batch is divided."""
+        return _views.image_seeds(self._clock.step_seed(_HOOKS), images)
+
+    def _reseed(self, part: Tensor | None = None) -> None:
+        seed = self._clock.step_seed(_LAYERS)
+        _views.reseed(self, seed if part is None else draws.fold(seed, part))
+
+    @contextlib.contextmanager
+    def _running(self, synchronized: bool) -> Iterator[None]:
+        layers = graphs.walk(self)
+        with _encoder.any_size(layers), backend.running(layers, synchronized):
+            yield
+
+    def _views_of(self, images: Tensor) -> list[Tensor]:
         augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
         views = _views.make_views(images, augmenters, self._clock.step_seed(_VIEWS))
         self._check_views(len(views))
-        layers = graphs.walk(self)
-        with _encoder.any_size(layers), backend.running(layers):
-            # Replicas meet at the gather, so none leaves this block while another runs layers.
-            outputs = [
-                {name: backend.gather(rows.widen(view[name])) for name in sorted(view)}
-                for view in self.forward(views, training)
-            ]
-        terms = dict(self.objective(outputs, self._global_labels(labels)))
+        return views
+
+    def _embed(self, views: Sequence[Tensor], training: bool) -> dict[str, Any]:
+        """All that the loss needs of some images, in float32 and with a row per image."""
+        outputs = [
+            {name: rows.widen(view[name]) for name in sorted(view)}
+            for view in self.forward(views, training)
+        ]
+        if not (layer_losses := self.encoder.losses):
+            return {"outputs": outputs}
+        total = sum(ops.sum(rows.widen(x)) for x in layer_losses)
+        return {"outputs": outputs, "layer_losses": total * ops.ones(ops.shape(views[0])[:1])}
+
+    def _loss_of(self, embedded: dict[str, Any], batch: dict[str, Tensor]) -> Outcome:
+        """From the embedded rows of all replicas, and this replica's batch."""
+        outputs = embedded["outputs"]
+        terms = dict(self.objective(outputs, self._global_labels(batch.get("label"))))
         penalties = [(each.name, self._penalty(each, outputs)) for each in self.regularizers]
-        if layer_losses := self.encoder.losses:
-            penalties.append(("layer_losses", sum(ops.sum(rows.widen(x)) for x in layer_losses)))
+        if "layer_losses" in embedded:
+            penalties.append(("layer_losses", ops.mean(embedded["layer_losses"])))
         for name, value in penalties:
             taken = sum(other == name or other.startswith(f"{name}_") for other in terms)
             terms[f"{name}_{taken + 1}" if name in terms else name] = value
-        loss = sum(terms.values())
-        images_seen = rows.count(next(iter(outputs[0].values())))
-        return loss, ({**terms, "loss": loss}, outputs, images_seen)
+        return Outcome({**terms, "loss": sum(terms.values())}, outputs)
 
     def _global_labels(self, labels: Tensor | None) -> Tensor | None:
         if not self.needs_labels:
@@ -207,18 +253,6 @@ class Method(Trainer):
     def _penalty(self, regularizer: Regularizer, outputs: Sequence[Taps]) -> Tensor:
         started = self._clock.epoch() >= regularizer.start_epoch
         return regularizer(outputs) * ops.cast(started, "float32")
-
-    def _conclude(self, results: Any, training: bool) -> dict[str, Tensor]:
-        terms, outputs, images_seen = results
-        if training:
-            self.after_step(outputs)
-            self._clock.step.assign_add(1)
-            self._set_rate()
-        return self._log.update(terms, images_seen)
-
-    def _image_seeds(self, images: Tensor) -> Tensor:
-        """For a hook's own random draws: a new seed per image and step."""
-        return _views.image_seeds(self._clock.step_seed(_HOOKS), images)
 
     def _check_views(self, count: int) -> None:
         if count < self.num_views:
@@ -235,11 +269,19 @@ class Method(Trainer):
             "augmenter": list(self.augmenters) or None,
         }
         own = {"name": self.name, "dtype": self.dtype_policy.name, "seed": self.seed}
-        return {**own, **keras.saving.serialize_keras_object(parts)}
+        return {**own, "pretrained": self.pretrained, **keras.saving.serialize_keras_object(parts)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(**keras.saving.deserialize_keras_object(config, custom_objects))
+        arguments = keras.saving.deserialize_keras_object(config, custom_objects)
+        was_pretrained = arguments.pop("pretrained", None)
+        if was_pretrained is None:
+            # Format 1 told it by the backbone's name.
+            was_pretrained = getattr(arguments.get("backbone"), "name", "") == "pretrained_backbone"
+        # Not as an argument, which a subclass may not take.
+        model = cls(**arguments)
+        model.pretrained, model._must_tell_of_guess = was_pretrained, False
+        return model
 
 
 def _at_full_size(augmenter: keras.Layer) -> keras.Layer:

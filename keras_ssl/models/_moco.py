@@ -9,6 +9,7 @@ from keras import ops
 from keras_ssl import losses
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl.models._queue import Queue
 from keras_ssl.models._siamese import TeacherMethod
 from keras_ssl.models._step import _terms
 
@@ -56,11 +57,7 @@ class MoCo(TeacherMethod):
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
         if self.queue_size:
-            shape = (self.queue_size, self.encoder.output["projection"].shape[-1])
-            self.queue = self.add_weight(
-                shape=shape, initializer="random_normal", trainable=False, name="queue"
-            )
-            self.queue.assign(rows.normalize(self.queue.value))
+            self.queue = Queue(self.queue_size, self.encoder.output["projection"].shape[-1])
 
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
         negatives = [ops.convert_to_tensor(self.queue)] if self.queue_size else []
@@ -72,9 +69,7 @@ class MoCo(TeacherMethod):
     def after_step(self, outputs: Sequence[Taps]) -> None:
         super().after_step(outputs)
         if self.queue_size:
-            # Newest first, which needs no pointer and suits a batch of any size.
-            keys = rows.normalize(outputs[-1]["target_projection"])
-            self.queue.assign(ops.concatenate([keys, self.queue])[: self.queue_size])
+            self.queue.push(rows.normalize(outputs[-1]["target_projection"]))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "queue_size": self.queue_size}

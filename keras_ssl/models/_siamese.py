@@ -5,14 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from keras import ops
+import keras
 
-from keras_ssl._backend import graphs
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.layers import Projector
 from keras_ssl.models._method import Method
 from keras_ssl.models._step import _views
+from keras_ssl.models._teacher import Teacher
 
 
 class PredictorMethod(Method):
@@ -56,30 +56,23 @@ class TeacherMethod(PredictorMethod):
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
-        try:
-            self.teacher = graphs.copy(self.encoder)
-        except (NotImplementedError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"{type(self).__name__} copies the encoder for its teacher, so each of its custom "
-                f"layers needs a working `get_config`. Copying failed with: {error}"
-            ) from error
-        # Freezing the layers instead would put their batch norm in inference mode.
-        for variable in self.teacher.weights:
-            variable.trainable = False
+        # At a momentum of 1 it would stop using the statistics of the batch.
+        self.teacher: keras.Model = Teacher(self.encoder, min(self.momentum, math.nextafter(1, 0)))
+
+    @property
+    def layers(self) -> list[keras.Layer]:
+        # A `.keras` file holds the teacher's weights at the place of its network in this list.
+        return [each.network if isinstance(each, Teacher) else each for each in super().layers]
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         targets = _views.together(functools.partial(self.teacher, training=training), views)
         return [
-            {**taps, **{f"target_{name}": ops.stop_gradient(x) for name, x in target.items()}}
+            {**taps, **{f"target_{name}": x for name, x in target.items()}}
             for taps, target in zip(super().forward(views, training), targets, strict=True)
         ]
 
     def after_step(self, outputs: Sequence[Taps]) -> None:
-        rate = (1 - self.momentum) * (1 + ops.cos(math.pi * self._clock.progress())) / 2
-        # Batch norm statistics are not averaged: the teacher keeps its own.
-        for target, online in zip(self.teacher.weights, self.encoder.weights, strict=True):
-            if online.trainable:
-                target.assign(target + rate * (online - target))
+        self.teacher.follow(self.encoder, self.run_progress())
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "momentum": self.momentum}

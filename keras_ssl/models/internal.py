@@ -1,24 +1,27 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
 from keras_ssl.models._encoder import (
+    Encoder,
     any_size,
     assemble_encoder,
-    checking_scale,
     heads_of,
     run_heads,
 )
 from keras_ssl.models._step._clock import Schedule
-from keras_ssl.models._step._feeding import Batches
+from keras_ssl.models._step._pacing import Paced, StopOnNonFinite
+from keras_ssl.models._step._plan import Plan
 from keras_ssl.models._step._terms import loss_terms, require_finite
 from keras_ssl.models._step._views import augment, make_views
 
 __all__ = [
-    "Batches",
+    "Encoder",
+    "Paced",
+    "Plan",
     "Schedule",
+    "StopOnNonFinite",
     "any_size",
     "assemble_encoder",
     "augment",
-    "checking_scale",
     "heads_of",
     "loss_terms",
     "make_views",

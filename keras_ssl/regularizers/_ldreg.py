@@ -10,6 +10,7 @@ from keras import ops
 
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, dimensionality
+from keras_ssl._maths.rows import larger
 from keras_ssl.regularizers._base import TapRegularizer, read
 
 USUAL_LDREG_WEIGHT = 0.01
@@ -86,7 +87,7 @@ class LDReg(TapRegularizer):
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
         features = read(views, self.tap)
-        k = self.k or _larger(ops.shape(features[0])[0] // 32, 4)
+        k = self.k or larger(ops.shape(features[0])[0] // 32, 4)
         if f"target_{self.tap}" not in views[0]:
             stacked = ops.concatenate(features)
             return self._penalty(stacked, stacked, k)
@@ -95,7 +96,7 @@ class LDReg(TapRegularizer):
 
     def _penalty(self, queries: Tensor, references: Tensor, k: int | Tensor) -> Tensor:
         def estimate() -> Tensor:
-            capped = -_larger(-k, 2 - n)
+            capped = -larger(-k, 2 - n)
             lid = dimensionality.estimator_among(references, capped, self.estimator)(queries)
             return _VARIANTS[self.variant](ops.log(lid) - math.log(self.target or 1))
 
@@ -115,8 +116,3 @@ class LDReg(TapRegularizer):
             "variant": self.variant,
             "target": self.target,
         }
-
-
-def _larger(a: int | Tensor, b: int | Tensor) -> int | Tensor:
-    # JAX needs a Python integer; TensorFlow has a tensor when the batch size varies.
-    return max(a, b) if isinstance(a, int) and isinstance(b, int) else ops.maximum(a, b)

@@ -14,7 +14,8 @@ class Progress:
         step: The steps, or the images, done.
         total_steps: Those planned, or 0 if the stage counts none.
         steps_per_epoch: In training, the steps in an epoch.
-        logs: In training, the loss and its terms, averaged over the epoch so far.
+        logs: In training, the loss and its terms, averaged over the epoch so far. They are
+            renewed a few times a second, and at the end of each epoch.
         title: In a sweep, the cell's name.
 
     Example:

@@ -11,13 +11,12 @@ from keras_ssl import backbones, layers, models
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, run_folder, run_record
 from keras_ssl.backbones.internal import (
-    PRETRAINED_SIDE,
     checked_shape,
     freeze_unsaved_weights,
-    marked,
+    pretraining,
 )
-from keras_ssl.models.internal import assemble_encoder, checking_scale, heads_of
-from keras_ssl.zoo import _archive, _fetching, _manifest, _registry
+from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
+from keras_ssl.zoo import _archive, _fetching, _manifest, _registry, _usual_size
 from keras_ssl.zoo._registry import Source
 
 _EXPECTED = "a run folder, a .keras file or a zoo name"
@@ -49,7 +48,8 @@ def load(
     (4, 512)
     """
     if input_shape is None:
-        return _tapped(graphs.of_any_size(_open(name_or_path)), tap)
+        encoder = _open(name_or_path)
+        return _tapped(graphs.of_any_size(encoder), tap, encoder.input_shape[1:3])
     shape = checked_shape(input_shape)
     encoder = _open(name_or_path, shape)
     if shape != (own := encoder.input_shape[1:]):
@@ -116,12 +116,18 @@ def _is_on_the_hub(address: str) -> bool:
         return False
 
 
-def _tapped(encoder: keras.Model, tap: str | None) -> keras.Model:
+def _tapped(
+    encoder: keras.Model, tap: str | None, size: Sequence[int] | None = None
+) -> keras.Model:
     freeze_unsaved_weights(encoder)
-    if tap is not None:
+    if tap is None:
+        loaded = Encoder(encoder.input, encoder.output, name=encoder.name)
+    else:
         output = encoder.output[checks.choice("tap", tap, encoder.output)]
-        encoder = marked(encoder.input, output)
-    return checking_scale(encoder)
+        loaded = Encoder(encoder.input, output, name="pretrained_backbone")
+    if size is not None:
+        _usual_size.record(loaded, size)
+    return pretraining.declare(loaded)
 
 
 def _open(source: Source, shape: Sequence[int] | None = None) -> keras.Model:
@@ -159,8 +165,7 @@ def _as_encoder(model: keras.Model, file: Path) -> keras.Model:
     shape = getattr(model, "input_shape", ())
     if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
         raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
-    size = graphs.usual_size(model) or [side or PRETRAINED_SIDE for side in shape[1:3]]
-    shape = (*size, shape[3])
+    shape = (*_usual_size.read(model, file), shape[3])
     if isinstance(model, keras.Function) and isinstance(model.output, dict):
         return model if model.input_shape[1:] == shape else graphs.resized(model, shape)
     # A bare backbone is scaled and pooled as it is in training.

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_ssl as kssl
+from keras_ssl.runs._training._logging import StepCounter
 
 data, out, settings, fate = sys.argv[1:]
 savez = np.savez
@@ -20,24 +21,20 @@ def die_while_writing(path, **arrays):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-original_fit = kssl.runs._training._loop.Loop._fit
+count = StepCounter.on_train_batch_end
 
 
-def fit(loop, steps, after_step):
+def then_fate(counter, batch, logs=None):
     """Unlike `progress`, this is reached on every worker."""
-
-    def then_fate(logs):
-        if loop.state.step == 5:
-            if fate == "kill_in_write":
-                np.savez = die_while_writing
-            elif fate in ("kill", "term"):
-                os.kill(os.getpid(), signal.SIGKILL if fate == "kill" else signal.SIGTERM)
-        return after_step(logs)
-
-    original_fit(loop, steps, then_fate)
+    count(counter, batch, logs)
+    if counter._state.step == 6:
+        if fate == "kill_in_write":
+            np.savez = die_while_writing
+        elif fate in ("kill", "term"):
+            os.kill(os.getpid(), signal.SIGKILL if fate == "kill" else signal.SIGTERM)
 
 
-kssl.runs._training._loop.Loop._fit = fit
+StepCounter.on_train_batch_end = then_fate
 try:
     if fate == "resume":
         kssl.runs.resume(out)

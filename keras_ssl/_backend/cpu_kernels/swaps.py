@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_ssl._backend.cpu_kernels import winograd
+from keras_ssl._backend.cpu_kernels import switch, winograd
 from keras_ssl._maths import Tensor
 
 _BatchNorm = keras.layers.BatchNormalization
@@ -19,16 +19,13 @@ _SMALL_MAP = 16
 
 
 @contextlib.contextmanager
-def running(layers: Sequence[keras.Layer], replicas: int) -> Iterator[None]:
-    """Synchronizes batch norm if there are several replicas, and swaps in faster kernels."""
+def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
+    """Swaps in faster kernels, unless there is a GPU or the user has turned them off."""
     swaps: list[tuple[keras.Layer, str, Callable[..., Tensor]]] = []
-    on_cpu = not tf.config.get_visible_devices("GPU")
-    for layer in layers:
-        if replicas > 1 and isinstance(layer, _BatchNorm):
-            layer.synchronized = True
-        elif _can_fuse(layer):
+    for layer in layers if switch.is_on() else ():
+        if _can_fuse(layer):
             swaps.append((layer, "call", _fused_call))
-        elif on_cpu and _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
+        elif _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
             swaps.append((layer, "convolution_op", _CONVOLUTIONS[layer.compute_dtype]))
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
@@ -46,9 +43,10 @@ def _can_fuse(layer: keras.Layer) -> bool:
         type(layer) is _BatchNorm
         and layer.built
         and layer.trainable
+        and not layer.synchronized
         and layer.variable_dtype == "float32"
         and not getattr(layer, "renorm", False)
-        # cuDNN's lower limit.
+        # The kernel's lower limit.
         and layer.epsilon >= 1e-5
     )
 

@@ -1,27 +1,57 @@
 """The step on PyTorch."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import keras
+import numpy as np
 import torch
 
-from keras_ssl._backend.interface import Backend, Trainee
+from keras_ssl._backend.interface import Backend, Gpu, Gradients, Objective, Step
+from keras_ssl._maths import Tensor
 
 
 class TorchBackend(Backend):
-    def train_step(self, model: Trainee, *args: Any) -> Any:
-        (data,) = args
-        loss, results = model._measure(data, True)
-        variables = model.trainable_variables
-        gradients = torch.autograd.grad(
-            model.optimizer.scale_loss(loss), [v.value for v in variables], allow_unused=True
-        )
+    def run_train_step(self, model: keras.Model, step: Step, *args: Any) -> Any:
+        # Only `differentiate` records a graph.
         with torch.no_grad():
-            model.optimizer.apply(list(gradients), variables)
-            return model._conclude(results, True)
+            return step(*args)
 
-    def test_step(self, model: Trainee, *args: Any) -> Any:
-        with torch.no_grad():
-            return super().test_step(model, *args)
+    run_test_step = run_train_step
+
+    def differentiate(
+        self, model: keras.Model, objective: Objective, inputs: Sequence[Tensor] = ()
+    ) -> Gradients:
+        weights = [variable.value for variable in model.trainable_variables]
+        inputs = [x.detach().requires_grad_() for x in inputs]
+        with torch.enable_grad():
+            value, results = objective(inputs)
+        found = torch.autograd.grad(value, [*weights, *inputs], allow_unused=True)
+        return Gradients(list(found[: len(weights)]), list(found[len(weights) :]), results)
+
+    def send(self, batch: Any) -> Any:
+        if (device := _device()).type != "cuda":
+            return batch
+
+        def copy(x: Any) -> Any:
+            # A copy from ordinary memory would wait for the steps before it.
+            is_array = isinstance(x, np.ndarray) and x.dtype in ("uint8", "int32", "float32")
+            return torch.tensor(x).pin_memory().to(device, non_blocking=True) if is_array else x
+
+        return keras.tree.map_structure(copy, batch)
+
+    def gpus(self) -> list[Gpu]:
+        if (device := _device()).type != "cuda":
+            return []
+        return [Gpu(torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device))]
+
+    def is_out_of_memory(self, error: BaseException) -> bool:
+        on_cpu = "can't allocate memory" in str(error)
+        return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def _device() -> torch.device:
+    return keras.ops.zeros(()).device
 
 
 BACKEND = TorchBackend()

@@ -1,11 +1,9 @@
 """Turns what `fit` is given into batches, and tells how many make an epoch."""
 
-import dataclasses
-import functools
+import contextlib
 import itertools
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -14,55 +12,30 @@ import numpy as np
 from keras_ssl._backend import backend
 from keras_ssl._base import checks
 from keras_ssl._maths.arrays import as_array
-from keras_ssl.data.internal import Images, as_images, checked_images, checked_labels
+from keras_ssl.data.internal import BatchSource, Images, as_images, checked_images, checked_labels
 
 DEFAULT_BATCH_SIZE = 256
 
 
-@dataclasses.dataclass
-class Batches:
-    """Full batches of arrays. Which rows make a batch depends only on the seed and the step."""
+@contextlib.contextmanager
+def feeding(source: BatchSource, seed: int, first_step: int) -> Iterator[Any]:
+    """Yields the source's batches from `first_step` on, in a form that Keras's `fit` takes."""
+    failures: list[Exception] = []
 
-    images: Images
-    labels: np.ndarray | None
-    batch_size: int
-    shuffle: bool = True
-    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
-    # Spent on making batches so far.
-    seconds: float = 0.0
-    # TensorFlow wraps what a generator raises in an error of its own.
-    failure: OSError | None = None
+    def batch(step: int) -> tuple[Any, ...]:
+        try:
+            return pack(source.batch(seed, step))
+        except Exception as error:
+            failures.append(error)
+            raise
 
-    def __post_init__(self) -> None:
-        checks.integer("batch_size", self.batch_size, minimum=2)
-        if len(self.images) < 2:
-            raise ValueError(f"Training needs at least 2 images. Received {len(self.images)}.")
-        self.batch_size = min(self.batch_size, len(self.images))
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return len(self.images) // self.batch_size
-
-    def feed(self, seed: int, first_step: int) -> Any:
-        return backend.feed(functools.partial(self._stream, seed, first_step))
-
-    def _stream(self, seed: int, first_step: int) -> Iterator[tuple[np.ndarray, ...]]:
-        first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
-        for epoch in itertools.count(first_epoch):
-            order = np.arange(len(self.images))
-            if self.shuffle:
-                np.random.default_rng([seed, epoch]).shuffle(order)
-            for step in range(skipped, self.steps_per_epoch):
-                chosen = order[step * self.batch_size : (step + 1) * self.batch_size]
-                began = time.perf_counter()
-                try:
-                    images = self.prepare(self.images[chosen])
-                except OSError as error:
-                    self.failure = error
-                    raise
-                self.seconds += time.perf_counter() - began
-                yield (images,) if self.labels is None else (images, self.labels[chosen])
-            skipped = 0
+    try:
+        yield backend.feed(batch, first_step)
+    except Exception:
+        # TensorFlow wraps what a source raises in an error of its own.
+        if failures:
+            raise failures[0] from None
+        raise
 
 
 def is_array(x: Any) -> bool:
@@ -78,7 +51,9 @@ def as_arrays(x: Any, y: Any) -> tuple[Images, np.ndarray | None]:
 def for_validation(data: Any, batch_size: int | None) -> Any:
     """Gives validation data the same tidying as training data."""
     if isinstance(data, tuple | list) or is_array(data):
-        return tuple(np.asarray(x) for x in as_arrays(*unpack(data)) if x is not None)
+        batch = unpack(data)
+        arrays = as_arrays(batch["image"], batch.get("label"))
+        return tuple(np.asarray(x) for x in arrays if x is not None)
     return None if data is None else open_stream(data, batch_size, False)[0]
 
 
@@ -102,7 +77,7 @@ def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any,
             "make the batch no larger than the number of images."
         )
     if isinstance(x, Iterator):
-        x = (batch for batch in itertools.chain([first], x))
+        x = backend.prefetched(itertools.chain([first], x))
     if length is None and need_length:
         raise ValueError("The length of the data is unknown or endless. Pass `steps_per_epoch`.")
     return x, first, length
@@ -111,22 +86,33 @@ def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any,
 def _tidy_dataset(dataset: Any, batch_size: int | None) -> Any:
     if isinstance(dataset.element_spec, dict):
         # Other fields may be strings, which JAX and PyTorch cannot take.
-        dataset = dataset.map(lambda row: tuple(x for x in unpack(row) if x is not None))
-    if len(unpack(dataset.element_spec)[0].shape) == 3 and batch_size is not None:
+        dataset = dataset.map(lambda row: pack(_images_and_labels(row)))
+    shape = unpack(dataset.element_spec)["image"].shape
+    if len(shape) == 3 and batch_size is not None:
         return dataset.batch(batch_size)
-    if len(unpack(dataset.element_spec)[0].shape) < 4:
+    if len(shape) < 4:
         raise ValueError(
             "Expected a data set of batches, (batch, height, width, channels). Received elements "
-            f"of shape {unpack(dataset.element_spec)[0].shape}. Batch it, or pass `batch_size`."
+            f"of shape {shape}. Batch it, or pass `batch_size`."
         )
     return dataset
 
 
-def unpack(data: Any) -> tuple[Any, Any]:
-    """The images and the labels, or `None`, of a batch."""
-    images, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+def _images_and_labels(row: Any) -> dict[str, Any]:
+    return {name: column for name, column in unpack(row).items() if name in ("image", "label")}
+
+
+def pack(batch: dict[str, Any]) -> tuple[Any, ...]:
+    """For Keras. Images and labels travel as `(x, y)`, which a user's `train_step` expects."""
+    usual = tuple(batch[name] for name in ("image", "label") if name in batch)
+    return usual if len(usual) == len(batch) else (batch,)
+
+
+def unpack(data: Any) -> dict[str, Any]:
+    """A batch as a dict, with `image` and perhaps `label`, from any form that Keras passes."""
+    x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
     if weights is not None:
         raise ValueError("Sample weights are not supported: each loss is one of the whole batch.")
-    if isinstance(images, dict):
-        return images[checks.choice("field", "image", images)], images.get("label", labels)
-    return images, labels
+    batch = {"label": labels, **(x if isinstance(x, dict) else {"image": x})}
+    checks.choice("field", "image", x if isinstance(x, dict) else batch)
+    return {name: column for name, column in batch.items() if column is not None}

@@ -65,8 +65,12 @@ class Log:
         self.means = {name: keras.metrics.Mean(name=name, dtype="float32") for name in names}
 
     def update(self, terms: Terms, images: Tensor) -> Terms:
+        # The means are read only now and then. They stop at the first loss that is not finite,
+        # and so still show which term broke the others.
+        is_sound = ops.isfinite(self.means["loss"].total)
+        weight = ops.where(is_sound, images, 0.0)
         for name, value in terms.items():
-            self.means[name].update_state(rows.widen(value), sample_weight=images)
+            self.means[name].update_state(ops.where(is_sound, rows.widen(value), 0.0), weight)
         return {name: mean.result() for name, mean in self.means.items()}
 
 
@@ -78,8 +82,3 @@ def require_finite(logs: Mapping[str, Any], where: str) -> None:
             f"The loss is not finite {where}, in {names}. "
             "Lower the learning rate or that term's weight, or lengthen the warm-up."
         )
-
-
-class StopOnNonFinite(keras.callbacks.Callback):
-    def on_train_batch_end(self, batch: int, logs: Mapping[str, Any] | None = None) -> None:
-        require_finite(logs or {}, f"at batch {batch + 1} of this epoch")

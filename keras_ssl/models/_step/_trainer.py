@@ -1,21 +1,28 @@
 """`compile` and `fit` for methods: defaults, the plan of a run, and the input."""
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_ssl._backend import backend
+from keras_ssl._backend import backend, failures, hardware
+from keras_ssl._backend.interface import sandbox
 from keras_ssl._base import checks
 from keras_ssl._maths.arrays import as_array
-from keras_ssl.data.internal import check_scale, subset
-from keras_ssl.models._step import _feeding, _terms
+from keras_ssl.data.internal import BatchSource, Rows, check_scale, subset
+from keras_ssl.models._step import _compiling, _feeding, _pacing, _terms, _update
 from keras_ssl.models._step._clock import Clock, Schedule
+from keras_ssl.models._step._micro_batches import MicroBatches
+from keras_ssl.models._step._passes import WholeBatch
+from keras_ssl.models._step._plan import Plan
 from keras_ssl.optimizers import Muon
 
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+_GUARDS = (keras.callbacks.TerminateOnNaN, _pacing.StopOnNonFinite)
 
 
 class Trainer(keras.Model):
@@ -30,6 +37,9 @@ class Trainer(keras.Model):
         self.seed = None if seed is None else checks.integer("seed", seed, 0, 2**31 - 1)
         self._clock = Clock(self.seed)
         self._log = _terms.Log()
+        self._passes = WholeBatch()
+        self.micro_batch_size: int | None = None
+        self._xla_is_optional = False
         # Set only while the optimizer is the default one.
         self._default_rate: float | None = None
         self._schedule: tuple[float, Schedule] | None = None
@@ -49,17 +59,27 @@ class Trainer(keras.Model):
         # Muon rescales every kernel at its first step, which would undo any pretraining.
         return keras.optimizers.AdamW(1e-4) if is_pretrained else cls.default_optimizer()
 
-    def _is_pretrained(self) -> bool:
+    def _starts_pretrained(self) -> bool:
         raise NotImplementedError
 
-    def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
-        """Prepares for training. Both arguments are optional.
+    def compile(
+        self,
+        optimizer: Any = None,
+        loss: Any = None,
+        *,
+        micro_batch_size: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Prepares for training. All arguments are optional.
 
         Args:
             optimizer: Any Keras optimizer. The default is `kssl.optimizers.Muon`, or AdamW at 1e-4
-                for a backbone from `kssl.backbones.pretrained` or `kssl.zoo.load`. Its learning
-                rate warms up and then falls to 0 over each call of `fit`.
+                for a pretrained backbone. Its learning rate warms up and then falls to 0 over
+                each call of `fit`.
             loss: A loss from `kssl.losses`, or any callable with the same arguments.
+            micro_batch_size: The most images that a device puts through the network at once. The
+                loss and its gradient are still those of the whole batch, for the price of a second
+                forward pass. Batch norm sees one micro-batch at a time.
             **kwargs: `jit_compile`, `run_eagerly` and so on, as for any Keras model.
         """
         for name in ("metrics", "weighted_metrics", "loss_weights"):
@@ -70,8 +90,13 @@ class Trainer(keras.Model):
                 )
         if loss is not None:
             self._check_loss(loss)
+        if micro_batch_size is not None:
+            micro_batch_size = checks.integer("micro_batch_size", micro_batch_size)
+        self.micro_batch_size = micro_batch_size
+        self._passes = WholeBatch() if micro_batch_size is None else MicroBatches(micro_batch_size)
+        self._xla_is_optional = kwargs.get("jit_compile", "auto") == "auto"
         with backend.scope(self):
-            chosen = optimizer or self._starting_optimizer(self._is_pretrained())
+            chosen = optimizer or self._starting_optimizer(self._starts_pretrained())
             super().compile(optimizer=chosen, **kwargs)
         self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
         self._schedule = None
@@ -95,11 +120,10 @@ class Trainer(keras.Model):
         with backend.scope(self):
             if not self.built:
                 self.build((None, *shape))
-            batch = ops.zeros((2, *self.encoder.input_shape[1:])), ops.zeros((2,), "int32")
-            current = [(v, v.value) for v in self.trainable_variables]
-            # The scope discards all updates.
-            with keras.StatelessScope(current, collect_losses=True):
-                _, (terms, *_) = self._measure(batch, False)
+            images = ops.zeros((2, *self.encoder.input_shape[1:]))
+            with sandbox(self):
+                batch = {"image": images, "label": ops.zeros((2,), "int32")}
+                terms = WholeBatch().outcome(self, batch).terms
                 if backend.replicas(self) > 1:
                     self._check_replicable()
             self._log = _terms.Log(terms)
@@ -125,11 +149,11 @@ class Trainer(keras.Model):
                 "would be wrong on several replicas. Use a `kssl.regularizers.Regularizer`."
             )
 
-    def _prepare_for(self, batch: Any) -> None:
+    def _prepare_for(self, batch: dict[str, Any]) -> None:
         if not self.compiled:
             raise ValueError("Call `model.compile()` first. It needs no arguments.")
-        images, labels = _feeding.unpack(batch)
-        if self.needs_labels and labels is None:
+        images = batch["image"]
+        if self.needs_labels and batch.get("label") is None:
             raise ValueError(
                 f"{type(self).__name__} needs labels. Pass `fit(images, labels)`, or a data set "
                 "of (images, labels). Use -1 for an image without one."
@@ -175,6 +199,7 @@ class Trainer(keras.Model):
         """
         if kwargs.get("sample_weight") is not None or kwargs.get("class_weight") is not None:
             raise ValueError("Weights are not supported: each loss is one of the whole batch.")
+        hardware.warn_of_unused_gpu()
         if _feeding.is_array(x):
             x, y = _feeding.as_arrays(x, y)
             if validation_split and validation_data is None:
@@ -182,42 +207,56 @@ class Trainer(keras.Model):
                 validation_data = (x[cut:],) if y is None else (x[cut:], y[cut:])
                 x, validation_split = subset(x, slice(cut)), 0.0
                 y = None if y is None else y[:cut]
-            size = _feeding.DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-            batches = _feeding.Batches(x, y if self.needs_labels else None, size, shuffle)
-            self._prepare_for((x, y))
-            if batches.labels is not None:
-                self._check_labels(batches.labels)
-            length = steps_per_epoch = steps_per_epoch or batches.steps_per_epoch
-            done = max(int(self._clock.step.numpy()), initial_epoch * length)
-            x, y = batches.feed(int(self._clock.seed.numpy()), done), None
-            kwargs.setdefault("validation_batch_size", batches.batch_size)
-        else:
-            x, first, known = _feeding.open_stream(x, batch_size, steps_per_epoch is None)
-            self._prepare_for(first)
-            check_scale(as_array(_feeding.unpack(first)[0]), "x")
-            length = steps_per_epoch or known or 1
-        callbacks = list(callbacks or ())
-        rate = (
-            None if any(isinstance(c, _RATE_CALLBACKS) for c in callbacks) else self._default_rate
-        )
-        first_step = int(self._clock.step.numpy()) - initial_epoch * length
+            x, y = self._source_of(x, y, batch_size, shuffle), None
+        with failures.naming_remedies(), contextlib.ExitStack() as stack:
+            if isinstance(x, BatchSource):
+                seed, step = int(self._clock.seed.numpy()), int(self._clock.step.numpy())
+                self._prepare_for(x.batch(seed, step))
+                backend.check_batch_size(x.batch_size)
+                length = steps_per_epoch = steps_per_epoch or x.steps_per_epoch
+                kwargs.setdefault("validation_batch_size", x.batch_size)
+                first = max(step, initial_epoch * length)
+                x = stack.enter_context(_feeding.feeding(x, seed, first))
+            else:
+                x, batch, known = _feeding.open_stream(x, batch_size, steps_per_epoch is None)
+                self._prepare_for(_feeding.unpack(batch))
+                check_scale(as_array(_feeding.unpack(batch)["image"]), "x")
+                length = steps_per_epoch or known or 1
+            callbacks = list(callbacks or ())
+            self._lay_out(callbacks, initial_epoch, epochs, length)
+            if not any(isinstance(each, _GUARDS) for each in callbacks):
+                callbacks.insert(0, _pacing.StopOnNonFinite())
+            return super().fit(
+                x,
+                y,
+                epochs=epochs,
+                callbacks=_pacing.Callbacks(callbacks, self, verbose, epochs=epochs, steps=length),
+                validation_split=validation_split,
+                validation_data=_feeding.for_validation(validation_data, batch_size),
+                shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
+                initial_epoch=initial_epoch,
+                steps_per_epoch=steps_per_epoch,
+                **kwargs,
+            )
+
+    def _source_of(self, x: Any, y: Any, batch_size: int | None, shuffle: bool) -> BatchSource:
+        size = _feeding.DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+        labels = y if self.needs_labels else None
+        if labels is not None:
+            self._check_labels(labels)
+        return Rows({"image": x, "label": labels}, size, shuffle)
+
+    def _lay_out(
+        self, callbacks: Sequence[Any], first_epoch: int, epochs: int, length: int
+    ) -> None:
+        if plan := next((each for each in callbacks if isinstance(each, Plan)), None):
+            self._plan(0, plan.total_steps, length, (plan.rate, plan.schedule))
+            return
+        is_scheduled = any(isinstance(each, _RATE_CALLBACKS) for each in callbacks)
+        rate = None if is_scheduled else self._default_rate
+        first_step = int(self._clock.step.numpy()) - first_epoch * length
         self._plan(
             first_step, epochs * length, length, None if rate is None else (rate, Schedule())
-        )
-        if not any(isinstance(each, keras.callbacks.TerminateOnNaN) for each in callbacks):
-            callbacks.insert(0, _terms.StopOnNonFinite())
-        return super().fit(
-            x,
-            y,
-            epochs=epochs,
-            verbose=verbose,
-            callbacks=callbacks,
-            validation_split=validation_split,
-            validation_data=_feeding.for_validation(validation_data, batch_size),
-            shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
-            initial_epoch=initial_epoch,
-            steps_per_epoch=steps_per_epoch,
-            **kwargs,
         )
 
     def _plan(
@@ -246,17 +285,43 @@ class Trainer(keras.Model):
         """The loss and its terms on augmented views, with the network in inference mode."""
         if _feeding.is_array(x):
             x, y = _feeding.as_arrays(x, y)
-            self._prepare_for((x, y))
+            self._prepare_for({"image": x, "label": y})
             x = np.asarray(x)
         elif not self._log.means:
             x, first, _ = _feeding.open_stream(x, None, False)
-            self._prepare_for(first)
+            self._prepare_for(_feeding.unpack(first))
         return super().evaluate(x, y, *args, **kwargs)
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """The encoder's taps. Nothing is augmented."""
         check_scale(x, "x")
         return super().predict(x, *args, **kwargs)
+
+    def train_step(self, *args: Any) -> Any:
+        return backend.run_train_step(self, functools.partial(_update.train, self), *args)
+
+    def test_step(self, *args: Any) -> Any:
+        return backend.run_test_step(self, functools.partial(_update.test, self), *args)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if force or self.train_function is None:
+            self._make("train_function", super().make_train_function, self.train_step)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if force or self.test_function is None:
+            self._make("test_function", super().make_test_function, self.test_step)
+
+    def _make(self, name: str, make_stock: Callable[..., None], step: Callable[..., Any]) -> None:
+        def stock() -> Callable[..., Any]:
+            make_stock(force=True)
+            return getattr(self, name)
+
+        function = stock()
+        if self.jit_compile and not self.run_eagerly:
+            function = backend.compiled_by_shape(self, step) or function
+            if self._xla_is_optional:
+                function = _compiling.with_fallback(self, function, stock)
+        setattr(self, name, function)
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
@@ -272,7 +337,13 @@ class Trainer(keras.Model):
         if not config:
             return config
         default = {} if self._default_rate is None else {"optimizer": None}
-        return {**config, **default, "loss": keras.saving.serialize_keras_object(self.loss)}
+        own = {
+            "loss": keras.saving.serialize_keras_object(self.loss),
+            "micro_batch_size": self.micro_batch_size,
+            # Keras stores what "auto" came to, which need not suit the next machine.
+            **({"jit_compile": "auto"} if self._xla_is_optional else {}),
+        }
+        return {**config, **default, **own}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))

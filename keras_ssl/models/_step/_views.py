@@ -1,7 +1,9 @@
 """Makes a batch's views, with draws that depend only on the seed, the step and the image."""
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import keras
 from keras import ops
@@ -10,17 +12,31 @@ from keras_ssl._backend import backend
 from keras_ssl._maths import Taps, Tensor, draws
 from keras_ssl.layers import Augmenter
 
+_first_row: contextvars.ContextVar[int | Tensor] = contextvars.ContextVar("first_row", default=0)
+
+
+@contextlib.contextmanager
+def starting_at(row: int | Tensor) -> Iterator[None]:
+    """Tells `image_seeds` where the images at hand lie in the global batch."""
+    token = _first_row.set(row)
+    try:
+        yield
+    finally:
+        _first_row.reset(token)
+
 
 def image_seeds(seed: Tensor, images: Tensor) -> Tensor:
-    """One seed per image, by its place in the global batch, so devices do not matter."""
-    rows = ops.arange(ops.shape(images)[0], dtype="int32")
-    return draws.fold(seed, backend.first_row(images) + rows)
+    """One seed per image, by its place in the global batch, however that is divided."""
+    return draws.fold(seed, _first_row.get() + ops.arange(ops.shape(images)[0], dtype="int32"))
+
+
+def is_random_state(variable: keras.Variable) -> bool:
+    return variable.name == "seed_generator_state"
 
 
 def reseed(layer: keras.Layer, seed: Tensor) -> None:
     """Restarts Keras's own random layers, which would draw alike on all replicas."""
-    states = [v for v in layer.variables if v.name == "seed_generator_state"]
-    for index, state in enumerate(states):
+    for index, state in enumerate(filter(is_random_state, layer.variables)):
         start = ops.bitwise_and(draws.fold(draws.fold(seed, backend.replica()), index), 2**30 - 1)
         state.assign(ops.cast(ops.stack([start, ops.zeros_like(start)]), state.dtype))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_ssl import report
-from keras_ssl._backend import devices
+from keras_ssl._backend import cluster
 from keras_ssl._base import run_folder, writing
 from keras_ssl._recipes import resolving
 from keras_ssl.data.internal import absolute_source
@@ -56,7 +56,7 @@ def sweep(
     'finished'
     """
     folder, base = Path(out).expanduser(), dict(settings or {})
-    if devices.has_peers():
+    if cluster.has_peers():
         raise ValueError(
             "A sweep runs on one machine. Unset TF_CONFIG, or start each run by itself."
         )

@@ -1,8 +1,7 @@
-"""Checkpoints: one file each, holding every variable and the state of the log."""
+"""Checkpoints: one file each, holding every variable by name, and the run's state."""
 
 import dataclasses
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,69 +9,49 @@ import keras
 import numpy as np
 
 from keras_ssl._base import run_folder, writing
+from keras_ssl.runs._training import _variables
+from keras_ssl.runs._training._state import State
 
+FORMAT = 2
 _KEPT = 2
 
 
 @dataclasses.dataclass
-class State:
-    """What a run knows beside its variables."""
+class Checkpoint:
+    format: int
+    state: State
+    arrays: dict[str, np.ndarray]
 
-    recipe: dict[str, Any]
-    data_checksum: int
-    step: int = 0
-    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
-    # Spent on the epoch in progress.
-    seconds: float = 0.0
-    # The monitor's checks, and a checksum of the images and labels that it uses.
-    checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    checked: int = 0
-    best_step: int = 0
+    def restore(self, model: keras.Model) -> list[np.ndarray]:
+        """Returns the encoder's best weights so far."""
+        arrays = _from_format_1(self.arrays, model) if self.format == 1 else self.arrays
+        _variables.restore(model, arrays)
+        best = [arrays[name] for name in _variables.names_of_best(model) if name in arrays]
+        return best or model.encoder.get_weights()
 
 
-def variables(model: keras.Model) -> dict[str, keras.Variable]:
-    groups: dict[str, Sequence[keras.Variable]] = {
-        "model": model.weights,
-        "optimizer": model.optimizer.variables,
-        "log": model.metrics_variables,
+def _from_format_1(arrays: dict[str, np.ndarray], model: keras.Model) -> dict[str, np.ndarray]:
+    """Format 1 numbered the variables of each group in Keras's order, which `named` keeps."""
+    names = [*_variables.named(model), *_variables.names_of_best(model)]
+    new_names = {
+        f"{group}/{place}": name
+        for group in ("model", "optimizer", "log", "best")
+        for place, name in enumerate(x for x in names if x.startswith(f"{group}/"))
     }
-    return {f"{group}/{i}": v for group, each in groups.items() for i, v in enumerate(each)}
-
-
-def snapshot(model: keras.Model) -> dict[str, np.ndarray]:
-    """On several workers all must call this, because reading the log sums over them."""
-    return {name: np.array(variable.numpy()) for name, variable in variables(model).items()}
-
-
-def with_best(arrays: dict[str, np.ndarray], best: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    return {**arrays, **{f"best/{i}": array for i, array in enumerate(best)}}
-
-
-def pop_best(arrays: dict[str, np.ndarray]) -> list[np.ndarray]:
-    """The encoder's best weights so far. There are none if they are the present ones."""
-    return [arrays.pop(f"best/{i}") for i in range(sum(k.startswith("best/") for k in arrays))]
-
-
-def restore(model: keras.Model, arrays: dict[str, np.ndarray]) -> None:
-    targets = variables(model)
-    if {k: tuple(v.shape) for k, v in targets.items()} != {k: a.shape for k, a in arrays.items()}:
-        raise ValueError(
-            "The checkpoint's variables do not fit the model of its recipe. Resume with the "
-            f"versions in the run's {run_folder.ENVIRONMENT}."
-        )
-    for name, variable in targets.items():
-        variable.assign(arrays[name])
+    # NumPy before 2.2 stored this argument as an array.
+    return {new_names.get(old, old): x for old, x in arrays.items() if old != "allow_pickle"}
 
 
 def write(folder: Path, state: State, arrays: dict[str, np.ndarray]) -> None:
-    text = json.dumps({"format": writing.FORMAT, **dataclasses.asdict(state)})
+    text = json.dumps({"format": FORMAT, **dataclasses.asdict(state)})
+    content: dict[str, Any] = {"state": np.frombuffer(text.encode(), "uint8"), **arrays}
     with writing.atomic(folder / run_folder.CHECKPOINTS / f"step-{state.step:09d}.npz") as partial:
-        np.savez(partial, allow_pickle=False, state=np.frombuffer(text.encode(), "uint8"), **arrays)
+        np.savez(partial, **content)
     for old in _all(folder)[:-_KEPT]:
         old.unlink()
 
 
-def read(folder: Path) -> tuple[State, dict[str, np.ndarray]] | None:
+def read(folder: Path) -> Checkpoint | None:
     """The newest checkpoint, if there is one."""
     paths = _all(folder)
     if not paths:
@@ -90,8 +69,8 @@ def read(folder: Path) -> tuple[State, dict[str, np.ndarray]] | None:
             f"The checkpoint {paths[-1]} is damaged ({error}). Nothing was changed. Delete that "
             f"file to resume from {fallback}."
         ) from error
-    writing.check_format(state.pop("format", None), paths[-1])
-    return State(**state), arrays
+    writing.check_format(version := state.pop("format", None), paths[-1], newest=FORMAT)
+    return Checkpoint(version, State(**state), arrays)
 
 
 def _all(folder: Path) -> list[Path]:

@@ -12,16 +12,17 @@ from typing import Any
 
 import keras
 
-from keras_ssl._backend.devices import processor
-from keras_ssl._base.run_folder import ALL, CHECKPOINTS, CONFIG, ENVIRONMENT, METRICS
-from keras_ssl._base.writing import write_json, write_text, write_toml
+from keras_ssl._backend import backend as _backend
+from keras_ssl._backend.devices import Devices
+from keras_ssl._backend.hardware import processor
+from keras_ssl._base.run_folder import ALL, CONFIG, ENVIRONMENT, METRICS
+from keras_ssl._base.writing import append_text, write_json, write_text, write_toml
 from keras_ssl._version import __version__
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise FileExistsError(f"{folder} is a file. Choose a folder for the run.")
-    taken = [name for name in ALL if (folder / name).exists()]
+    # An empty folder of checkpoints is no run, and could not be resumed.
+    taken = [x for x in ALL if (folder / x).is_file() or any((folder / x).glob("*"))]
     if taken and not overwrite:
         raise FileExistsError(
             f"{folder} already holds a run ({', '.join(taken)}). Choose another folder with --out, "
@@ -36,30 +37,21 @@ def check_spared(folder: Path, source: str | None) -> None:
         raise FileExistsError(f"The backbone is in {folder}. Choose another folder with --out.")
 
 
-def claim(folder: Path, overwrite: bool) -> None:
-    """Takes the folder for a new run. With `overwrite`, only an earlier run's files are removed."""
-    check_free(folder, overwrite)
-    for path in (folder / name for name in ALL if overwrite):
+def clear(folder: Path) -> None:
+    """Removes an earlier run's files, and no others."""
+    for path in (folder / name for name in ALL):
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
-    # Of two runs that start at once, this fails for one.
-    (folder / CHECKPOINTS).mkdir(parents=True)
 
 
 def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
     write_toml(folder / CONFIG, recipe)
 
 
-def start(
-    folder: Path,
-    recipe: Mapping[str, Any],
-    devices: Sequence[str],
-    replicas: int,
-    batch_size: int,
-    budget: float | None,
+def write_environment(
+    folder: Path, devices: Devices, batch_size: int, budget: float | None
 ) -> None:
-    write_config(folder, recipe)
     backend = keras.backend.backend()
     versions = {"python": platform.python_version(), "keras_ssl": __version__}
     for name in ("keras", backend, "numpy"):
@@ -73,8 +65,9 @@ def start(
             "processor": processor()[0],
             "cores": os.cpu_count(),
             "backend": backend,
-            "devices": list(devices),
-            "replicas": replicas,
+            "devices": devices.names(),
+            "gpus": [gpu.name for gpu in _backend.gpus()],
+            "replicas": devices.replicas,
             # A set smaller than the recipe's batch is one batch.
             "batch_size": batch_size,
             "max_time": budget,
@@ -84,3 +77,7 @@ def start(
 
 def write_metrics(folder: Path, history: Sequence[Mapping[str, float]]) -> None:
     write_text(folder / METRICS, "".join(json.dumps(line) + "\n" for line in history))
+
+
+def append_metrics(folder: Path, line: Mapping[str, float]) -> None:
+    append_text(folder / METRICS, json.dumps(line) + "\n")

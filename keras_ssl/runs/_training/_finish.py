@@ -12,29 +12,31 @@ from keras_ssl.evaluation.internal import score_rows
 from keras_ssl.report.internal import TapDetails, choose_tap
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs import _scoring
-from keras_ssl.runs._training._checkpoint import State
-from keras_ssl.runs._training._subjects import Whole
-from keras_ssl.runs._training._watching import Watcher
+from keras_ssl.runs._training._monitoring import RunMonitor
+from keras_ssl.runs._training._state import State
+from keras_ssl.runs._training._subjects import Subject
 
 
 def finish(
     folder: Path,
-    subject: Whole,
-    watcher: Watcher,
+    subject: Subject,
+    monitor: RunMonitor | None,
     state: State,
     weights: list[np.ndarray],
     progress: _progress.Report,
 ) -> _scoring.Results:
-    if watcher.every:
-        writing.write_json(folder / run_folder.MONITOR, watcher.summary(state))
-    if watcher.best_step(state) != state.step:
-        _save(subject, watcher.best_weights, folder / run_folder.BEST)
+    seconds = {activity: round(value, 3) for activity, value in state.spent.items()}
+    writing.write_json(folder / run_folder.TIMING, {"seconds": seconds})
+    if monitor is not None:
+        writing.write_json(folder / run_folder.MONITOR, monitor.summary())
+    if monitor is not None and (best := monitor.earlier_best()) is not None:
+        _save(subject, best, folder / run_folder.BEST)
     else:
         (folder / run_folder.BEST).unlink(missing_ok=True)
     _save(subject, weights, folder / run_folder.ENCODER)
     results: _scoring.Results = []
     if state.recipe["evaluate"]:
-        results, diagnostics = _examine(subject, watcher.initial, progress)
+        results, diagnostics = _examine(subject, progress)
         writing.write_json(folder / run_folder.DIAGNOSTICS, diagnostics, indent=None)
     if state.recipe["evaluate"] or not (folder / run_folder.EVALUATION).exists():
         writing.write_json(folder / run_folder.EVALUATION, {"results": results})
@@ -42,14 +44,14 @@ def finish(
     return results
 
 
-def _save(subject: Whole, weights: list[np.ndarray], path: Path) -> None:
+def _save(subject: Subject, weights: list[np.ndarray], path: Path) -> None:
     subject.encoder.set_weights(weights)
     with writing.atomic(path) as partial:
         subject.shipped.save(partial)
 
 
 def _examine(
-    subject: Whole, initial: list[np.ndarray], progress: _progress.Report
+    subject: Subject, progress: _progress.Report
 ) -> tuple[_scoring.Results, dict[str, Any]]:
     """The encoder holds the trained weights, and is left with the initial ones."""
     inputs, encoder = subject.inputs, subject.encoder
@@ -77,6 +79,6 @@ def _examine(
         "trained": details.measures(taps),
         **details.gallery(taps, subject.tap if choice is None else choice["tap"]),
     }
-    encoder.set_weights(initial)
+    encoder.set_weights(subject.initial_weights)
     diagnostics["initial"] = details.measures(details.features(encoder, [subject.tap]))
     return results + score("initial"), diagnostics

@@ -11,20 +11,30 @@ from keras_ssl import models
 from keras_ssl._backend import graphs
 from keras_ssl._maths import arrays, draws
 from keras_ssl._recipes import assembly
-from keras_ssl.data.internal import WHOLE_RANGE, Cache, CacheItem, Images, digest
+from keras_ssl.data.internal import (
+    WHOLE_RANGE,
+    BatchSource,
+    Cache,
+    CacheItem,
+    Images,
+    Mapped,
+    Rows,
+    digest,
+)
 from keras_ssl.evaluation.internal import inference_batch_size, run_encoder
-from keras_ssl.models.internal import Batches, any_size, assemble_encoder, augment
+from keras_ssl.models.internal import any_size, assemble_encoder, augment
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 
 
-class Whole:
-    """Made outside any strategy. Its own networks are in float32, and start untrained.
+class Subject:
+    """A whole encoder. It is made outside any strategy, and its own networks are in float32.
 
     Attributes:
         observer: A method like the trained one, to copy weights into.
         encoder: The observer's encoder, for images that `mapped` returns.
         shipped: The same weights, for the user's images.
+        initial_weights: Those of `encoder` before training.
     """
 
     tap = "backbone"
@@ -33,11 +43,15 @@ class Whole:
         self.inputs = inputs
         self.observer = assembly.create(inputs.recipe, inputs.shape)
         self.encoder = self.shipped = _for_raw_pixels(self.observer, inputs)
+        self.initial_weights = self.encoder.get_weights()
 
-    def batches(self) -> Batches:
-        inputs = self.inputs
-        size = inputs.recipe["batch_size"]
-        return Batches(inputs.images.x_train, inputs.training_labels, size, prepare=inputs.rescale)
+    def source(self) -> BatchSource:
+        rows, rescale = self._rows(self.inputs.images.x_train), self.inputs.rescale
+        return Mapped(rows, lambda batch: {**batch, "image": rescale(batch["image"])})
+
+    def _rows(self, images: Images) -> Rows:
+        columns = {"image": images, "label": self.inputs.training_labels}
+        return Rows(columns, self.inputs.recipe["batch_size"])
 
     def model(self) -> models.Method:
         return assembly.compiled(self.inputs.recipe, self.inputs.shape)
@@ -50,8 +64,8 @@ class Whole:
         return None
 
 
-class Frozen(Whole):
-    """Features are computed once, and kept in the cache for later heads."""
+class HeadOnly(Subject):
+    """A head on a frozen backbone, whose features are computed once and kept in the cache."""
 
     tap = "projection"
 
@@ -68,11 +82,11 @@ class Frozen(Whole):
         self.observer = assembly.create(inputs.recipe, self._shape, backbone=_passthrough)
         self.encoder = self.observer.encoder
         self.shipped = _for_raw_pixels(self._full, inputs, self.observer.projectors)
+        self.initial_weights = self.encoder.get_weights()
         self._views = self._compute_views()
 
-    def batches(self) -> Batches:
-        inputs = self.inputs
-        return Batches(self._views, inputs.training_labels, inputs.recipe["batch_size"])
+    def source(self) -> BatchSource:
+        return self._rows(self._views)
 
     def model(self) -> models.Method:
         return assembly.compiled(self.inputs.recipe, self._shape, backbone=_passthrough)

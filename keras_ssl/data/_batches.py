@@ -1,0 +1,65 @@
+"""Batch sources, which give the rows of any step of training."""
+
+import abc
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from keras_ssl._base import checks
+from keras_ssl.data._arrays import Images
+
+# Columns with a row per image: `image`, and any others, such as `label`.
+Batch = dict[str, np.ndarray]
+
+
+class BatchSource(abc.ABC):
+    """A batch depends only on the seed and the step, so a source has no state to save."""
+
+    batch_size: int
+    steps_per_epoch: int
+
+    @abc.abstractmethod
+    def batch(self, seed: int, step: int) -> Batch:
+        """Every batch has the same columns and shapes."""
+
+
+class Rows(BatchSource):
+    """Full batches of some columns. A set smaller than a batch is one batch."""
+
+    def __init__(
+        self, columns: Mapping[str, Images | None], batch_size: int, shuffle: bool = True
+    ) -> None:
+        self._columns = {name: column for name, column in columns.items() if column is not None}
+        self._count = len(self._columns["image"])
+        checks.integer("batch_size", batch_size, minimum=2)
+        if self._count < 2:
+            raise ValueError(f"Training needs at least 2 images. Received {self._count}.")
+        self.batch_size = min(batch_size, self._count)
+        self.steps_per_epoch = self._count // self.batch_size
+        self._shuffle = shuffle
+        self._last_order: tuple[tuple[int, int], np.ndarray] | None = None
+
+    def batch(self, seed: int, step: int) -> Batch:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        rows = self._order(seed, epoch)[place * self.batch_size : (place + 1) * self.batch_size]
+        return {name: np.asarray(column[rows]) for name, column in self._columns.items()}
+
+    def _order(self, seed: int, epoch: int) -> np.ndarray:
+        last = self._last_order
+        if last is None or last[0] != (seed, epoch):
+            order = np.arange(self._count)
+            if self._shuffle:
+                np.random.default_rng([seed, epoch]).shuffle(order)
+            last = self._last_order = (seed, epoch), order
+        return last[1]
+
+
+class Mapped(BatchSource):
+    """Another source's batches, each after a change."""
+
+    def __init__(self, source: BatchSource, change: Callable[[Batch], Batch]) -> None:
+        self.batch_size, self.steps_per_epoch = source.batch_size, source.steps_per_epoch
+        self._source, self._change = source, change
+
+    def batch(self, seed: int, step: int) -> Batch:
+        return self._change(self._source.batch(seed, step))

@@ -1,0 +1,36 @@
+"""Compiles a step with XLA where that works."""
+
+import itertools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from keras_ssl._backend import backend
+
+Function = Callable[..., Any]
+
+
+def with_fallback(
+    model: keras.Model, compiled: Function, remake: Callable[[], Function]
+) -> Function:
+    """`compiled`, unless XLA refuses it. Then the model goes on without XLA."""
+
+    def function(*args: Any) -> Any:
+        *state, batches = args
+        first_try, second_try = itertools.tee(batches)
+        try:
+            return compiled(*state, first_try)
+        except backend.compile_errors:
+            model.jit_compile = False
+        # A mistake that has nothing to do with XLA is raised here, without the warning.
+        result = remake()(*state, second_try)
+        warnings.warn(
+            "XLA cannot compile a layer, the augmenter or the loss, so training goes on without "
+            "it, which may be slower. Pass `jit_compile=True` to see why.",
+            stacklevel=1,
+        )
+        return result
+
+    return function

@@ -1,0 +1,75 @@
+"""A network that gives targets, and that no gradient moves."""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_ssl._backend import graphs
+from keras_ssl._base import checks
+from keras_ssl._maths import Tensor
+
+
+@keras.saving.register_keras_serializable("keras_ssl")
+class Teacher(keras.Model):
+    """A copy of a network that stays frozen, or follows a student as a moving average.
+
+    Make it in a method's `build`, call it in `forward`, and let it `follow` in `after_step`. No
+    gradient passes through its outputs.
+
+    Args:
+        network: The model to copy. It is left as it is.
+        momentum: The share of its own weights that it keeps at each `follow`. At 1 it is frozen,
+            and always runs in inference mode. Below 1 its batch norm keeps statistics of its own.
+
+    Example:
+
+    >>> teacher = kssl.models.Teacher(backbone, momentum=0.99)
+    >>> teacher.follow(backbone)
+    >>> teacher(images).shape == backbone(images).shape, teacher.trainable_weights
+    (True, [])
+    """
+
+    def __init__(self, network: keras.Model, momentum: float = 1.0, **kwargs: Any) -> None:
+        # The network casts its input itself.
+        super().__init__(**{"autocast": False, **kwargs})
+        self.momentum = checks.number("momentum", momentum, maximum=1)
+        if not getattr(network, "built", False):
+            raise ValueError(f"A teacher copies a built Keras model. Received: {network!r}")
+        try:
+            self.network = graphs.copy(network)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise ValueError(
+                "A teacher copies its network, so each custom layer in it needs a working "
+                f"`get_config`. Copying failed with: {error}"
+            ) from error
+        # Freezing the layers instead would put their batch norm in inference mode.
+        for variable in self.network.weights:
+            variable.trainable = False
+        self.built = True
+
+    def call(self, images: Tensor, training: bool | None = None) -> Any:
+        outputs = self.network(images, training=bool(training) and self.momentum < 1)
+        return keras.tree.map_structure(ops.stop_gradient, outputs)
+
+    def follow(self, student: keras.Model, progress: float | Tensor = 0.0) -> None:
+        """Moves towards the trainable weights of `student`, which has the network's form.
+
+        Args:
+            student: Usually the model that was copied.
+            progress: From 0 to 1, such as `Method.run_progress()`. Along it the momentum rises
+                to 1 on a cosine.
+        """
+        rate = (1 - self.momentum) * (1 + ops.cos(math.pi * progress)) / 2
+        for target, online in zip(self.network.weights, student.weights, strict=True):
+            if online.trainable:
+                target.assign(target + rate * (online - target))
+
+    def get_config(self) -> dict[str, Any]:
+        network = keras.saving.serialize_keras_object(self.network)
+        return {"name": self.name, "network": network, "momentum": self.momentum}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Teacher":
+        return cls(**keras.saving.deserialize_keras_object(config, custom_objects))
