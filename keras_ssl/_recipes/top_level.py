@@ -1,11 +1,13 @@
 """The top-level keys of a recipe."""
 
-import dataclasses
-import math
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from keras_ssl._base import checks
 
@@ -16,78 +18,80 @@ _PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(h|m(?:in)?|s)")
 
+_Count = Annotated[PositiveInt | None, Field(description="an integer of at least 1")]
+_Path = Annotated[str | None, Field(description="a path")]
+_Bool = Annotated[bool, pydantic.BeforeValidator(lambda x: bool(x) if x in (0, 1) else x)]
+_Flag = Annotated[_Bool, Field(description="true or false")]
+_Sides = Annotated[list[PositiveInt], Field(min_length=1, max_length=2)]
+_Range = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
 
-@dataclasses.dataclass
-class Options:
-    data: str | None = None
-    labels: str | None = None
-    image_size: int | list[int] | None = None
-    channels: int | None = None
-    pixel_range: str | list[float] = "auto"
-    epochs: int | None = None
-    steps: int | None = None
-    max_time: str | float | None = None
-    batch_size: int = 256
-    micro_batch_size: int | None = None
-    seed: int = 0
-    precision: str = "auto"
-    jit_compile: bool | str = "auto"
-    checkpoint_seconds: float = 300.0
-    evaluate: bool = True
-    freeze_backbone: bool = False
-    frozen_views: int = 4
-    monitor_every: int = 1
-    tensorboard: bool = False
 
-    def __post_init__(self) -> None:
-        given = [key for key in LENGTHS if getattr(self, key) is not None]
+class Options(pydantic.BaseModel, strict=True):
+    """Made by `of`. Each description ends the sentence "It must be"."""
+
+    data: _Path = None
+    labels: _Path = None
+    image_size: PositiveInt | _Sides | None = Field(None, description="a side or (height, width)")
+    channels: _Count = None
+    pixel_range: Literal["auto"] | _Range = Field("auto", description='"auto" or [low, high]')
+    epochs: _Count = None
+    steps: _Count = None
+    max_time: str | float | None = Field(None, description="a time such as 90s, 5m or 1h30m")
+    batch_size: int = Field(256, ge=2, description="an integer of at least 2")
+    micro_batch_size: _Count = None
+    seed: int = Field(0, ge=0, lt=2**31, description=f"an integer from 0 to {2**31 - 1}")
+    precision: str = Field("auto", description=f"one of {', '.join(_PRECISIONS)}")
+    jit_compile: Literal["auto"] | _Bool = Field("auto", description='"auto", true or false')
+    checkpoint_seconds: FiniteFloat = Field(300.0, ge=0, description="a number of at least 0")
+    evaluate: _Flag = True
+    freeze_backbone: _Flag = False
+    frozen_views: int = Field(4, ge=2, le=64, description="an integer from 2 to 64")
+    monitor_every: Literal["auto"] | NonNegativeInt = Field(
+        1, description='"auto" or an integer of at least 0'
+    )
+    tensorboard: _Flag = False
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return list(cls.model_fields)
+
+    @classmethod
+    def of(cls, recipe: Mapping[str, Any]) -> Self:
+        try:
+            options = cls(**{key: _plain(recipe[key]) for key in cls.names() if key in recipe})
+        except pydantic.ValidationError as error:
+            key = str(error.errors()[0]["loc"][0])
+            expected = cls.model_fields[key].description
+            raise ValueError(
+                f"`{key}` must be {expected}. Received: {key}={recipe[key]!r}"
+            ) from None
+        given = [key for key in LENGTHS if getattr(options, key) is not None]
         if len(given) > 1:
             raise ValueError(
                 f"Give only one of {', '.join(LENGTHS)}. Received {' and '.join(given)}."
             )
         if not given:
-            self.epochs = _DEFAULT_EPOCHS
-        for key in ("epochs", "steps", "channels", "micro_batch_size"):
-            if getattr(self, key) is not None:
-                checks.integer(key, getattr(self, key))
-        if self.max_time is not None:
-            seconds(self.max_time)
-        for key in ("data", "labels"):
-            value = getattr(self, key)
-            if not isinstance(value, str | os.PathLike | None):
-                raise ValueError(f"`{key}` must be a path. Received: {key}={value!r}")
-            setattr(self, key, None if value is None else os.fspath(value))
-        if self.pixel_range != "auto":
-            self.pixel_range = _range(self.pixel_range)
-        checks.integer("batch_size", self.batch_size, minimum=2)
-        checks.integer("seed", self.seed, 0, 2**31 - 1)
-        checks.choice("precision", self.precision, _PRECISIONS)
-        if self.jit_compile != "auto":
-            checks.flag("jit_compile", self.jit_compile)
-        checks.number("checkpoint_seconds", self.checkpoint_seconds)
-        for key in ("evaluate", "freeze_backbone", "tensorboard"):
-            checks.flag(key, getattr(self, key))
-        checks.integer("frozen_views", self.frozen_views, 2, 64)
-        checks.integer("monitor_every", self.monitor_every, minimum=0)
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)]
-
-    @classmethod
-    def of(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(**{key: recipe[key] for key in cls.names() if key in recipe})
+            options.epochs = _DEFAULT_EPOCHS
+        if options.max_time is not None:
+            seconds(options.max_time)
+        if (ends := options.pixel_range) != "auto" and ends[0] >= ends[1]:
+            raise ValueError(
+                f"`pixel_range` must be [low, high] with low < high. Received: pixel_range={ends}"
+            )
+        checks.choice("precision", options.precision, _PRECISIONS)
+        return options
 
     def table(self) -> dict[str, Any]:
-        return {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+        return {key: value for key, value in self if value is not None}
 
 
-def _range(value: Any) -> list[float]:
-    ends = list(value) if isinstance(value, list | tuple) else []
-    ends = [checks.number("pixel_range", end, -math.inf) for end in ends]
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise ValueError(f'`pixel_range` must be "auto" or [low, high]. Received: {value!r}')
-    return ends
+def _plain(value: Any) -> Any:
+    """A value from Python, as TOML would give it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def seconds(duration: str | float) -> float:

@@ -1,5 +1,7 @@
 import tomllib
+from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli_w
 from hypothesis import given
@@ -73,12 +75,59 @@ def test_settings_replace_the_recipes_length_and_its_loss_follows_the_method():
         ({"epochs.x": 1}, "Unknown table"),
         ({"epochs": 1, "steps": 1}, "only one of"),
         ({"epochs": "many"}, "must be an integer"),
+        ({"precision": "float"}, "Did you mean 'float32'"),
         ({"loss": 3}, "must be a table"),
     ],
 )
 def test_mistakes_are_explained(settings, message):
     with pytest.raises(ValueError, match=message):
         resolve(settings)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("epochs", True, "an integer of at least 1"),
+        ("steps", 2.0, "an integer of at least 1"),
+        ("micro_batch_size", 0, "an integer of at least 1"),
+        ("batch_size", 1, "an integer of at least 2"),
+        ("seed", 2**31, "an integer from 0 to 2147483647"),
+        ("frozen_views", 65, "an integer from 2 to 64"),
+        ("monitor_every", -1, '"auto" or an integer of at least 0'),
+        ("monitor_every", False, '"auto" or an integer of at least 0'),
+        ("evaluate", "no", "true or false"),
+        ("jit_compile", 2, '"auto", true or false'),
+        ("checkpoint_seconds", float("inf"), "a number of at least 0"),
+        ("max_time", True, "a time such as 90s, 5m or 1h30m"),
+        ("data", 3, "a path"),
+        ("image_size", [1, 2, 3], "a side or (height, width)"),
+        ("pixel_range", [0, float("nan")], '"auto" or [low, high]'),
+        ("pixel_range", [1.0, 1.0], "[low, high] with low < high"),
+    ],
+)
+def test_a_bad_option_gets_one_sentence(key, value, expected):
+    with pytest.raises(ValueError, match=key) as caught:
+        top_level.Options.of({key: value})
+    assert str(caught.value) == f"`{key}` must be {expected}. Received: {key}={value!r}"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "stored"),
+    [
+        ("monitor_every", "auto", "auto"),
+        ("monitor_every", 0, 0),
+        ("micro_batch_size", np.int64(4), 4),
+        ("evaluate", 0, False),
+        ("jit_compile", 1, True),
+        ("image_size", (8, np.int32(9)), [8, 9]),
+        ("pixel_range", (0, 1), [0.0, 1.0]),
+        ("data", Path("a"), "a"),
+        # A file name that is not UTF-8.
+        ("data", "\udce9", "\udce9"),
+    ],
+)
+def test_options_from_python_become_plain_values(key, value, stored):
+    assert repr(top_level.Options.of({key: value}).table()[key]) == repr(stored)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
