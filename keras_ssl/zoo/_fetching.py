@@ -2,12 +2,14 @@
 
 import contextlib
 import hashlib
+import io
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 from keras_ssl._base import writing
 
@@ -20,6 +22,10 @@ _SECONDS = (10, 60)
 
 def is_remote(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("https://", "http://", HUB))
+
+
+def without_secrets(address: str) -> str:
+    return re.sub(r"(?<=//)[^/@]*@|\?[^#]*", "", address)
 
 
 def cached(*parts: str) -> Path:
@@ -52,25 +58,48 @@ def split_hash(address: str) -> tuple[str, str]:
 
 def fetch(address: str, sha256: str, path: Path, most: int = LARGEST_FILE) -> Path:
     """Makes `path` the file with this hash. A damaged copy in the cache is replaced."""
-    if not path.is_file() or sha256_of(path) != sha256:
-        path.unlink(missing_ok=True)
-        with keeping(path) as partial:
-            if (near := _in_hub_cache(address)) and sha256_of(near) == sha256:
-                shutil.copyfile(near, partial)
-            else:
-                with partial.open("wb") as file:
-                    file.writelines(pieces(address, most))
-            check_hash(sha256_of(partial), sha256, address)
+    import pooch
+
+    def download(_: str, partial: str, __: object) -> None:
+        # Pooch makes this file private, which would lock others out of a shared cache.
+        Path(partial).unlink()
+        if address.startswith(HUB):
+            shutil.copyfile(from_hub(address, most, sha256), partial)
+        else:
+            with _explaining(address), _LimitedFile(partial, address, most) as file:
+                hooks = {"response": file.check_declared}
+                get = pooch.HTTPDownloader(chunk_size=2**20, timeout=_SECONDS, hooks=hooks)
+                get(address, file, None)
+        # Pooch checks too, but its message lacks the address.
+        check_hash(sha256_of(Path(partial)), sha256, address)
+
+    # The first argument is only printed.
+    pooch.retrieve(without_secrets(address), sha256, path.name, path.parent, downloader=download)
     return path
 
 
-@contextlib.contextmanager
-def keeping(path: Path) -> Iterator[Path]:
-    """Yields a file to write, which then becomes `path`. Several processes may do so at once."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        yield Path(scratch, path.name)
-        Path(scratch, path.name).replace(path)
+def from_hub(address: str, most: int, sha256: str | None = None) -> Path:
+    """A file in Hugging Face's cache. Without a hash, the newest that can be reached."""
+    import huggingface_hub as hub
+    from huggingface_hub import constants
+
+    file = _hub_parts(address)
+    kept = hub.try_to_load_from_cache(**file)
+    if sha256 and isinstance(kept, str) and sha256_of(Path(kept)) == sha256:
+        return Path(kept)
+    file["endpoint"] = os.environ.get("HF_ENDPOINT")
+    try:
+        if constants.HF_HUB_OFFLINE:
+            raise ConnectionError(f"{address} is not in the cache, and HF_HUB_OFFLINE is set.")
+        with _explaining(address):
+            # Offline this fails at once, where a download retries for 20 seconds.
+            size = hub.get_hf_file_metadata(hub.hf_hub_url(**file)).size
+            _check_size(address, size or 0, most)
+            return Path(hub.hf_hub_download(**file, force_download=bool(sha256)))
+    except ConnectionError:
+        if sha256 or not isinstance(kept, str):
+            raise
+        return Path(kept)
 
 
 @contextlib.contextmanager
@@ -84,57 +113,49 @@ def forgetting_on_failure(file: Path) -> Iterator[None]:
         raise
 
 
-def pieces(address: str, most: int) -> Iterator[bytes]:
-    """The content at an address, if it has at most `most` bytes."""
-    import requests
+class _LimitedFile(io.BufferedWriter):
+    """Pooch has no limit of its own."""
 
-    url, headers = _on_the_hub(address) if address.startswith(HUB) else (address, {})
-    too_large = ValueError(f"{address} is larger than the {most:,} bytes that it may have.")
+    def __init__(self, path: str, address: str, most: int) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self._address, self._most = address, most
+
+    def write(self, piece: Any) -> int:
+        _check_size(self._address, self.tell() + len(piece), self._most)
+        return super().write(piece)
+
+    def check_declared(self, response: Any, **_: Any) -> None:
+        # A compressed file declares another length than its own.
+        if response.status_code == 200 and "content-encoding" not in response.headers:
+            _check_size(self._address, int(response.headers.get("content-length", 0)), self._most)
+
+
+def _check_size(address: str, size: int, most: int) -> None:
+    if size > most:
+        raise ValueError(f"{address} is larger than the {most:,} bytes that it may have.")
+
+
+@contextlib.contextmanager
+def _explaining(address: str) -> Iterator[None]:
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=_SECONDS) as response:
-            if response.status_code in (401, 403, 404, 410):
-                raise FileNotFoundError(
-                    f"There is no {address}, or it is private (HTTP {response.status_code})."
-                )
-            response.raise_for_status()
-            declared = response.headers.get("content-length", "")
-            # Compression can make a file a little longer.
-            if declared.isdecimal() and int(declared) > most + most // 100 + 1024:
-                raise too_large
-            for piece in response.iter_content(2**20):
-                if (most := most - len(piece)) < 0:
-                    raise too_large
-                yield piece
-    except requests.RequestException as error:
+        yield
+    except Exception as error:  # The Hub's client changes its HTTP library between versions.
+        # An error with a number is the disk's.
+        if isinstance(error, ValueError) or getattr(error, "errno", None):
+            raise
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404, 410):
+            raise FileNotFoundError(
+                f"There is no {address}, or it is private (HTTP {status})."
+            ) from error
         raise ConnectionError(
             f"Cannot download {address}: {str(error)[:300]}. Nothing was kept. Check the "
             "connection, and try again."
         ) from error
 
 
-def _on_the_hub(address: str) -> tuple[str, dict[str, str]]:
-    """The URL and the credentials, as Hugging Face's own client would choose them."""
-    from huggingface_hub import constants, hf_hub_url, utils
-
-    repository, revision, file = _hub_parts(address)
-    if constants.HF_HUB_OFFLINE:
-        raise ConnectionError(f"{address} is not in the cache, and HF_HUB_OFFLINE is set.")
-    url = hf_hub_url(repository, file, revision=revision, endpoint=os.environ.get("HF_ENDPOINT"))
-    return url, utils.build_hf_headers()
-
-
-def _in_hub_cache(address: str) -> Path | None:
-    if not address.startswith(HUB):
-        return None
-    from huggingface_hub import try_to_load_from_cache
-
-    repository, revision, file = _hub_parts(address)
-    found = try_to_load_from_cache(repository, file, revision=revision)
-    return Path(found) if isinstance(found, str) else None
-
-
-def _hub_parts(address: str) -> tuple[str, str | None, str]:
+def _hub_parts(address: str) -> dict[str, Any]:
     parts = re.fullmatch(r"([\w.-]+/[\w.-]+)(?:@([^/]+))?/(.+)", address.removeprefix(HUB))
     if parts is None:
         raise ValueError(f"Expected hf://OWNER/REPO, with any @REVISION. Received {address}.")
-    return parts[1], parts[2], parts[3]
+    return {"repo_id": parts[1], "revision": parts[2] and unquote(parts[2]), "filename": parts[3]}

@@ -3,11 +3,12 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urljoin
+
+import pydantic
+from pydantic import Field, PositiveInt
 
 from keras_ssl._base import writing
 from keras_ssl.zoo import _fetching
@@ -16,6 +17,59 @@ MANIFEST = "manifest.json"
 RECIPE = "recipe.toml"
 CARD = "README.md"
 LARGEST = 2**20
+
+_Hash = Annotated[str, Field(pattern=f"^{_fetching.SHA256.pattern}$")]
+_Address = Annotated[str, Field(pattern="^(?i:https?|hf)://")]
+_FileName = Annotated[str, Field(pattern=r"^[^./\\:\x00][^/\\:\x00]*$")]
+
+
+class _Strict(pydantic.BaseModel, strict=True):
+    pass
+
+
+class _Weights(_Strict):
+    location: _Address | _FileName
+    size: PositiveInt = Field(le=_fetching.LARGEST_FILE)
+    sha256: _Hash
+
+
+class _Backbone(_Strict):
+    source: _Address
+    files: dict[_FileName, _Hash]
+
+
+class _Result(_Strict):
+    model: Literal["trained", "initial"]
+    tap: str
+    metric: str
+    value: float
+
+
+class _Counts(_Strict):
+    train: PositiveInt
+    test: PositiveInt
+
+
+class _Manifest(_Strict):
+    """The fields that are relied on. Each description ends the sentence "It must be"."""
+
+    name: str = Field(description="text")
+    license: str = Field(description="text")
+    dataset: str = Field(description="text")
+    input_shape: list[PositiveInt] = Field(
+        min_length=3, max_length=3, description="[height, width, channels]"
+    )
+    taps: dict[str, PositiveInt] = Field(description="the width of each tap")
+    weights: _Weights = Field(
+        description="a `location` (a file name, a URL or hf://), a `size` of at most 8 GiB and a "
+        "`sha256`"
+    )
+    backbone: _Backbone | None = Field(None, description="a `source` and hashes of `files`")
+    results: list[_Result] = Field(
+        description="rows of `model` (trained or initial), `tap`, `metric` and `value`"
+    )
+    scored_on: _Counts | None = Field(None, description="the numbers of `train` and `test` images")
+    outputs: dict[str, list[float]] = Field(description="numbers for each tap")
 
 
 @dataclasses.dataclass
@@ -56,82 +110,17 @@ class Entry:
 
 def read(path: Path, origin: Path | str) -> Entry:
     with path.open("rb") as file:
-        return parse(file.read(LARGEST + 1), origin)
-
-
-def parse(content: bytes, origin: Path | str) -> Entry:
+        content = file.read(LARGEST + 1)
     where = origin / MANIFEST if isinstance(origin, Path) else origin
     if len(content) > LARGEST:
         raise ValueError(f"{where} is larger than 1 MiB, so it is not a manifest.")
     manifest = writing.parse_json(content, where)
-    for field, (expected, is_sound) in _FIELDS.items():
-        try:
-            sound = is_sound(manifest.get(field))
-        except (TypeError, KeyError, AttributeError):
-            sound = False
-        if not sound:
-            raise ValueError(
-                f"In {where}, `{field}` must be {expected}. Received "
-                f"{str(manifest.get(field))[:200]}. Write it with `keras-ssl zoo add`."
-            )
+    try:
+        _Manifest.model_validate(manifest)
+    except pydantic.ValidationError as error:
+        field = str(error.errors()[0]["loc"][0])
+        raise ValueError(
+            f"In {where}, `{field}` must be {_Manifest.model_fields[field].description}. Received "
+            f"{str(manifest.get(field))[:200]}. Write it with `keras-ssl zoo add`."
+        ) from None
     return Entry(manifest, origin)
-
-
-def _is_text(x: Any) -> bool:
-    return isinstance(x, str)
-
-
-def _is_count(x: Any) -> bool:
-    return type(x) is int and x > 0
-
-
-def _is_file_name(x: str) -> bool:
-    return not x.startswith(".") and not set(x) & set("/\\:\0") and bool(x)
-
-
-def _is_hash(x: str) -> bool:
-    return bool(_fetching.SHA256.fullmatch(x))
-
-
-def _are_weights(x: Any) -> bool:
-    is_placed = _fetching.is_remote(x["location"]) or _is_file_name(x["location"])
-    is_sized = _is_count(x["size"]) and x["size"] <= _fetching.LARGEST_FILE
-    return is_placed and is_sized and _is_hash(x["sha256"])
-
-
-def _is_backbone(x: Any) -> bool:
-    files = x["files"].items()
-    return _fetching.is_remote(x["source"]) and all(
-        _is_file_name(name) and _is_hash(sha256) for name, sha256 in files
-    )
-
-
-def _is_result(row: Any) -> bool:
-    is_named = _is_text(row["tap"]) and _is_text(row["metric"])
-    return row["model"] in ("trained", "initial") and is_named and isinstance(row["value"], Real)
-
-
-_FIELDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "name": ("text", _is_text),
-    "license": ("text", _is_text),
-    "dataset": ("text", _is_text),
-    "input_shape": ("[height, width, channels]", lambda x: len(x) == 3 and all(map(_is_count, x))),
-    "taps": ("the width of each tap", lambda x: all(map(_is_count, x.values()))),
-    "weights": (
-        "a `location` (a file name, a URL or hf://), a `size` of at most 8 GiB and a `sha256`",
-        _are_weights,
-    ),
-    "backbone": ("a `source` and hashes of `files`", lambda x: x is None or _is_backbone(x)),
-    "results": (
-        "rows of `model` (trained or initial), `tap`, `metric` and `value`",
-        lambda x: isinstance(x, list) and all(map(_is_result, x)),
-    ),
-    "scored_on": (
-        "the numbers of `train` and `test` images",
-        lambda x: x is None or (_is_count(x["train"]) and _is_count(x["test"])),
-    ),
-    "outputs": (
-        "numbers for each tap",
-        lambda x: all(isinstance(each, Real) for row in x.values() for each in row),
-    ),
-}

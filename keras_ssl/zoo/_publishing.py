@@ -108,7 +108,7 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(value, str):
             return value
         if _fetching.is_remote(value):
-            return re.sub(r"(?<=//)[^/@]*@|\?[^#]*", "", value)
+            return _fetching.without_secrets(value)
         prefix, path = re.findall(r"(?s)^(hub:|cv:|)(.*)", value)[0]
         is_path = Path(path).expanduser().is_absolute()
         return f"{prefix}PATH/TO/{Path(path).name}" if is_path else value

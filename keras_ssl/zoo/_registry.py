@@ -1,6 +1,5 @@
 """Finds an entry by its name, its folder or its address."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -70,27 +69,11 @@ def find(source: Source) -> Entry | None:
 
 def _download(source: str) -> Entry:
     if source.startswith(_fetching.HUB) and "#" not in source:
-        folder = source.removesuffix(f"/{MANIFEST}").rstrip("/")
-        return _latest(f"{folder}/{MANIFEST}")
+        address = f"{source.removesuffix(f'/{MANIFEST}').rstrip('/')}/{MANIFEST}"
+        return _manifest.read(_fetching.from_hub(address, _manifest.LARGEST), address)
     address, sha256 = _fetching.split_hash(source)
     if not urlsplit(address).path.endswith(".json"):
         raise ValueError(f"Expected a {MANIFEST}, or to load, a .keras file. Received {source}.")
     file = _fetching.fetch(address, sha256, _fetching.cached(f"{sha256}.json"), _manifest.LARGEST)
     with _fetching.forgetting_on_failure(file):
         return _manifest.read(file, address)
-
-
-def _latest(address: str) -> Entry:
-    """A repository can change, so its cached manifest serves only when it cannot be reached."""
-    copy = _fetching.cached(f"hub-{hashlib.sha256(address.encode()).hexdigest()}.json")
-    try:
-        content = b"".join(_fetching.pieces(address, _manifest.LARGEST))
-    except ConnectionError:
-        if not copy.is_file():
-            raise
-        return _manifest.read(copy, address)
-    entry = _manifest.parse(content, address)
-    if not copy.is_file() or copy.read_bytes() != content:
-        with _fetching.keeping(copy) as partial:
-            partial.write_bytes(content)
-    return entry

@@ -8,9 +8,17 @@ import pytest
 from keras_ssl import runs, zoo
 from keras_ssl.zoo import _card, _registry, _verifying
 from tests import files, parts
+from tests.zoo import editing
 
 FOLDERS = {path.name: path for path in sorted(parts.ROOT.glob("zoo/*"))}
-WHOLE = [name for name in FOLDERS if "backbone" not in zoo.info(FOLDERS[name])]
+# Grey and colour, and each kind of head. CI verifies every entry from the built wheel.
+KINDS = [
+    "fashion-mnist-simclr-nonneg",
+    "cifar10-simclr-topk",
+    "cifar10-simclr-quantized",
+    "cifar10-simclr-bottleneck",
+]
+HEADS = [name for name in FOLDERS if "backbone" in zoo.info(FOLDERS[name])]
 
 
 def test_they_are_found_small_and_described():
@@ -26,12 +34,12 @@ def test_they_are_found_small_and_described():
 
 def test_a_published_name_never_changes_its_weights():
     lines = (parts.ROOT / "tests/compatibility/zoo_hashes.txt").read_text().splitlines()
-    assert lines == [f"{zoo.info(name)['weights']['sha256']} {name}" for name in FOLDERS]
+    assert lines == [f"{editing.sha256(_registry.require(x).weights())} {x}" for x in FOLDERS]
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(x, marks=() if x in WHOLE else pytest.mark.extras) for x in FOLDERS],
+    [*KINDS[:2], *(pytest.param(x, marks=pytest.mark.extras) for x in HEADS)],
 )
 def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
     manifest = zoo.info(name)
@@ -44,6 +52,6 @@ def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
 @pytest.mark.backends
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_they_verify_on_other_backends(backend):
-    command = "-m", "keras_ssl", "zoo", "verify", *WHOLE
+    command = "-m", "keras_ssl", "zoo", "verify", *KINDS
     output, _ = parts.finish(parts.start(*command, KERAS_BACKEND=backend))
-    assert output.count("ok: hash, outputs") == len(WHOLE)
+    assert output.count("ok: hash, outputs") == len(KINDS)

@@ -1,9 +1,12 @@
 import shutil
+from time import sleep
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
 from keras_ssl import runs, zoo
+from keras_ssl.zoo import _registry
 from tests import parts
 from tests.zoo import editing
 
@@ -12,21 +15,35 @@ def hashed(server, name):
     return f"{server.url}/{name}#sha256={editing.sha256(server.root / name)}"
 
 
-def same(source, entry):
-    found, expected = (zoo.load(x, "projection")(parts.images()) for x in (source, entry))
-    np.testing.assert_array_equal(found, expected)
+def weights(source):
+    return _registry.require(source).weights().read_bytes()
 
 
-@pytest.mark.parametrize("name", ["encoder.keras", "manifest.json"])
-def test_a_url_is_fetched_once_and_a_damaged_copy_again(server, cache, entry, name):
+def test_a_url_is_fetched_once_and_a_damaged_copy_again(server, cache, entry):
     shutil.copytree(entry, server.root / "a")
-    for _ in range(2):
-        same(hashed(server, f"a/{name}"), entry)
-    assert server.served.count("/a/encoder.keras") == 1
+    found, expected = (
+        zoo.load(x, "projection")(parts.images())
+        for x in (hashed(server, "a/encoder.keras"), entry)
+    )
+    np.testing.assert_array_equal(found, expected)
+    manifest = hashed(server, "a/manifest.json")
+    assert weights(manifest) == weights(manifest) == weights(entry)
+    assert server.served == ["/a/encoder.keras", "/a/manifest.json"]
     for file in cache():
+        # As open to others as any new file.
+        assert file.stat().st_mode == (entry / "manifest.json").stat().st_mode
         file.write_bytes(file.read_bytes()[:100])
-    same(hashed(server, f"a/{name}"), entry)
-    assert server.served.count("/a/encoder.keras") == 2
+    assert weights(manifest) == weights(entry)
+    assert server.served[2:] == ["/a/manifest.json", "/a/encoder.keras"]
+
+
+def test_a_download_is_announced_without_its_password(server, entry, monkeypatch):
+    lines = []
+    monkeypatch.setattr("pooch.utils.LOGGER.handle", lambda line: lines.append(line.getMessage()))
+    shutil.copytree(entry, server.root / "a")
+    zoo.info(hashed(server, "a/manifest.json").replace("//", "//me:secret@"))
+    (line,) = lines
+    assert f"{server.url}/a/manifest.json" in line
 
 
 def test_a_local_manifest_may_point_to_a_url(server, entry, tmp_path):
@@ -54,24 +71,65 @@ def test_failures_leave_nothing_in_the_cache(server, cache, entry, tmp_path):
     with pytest.raises(ValueError, match="Cannot load"):
         zoo.load(hashed(server, "a/encoder.keras"))
     editing.manifest(folder, weights={"location": plain, "size": 100})
-    with pytest.raises(ValueError, match="larger than the 100 bytes"):
-        zoo.load(folder)
+    # The first answer has no content, so only its declared size can be what is refused.
+    for server.declares_size, server.cut in [(True, 0), (False, -1)]:
+        with pytest.raises(ValueError, match="larger than the 100 bytes"):
+            zoo.load(folder)
     assert not cache()
 
 
-def test_a_hub_repository_loads_starts_a_run_and_works_offline(server, entry, tmp_path):
-    shutil.copytree(entry, server.root / "me/mine/resolve/main")
-    shutil.copytree(entry, server.root / "me/many/resolve/v1/inner")
-    same("hf://me/mine", entry)
-    assert zoo.info("hf://me/many@v1/inner") == zoo.info(entry)
+def test_a_hub_repository_is_followed_and_works_offline(server, entry, tmp_path, monkeypatch):
+    folder = shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    assert weights("hf://me/mine") == weights(entry)
+    server.commit = "b" * 40
+    editing.manifest(folder, license="Apache-2.0")
+    assert zoo.info("hf://me/mine")["license"] == "Apache-2.0"
     with pytest.raises(FileNotFoundError, match=r"no hf://me/other/manifest\.json"):
         zoo.load("hf://me/other")
     server.shutdown()
     server.server_close()
-    same("hf://me/mine", entry)
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("It waits to try again."))
+    assert zoo.info("hf://me/mine")["license"] == "Apache-2.0"
     with pytest.raises(ConnectionError, match="Cannot download hf://me/other"):
         zoo.load("hf://me/other")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ConnectionError, match="not in the cache, and HF_HUB_OFFLINE is set"):
+        zoo.load("hf://me/other")
+    monkeypatch.setattr("time.sleep", sleep)
     settings = parts.settings(backbone="hf://me/mine", steps=1, monitor_every=0)
     runs.train(parts.npz(tmp_path), tmp_path / "run", settings=settings)
     before, after = (zoo.load(x).get_weights()[0] for x in (entry, tmp_path / "run"))
     assert 0 < np.abs(after - before).max() < 0.01
+
+
+@pytest.mark.parametrize(("revision", "path"), [("v1", "v1"), ("refs%2Fpr%2F1", "refs/pr/1")])
+def test_a_revision_and_a_folder_of_a_repository(server, entry, revision, path):
+    shutil.copytree(entry, server.root / f"me/many/resolve/{path}/inner")
+    assert weights(f"hf://me/many@{revision}/inner") == weights(entry)
+    assert server.served[0] == f"/me/many/resolve/{revision}/inner/manifest.json"
+
+
+def test_the_hubs_cache_is_used_if_it_is_sound(server, cache, entry, tmp_path):
+    shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    for is_damaged, downloads in [(False, 1), (False, 1), (True, 2)]:
+        for file in cache():
+            file.unlink()
+        if is_damaged:
+            next((tmp_path / "hub").rglob("encoder.keras")).write_bytes(b"PK")
+        assert weights("hf://me/mine") == weights(entry)
+        assert server.served.count("/me/mine/resolve/main/encoder.keras") == downloads
+
+
+def test_files_on_the_hub_are_held_to_their_hash_and_size(server, cache, entry):
+    folder = shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    editing.manifest(folder, weights={"sha256": "0" * 64})
+    with pytest.raises(ValueError, match=rf"hf://me/mine/encoder\.keras has .* and {'0' * 64} is"):
+        zoo.load("hf://me/mine")
+    server.commit, server.served = "b" * 40, []
+    editing.manifest(folder, weights={"size": 100})
+    with pytest.raises(ValueError, match="larger than the 100 bytes"):
+        zoo.load("hf://me/mine")
+    (folder / "manifest.json").write_text(" " * 2**21)
+    with pytest.raises(ValueError, match="larger than the 1,048,576 bytes"):
+        zoo.load("hf://me/mine")
+    assert (server.served, cache()) == (["/me/mine/resolve/main/manifest.json"], [])

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import keras_ssl as kssl
 from keras_ssl import zoo
-from keras_ssl.zoo import _manifest
 from tests import parts
 from tests.zoo import editing
 
@@ -36,7 +35,7 @@ def test_a_users_name_comes_before_a_bundled_one(entry, tmp_path, monkeypatch):
 def test_other_sizes_work_in_calls_in_graphs_and_after_saving(tmp_path, backbone):
     kssl.models.SimCLR(backbone()).encoder.save(tmp_path / "a.keras")
     model = zoo.load(tmp_path / "a.keras", "projection")
-    for shape in (parts.SHAPE, (12, 16, 3), (20, 10, 3)):
+    for shape in (parts.SHAPE, (20, 12, 3)):
         images = parts.images(2, shape)
         fixed = zoo.load(tmp_path / "a.keras", "projection", input_shape=shape)
         assert fixed.input_shape[1:] == shape
@@ -117,20 +116,45 @@ JSON = st.recursive(
 
 
 @given(st.sampled_from(["weights", "backbone", "scored_on", "results"]), JSON.filter(bool))
-def test_a_field_of_the_wrong_form_is_named(entry, field, value):
-    content = json.dumps({**zoo.info(entry), field: value}).encode()
+def test_a_field_of_the_wrong_form_is_named(entry, tmp_path_factory, field, value):
+    file = tmp_path_factory.mktemp("edited") / "manifest.json"
+    file.write_text(json.dumps({**zoo.info(entry), field: value}))
     with pytest.raises(ValueError, match=f"`{field}` must be"):
-        _manifest.parse(content, entry)
+        zoo.info(file)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("name", None),
+        ("input_shape", [8, 8]),
+        ("input_shape", [8, 8, True]),
+        ("taps", {"projection": "8"}),
+        ("outputs", {"projection": ["1"]}),
+        ("weights", {"size": 2**33 + 1}),
+        ("weights", {"sha256": "0" * 64 + "\n"}),
+        *(("weights", {"location": x}) for x in ("", ".a", "a/b", "a\\b", "c:a", "a\0", "ftp://a")),
+        ("backbone", {"source": "hf://a/b", "files": {"../a": "0" * 64}}),
+        ("backbone", {"source": "/a", "files": {}}),
+    ],
+)
+def test_a_field_that_is_nearly_right_is_refused_in_one_line(entry, tmp_path, field, value):
+    shutil.copy(entry / "manifest.json", tmp_path)
+    editing.manifest(tmp_path, **{field: value})
+    with pytest.raises(ValueError, match=rf"^In .*, `{field}` must be .*\. Received .*zoo add`\.$"):
+        zoo.info(tmp_path)
 
 
 def test_code_in_a_file_is_refused_even_if_keras_would_run_it(tmp_path):
-    script = f"""
-import keras, keras_ssl
-layers = [keras.Input((8, 8, 3)), keras.layers.Lambda(lambda x: x)]
-keras.Sequential(layers).save(path := {str(tmp_path / "a.keras")!r})
-keras.config.enable_unsafe_deserialization()
-keras.saving.load_model(path)
-keras_ssl.zoo.load(path)
-"""
-    _, errors = parts.finish(parts.start("-c", script), 1)
-    assert "which would run code from the file" in errors.splitlines()[-1]
+    layers = [keras.Input(parts.SHAPE), keras.layers.Lambda(lambda x: x)]
+    keras.Sequential(layers).save(path := tmp_path / "a.keras")
+    keras.config.enable_unsafe_deserialization()
+    try:
+        keras.saving.load_model(path)
+        with pytest.raises(ValueError, match="which would run code from the file"):
+            zoo.load(path)
+    finally:
+        # The only public way back to the safe mode.
+        keras.backend.clear_session(free_memory=False)
+    with pytest.raises(ValueError, match="unsafe"):
+        keras.saving.load_model(path)

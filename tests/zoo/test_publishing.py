@@ -21,7 +21,7 @@ def test_an_entry_holds_the_runs_figures_and_no_path(run, entry):
     manifest, results = zoo.info(entry), json.loads((run / "evaluation.json").read_text())
     assert manifest["results"] == results["results"]
     assert manifest["scored_on"] == {"train": 160, "test": 40}
-    assert manifest["compute"]["steps"] == 50
+    assert manifest["compute"]["steps"] == 25
     # The convolution and its norm; then a dense layer, its norm and the last layer.
     assert manifest["parameters"] == {"backbone": 384 + 32, "head": 128 + 64 + 136}
     assert f"{results['results'][0]['value']:.1%}" in (entry / "README.md").read_text()
@@ -72,7 +72,8 @@ def test_a_recipe_keeps_no_path_or_password(source, shown):
 
 
 def test_a_set_smaller_than_a_batch_has_its_own_batch_and_time(tmp_path):
-    runs.train(parts.npz(tmp_path, 6), tmp_path, settings=parts.settings(batch_size=600, epochs=1))
+    settings = parts.settings(batch_size=600, epochs=1, monitor_every=0)
+    runs.train(parts.npz(tmp_path, 6), tmp_path, settings=settings)
     (line,) = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
     compute = zoo.info(zoo.add(tmp_path, "a", tmp_path / "zoo"))["compute"]
     assert (compute["batch_size"], compute["seconds"]) == (6, round(6 / line["images_per_second"]))
