@@ -5,6 +5,7 @@ import json
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import keras_ssl as kssl
@@ -54,6 +55,7 @@ def test_dims_keeps_the_top_features_of_all_batches_and_nothing_is_replaced(trai
         runs.embed(trained, data, tmp_path / "b.npz", dims=9)
 
 
+@pytest.mark.slow
 def test_exports_and_the_classifier_run_without_this_package(trained, tmp_path):
     heads = [parts.PROJECTORS[name]() for name in ("nonneg", "topk", "quantized", "reweight")]
     kssl.models.SimCLR(parts.vit(), heads).encoder.save(tmp_path / "vit.keras")
@@ -80,6 +82,44 @@ def test_exports_and_the_classifier_run_without_this_package(trained, tmp_path):
     np.testing.assert_allclose(found["classifier.keras"].sum(axis=1), 1, atol=1e-5)
     classes = json.loads((tmp_path / "classifier.classes.json").read_text())["classes"]
     assert tuple(classes) == files.CLASSES
+
+
+@pytest.mark.parametrize("name", ["a.keras", "a.onnx", "a.tflite", "saved"])
+def test_an_export_never_computes_on_the_default_device(trained, tmp_path, name, request):
+    is_soft = tf.config.get_soft_device_placement()
+    request.addfinalizer(lambda: tf.config.set_soft_device_placement(is_soft))
+    tf.config.set_soft_device_placement(False)
+    # There is no such device, so whatever is placed on it fails.
+    with tf.device("/device:TPU:0"):
+        found = runs.export(trained, tmp_path / name, None if "." in name else "savedmodel")
+    assert found["difference"] < 1e-5
+    if name == "saved":
+        # Whoever serves it chooses the device.
+        (serve,) = tf.saved_model.load(tmp_path / name).serve.concrete_functions
+        assert {operation.device for operation in serve.graph.get_operations()} == {""}
+
+
+@pytest.mark.backends
+@pytest.mark.parametrize(
+    ("backend", "written", "default_device"),
+    [
+        ("jax", "savedmodel", {"JAX_NUM_CPU_DEVICES": "2"}),
+        ("torch", "onnx", {"KERAS_TORCH_DEVICE": "meta"}),
+    ],
+)
+def test_other_backends_export_on_the_cpu_or_refuse_first(
+    tmp_path, backend, written, default_device
+):
+    kssl.models.SimCLR(parts.backbone()).encoder.save(tmp_path / "model.keras")
+    process = parts.program("export_each", tmp_path, KERAS_BACKEND=backend, **default_device)
+    found = json.loads(parts.finish(process)[0].splitlines()[-1])
+    assert list(found) == list(_formats.FORMATS)
+    for name, outcome in found.items():
+        if name in ("keras", written):
+            assert outcome == pytest.approx(0, abs=1e-5)
+        else:
+            assert f"this is {backend}. Export with KERAS_BACKEND=tensorflow" in outcome
+        assert (tmp_path / name).exists() == (name in ("keras", written))
 
 
 def test_an_export_that_disagrees_is_not_kept_and_a_folder_is_not_replaced(

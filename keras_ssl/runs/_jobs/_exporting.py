@@ -18,6 +18,7 @@ from keras_ssl.zoo.internal import load_as_trained
 
 FEATURE_MAP = "feature_map"
 _TOLERANCE = 1e-3
+_USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
 
 
 def export(
@@ -28,7 +29,7 @@ def export(
     tap: str = "backbone",
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Exports one tap, then runs the written file, and keeps it only if it agrees with the source.
+    """Exports one tap, runs the file on the CPU, and keeps it only if it agrees with the source.
 
     The result takes float32 images of the model's size on the 0-255 scale, in batches of any size.
 
@@ -51,12 +52,22 @@ def export(
     """
     path = Path(out).expanduser()
     kind = _kind(format, path)
+    if (backend := keras.backend.backend()) not in kind.backends:
+        raise ValueError(
+            f"Export to {kind.name} needs the backend {' or '.join(kind.backends)}, and this is "
+            f"{backend}. {_USE_TENSORFLOW}"
+        )
     # Of folders, only an earlier export is ever replaced.
     if not (kind.ending is None and overwrite and (path / "saved_model.pb").is_file()):
         writing.check_free(path, overwrite and kind.ending is not None)
     for module in kind.needs:
         extras.require(module, kind.name)
-    encoder = load_as_trained(model)
+    # A GPU's shorter products differ from a correct file's by more than the tolerance.
+    with keras.device("cpu"):
+        return _write_checked(load_as_trained(model), tap, kind, path)
+
+
+def _write_checked(encoder: keras.Model, tap: str, kind: Format, path: Path) -> dict[str, Any]:
     checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
     source = keras.Model(encoder.input, encoder.output["backbone" if tap == FEATURE_MAP else tap])
     images = _test_images(source.input_shape[1:])
@@ -77,8 +88,10 @@ def export(
         except (OSError, ImportError):
             raise
         except Exception as error:  # Each converter has errors of its own.
+            is_tensorflow = keras.backend.backend() == "tensorflow"
+            remedy = "Try another format." if is_tensorflow else _USE_TENSORFLOW
             raise ValueError(
-                f"Cannot export this model to {kind.name}: {str(error)[:400]}. Try another format."
+                f"Cannot export this model to {kind.name}: {str(error)[:400]}. {remedy}"
             ) from error
         difference = _compare(found, expected, kind.name)
     shapes = {"input_shape": plain.input_shape, "output_shape": (None, *expected.shape[1:])}

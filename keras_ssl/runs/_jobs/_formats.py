@@ -11,18 +11,25 @@ import numpy as np
 from keras_ssl._maths import arrays
 
 
-def _exporter(name: str) -> Callable[[keras.Model, Path], None]:
-    def write(model: keras.Model, path: Path) -> None:
-        signature = [keras.InputSpec("float32", model.input_shape, name="images")]
-        model.export(str(path), name, verbose=False, input_signature=signature)
+def _export(model: keras.Model, path: Path, name: str, **options: Any) -> None:
+    signature = [keras.InputSpec("float32", model.input_shape, name="images")]
+    model.export(str(path), name, verbose=False, input_signature=signature, **options)
 
-    return write
+
+def _write_saved_model(model: keras.Model, path: Path) -> None:
+    # JAX would compile for its default device alone, and the file is checked on the CPU.
+    for_jax = {"jax2tf_kwargs": {"native_serialization_platforms": ("cpu", "cuda")}}
+    _export(model, path, "tf_saved_model", **(for_jax if keras.backend.backend() == "jax" else {}))
+
+
+def _write_litert(model: keras.Model, path: Path) -> None:
+    _export(model, path, "litert")
 
 
 def _write_onnx(model: keras.Model, path: Path) -> None:
     import onnx
 
-    _exporter("onnx")(model, path)
+    _export(model, path, "onnx")
     proto, nodes = onnx.load(path), []
     for node in proto.graph.node:
         if node.op_type != "Erfc":
@@ -49,8 +56,10 @@ def _run_keras(path: Path, images: np.ndarray) -> Any:
 def _run_saved_model(path: Path, images: np.ndarray) -> Any:
     import tensorflow as tf
 
-    loaded = tf.saved_model.load(str(path))
-    return loaded.serve(images)
+    # Under another backend, `keras.device` does not reach TensorFlow.
+    with tf.device("cpu:0"):
+        loaded = tf.saved_model.load(str(path))
+        return loaded.serve(images)
 
 
 def _run_onnx(path: Path, images: np.ndarray) -> Any:
@@ -75,6 +84,8 @@ class Format:
     ending: str | None
     write: Callable[[keras.Model, Path], None]
     run: Callable[[Path, np.ndarray], Any]
+    # Those with which Keras writes it, given no further converter.
+    backends: tuple[str, ...]
     # The modules of the extra that has the format's name.
     needs: tuple[str, ...] = ()
 
@@ -82,9 +93,18 @@ class Format:
 FORMATS = {
     kind.name: kind
     for kind in (
-        Format("keras", ".keras", keras.Model.save, _run_keras),
-        Format("savedmodel", None, _exporter("tf_saved_model"), _run_saved_model),
-        Format("onnx", ".onnx", _write_onnx, _run_onnx, ("tf2onnx", "onnxruntime")),
-        Format("litert", ".tflite", _exporter("litert"), _run_litert, ("ai_edge_litert",)),
+        Format("keras", ".keras", keras.Model.save, _run_keras, ("tensorflow", "jax", "torch")),
+        Format("savedmodel", None, _write_saved_model, _run_saved_model, ("tensorflow", "jax")),
+        Format(
+            "onnx",
+            ".onnx",
+            _write_onnx,
+            _run_onnx,
+            ("tensorflow", "torch"),
+            ("tf2onnx", "onnxruntime"),
+        ),
+        Format(
+            "litert", ".tflite", _write_litert, _run_litert, ("tensorflow",), ("ai_edge_litert",)
+        ),
     )
 }
