@@ -29,13 +29,13 @@ def views(count=16):
     return images(count, (2, *SHAPE))
 
 
-def backbone(shape=SHAPE):
+def backbone(shape=SHAPE, batch_norm=True):
     """A user's own: a Sequential that returns a feature map, with plain batch norm."""
     return keras.Sequential(
         [
             keras.Input(shape),
             keras.layers.Conv2D(12, 3, strides=2, use_bias=False),
-            keras.layers.BatchNormalization(),
+            keras.layers.BatchNormalization() if batch_norm else keras.layers.Identity(),
             keras.layers.Activation("tanh"),
         ]
     )
@@ -89,6 +89,22 @@ def model(method="simclr", projector="mlp", regularizers=(), optimizer=None, **c
     return made
 
 
+def norm_free(method="simclr", regularizers=(), **compile_options):
+    """A method with no batch norm in its encoder, and plain SGD."""
+    keras.utils.set_random_seed(0)
+    kind, arguments = METHODS[method]
+    network = vit() if method == "mae" else backbone(batch_norm=False)
+    head = kssl.layers.NonNegProjector((16, 8), batch_norm=False)
+    made = getattr(kssl.models, kind)(network, head, regularizers, **arguments)
+    loss = kssl.losses.Spectral() if method == "spectral" else None
+    made.compile(keras.optimizers.SGD(0.05), loss, **compile_options)
+    return made
+
+
+def flat_weights(model):
+    return np.concatenate([np.ravel(weights) for weights in model.get_weights()])
+
+
 def settings(method="simclr", **changes):
     """For a tiny run of the same methods."""
     arguments = {f"method.{key}": value for key, value in METHODS[method][1].items()}
@@ -104,6 +120,7 @@ def settings(method="simclr", **changes):
         "batch_size": 8,
         "precision": "float32",
         "evaluate": False,
+        "monitor_every": 0,
         **({} if changes.keys() & {"steps", "max_time"} else {"epochs": 2}),
         **changes,
     }

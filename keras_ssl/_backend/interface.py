@@ -153,6 +153,10 @@ class Backend:
     def is_out_of_memory(self, error: BaseException) -> bool:
         return isinstance(error, MemoryError)
 
+    def reworded(self, error: Exception, text: str) -> Exception:
+        """An error of the same kind, with another message."""
+        return MemoryError(text) if isinstance(error, MemoryError) else type(error)(text)
+
 
 def sandbox(model: keras.Model) -> keras.StatelessScope:
     """A scope that starts from the variables' values, and keeps changes to itself."""

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
 import platformdirs
 import tomli_w
 
@@ -22,7 +21,7 @@ def atomic(path: Path) -> Iterator[Path]:
     # Keras insists on the suffix.
     partial = path.with_name(f".partial-{path.name}")
     try:
-        with _explaining(path):
+        with explaining(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             with partial.open("rb+") as file:
@@ -36,7 +35,7 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a path at which to make a folder, which then replaces `path`."""
-    with _explaining(path):
+    with explaining(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
         try:
@@ -48,48 +47,13 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-@contextlib.contextmanager
-def exclusive(path: Path, lock_file: Path | None = None) -> Iterator[None]:
-    """Refuses to begin while another job writes `path`. A killed job holds no lock.
-
-    The lock lies beside `path` by default, where all users and machines that write there see it.
-    """
-    target = path.expanduser().resolve()
-    lock_file = lock_file or target.with_name(f".{target.name}.lock")
-    missing = [folder for folder in lock_file.resolve().parents if not folder.exists()]
-    lock = filelock.FileLock(lock_file)
-    try:
-        with _explaining(path):
-            lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise FileExistsError(
-            f"Another job is writing {path}. Wait for it to end, or choose another --out."
-        ) from None
-    try:
-        yield
-    finally:
-        # A job that was refused or failed leaves nothing behind.
-        with contextlib.suppress(OSError):
-            lock_file.unlink(missing_ok=True)
-            for folder in missing:
-                folder.rmdir()
-        lock.release()
-
-
-def exclusive_folder(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """The lock lies inside, since the folder's parent may not be the user's to write."""
-    if folder.exists() and not folder.is_dir():
-        raise FileExistsError(f"{folder} is a file. Choose a folder.")
-    return exclusive(folder, folder / ".lock")
-
-
 def append_text(path: Path, text: str) -> None:
-    with _explaining(path), path.open("a", encoding="utf-8", newline="") as file:
+    with explaining(path), path.open("a", encoding="utf-8", newline="") as file:
         file.write(text)
 
 
 @contextlib.contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def explaining(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -47,7 +47,7 @@ class Options(pydantic.BaseModel, strict=True):
     freeze_backbone: _Flag = False
     frozen_views: int = Field(4, ge=2, le=64, description="an integer from 2 to 64")
     monitor_every: Literal["auto"] | NonNegativeInt = Field(
-        1, description='"auto" or an integer of at least 0'
+        "auto", description='"auto" or an integer of at least 0'
     )
     tensorboard: _Flag = False
 

@@ -230,9 +230,15 @@ class Method(Trainer):
         total = sum(ops.sum(rows.widen(x)) for x in layer_losses)
         return {"outputs": outputs, "layer_losses": total * ops.ones(ops.shape(views[0])[:1])}
 
-    def _loss_of(self, embedded: dict[str, Any], batch: dict[str, Tensor]) -> Outcome:
+    def _completed(self, outputs: list[Taps], training: bool) -> list[Taps]:
+        """Adds what `forward` left until all micro-batches were together."""
+        return outputs
+
+    def _loss_of(
+        self, embedded: dict[str, Any], batch: dict[str, Tensor], training: bool
+    ) -> Outcome:
         """From the embedded rows of all replicas, and this replica's batch."""
-        outputs = embedded["outputs"]
+        outputs = self._completed(embedded["outputs"], training)
         terms = dict(self.objective(outputs, self._global_labels(batch.get("label"))))
         penalties = [(each.name, self._penalty(each, outputs)) for each in self.regularizers]
         if "layer_losses" in embedded:

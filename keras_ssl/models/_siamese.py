@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl._base import checks
-from keras_ssl._maths import Taps, Tensor
+from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.layers import Projector
 from keras_ssl.models._method import Method
 from keras_ssl.models._step import _views
@@ -32,9 +32,25 @@ class PredictorMethod(Method):
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
         def network(images: Tensor) -> Taps:
             taps = self.encoder(images, training=training)
-            return {**taps, "prediction": self.predictor(taps["projection"], training=training)}
+            return taps if can_wait else {**taps, **self._predict(taps["projection"], training)}
 
+        # The predictor is small, so its batch norm need not make do with a micro-batch. A
+        # subclass's own `forward` may want the prediction at once.
+        can_wait = _views.is_micro_batch() and type(self).forward.__module__ == __name__
         return _views.together(network, views)
+
+    def _completed(self, outputs: list[Taps], training: bool) -> list[Taps]:
+        if "prediction" in outputs[0]:
+            return outputs
+        predict = functools.partial(self._predict, training=training)
+        found = _views.together(predict, [view["projection"] for view in outputs])
+        return [
+            {**view, "prediction": rows.widen(each["prediction"])}
+            for view, each in zip(outputs, found, strict=True)
+        ]
+
+    def _predict(self, projection: Tensor, training: bool) -> Taps:
+        return {"prediction": self.predictor(projection, training=training)}
 
     def _require_predictor(self) -> None:
         if not self.predictor_units:

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from keras_ssl._base import recipe_keys, run_record, writing
+from keras_ssl._base import locks, recipe_keys, run_record, writing
 from keras_ssl._version import __version__
 from keras_ssl.report import _answer, _charts, _comparison
 
@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 _SHARES = (*run_record.METRICS, "sparsity", "class_consistency")
 
 
+@locks.holding("out", "csv")
 def write(
     runs: PathLike | Sequence[PathLike], out: PathLike, *, csv: PathLike | None = None
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl import backbones
-from keras_ssl._base import checks, run_folder, run_record, writing
+from keras_ssl._base import checks, locks, run_folder, run_record, writing
 from keras_ssl.data.internal import WHOLE_RANGE, read_for_scoring
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
@@ -71,7 +71,9 @@ def add(
     }
     if preset := _frozen_preset(recipe, shape):
         manifest["backbone"] = preset
-    with writing.atomic_folder(target) as partial:
+    with locks.exclusive(target), writing.atomic_folder(target) as partial:
+        # Another job may have finished since the first look.
+        _free_folder(target.parent, name)
         partial.mkdir()
         file = _store(original, folder, partial, preset is not None, float16)
         manifest["weights"] = {

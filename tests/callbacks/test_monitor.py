@@ -5,6 +5,7 @@ from keras import ops
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_ssl as kssl
+from keras_ssl._recipes import catalog
 from keras_ssl.callbacks._judgement import Judge
 from tests import files, parts
 
@@ -57,7 +58,7 @@ def test_healthy_heads_raise_no_warning(head):
     sample = kssl.data.load(image_size=14)
     images, labels = sample.x_train[:512], sample.y_train[:512]
     backbone = kssl.backbones.ConvNet((14, 14, 1), filters=(16, 32), strides=(2, 2), units=0)
-    model = kssl.models.SimCLR(backbone, kssl.runs._catalog.TYPES["projector"][head]())
+    model = kssl.models.SimCLR(backbone, catalog.TYPES["projector"][head]())
     model.compile()
     monitors = [kssl.callbacks.Monitor(images, each, every=2) for each in (None, labels)]
     model.fit(images, batch_size=64, epochs=3, callbacks=monitors, verbose=0)

@@ -45,7 +45,9 @@ def test_test_labels_never_pick_the_best_weights_or_tap(tmp_path):
         arrays = {"x_train": parts.images(32), "y_train": parts.labels(32), "y_test": y_test}
         np.savez(tmp_path / "a.npz", x_test=arrays["x_train"], **arrays)
         results = runs.train(
-            tmp_path / "a.npz", tmp_path / name, settings=parts.settings(evaluate=True)
+            tmp_path / "a.npz",
+            tmp_path / name,
+            settings=parts.settings(evaluate=True, monitor_every=1),
         )
         choice = json.loads((tmp_path / name / "diagnostics.json").read_text())["choice"]
         found.append((results, choice, (tmp_path / name / "monitor.json").read_text()))
@@ -94,7 +96,7 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
         seen.append(len(batch) * (batch.shape[1:] == parts.SHAPE))
         return run(encoder, batch)
 
-    monkeypatch.setattr(_features, "run", counting)
+    monkeypatch.setattr(_features, "run_encoder", counting)
     settings = continued(trained, freeze_backbone=True, frozen_views=3, checkpoint_seconds=0)
     results = runs.train(out=tmp_path / "a", settings=settings)
     assert sum(seen) == 60 * (3 + 1)

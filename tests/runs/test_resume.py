@@ -12,7 +12,7 @@ from tests import files, parts
 
 pytestmark = pytest.mark.xdist_group("resume")
 
-SETTINGS = parts.settings("moco", regularizer="ldreg", checkpoint_seconds=0)
+SETTINGS = parts.settings("moco", regularizer="ldreg", checkpoint_seconds=0, monitor_every=1)
 
 
 @pytest.fixture(scope="module")

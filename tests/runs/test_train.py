@@ -16,7 +16,7 @@ from tests import parts
 
 def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     data, run = parts.npz(tmp_path), tmp_path / "run"
-    settings = parts.settings(evaluate=True, precision="mixed_bfloat16")
+    settings = parts.settings(evaluate=True, precision="mixed_bfloat16", monitor_every=1)
     results = runs.train(data, run, settings=settings)
     assert json.loads((run / "evaluation.json").read_text()) == {"format": 1, "results": results}
     assert {(row["model"], row["tap"], row["metric"]) for row in results} == {
@@ -94,7 +94,7 @@ def test_a_bare_backbone_scores_as_it_does_inside_its_encoder(tmp_path):
 
 def test_a_blown_up_loss_is_named_and_the_last_checkpoint_is_sound(tmp_path):
     settings = parts.settings("vicreg", optimizer={"type": "sgd", "learning_rate": 1e6})
-    with pytest.raises(FloatingPointError, match=r"at step \d, in .*`covariance`.*last good"):
+    with pytest.raises(FloatingPointError, match=r"at .*step.* \d, in .*`covariance`.*last good"):
         runs.train(parts.npz(tmp_path), tmp_path, settings=settings)
     (kept,) = (tmp_path / "checkpoint").iterdir()
     assert all(np.isfinite(array).all() for array in np.load(kept).values())
@@ -103,7 +103,10 @@ def test_a_blown_up_loss_is_named_and_the_last_checkpoint_is_sound(tmp_path):
 def test_a_warm_up_longer_than_the_run_still_trains(tmp_path):
     settings = parts.settings(steps=1, **{"schedule.warmup_epochs": 10})
     runs.train(parts.npz(tmp_path, 7), tmp_path, settings=settings)
-    before, after = (np.load(path)["model/5"] for path in sorted(tmp_path.glob("checkpoint/*")))
+    before, after = (
+        np.load(path)["model/backbone/conv2d/kernel"]
+        for path in sorted(tmp_path.glob("checkpoint/*"))
+    )
     assert np.abs(after - before).max() > 1e-4
 
 

@@ -173,6 +173,10 @@ class TensorFlowBackend(Backend):
     def is_out_of_memory(self, error: BaseException) -> bool:
         return isinstance(error, tf.errors.ResourceExhaustedError | MemoryError)
 
+    def reworded(self, error: Exception, text: str) -> Exception:
+        is_own = isinstance(error, tf.errors.OpError)
+        return type(error)(None, None, text) if is_own else super().reworded(error, text)
+
 
 def _replicas() -> int:
     context = tf.distribute.get_replica_context()

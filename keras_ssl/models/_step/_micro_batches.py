@@ -26,7 +26,7 @@ class MicroBatches(WholeBatch):
         if self._fits(model, batch):
             return super().outcome(model, batch)
         embedded = _Parts(model, batch["image"], self._rows(), training=False).embed()
-        return model._loss_of(tree.map_structure(backend.gather, embedded), batch)
+        return model._loss_of(tree.map_structure(backend.gather, embedded), batch, False)
 
     def gradients(self, model: keras.Model, batch: dict[str, Tensor]) -> tuple[list[Any], Outcome]:
         if self._fits(model, batch):
@@ -36,7 +36,7 @@ class MicroBatches(WholeBatch):
 
         def objective(flat: list[Tensor]) -> tuple[Tensor, Outcome]:
             gathered = tree.pack_sequence_as(embedded, [backend.gather(x) for x in flat])
-            outcome = model._loss_of(gathered, batch)
+            outcome = model._loss_of(gathered, batch, True)
             return outcome.terms["loss"] * scale, outcome
 
         # Weights that the loss reads itself get that part of their gradient here.
@@ -151,7 +151,8 @@ class _Parts:
         model = self._model
         model._reseed(part=index)
         # No replica may wait for another inside the loop, since their counts of parts may differ.
-        with _views.starting_at(self._first_row + index * self._size), model._running(False):
+        first_row = self._first_row + index * self._size
+        with _views.starting_at(first_row, is_micro_batch=True), model._running(synchronized=False):
             return model._embed(self._views_of(rows), self._training)
 
     def _view_maker(self, images: Tensor) -> Callable[[Tensor], list[Tensor]]:

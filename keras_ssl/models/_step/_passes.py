@@ -39,7 +39,7 @@ class WholeBatch:
             embedded = model._embed(model._views_of(images), training)
             # Replicas meet at the gather, so none leaves this block while another runs layers.
             gathered = keras.tree.map_structure(backend.gather, embedded)
-        return model._loss_of(gathered, batch)
+        return model._loss_of(gathered, batch, training)
 
 
 def loss_scale(model: keras.Model) -> Tensor:

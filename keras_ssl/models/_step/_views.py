@@ -12,22 +12,26 @@ from keras_ssl._backend import backend
 from keras_ssl._maths import Taps, Tensor, draws
 from keras_ssl.layers import Augmenter
 
-_first_row: contextvars.ContextVar[int | Tensor] = contextvars.ContextVar("first_row", default=0)
+# Of the images at hand: the place of the first in the global batch, and if they are a micro-batch.
+_place = contextvars.ContextVar[tuple[int | Tensor, bool]]("place", default=(0, False))
 
 
 @contextlib.contextmanager
-def starting_at(row: int | Tensor) -> Iterator[None]:
-    """Tells `image_seeds` where the images at hand lie in the global batch."""
-    token = _first_row.set(row)
+def starting_at(row: int | Tensor, is_micro_batch: bool = False) -> Iterator[None]:
+    token = _place.set((row, is_micro_batch))
     try:
         yield
     finally:
-        _first_row.reset(token)
+        _place.reset(token)
+
+
+def is_micro_batch() -> bool:
+    return _place.get()[1]
 
 
 def image_seeds(seed: Tensor, images: Tensor) -> Tensor:
     """One seed per image, by its place in the global batch, however that is divided."""
-    return draws.fold(seed, _first_row.get() + ops.arange(ops.shape(images)[0], dtype="int32"))
+    return draws.fold(seed, _place.get()[0] + ops.arange(ops.shape(images)[0], dtype="int32"))
 
 
 def is_random_state(variable: keras.Variable) -> bool:

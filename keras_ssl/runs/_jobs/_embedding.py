@@ -12,7 +12,7 @@ import keras
 import numpy as np
 
 from keras_ssl import diagnostics
-from keras_ssl._base import checks, writing
+from keras_ssl._base import checks, locks, writing
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import read_source, requested_shape
 from keras_ssl.evaluation.internal import largest_columns, stream_taps
@@ -30,6 +30,7 @@ class _Table:
     batches: Iterable[np.ndarray]
 
 
+@locks.holding("out")
 def embed(
     model: PathLike,
     data: PathLike | None,

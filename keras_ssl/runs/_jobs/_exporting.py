@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, extras, writing
+from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl._maths import arrays
 from keras_ssl.runs._jobs._formats import FORMATS, Format
 from keras_ssl.runs._jobs._scoring import PathLike
@@ -21,6 +21,7 @@ _TOLERANCE = 1e-3
 _USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
 
 
+@locks.holding("out")
 def export(
     model: PathLike,
     out: PathLike,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from keras_ssl._base import writing
+from keras_ssl._base import locks, writing
 from keras_ssl._maths import arrays
 from keras_ssl._recipes import catalog, resolving
 from keras_ssl.data import ImageSet
@@ -23,6 +23,7 @@ from keras_ssl.runs._jobs._scoring import PathLike
 _ROWS, _VIEWS = 8, 7
 
 
+@locks.holding("picture")
 def inspect(
     data: PathLike | None = None,
     picture: PathLike | None = None,

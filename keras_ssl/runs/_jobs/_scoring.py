@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from keras_ssl import evaluation
-from keras_ssl._base import run_folder, writing
+from keras_ssl._base import locks, run_folder, writing
 from keras_ssl._recipes import resolving
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import absolute_source, read_for_scoring
@@ -50,6 +50,7 @@ def evaluate(
     return score_rows(encoder, _scored(model, encoder, data, labels, progress), "trained")
 
 
+@locks.holding("out")
 def fine_tune(
     model: PathLike,
     data: PathLike | None = None,

@@ -14,7 +14,7 @@ from typing import Any
 
 from keras_ssl import report
 from keras_ssl._backend import cluster
-from keras_ssl._base import run_folder, writing
+from keras_ssl._base import locks, run_folder, writing
 from keras_ssl._recipes import resolving
 from keras_ssl.data.internal import absolute_source
 from keras_ssl.runs import _progress
@@ -68,15 +68,16 @@ def sweep(
     content, combinations = resolving.read(recipe), _combinations(grid)
     resolving.check_keys(content, {**base, **grid})
     cells: list[dict[str, Any]] = []
-    for values in combinations:
-        changes = base | values
-        name = _name(values, content, changes)
-        outcome = _attempt(folder / name, recipe, changes, progress)
-        cells.append({"name": name, "values": values, **outcome})
-        writing.write_json(folder / "sweep.json", {"cells": cells})
-        gc.collect()
-    if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
-        report.write(done, folder / run_folder.REPORT, csv=folder / "report.csv")
+    with locks.exclusive_folder(folder):
+        for values in combinations:
+            changes = base | values
+            name = _name(values, content, changes)
+            outcome = _attempt(folder / name, recipe, changes, progress)
+            cells.append({"name": name, "values": values, **outcome})
+            writing.write_json(folder / "sweep.json", {"cells": cells})
+            gc.collect()
+        if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
+            report.write(done, folder / run_folder.REPORT, csv=folder / "report.csv")
     return cells
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_ssl._backend import devices as _devices
 from keras_ssl._backend import failures
-from keras_ssl._base import recipe_keys, run_folder, writing
+from keras_ssl._base import locks, recipe_keys, run_folder
 from keras_ssl._recipes import resolving, top_level, trained_backbone
 from keras_ssl.runs import _inputs, _progress
 from keras_ssl.runs._jobs._scoring import PathLike, Results
@@ -68,6 +68,7 @@ def train(
         if budget is not None:
             resolved["steps"] = training.steps_within(budget)
         if devices.is_chief:
+            _files.check_free(folder, overwrite)
             _files.clear(folder)
             # From this file on, the run can be resumed.
             _files.write_config(folder, resolved)
@@ -126,7 +127,7 @@ def _of_chief(progress: _progress.Report | None, devices: _devices.Devices) -> _
 
 
 def _holding(folder: Path, devices: _devices.Devices) -> contextlib.AbstractContextManager[None]:
-    return writing.exclusive_folder(folder) if devices.is_chief else contextlib.nullcontext()
+    return locks.exclusive_folder(folder) if devices.is_chief else contextlib.nullcontext()
 
 
 def _refuse_changes(

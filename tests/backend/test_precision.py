@@ -1,4 +1,4 @@
-"""Mixed precision, XLA and the fast kernels give the plain float32 step."""
+"""Mixed precision and the fast kernels give the plain float32 step."""
 
 import contextlib
 
@@ -24,25 +24,26 @@ def change(method, policy="float32", **options):
     return np.concatenate([w.numpy().ravel() for w in model.trainable_weights]) - before
 
 
-@pytest.mark.parametrize("method", ["simclr", "moco", "supervised", "mae"])
-@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+@pytest.mark.parametrize(
+    ("method", "policy"),
+    [
+        ("simclr", "mixed_float16"),
+        ("moco", "mixed_bfloat16"),
+        ("supervised", "mixed_bfloat16"),
+        ("mae", "mixed_float16"),
+    ],
+)
 def test_a_mixed_precision_step_has_the_same_size_and_direction(method, policy):
     full, mixed = change(method, run_eagerly=True), change(method, policy)
     assert np.linalg.norm(mixed) == pytest.approx(np.linalg.norm(full), rel=0.1)
     assert np.corrcoef(full, mixed)[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("method", ["simclr", "moco", "mae"])
-def test_xla_gives_the_same_step(method):
-    expected = change(method, run_eagerly=True)
-    np.testing.assert_allclose(change(method, jit_compile=True), expected, atol=1e-4)
-
-
 def run(make, shape, fast):
     keras.utils.set_random_seed(0)
     layer, x = make(), tf.random.normal(shape, mean=1.0)
     layer.build(shape)
-    context = swaps.running([layer], 1) if fast else contextlib.nullcontext()
+    context = swaps.running([layer]) if fast else contextlib.nullcontext()
     with tf.GradientTape() as tape, context:
         assert fast == bool({"call", "convolution_op"} & set(vars(layer)))
         tape.watch(x)

@@ -1,0 +1,69 @@
+"""What is said and chosen for each kind of machine, with stand-ins for the GPUs."""
+
+import keras
+import pytest
+import tensorflow as tf
+
+from keras_ssl._backend import backend, devices, hardware
+from keras_ssl._backend.cpu_kernels import swaps
+from keras_ssl._backend.interface import Gpu
+from tests import parts
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "precision"),
+    [
+        ([(9, 0)], "mixed_bfloat16"),
+        ([(8, 6), (7, 5)], "mixed_float16"),
+        ([(6, 1)], "float32"),
+        ([], "float32"),
+    ],
+)
+def test_the_oldest_gpu_chooses_the_precision(capabilities, precision, monkeypatch):
+    monkeypatch.setattr(backend, "gpus", lambda: [Gpu("Card", each) for each in capabilities])
+    assert (
+        devices.TorchDevices().best_precision()
+        == devices.JaxDevices().best_precision()
+        == precision
+    )
+
+
+def test_gpus_are_named_and_counted(monkeypatch):
+    assert devices.find().describe().startswith("CPU (")
+    monkeypatch.setattr(backend, "gpus", lambda: [Gpu("Card", (8, 0))] * 2)
+    assert devices.find().describe() == "2 x Card"
+    assert devices.find().best_precision() == "mixed_bfloat16"
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_driver_without_a_gpu_in_use_is_told(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "_DRIVER", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(backend, "gpus", list)
+    with pytest.raises(UserWarning, match=r"NVIDIA driver.*\[gpu\]"):
+        parts.model().fit(parts.images(), verbose=0)
+    with monkeypatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+        hardware.warn_of_unused_gpu()
+    monkeypatch.setattr(backend, "gpus", lambda: [Gpu("Card", (8, 0))])
+    hardware.warn_of_unused_gpu()
+
+
+def test_cpu_kernels_stay_off_a_gpu_and_can_be_turned_off(monkeypatch):
+    layers = [keras.layers.BatchNormalization(), keras.layers.Conv2D(4, 3, padding="same")]
+    for layer in layers:
+        layer.build((None, 4, 4, 3))
+
+    def swapped():
+        with swaps.running(layers):
+            return [bool({"call", "convolution_op"} & set(vars(layer))) for layer in layers]
+
+    assert swapped() == [True, True]
+    with monkeypatch.context() as patch:
+        patch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
+        assert swapped() == [False, False]
+    monkeypatch.setenv("KERAS_SSL_CPU_KERNELS", "0")
+    assert swapped() == [False, False]
+    monkeypatch.setenv("KERAS_SSL_CPU_KERNELS", "off")
+    with pytest.raises(ValueError, match="KERAS_SSL_CPU_KERNELS"):
+        swapped()

@@ -1,0 +1,87 @@
+"""What one GPU runs by default."""
+
+import itertools
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import keras_ssl as kssl
+from tests import parts
+
+# Each method and each head at least once, with all the regularizers.
+PAIRS = list(zip(parts.METHODS, itertools.cycle(parts.PROJECTORS)))
+
+
+def short_ended(count=22):
+    return tf.data.Dataset.from_tensor_slices((parts.images(count), parts.labels(count))).batch(8)
+
+
+def trained(method, projector, **options):
+    optimizer = keras.optimizers.SGD(0.01)
+    model = parts.model(method, projector, parts.regularizers(), optimizer, **options)
+    model.fit(short_ended(14), verbose=0)
+    assert model.jit_compile == options.get("jit_compile", False)
+    return parts.flat_weights(model)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "projector"), PAIRS)
+def test_a_short_last_batch_gives_the_eager_result(method, projector):
+    expected = trained(method, projector, run_eagerly=True)
+    np.testing.assert_allclose(trained(method, projector, jit_compile=True), expected, atol=2e-4)
+
+
+@pytest.mark.slow
+def test_micro_batches_compile():
+    found = [
+        trained("byol", "mlp", micro_batch_size=3, **{x: True})
+        for x in ("jit_compile", "run_eagerly")
+    ]
+    np.testing.assert_allclose(*found, atol=2e-4)
+
+
+def test_ldreg_takes_a_short_batch_and_then_another_batch_size():
+    model = parts.model(regularizers=[kssl.regularizers.LDReg()], jit_compile=True)
+    views = tf.data.Dataset.from_tensor_slices(parts.views(22))
+    losses = [model.fit(x, verbose=0).history["ldreg"] for x in (views.batch(8), parts.views(5))]
+    assert np.isfinite(losses).all()
+    assert (model.jit_compile, int(model.optimizer.iterations)) == (True, 4)
+
+
+class BeyondXla(keras.layers.Layer):
+    def call(self, images, training=None):
+        count = tf.shape(images)[0]
+        boxes = tf.tile([[0.1, 0.1, 0.9, 0.9]], (count, 1))
+        return tf.image.crop_and_resize(images, boxes, tf.range(count), parts.SHAPE[:2])
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(kssl.models.Method, "_resolve_auto_jit_compile", lambda self: True)
+
+
+def fit_with(augmenter, **options):
+    model = kssl.models.SimCLR(parts.backbone(), parts.PROJECTORS["mlp"](), augmenter=augmenter)
+    model.compile(keras.optimizers.SGD(0.1), **options)
+    assert model.jit_compile
+    model.fit(parts.images(), batch_size=8, verbose=0)
+    return int(model.optimizer.iterations)
+
+
+@pytest.mark.usefixtures("as_on_a_gpu")
+def test_auto_goes_on_without_xla_and_loses_no_batch():
+    with pytest.warns(UserWarning, match="goes on without"):
+        assert fit_with(BeyondXla()) == 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="CropAndResize"):
+        fit_with(BeyondXla(), jit_compile=True)
+
+
+@pytest.mark.extras
+@pytest.mark.usefixtures("as_on_a_gpu")
+def test_a_keras_cv_crop_trains():
+    import keras_cv
+
+    crop = keras_cv.layers.RandomCropAndResize(parts.SHAPE[:2], (0.3, 1.0), (0.75, 1.33))
+    assert fit_with(crop) == 2
