@@ -7,9 +7,9 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from tuning import STEPS
 
 import keras_ssl as kssl
+from benchmarks.claims.tuning import STEPS
 from keras_ssl._backend import devices
 from keras_ssl._recipes import assembly, catalog, resolving
 

@@ -3,7 +3,7 @@
 Each candidate trains on 45,000 training images and is scored on the other 5,000. Candidates that
 the result file holds already are skipped.
 
-Usage: python benchmarks/tuning.py cifar10.npz
+Usage: python -m benchmarks.claims.tuning cifar10.npz
 """
 
 import json
@@ -13,13 +13,13 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import record
 
 import keras_ssl as kssl
+from benchmarks.shared import record
+from benchmarks.shared.validation import validation_set
 
 # Four epochs of CIFAR-10.
 STEPS = 780
-HELD_OUT = 5000
 
 
 def regularized(kind: str, *weights: float) -> list[dict]:
@@ -47,14 +47,6 @@ CANDIDATES = {
 }
 
 
-def validation_set(data: str, path: Path) -> kssl.data.ImageSet:
-    images = kssl.data.load(data)
-    held, kept = np.split(np.random.default_rng(0).permutation(len(images.x_train)), [HELD_OUT])
-    x, y = images.x_train, images.y_train
-    np.savez(path, x_train=x[kept], y_train=y[kept], x_test=x[held], y_test=y[held])
-    return kssl.data.load(path)
-
-
 def measure(encoder: keras.Model, images: kssl.data.ImageSet) -> dict:
     split = images.x_train, images.y_train, images.x_test, images.y_test
     scores = kssl.evaluation.score_taps(encoder, *split, taps=["backbone"])
@@ -69,7 +61,7 @@ def measure(encoder: keras.Model, images: kssl.data.ImageSet) -> dict:
 
 
 def main(data: str) -> None:
-    rows = record.read("tuning")["runs"] if (record.RESULTS / "tuning.json").exists() else []
+    rows = record.runs_so_far("tuning")
     with tempfile.TemporaryDirectory() as folder:
         path, run = Path(folder, "validation.npz"), Path(folder, "run")
         images = validation_set(data, path)
@@ -82,7 +74,7 @@ def main(data: str) -> None:
                 figures = measure(keras.saving.load_model(run / "encoder.keras"), images)
                 rows.append({"part": part, "settings": settings, **figures})
                 print(json.dumps(rows[-1]), flush=True)
-                record.write("tuning", "python benchmarks/tuning.py cifar10.npz", runs=rows)
+                record.write("tuning", "python -m benchmarks.claims.tuning cifar10.npz", runs=rows)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 """Compares recipes for the zoo's longer runs, without the test set.
 
-The split is that of `tuning.py`. Candidates that the result file holds already are skipped.
+The split is that of `claims/tuning.py`. Candidates that the result file holds already are skipped.
 
-Usage: python benchmarks/flagship.py cifar10.npz
+Usage: python -m benchmarks.accuracy.flagship cifar10.npz
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-import record
-import trial
-import tuning
+from benchmarks.shared import record, trial
+from benchmarks.shared.validation import validation_set
 
 RATE = "optimizer.learning_rate"
 TEMPERATURE = "loss.temperature"
@@ -35,11 +34,13 @@ def main(data: str) -> None:
     rows = record.runs_so_far("flagship")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "validation.npz")
-        images = tuning.validation_set(data, path)
+        images = validation_set(data, path)
         for settings in CANDIDATES:
             if all(row["settings"] != settings for row in rows):
                 rows.append(trial.run(path, settings, images)[0] | record.origin())
-                record.write("flagship", "python benchmarks/flagship.py cifar10.npz", runs=rows)
+                record.write(
+                    "flagship", "python -m benchmarks.accuracy.flagship cifar10.npz", runs=rows
+                )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 The files are CIFAR-10 images enlarged to 160 x 120, which are read as 64 x 64. Run it on an idle
 machine.
 
-Usage: python benchmarks/streaming.py cifar10.npz
+Usage: python -m benchmarks.speed.streaming cifar10.npz
 """
 
 import json
@@ -12,10 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import command
 import numpy as np
-import record
 from PIL import Image
+
+from benchmarks.shared import command, record
 
 SMALL, LARGE = 4000, 40_000
 
@@ -52,7 +52,7 @@ def main(data: str) -> None:
             rates[kind] += [json.loads(line)["images_per_second"] for line in lines[1:]]
     share = statistics.median(rates["folder"]) / statistics.median(rates["memory"])
     results = {"seed": 0, "sizes": sizes, "images_per_second": rates, "share": round(share, 3)}
-    record.write("streaming", "python benchmarks/streaming.py cifar10.npz", **results)
+    record.write("streaming", "python -m benchmarks.speed.streaming cifar10.npz", **results)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """With 10 labels a class: probes on a zoo entry, against the same network trained from scratch.
 
-Usage: python benchmarks/few_labels.py ENTRY DATA
+Usage: python -m benchmarks.accuracy.few_labels ENTRY DATA
 """
 
 import sys
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import record
 
 import keras_ssl as kssl
+from benchmarks.shared import record
 from keras_ssl._recipes import catalog, resolving
 
 PER_CLASS, STEPS, SEEDS = 10, 300, (0, 1, 2)
@@ -44,7 +44,7 @@ def main(entry: str, data: str) -> None:
     runs.append(
         {"entry": entry, "data": Path(data).name, "seeds": SEEDS, **record.origin(), **found}
     )
-    record.write("few_labels", "python benchmarks/few_labels.py ENTRY DATA", runs=runs)
+    record.write("few_labels", "python -m benchmarks.accuracy.few_labels ENTRY DATA", runs=runs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """This package and lightly, in turn on the same machine. It takes about 50 minutes.
 
-Usage: python benchmarks/versus_lightly.py cifar10.npz LIGHTLY_PYTHON
+Usage: python -m benchmarks.speed.versus_lightly cifar10.npz LIGHTLY_PYTHON
 
 LIGHTLY_PYTHON is the interpreter of a separate environment that has `pip install lightly`.
 """
@@ -16,12 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import record
-import trial
 
 import keras_ssl as kssl
+from benchmarks.shared import record, trial
 
-HERE = Path(__file__).parent
 # Multiply-adds are for one view's forward pass, with the head.
 NETWORKS = {
     "convnet": {"batch_size": 256, "steps": 26, "skipped": 6, "multiply_adds": 15_237_120},
@@ -42,12 +40,12 @@ def matrix_product_gflops() -> float:
     return 2 * len(a) ** 3 / min(seconds) / 1e9
 
 
-def watch(python: str, script: str, job: dict, **environment: str) -> dict:
+def watch(python: str, side: str, job: dict, **environment: str) -> dict:
     """Runs one side. Memory is the peak over its processes, with shared pages counted once."""
     quiet = {"TF_CPP_MIN_LOG_LEVEL": "3"}
     began, peak = time.time(), 0
     with tempfile.TemporaryFile() as output:
-        command = [python, HERE / script, json.dumps(job)]
+        command = [python, "-m", f"benchmarks.speed.sides.{side}", json.dumps(job)]
         process = psutil.Popen(command, stdout=output, env={**os.environ, **quiet, **environment})
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -76,11 +74,7 @@ def throughput(data: str, lightly: str, network: str, precisions: list[str]) -> 
     rows = []
 
     def measure(library: str, **setup: object) -> None:
-        side = (
-            (lightly, "lightly_side.py")
-            if library == "lightly"
-            else (sys.executable, "our_side.py")
-        )
+        side = (lightly, "lightly_side") if library == "lightly" else (sys.executable, "our_side")
         result = watch(*side, {**job, **setup}, KERAS_BACKEND=str(setup.get("backend", "")))
         # Two views, two operations per multiply-add, and a backward pass of twice the forward.
         gflops = result["images_per_second"] * 12 * job["multiply_adds"] / 1e9
@@ -108,7 +102,7 @@ def lightly_race(data: str, lightly: str, setup: dict, images: kssl.data.ImageSe
     with tempfile.TemporaryDirectory() as folder:
         job = {"data": data, "network": "convnet", "batch_size": 256, "skipped": 1, **setup}
         job |= {"seconds": LIGHTLY_SECONDS, "features": f"{folder}/features.npz"}
-        result = watch(lightly, "lightly_side.py", job)
+        result = watch(lightly, "lightly_side", job)
         features = np.load(job["features"])
         knn = kssl.evaluation.knn(
             features["x_train"], images.y_train, features["x_test"], images.y_test
@@ -120,7 +114,7 @@ def main(data: str, lightly: str) -> None:
     results: dict = {"matrix_product_gflops": round(matrix_product_gflops()), "throughput": []}
 
     def save() -> None:
-        command = "python benchmarks/versus_lightly.py cifar10.npz LIGHTLY_PYTHON"
+        command = "python -m benchmarks.speed.versus_lightly cifar10.npz LIGHTLY_PYTHON"
         record.write("versus_lightly", command, **results)
 
     has_bfloat16 = "avx512_bf16" in record.hardware()["instructions"]

@@ -1,10 +1,11 @@
 """Draws accuracy against time from the result file. It needs matplotlib.
 
-Usage: python benchmarks/plot.py
+Usage: python -m benchmarks.speed.plot
 """
 
 import matplotlib.pyplot as plt
-import record
+
+from benchmarks.shared import record
 
 
 def main() -> None:

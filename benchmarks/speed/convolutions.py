@@ -1,6 +1,6 @@
 """A float32 training step with TensorFlow's own convolutions, and with minimal filtering.
 
-Usage: python benchmarks/convolutions.py
+Usage: python -m benchmarks.speed.convolutions
 """
 
 from unittest import mock
@@ -9,10 +9,10 @@ import keras_ssl  # noqa: F401  Before TensorFlow, so that its fast kernels are 
 
 # isort: split
 
-import costs
 import numpy as np
-import record
 
+from benchmarks.shared import record
+from benchmarks.speed import costs
 from keras_ssl._backend import devices
 from keras_ssl._backend.cpu_kernels import winograd
 
@@ -38,7 +38,7 @@ def main() -> None:
         {"network": name, "batch_size": size, "images_per_second": compare(size, settings)}
         for name, (size, settings) in NETWORKS.items()
     ]
-    record.write("convolutions", "python benchmarks/convolutions.py", seed=0, runs=rows)
+    record.write("convolutions", "python -m benchmarks.speed.convolutions", seed=0, runs=rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 It needs the extra `hub`. The first run computes the features, and the others find them cached.
 The images are the last of the training set; the head's optimizer was chosen on the first 2,000.
 
-Usage: python benchmarks/frozen.py cifar10.npz
+Usage: python -m benchmarks.accuracy.frozen cifar10.npz
 """
 
 import json
@@ -11,10 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import command
 import numpy as np
-import record
 from PIL import Image
+
+from benchmarks.shared import command, record
 
 COUNT = 2000
 FLAGS = "--backbone", "hf://facebook/dinov2-small", "--freeze-backbone"
@@ -35,7 +35,7 @@ def main(data: str) -> None:
             measures = {key: taps["projection"][key] for key in ("sparsity", "class_consistency")}
             results = json.loads((folder / head / "evaluation.json").read_text())["results"]
             rows.append({"head": head, "seed": 0, **cost, **measures, "results": results})
-    record.write("frozen", "python benchmarks/frozen.py cifar10.npz", runs=rows)
+    record.write("frozen", "python -m benchmarks.accuracy.frozen cifar10.npz", runs=rows)
 
 
 if __name__ == "__main__":

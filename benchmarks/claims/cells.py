@@ -7,7 +7,7 @@ SEEDS = (0, 1, 2)
 
 
 class Cell(NamedTuple):
-    # A function of `claim_runs`, its recipe settings, and its other arguments.
+    # A function of `runs`, its recipe settings, and its other arguments.
     kind: str
     settings: dict
     options: dict = {}  # noqa: RUF012

@@ -1,14 +1,15 @@
 """Draws the claims that have been run: each seed as a dot, and their mean as a bar.
 
-Usage: python benchmarks/claim_plot.py
+Usage: python -m benchmarks.claims.plot
 """
 
 import statistics
 
-import claim_cells
 import matplotlib.pyplot as plt
-import record
-from claim_tables import Column, gap, values
+
+from benchmarks.claims.cells import CLAIMS
+from benchmarks.claims.figures import Column, gap, values
+from benchmarks.shared import record
 
 LINEAR = Column("Linear accuracy (%)", "class_backbone")
 PANELS = {
@@ -28,7 +29,7 @@ PANELS = {
 
 
 def draw(claim: str, columns: list[Column]) -> None:
-    cells = claim_cells.CLAIMS[claim]
+    cells = CLAIMS[claim]
     names = [name for name in cells if claim != "head" or cells[name].kind == "digits"]
     if not all(values(name, columns[0].key) for name in names):
         return

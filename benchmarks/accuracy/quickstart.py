@@ -1,6 +1,6 @@
 """`keras-ssl train` with no options, from the start of the process to its end.
 
-Usage: python benchmarks/quickstart.py
+Usage: python -m benchmarks.accuracy.quickstart
 """
 
 import json
@@ -10,8 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import record
-import trial
+from benchmarks.shared import record, trial
 
 
 def main() -> None:
@@ -23,7 +22,7 @@ def main() -> None:
         seconds = round(time.perf_counter() - began, 1)
         figures, _ = trial.summary(Path(folder, "run"))
         results = json.loads(Path(folder, "run", "evaluation.json").read_text())["results"]
-    command = "python benchmarks/quickstart.py"
+    command = "python -m benchmarks.accuracy.quickstart"
     record.write("quickstart", command, **figures, seconds=seconds, results=results)
 
 

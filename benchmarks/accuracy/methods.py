@@ -1,15 +1,13 @@
 """Each method with its defaults, against its untrained backbone.
 
-Usage: python benchmarks/methods.py cifar10.npz
+Usage: python -m benchmarks.accuracy.methods cifar10.npz
 """
 
 import json
 import sys
 
-import record
-import trial
-
 import keras_ssl as kssl
+from benchmarks.shared import record, trial
 
 METHODS = {
     "SimCLR": {"method": "simclr"},
@@ -41,7 +39,7 @@ def main(data: str) -> None:
         # The steps are fixed, so this may run on a busy machine, where timings mean nothing.
         del row["seconds"], row["images_per_second"]
         rows.append({"method": name, **row, "untrained_knn": starts[backbone]})
-        record.write("methods", "python benchmarks/methods.py cifar10.npz", runs=rows)
+        record.write("methods", "python -m benchmarks.accuracy.methods cifar10.npz", runs=rows)
 
 
 if __name__ == "__main__":

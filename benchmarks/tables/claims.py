@@ -3,29 +3,16 @@
 import functools
 import statistics
 from collections.abc import Callable
-from typing import NamedTuple
 
-import claim_cells
-import record
-from layout import table
 from scipy import stats
+
+from benchmarks.claims.cells import CLAIMS, HEAD
+from benchmarks.claims.figures import Column, gap, values
+from benchmarks.shared import record
+from benchmarks.tables.layout import table
 
 # How far apart two accuracies may be, and still be about equal.
 EQUAL = 0.01
-
-
-class Column(NamedTuple):
-    heading: str
-    key: str | Callable[[dict], float]
-    scale: float = 100
-    digits: int = 1
-
-
-def values(cell: str, key: str | Callable[[dict], float]) -> list[float]:
-    """One for each seed, or none unless all seeds have run."""
-    runs = [row["figures"] for row in record.read("claims")["runs"] if row["cell"] == cell]
-    found = [key(figures) if callable(key) else figures[key] for figures in runs]
-    return found if len(found) == len(claim_cells.SEEDS) else []
 
 
 def figures(cells: list[str], columns: list[Column]) -> str:
@@ -61,10 +48,6 @@ def keeps(key: str, cell: str, base: str) -> str:
     return above(a, b)
 
 
-def gap(first: str, second: str) -> Callable[[dict], float]:
-    return lambda found: found[first] - found[second]
-
-
 def verdicts(rows: dict[str, str]) -> str:
     return table(["Claim", "Verdict"], [[text, f"**{v}**"] for text, v in rows.items()])
 
@@ -78,9 +61,9 @@ def claim(tables: Callable[[], str]) -> Callable[[], str]:
     @functools.wraps(tables)
     def block() -> str:
         name = tables.__name__
-        if not all(values(cell, lambda _: 0) for cell in claim_cells.CLAIMS[name]):
+        if not all(values(cell, lambda _: 0) for cell in CLAIMS[name]):
             return (
-                f"**Not run.** `python benchmarks/claims.py cifar10.npz {name}` makes these runs."
+                f"**Not run.** `python -m benchmarks.claims cifar10.npz {name}` makes these runs."
             )
         picture = f"![Each seed, and the mean](../benchmarks/results/claims_{name}.png)"
         return f"{picture}\n\n{tables()}"
@@ -90,7 +73,7 @@ def claim(tables: Callable[[], str]) -> Callable[[], str]:
 
 @claim
 def non_negative() -> str:
-    cells = list(claim_cells.CLAIMS["non_negative"])
+    cells = list(CLAIMS["non_negative"])
     measures = [
         Column("Class consistency", "class_consistency"),
         Column("Sparsity", "sparsity"),
@@ -141,12 +124,12 @@ def ldreg() -> str:
     )
     cost = max(row["ldreg"] for row in record.read("costs")["steps"])
     rows["LDReg adds under a tenth to a step"] = "holds" if cost < 0.1 else "does not hold"
-    return f"{figures(list(claim_cells.CLAIMS['ldreg']), columns)}\n\n{verdicts(rows)}"
+    return f"{figures(list(CLAIMS['ldreg']), columns)}\n\n{verdicts(rows)}"
 
 
 @claim
 def bottleneck() -> str:
-    cells = list(claim_cells.CLAIMS["bottleneck"])
+    cells = list(CLAIMS["bottleneck"])
     names = {"I(h; z)": "information", "Lower": "lower", "Upper": "upper"}
     estimates = [Column(heading, key, 1, 2) for heading, key in names.items()]
     rows = {}
@@ -174,7 +157,7 @@ def head() -> str:
         return gap(f"{name}_backbone", f"{name}_projection")
 
     def starting(word: str) -> list[str]:
-        return [cell for cell in claim_cells.HEAD if cell.startswith(word)]
+        return [cell for cell in HEAD if cell.startswith(word)]
 
     digit, mlp, worst = lead("digit"), "Digits, dropped 20%", "worst_group_accuracy_backbone"
     rows = {

@@ -3,7 +3,7 @@
 DATA holds `cifar10.npz` and `fashion_mnist.npz`. RUNS keeps the run folders, so it can be stopped
 and started again. Name some entries to make only those. Those of DINOv2 need the extra `hub`.
 
-Usage: python benchmarks/zoo_entries.py DATA RUNS [NAME]...
+Usage: python -m benchmarks.accuracy.zoo_entries DATA RUNS [NAME]...
 """
 
 import sys
@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 import keras_ssl as kssl
+from benchmarks.shared import record
 
-ZOO = Path(__file__).parent.parent / "zoo"
+ZOO = record.ROOT / "zoo"
 CIFAR = "CIFAR-10 (Krizhevsky, 2009)"
 DATASETS = {
     "cifar10.npz": CIFAR,
@@ -35,7 +36,7 @@ class Entry(NamedTuple):
 
 
 def equal(what: str, steps: int, **settings: object) -> Entry:
-    """One of those that share a budget. The settings follow `tuning.py` and `flagship.py`.
+    """One of those that share a budget. The settings follow `claims/tuning.py` and `flagship.py`.
 
     The budget is given in steps, because two-core machines differ severalfold in speed. A dearer
     step gets fewer of them: see "The entries" in `docs/zoo.md`.

@@ -1,6 +1,6 @@
 """How time and memory grow with size, and what a regularizer adds to a step.
 
-Usage: python benchmarks/costs.py
+Usage: python -m benchmarks.speed.costs
 """
 
 import functools
@@ -14,9 +14,9 @@ import keras_ssl as kssl  # Before TensorFlow, so that its fast kernels are on.
 
 import numpy as np
 import psutil
-import record
 import tensorflow as tf
 
+from benchmarks.shared import record
 from keras_ssl._backend import devices
 from keras_ssl._recipes import assembly, resolving
 
@@ -130,7 +130,7 @@ def main() -> None:
     batches = [row for size in (256, 1024, 4096) for row in by_batch(size)]
     steps = [overhead(each) for each in sorted({"float32", devices.find().best_precision()})]
     record.write(
-        "costs", "python benchmarks/costs.py", seed=0, rows=rows, batches=batches, steps=steps
+        "costs", "python -m benchmarks.speed.costs", seed=0, rows=rows, batches=batches, steps=steps
     )
 
 

@@ -1,0 +1,1 @@
+"""How well encoders learn, and the zoo's runs."""

@@ -1,0 +1,1 @@
+"""The papers' claims, and the tuning behind them."""

@@ -1,0 +1,1 @@
+"""What the benchmarks share: recording results, and running the package."""

@@ -1,0 +1,1 @@
+"""Turns the result files into the figures of the README and the docs."""

@@ -1,0 +1,84 @@
+"""The tables of accuracies, and of the zoo."""
+
+import json
+import statistics
+
+from benchmarks.shared import record
+from benchmarks.tables.layout import table
+
+TAPS = ("backbone", "projection")
+METRICS = ("knn_top1", "linear_top1")
+
+
+def sample_scores() -> dict:
+    rows = record.read("quickstart")["results"]
+    return {(x["tap"], x["metric"], x["model"]): f"{x['value']:.1%}" for x in rows}
+
+
+def quickstart() -> str:
+    scores, seconds = sample_scores(), record.read("quickstart")["seconds"]
+    columns = [(m, model) for m in METRICS for model in ("trained", "initial")]
+    taps = dict.fromkeys(tap for tap, *_ in scores)
+    rows = [[f"`{tap}`", *(scores[tap, *column] for column in columns)] for tap in taps]
+    header = ["Tap", "kNN", "kNN untrained", "Linear", "Linear untrained"]
+    return f"{table(header, rows)}\n\nThe whole command takes {seconds:.0f} s."
+
+
+def methods() -> str:
+    runs = record.read("methods")["runs"]
+    rows = [[x["method"], f"{x['untrained_knn']:.1%}", f"{x['knn']:.1%}"] for x in runs]
+    return table(["Method", "Untrained", "Trained"], rows)
+
+
+def frozen() -> str:
+    rows = []
+    for x in record.read("frozen")["runs"]:
+        trained = [row for row in x["results"] if row["model"] == "trained"]
+        linear = {row["tap"]: row["value"] for row in trained if row["metric"] == "linear_top1"}
+        shares = x["sparsity"], x["class_consistency"], linear["backbone"], linear["projection"]
+        rows.append([f"`{x['head']}`", f"{x['seconds']:.0f}", *(f"{y:.1%}" for y in shares)])
+    header = ["Head", "Seconds", "Sparsity", "Class consistency", "Linear before", "Linear after"]
+    return table(header, rows)
+
+
+def zoo_entry(name: str) -> tuple[dict, dict]:
+    """The manifest, and its scores by tap and metric."""
+    manifest = json.loads((record.ROOT / "zoo" / name / "manifest.json").read_text())
+    trained = (row for row in manifest["results"] if row["model"] == "trained")
+    return manifest, {(row["tap"], row["metric"]): row["value"] for row in trained}
+
+
+def zoo() -> str:
+    rows = []
+    for name in sorted(path.parent.name for path in record.ROOT.glob("zoo/*/manifest.json")):
+        x, found = zoo_entry(name)
+        scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
+        size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
+        time = f"{minutes:.0f}" if minutes >= 1 else "under 1"
+        steps = f"{x['compute']['steps']:,}"
+        rows.append([f"[`{name}`](zoo/{name})", *scores, steps, time, f"{size:.1f}"])
+    header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear"]
+    return table([*header, "Steps", "Minutes", "MB"], rows)
+
+
+def flagship() -> str:
+    rows = []
+    for x in record.read("flagship")["runs"]:
+        changes = {key.split(".")[-1]: value for key, value in x["settings"].items()}
+        epochs = changes.pop("epochs")
+        # The depth shows in the filters.
+        text = ", ".join(f"`{key}={value}`" for key, value in changes.items() if key != "strides")
+        figures = epochs, x["precision"], f"{x['seconds']:.0f}", f"{x['knn']:.1%}"
+        rows.append([text or "None", *figures])
+    return table(["Changes to the default", "Epochs", "Precision", "Seconds", "kNN"], rows)
+
+
+def few_labels() -> str:
+    rows = [
+        [f"`{x['entry']}`", *(f"{statistics.mean(x[key]):.1%}" for key in (*TAPS, "scratch"))]
+        for x in record.read("few_labels")["runs"]
+    ]
+    return table(["Entry", "Probe on the backbone", "On the projection", "From scratch"], rows)
+
+
+BLOCKS = (quickstart, methods, frozen, zoo, flagship, few_labels)
