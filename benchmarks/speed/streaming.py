@@ -6,7 +6,6 @@ machine.
 Usage: python -m benchmarks.speed.streaming cifar10.npz
 """
 
-import json
 import statistics
 import sys
 import tempfile
@@ -48,8 +47,7 @@ def main(data: str) -> None:
         # In turns, since the machine's speed drifts.
         for kind in ("folder", "memory", "memory", "folder"):
             train(folder, folder / ("all/small" if kind == "folder" else "a.npz"), 4)
-            lines = (folder / "run/metrics.jsonl").read_text().splitlines()
-            rates[kind] += [json.loads(line)["images_per_second"] for line in lines[1:]]
+            rates[kind] += command.rates(folder / "run")
     share = statistics.median(rates["folder"]) / statistics.median(rates["memory"])
     results = {"seed": 0, "sizes": sizes, "images_per_second": rates, "share": round(share, 3)}
     record.write("streaming", "python -m benchmarks.speed.streaming cifar10.npz", **results)

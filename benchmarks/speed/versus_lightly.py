@@ -7,7 +7,6 @@ LIGHTLY_PYTHON is the interpreter of a separate environment that has `pip instal
 
 import contextlib
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ import numpy as np
 import psutil
 
 import keras_ssl as kssl
-from benchmarks.shared import record, trial
+from benchmarks.shared import processes, record, trial
 
 # Multiply-adds are for one view's forward pass, with the head.
 NETWORKS = {
@@ -42,11 +41,10 @@ def matrix_product_gflops() -> float:
 
 def watch(python: str, side: str, job: dict, **environment: str) -> dict:
     """Runs one side. Memory is the peak over its processes, with shared pages counted once."""
-    quiet = {"TF_CPP_MIN_LOG_LEVEL": "3"}
     began, peak = time.time(), 0
     with tempfile.TemporaryFile() as output:
-        command = [python, "-m", f"benchmarks.speed.sides.{side}", json.dumps(job)]
-        process = psutil.Popen(command, stdout=output, env={**os.environ, **quiet, **environment})
+        command = processes.side_command(python, side, job)
+        process = psutil.Popen(command, stdout=output, env=processes.environment(**environment))
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]

@@ -14,6 +14,11 @@ def hardware() -> str:
     # These files grow a run at a time, so their runs may be from different machines.
     measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
     measured += [(f"`few_labels` of `{x['entry']}`", x) for x in record.read("few_labels")["runs"]]
+    measured += [(f"`gpu` on {x['backend']}", x) for x in record.runs_so_far("gpu")]
+    measured += [("`versus_release`", x) for x in record.runs_so_far("versus_release")]
+    measured += [
+        (f"`{x}`", record.read(x)) for x in ("micro_batches", "upkeep") if record.exists(x)
+    ]
     found: dict[str, dict[str, None]] = {}
     for label, result in measured:
         found.setdefault(record.describe(result), {})[label] = None

@@ -1,7 +1,4 @@
-"""SimCLR with lightly. `versus_lightly.py` runs this in lightly's own environment.
-
-It takes a JSON job, and prints one line of JSON.
-"""
+"""SimCLR with lightly. It runs in lightly's own environment, which need not have Keras."""
 
 import json
 import math
@@ -18,12 +15,14 @@ from lightly.transforms import SimCLRTransform
 from PIL import Image
 from torch import nn
 
+from benchmarks.speed.sides import work
+
 
 class Views(torch.utils.data.Dataset):
     def __init__(self, images: np.ndarray) -> None:
         self.images = images
         self.transform = SimCLRTransform(
-            input_size=32,
+            input_size=work.VIEW_SIZE,
             min_scale=0.2,
             cj_strength=0.5,
             gaussian_blur=0.0,
@@ -53,13 +52,16 @@ def resnet18() -> tuple[nn.Module, int]:
 
 
 def main(job: dict) -> None:
-    torch.manual_seed(0)
+    torch.manual_seed(job.get("seed", 0))
+    device = job.get("device", "cpu")
+    on_card = torch.backends.cudnn.benchmark = device == "cuda"
     data = np.load(job["data"])
     backbone, width = {"convnet": convnet, "resnet18": resnet18}[job["network"]]()
     layout = torch.channels_last if job["channels_last"] else torch.contiguous_format
-    model = nn.Sequential(backbone, SimCLRProjectionHead(width, 512, 128)).to(memory_format=layout)
-    optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
-    criterion = NTXentLoss(temperature=0.2)
+    model = nn.Sequential(backbone, SimCLRProjectionHead(width, *work.HEAD))
+    model.to(device, memory_format=layout)
+    optimizer = torch.optim.AdamW(model.parameters(), work.LEARNING_RATE)
+    criterion = NTXentLoss(temperature=work.TEMPERATURE)
     loader = torch.utils.data.DataLoader(
         Views(data["x_train"]),
         job["batch_size"],
@@ -67,16 +69,22 @@ def main(job: dict) -> None:
         drop_last=True,
         num_workers=job["workers"],
         persistent_workers=job["workers"] > 0,
+        pin_memory=on_card,
     )
     ticks, began, progress = [], time.time(), 0.0
     while progress < 1:
         for views in loader:
-            optimizer.param_groups[0]["lr"] = 3e-3 * (1 + math.cos(math.pi * progress)) / 2
-            with torch.autocast("cpu", torch.bfloat16, enabled=job["precision"] != "float32"):
+            decay = (1 + math.cos(math.pi * progress)) / 2
+            optimizer.param_groups[0]["lr"] = work.LEARNING_RATE * decay
+            views = [view.to(device, non_blocking=True) for view in views]
+            with torch.autocast(device, torch.bfloat16, enabled=job["precision"] != "float32"):
                 outputs = [model(view.contiguous(memory_format=layout)) for view in views]
             optimizer.zero_grad()
             criterion(*(output.float() for output in outputs)).backward()
             optimizer.step()
+            # A card runs behind Python. It is waited for only where the clock starts and stops.
+            if on_card and len(ticks) + 1 in (job["skipped"], job["steps"]):
+                torch.cuda.synchronize()
             ticks.append(time.time())
             # A race lasts a time, and a throughput job a number of steps.
             progress = (

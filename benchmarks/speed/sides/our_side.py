@@ -1,4 +1,4 @@
-"""The work of `lightly_side.py`, done with this package. `versus_lightly.py` runs it."""
+"""The work of `lightly_side.py`, done by `kssl.runs.train`."""
 
 import json
 import sys
@@ -6,6 +6,7 @@ import tempfile
 import time
 
 import keras_ssl as kssl
+from benchmarks.speed.sides import work
 
 NETWORKS = {
     "convnet": {
@@ -22,10 +23,10 @@ def main(job: dict) -> None:
     settings = {
         **{key: job[key] for key in ("steps", "batch_size", "precision")},
         "backbone": NETWORKS[job["network"]],
-        "projector": {"type": "mlp", "units": [512, 128], "output_batch_norm": True},
-        "augmenter.size": 32,
-        "loss": {"type": "nt_xent", "temperature": 0.2},
-        "optimizer": {"type": "adamw", "learning_rate": 3e-3},
+        "projector": {"type": "mlp", "units": list(work.HEAD), "output_batch_norm": True},
+        "augmenter.size": work.VIEW_SIZE,
+        "loss": {"type": "nt_xent", "temperature": work.TEMPERATURE},
+        "optimizer": {"type": "adamw", "learning_rate": work.LEARNING_RATE},
         "schedule": {"warmup_share": 0, "decay": "cosine"},
         "evaluate": False,
         "monitor_every": 0,

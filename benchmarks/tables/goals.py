@@ -1,0 +1,107 @@
+"""The tables of the speed benchmarks that have a goal, or an earlier commit to keep up with."""
+
+import statistics
+
+from benchmarks.shared import record
+from benchmarks.tables.layout import table
+
+OVER_LIGHTLY, OF_ON_DEVICE = 3, 0.9
+MICRO_MEMORY, MICRO_TIME = 0.25, 1.5
+UPKEEP = 0.05
+MISSING = "Not measured yet."
+
+
+def medians(run: dict, key: str) -> dict[str, float]:
+    """Each side's median over the rounds."""
+    return {name: statistics.median(x[key] for x in each) for name, each in run["sides"].items()}
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "missed"
+
+
+def gpu() -> str:
+    runs, rows = record.runs_so_far("gpu"), []
+    for x in runs:
+        rates = medians(x, "images_per_second")
+        lead, share = rates["fit"] / rates["lightly"], rates["fit"] / rates["on_device"]
+        ratios = [f"{lead:.2f}", f"{share:.1%}"]
+        # The goals are for a card.
+        if x["card"]:
+            ratios[0] += f", {verdict(lead >= OVER_LIGHTLY)}"
+            ratios[1] += f", {verdict(share >= OF_ON_DEVICE)}"
+        setup = f"{x['backend']}, {x['precision']}, batch {x['batch_size']}, {x['workers']} workers"
+        figures = (f"{rates[name]:,.1f}" for name in ("lightly", "fit", "on_device"))
+        rows.append([x["card"] or "CPU", setup, f"{x['images']:,}, {x['data']}", *figures, *ratios])
+    header = ["Device", "Set-up", "Images", "lightly, images/s", "`fit`", "On the device"]
+    header += [f"`fit` over lightly (goal on a card: {OVER_LIGHTLY})"]
+    header += [f"`fit` over on the device (goal on a card: {OF_ON_DEVICE:.0%})"]
+    parts = [table(header, rows)] if rows else []
+    if not any(x["card"] for x in runs):
+        parts.append("**No GPU has been measured.**")
+    return "\n\n".join(parts)
+
+
+def micro_batches() -> str:
+    if not record.exists("micro_batches"):
+        return MISSING
+    x = record.read("micro_batches")
+    sides = x["sides"]["whole"], x["sides"]["micro"]
+    memory = [statistics.median(y["peak_mib"] - y["idle_mib"] for y in each) for each in sides]
+    seconds = [statistics.median(t for y in each for t in y["step_seconds"]) for each in sides]
+    smaller, slower = memory[1] / memory[0], seconds[1] / seconds[0]
+    rows = [
+        [
+            "Peak MiB above idle",
+            *(f"{y:,.0f}" for y in memory),
+            f"{smaller:.2f}",
+            f"Under {MICRO_MEMORY}: {verdict(smaller < MICRO_MEMORY)}",
+        ],
+        [
+            "Seconds a step",
+            *(f"{y:.2f}" for y in seconds),
+            f"{slower:.2f}",
+            f"At most {MICRO_TIME}: {verdict(slower <= MICRO_TIME)}",
+        ],
+    ]
+    micro = f"`micro_batch_size={x['micro_batch_size']}`"
+    return table([f"Batch of {x['batch_size']:,}", "Whole", micro, "Ratio", "Goal"], rows)
+
+
+def versus_release() -> str:
+    measures = [
+        ("train", "images_per_second", "`keras-ssl train`, images/s", ",.0f"),
+        ("fit", "images_per_second", "`model.fit`, images/s", ",.0f"),
+        ("quickstart", "seconds", "The README's first command, seconds", ".1f"),
+        ("quickstart", "knn_top1", "Its backbone's kNN accuracy", ".1%"),
+        ("quickstart", "linear_top1", "Its backbone's linear accuracy", ".1%"),
+    ]
+    runs, rows = {x["part"]: x for x in record.runs_so_far("versus_release")}, []
+    for part, key, label, style in measures:
+        if x := runs.get(part):
+            earlier, later = (medians(x, key)[name] for name in ("release", "current"))
+            rounds = zip(x["sides"]["release"], x["sides"]["current"], strict=True)
+            by_round = ", ".join(f"{b[key] / a[key]:.2f}" for a, b in rounds)
+            figures = f"{earlier:{style}}", f"{later:{style}}", f"{later / earlier:.2f}", by_round
+            rows.append([label, f"`{x['release']}`, `{x['commit']}`", *figures])
+    header = ["Measure", "Commits", "Earlier", "Later", "Ratio", "By round"]
+    return table(header, rows) if rows else MISSING
+
+
+def upkeep() -> str:
+    if not record.exists("upkeep"):
+        return MISSING
+    x = record.read("upkeep")
+    seconds = {name: x["seconds"][name] for name in ("steps", "checkpoints", "monitor")}
+    total = sum(seconds.values())
+    share = 1 - seconds["steps"] / total
+    rows = [[name.capitalize(), f"{y:.1f}", f"{y / total:.1%}"] for name, y in seconds.items()]
+    return (
+        f"{table(['Part', 'Seconds', 'Share'], rows)}\n\nOver {x['epochs']} epochs of "
+        f"{x['epoch_seconds']:.1f} s ({x['images']:,} images), with {x['checks']} checks, "
+        f"checkpoints and the monitor take {share:.1%}. "
+        f"The goal of under {UPKEEP:.0%} is {verdict(share < UPKEEP)}."
+    )
+
+
+BLOCKS = (gpu, micro_batches, versus_release, upkeep)
