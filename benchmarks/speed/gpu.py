@@ -21,7 +21,7 @@ from benchmarks.tables import goals
 
 SEED = 0
 # Epochs are the timed ones, which follow one to warm up.
-CARD_SIZES = {"batch_size": 512, "images": 50_000, "epochs": 2}
+CARD_SIZES = {"batch_size": 512, "images": 50_000, "epochs": 3}
 CPU_SIZES = {"batch_size": 64, "images": 320, "epochs": 1}
 
 

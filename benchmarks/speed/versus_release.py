@@ -23,6 +23,8 @@ from benchmarks.tables import goals
 
 # Epochs are the timed ones, which follow one that traces.
 TRAINING = {"seed": 0, "batch_size": 256, "images": 3072, "epochs": 4}
+# The README's command takes minutes.
+ROUNDS = {"train": 2, "fit": 2, "quickstart": 1}
 
 
 def write_images(folder: Path) -> Path:
@@ -91,7 +93,7 @@ def parser() -> argparse.ArgumentParser:
     flags.add_argument(
         "--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all"
     )
-    flags.add_argument("--rounds", type=options.count, default=2, help="default: %(default)s")
+    flags.add_argument("--rounds", type=options.count, help=f"default: {ROUNDS}")
     return flags
 
 
@@ -104,7 +106,7 @@ def main() -> None:
         environments = {"release": prepare(Path(folder)), "current": prepare(record.ROOT)}
         for name in given.parts:
             setup = {"seed": 0} if name == "quickstart" else {**TRAINING, "data": "generated"}
-            sides = compare(PARTS[name], environments, given.rounds)
+            sides = compare(PARTS[name], environments, given.rounds or ROUNDS[name])
             run = {"part": name, "release": release, **setup, "sides": sides}
             record.update("versus_release", record.invocation(parser(), given), run, "part")
     print(goals.versus_release())
