@@ -50,7 +50,9 @@ def in_one_message() -> Iterator[None]:
 
 def _cause(error: BaseException | None) -> str:
     lines = [line for line in str(error).splitlines() if line.strip() and "[[" not in line]
-    telling = [line for line in lines if re.search("OOM|memory|EXHAUSTED|collective", line)]
+    telling = [
+        line for line in lines if re.search("OOM|of memory|allocate|EXHAUSTED|collective", line)
+    ]
     return (telling[:1] or lines or [type(error).__name__])[-1].strip()[:300]
 
 

@@ -150,6 +150,10 @@ class Backend:
         """Those that this process trains on."""
         return []
 
+    def multiplies_exactly(self) -> bool:
+        """Whether products of float32 matrices keep all their bits, as only CPUs' do by default."""
+        return keras.distribution.list_devices()[0].startswith("cpu")
+
     def is_out_of_memory(self, error: BaseException) -> bool:
         return isinstance(error, MemoryError)
 

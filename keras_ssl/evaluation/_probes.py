@@ -1,8 +1,10 @@
 """Classifiers on feature arrays."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
@@ -95,8 +97,12 @@ def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
     def held_out_hits(penalty: float) -> int:
         return int(np.sum(regression.fit(kept, numbers, penalty).predict(x[held]) == numbers[held]))
 
-    penalty = max(_PENALTIES, key=held_out_hits) if len(held) >= 20 else _PENALTIES[-1]
-    return classes, regression.fit(slice(None), numbers, penalty)
+    # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
+    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor() as threads:
+        penalty = _PENALTIES[-1]
+        if len(held) >= 20:
+            penalty = _PENALTIES[int(np.argmax(list(threads.map(held_out_hits, _PENALTIES))))]
+        return classes, regression.fit(slice(None), numbers, penalty)
 
 
 def _labelled(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> list[np.ndarray]:

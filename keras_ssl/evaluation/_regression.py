@@ -8,7 +8,6 @@ stopping it early would flatter every trained one.
 from typing import NamedTuple
 
 import numpy as np
-import threadpoolctl
 from scipy import optimize
 
 from keras_ssl._maths import arrays
@@ -75,11 +74,7 @@ class Regression:
 
         start = np.zeros(len(preconditioner) * self.num_classes)
         options = {"maxiter": 300, "ftol": 1e-6}
-        # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
-        with threadpoolctl.threadpool_limits(1):
-            found = optimize.minimize(
-                objective, start, jac=True, method="L-BFGS-B", options=options
-            )
+        found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         weights = unpack(found.x)
         kernel = weights[:-1] if self.axes is None else self.axes @ weights[:-1]
         return Linear(self.mean, self.scale, kernel, weights[-1])

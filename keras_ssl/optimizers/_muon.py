@@ -7,12 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_ssl._backend import backend
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.optimizers._schedule import checked_rate
 
 # The quintic of Jordan et al. (2024), which drives singular values to about 1 in few iterations.
 _QUINTIC = (3.4445, -4.7750, 2.0315)
+_MOST_TOGETHER = 3
 _ADAM_BETAS = (0.9, 0.99)
 
 
@@ -90,13 +92,19 @@ class Muon(keras.optimizers.Optimizer):
         self.assign(kernel, _with_norm(weights - _with_norm(direction, rate * norm), norm))
 
     def _orthogonalize(self, matrix: Tensor) -> Tensor:
-        a, b, c = _QUINTIC
         tall = matrix.shape[0] > matrix.shape[1]
         x = _with_norm(matrix, 1.0)
-        for _ in range(self.ns_steps):
+        # Several iterations can share the two long products. That magnifies rounding, so it needs
+        # true float32 products, which other devices shorten.
+        is_long = max(matrix.shape) >= 2 * min(matrix.shape)
+        is_exact = (
+            backend.multiplies_exactly() and keras.backend.standardize_dtype(x.dtype) == "float32"
+        )
+        together = _MOST_TOGETHER if is_long and is_exact else 1
+        for done in range(0, self.ns_steps, together):
             gram = ops.matmul(ops.transpose(x), x) if tall else rows.inner(x, x)
-            polynomial = b * gram + c * ops.matmul(gram, gram)
-            x = a * x + (ops.matmul(x, polynomial) if tall else ops.matmul(polynomial, x))
+            factor = _factor(gram, min(together, self.ns_steps - done))
+            x = ops.matmul(x, factor) if tall else ops.matmul(factor, x)
         return x
 
     def _adam(
@@ -119,6 +127,15 @@ class Muon(keras.optimizers.Optimizer):
     def get_config(self) -> dict[str, Any]:
         own = {"momentum": self.momentum, "adam_ratio": self.adam_ratio, "ns_steps": self.ns_steps}
         return {**super().get_config(), **own}
+
+
+def _factor(gram: Tensor, iterations: int) -> Tensor:
+    """What some Newton-Schulz iterations multiply a matrix by, from its Gram matrix alone."""
+    a, b, c = _QUINTIC
+    factor = a * ops.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * ops.matmul(gram, gram)
+    if iterations == 1:
+        return factor
+    return ops.matmul(factor, _factor(ops.matmul(ops.matmul(factor, gram), factor), iterations - 1))
 
 
 def _squarest(shape: Sequence[int]) -> tuple[int, int]:

@@ -125,8 +125,7 @@ def _tapped(
     else:
         output = encoder.output[checks.choice("tap", tap, encoder.output)]
         loaded = Encoder(encoder.input, output, name="pretrained_backbone")
-    if size is not None:
-        _usual_size.record(loaded, size)
+    loaded.usual_size = None if size is None else tuple(size)
     return pretraining.declare(loaded)
 
 
@@ -136,7 +135,7 @@ def _open(source: Source, shape: Sequence[int] | None = None) -> keras.Model:
     if file is None:
         return from_entry(_registry.require(source, _EXPECTED), shape)
     with _fetching.forgetting_on_failure(file):
-        return _as_encoder(_archive.read(file), file)
+        return _as_encoder(_archive.read(file), file, shape)
 
 
 def _remote_file(source: str) -> Path | None:
@@ -160,12 +159,13 @@ def _local_file(path: Path) -> Path | None:
     return None
 
 
-def _as_encoder(model: keras.Model, file: Path) -> keras.Model:
+def _as_encoder(model: keras.Model, file: Path, asked: Sequence[int] | None = None) -> keras.Model:
     model = model.encoder if isinstance(model, models.Method) else model
     shape = getattr(model, "input_shape", ())
     if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
         raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
-    shape = (*_usual_size.read(model, file), shape[3])
+    is_free = shape[1:3] == (None, None)
+    shape = (*(asked[:2] if asked and is_free else _usual_size.read(model, file)), shape[3])
     if isinstance(model, keras.Function) and isinstance(model.output, dict):
         return model if model.input_shape[1:] == shape else graphs.resized(model, shape)
     # A bare backbone is scaled and pooled as it is in training.

@@ -4,17 +4,11 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import keras
 
 from keras_ssl.backbones.internal import PRETRAINED_SIDE
-
-
-def record(model: keras.Model, size: Sequence[int]) -> None:
-    """Keras saves the shape that a model was built for, as its `build_config`."""
-    model.build((None, *size, model.input_shape[3]))
 
 
 def read(model: keras.Model, file: Path) -> tuple[int, ...]:
@@ -25,6 +19,7 @@ def read(model: keras.Model, file: Path) -> tuple[int, ...]:
     # Format 1 has it in the name of the input.
     if found := re.fullmatch(r"images_usually_(\d+)x(\d+)", model.inputs[0].name):
         return int(found[1]), int(found[2])
+    # Keras saves the shape that a model was built for, and forgets it on loading.
     with zipfile.ZipFile(file) as archive:
         built = json.loads(archive.read("config.json")).get("build_config") or {}
     shape = built.get("input_shape") or ()
@@ -33,7 +28,7 @@ def read(model: keras.Model, file: Path) -> tuple[int, ...]:
     height, width = (side or PRETRAINED_SIDE for side in own)
     warnings.warn(
         f"{file} does not say which size of image it was trained on, so {height}x{width} is "
-        "assumed. To say it, call `model.build((None, height, width, channels))` before saving.",
+        "assumed. For another size, save it with a `keras.Input` of that size.",
         stacklevel=1,
     )
     return height, width

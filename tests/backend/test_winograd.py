@@ -14,31 +14,34 @@ def with_gradients(convolve, x, kernel, dy):
     return [y, *tape.gradient(y, [x, kernel], dy)]
 
 
-def stock(x, kernel):
-    return tf.nn.conv2d(x, kernel, 1, "SAME")
-
-
 @pytest.fixture
 def filtered(monkeypatch):
     """The shapes that minimal filtering was given."""
     shapes, convolve = [], winograd.convolve
 
-    def spy(x, kernel):
+    def spy(x, kernel, stride):
         shapes.append(tuple(x.shape))
-        return convolve(x, kernel)
+        return convolve(x, kernel, stride)
 
     monkeypatch.setattr(winograd, "convolve", spy)
     return shapes
 
 
+@pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("height", range(1, 13))
-def test_values_and_gradients_equal_the_stock_convolution(height):
+def test_values_and_gradients_equal_the_stock_convolution(height, stride):
+    def ours(x, kernel):
+        return winograd.convolve(x, kernel, stride)
+
+    def stock(x, kernel):
+        return tf.nn.conv2d(x, kernel, stride, "SAME")
+
     generator, size = np.random.default_rng(height), (height, 5 * height % 12 + 1)
-    shapes = (2, *size, 3), (3, 3, 3, 4), (2, *size, 4)
+    shapes = (2, *size, 3), (3, 3, 3, 4), (2, *(-(-side // stride) for side in size), 4)
     arguments = [tf.constant(generator.normal(1, 1, shape), "float32") for shape in shapes]
-    results = with_gradients(winograd.convolve, *arguments), with_gradients(stock, *arguments)
-    for ours, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
+    results = with_gradients(ours, *arguments), with_gradients(stock, *arguments)
+    for found, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("batch", [0, 3])
@@ -70,7 +73,7 @@ def test_training_uses_it_for_the_wide_layers_only_and_takes_the_same_step(filte
         return np.concatenate([x.ravel() for x in backbone.get_weights()]) - before
 
     ours = change()
-    assert {shape[1:] for shape in filtered} == {(4, 4, 64)}
+    assert {shape[1:] for shape in filtered} == {(4, 4, 64), (4, 4, 128)}
     monkeypatch.setattr(winograd, "pays", lambda *_: False)
     expected = change()
     assert np.linalg.norm(ours - expected) < 0.01 * np.linalg.norm(expected)

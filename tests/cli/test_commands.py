@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 
 import pytest
@@ -32,6 +33,7 @@ def test_help_imports_no_framework():
 def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     command = "-m", "keras_ssl", "train"
     process = parts.start(*command, parts.npz(tmp_path), "--out", tmp_path, *TINY, "--epochs", 40)
+    assert re.match(r"Training on .+, with tensorflow in \w+\.$", process.stderr.readline())
     assert process.stderr.readline().startswith("epoch 1/40  step 1/160  loss")
     process.send_signal(signal.SIGTERM)
     output, errors = parts.finish(process, 143)
@@ -40,7 +42,7 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert output.split()[:2] == ["tap", "kNN"]
     assert "Best tap" in output
     assert all(
-        line.startswith(("epoch", "Scoring", "The run", "Warning: The encoder"))
+        line.startswith(("Training on", "epoch", "Scoring", "The run", "Warning: The encoder"))
         for line in errors.splitlines()
     )
     assert "left" in errors

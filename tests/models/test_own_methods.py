@@ -85,7 +85,9 @@ def test_a_pretrained_backbone_stays_so_when_wrapped_or_saved_in_a_method(loaded
     wrapped = keras.Sequential([keras.Input(parts.SHAPE), loaded, keras.layers.Dense(4)])
     assert optimizer_of(wrapped) == "AdamW"
     assert optimizer_of(wrapped, pretrained=False) == "Muon"
-    models.SimCLR(wrapped).save(tmp_path / "b.keras")
+    model = models.SimCLR(wrapped)
+    model.compile()
+    model.save(tmp_path / "b.keras")
     assert keras.saving.load_model(tmp_path / "b.keras").pretrained
 
 

@@ -21,7 +21,9 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     photos = files.by_class(folder / "photos", 60)
     (photos / "ant").rename(photos / MARKUP)
-    settings = parts.settings(evaluate=True, projector={"type": "topk", "k": 2, "code_units": 16})
+    settings = parts.settings(
+        evaluate=True, monitor_every="auto", projector={"type": "topk", "k": 2, "code_units": 16}
+    )
     runs.train(photos, folder / "run", settings=settings)
     shutil.rmtree(photos)
     return folder / "run"

@@ -24,7 +24,7 @@ def test_labels_from_elsewhere_give_a_score_and_leave_the_weights_alone(tmp_path
         path.rename(tmp_path / "photos" / path.name)
     labelled, settings = (
         files.by_class(tmp_path / "labelled", seed=1),
-        parts.settings(evaluate=True),
+        parts.settings(evaluate=True, monitor_every=1),
     )
     assert runs.train(tmp_path / "photos", tmp_path / "without", settings=settings) == []
     monitor = json.loads((tmp_path / "without/monitor.json").read_text())

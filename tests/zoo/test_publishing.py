@@ -85,7 +85,7 @@ def test_a_failure_writes_nothing(run, tmp_path):
     config.write_text(config.read_text().replace("images.npz", "gone.npz"))
     with pytest.raises(FileNotFoundError, match=r"gone\.npz"):
         zoo.add(moved, "a", tmp_path / "zoo", float16=True)
-    assert not list((tmp_path / "zoo").iterdir())
+    assert not (tmp_path / "zoo").exists()
 
 
 def test_verify_notices_other_weights_scores_and_data(run, entry, tmp_path):

@@ -84,9 +84,9 @@ def _is_plain_convolution(layer: keras.Layer) -> bool:
 
 def _convolve_float32(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
     """By minimal filtering, where that pays."""
-    fits = (*layer.kernel_size, *layer.strides) == (3, 3, 1, 1)
+    fits = (*layer.kernel_size, *layer.strides) in ((3, 3, 1, 1), (3, 3, 2, 2))
     if fits and winograd.pays(inputs.shape, layer.filters):
-        return winograd.convolve(inputs, tf.convert_to_tensor(kernel))
+        return winograd.convolve(inputs, tf.convert_to_tensor(kernel), layer.strides[0])
     return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
 
 

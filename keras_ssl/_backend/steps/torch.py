@@ -45,6 +45,9 @@ class TorchBackend(Backend):
             return []
         return [Gpu(torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device))]
 
+    def multiplies_exactly(self) -> bool:
+        return _device().type == "cpu"
+
     def is_out_of_memory(self, error: BaseException) -> bool:
         on_cpu = "can't allocate memory" in str(error)
         return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
