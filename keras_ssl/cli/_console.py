@@ -1,6 +1,7 @@
 """Keeps the terminal to plain messages: no start-up noise, and no tracebacks."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -60,11 +61,25 @@ def _import_quietly(name: str) -> ModuleType:
     if _is_verbose():
         return importlib.import_module(name)
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    with _hushed():
+    with _hushed(), _uncollected():
         module = importlib.import_module(name)
     for logger in ("tensorflow", "absl"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     return module
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """A backend's modules live to the end, so no garbage collection need ever visit them."""
+    if "keras" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _is_verbose() -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._backend import backend
+from keras_ssl._backend import backend, graphs
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, arrays
 from keras_ssl.data.internal import Images, as_images, checked_images
@@ -46,7 +46,10 @@ def nonempty_images(images: Any, name: str) -> Images:
 def tap_widths(
     encoder: keras.Model, images: Images, taps: Sequence[str] | None = None
 ) -> dict[str, int]:
-    sample = _named(encoder(images[:1].astype("float32"), training=False))
+    is_known = isinstance(encoder, keras.Function) and encoder.input_shape[1:] == images.shape[1:]
+    sample = _named(encoder.output) if is_known else {}
+    if not sample or any(None in x.shape[1:] for x in sample.values()):
+        sample = _named(encoder(images[:1].astype("float32"), training=False))
     taps = [taps] if isinstance(taps, str) else taps
     names = list(sample) if taps is None else [checks.choice("tap", tap, sample) for tap in taps]
     return {name: int(np.prod(sample[name].shape[1:])) for name in names}
@@ -61,7 +64,8 @@ def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray
     # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory. On
     # several replicas it would return each row once per replica.
     is_alone = backend.replicas(encoder) == 1
-    outputs = encoder.predict_on_batch(batch) if is_alone else encoder(batch, training=False)
+    with backend.running(graphs.walk(encoder), synchronized=False):
+        outputs = encoder.predict_on_batch(batch) if is_alone else encoder(batch, training=False)
     return {
         tap: arrays.as_array(x).astype("float32", copy=False).reshape(len(batch), -1)
         for tap, x in _named(outputs).items()

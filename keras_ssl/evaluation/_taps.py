@@ -1,11 +1,15 @@
 """Scores and measures every tap of an encoder."""
 
+import itertools
+import os
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
 import numpy as np
+import threadpoolctl
 
 from keras_ssl import diagnostics
 from keras_ssl._base import checks
@@ -17,6 +21,8 @@ from keras_ssl.evaluation._probes import knn, linear_probe
 _METRICS = {"knn_top1": knn, "linear_top1": linear_probe}
 # Features are held for as many taps at a time as fit in this.
 _FEATURE_BYTES = 4 * 2**30
+# A small probe cannot keep the cores busy alone, and several copies of its features cost little.
+_BYTES_SIDE_BY_SIDE = 2**27
 
 
 def score_taps(
@@ -78,10 +84,23 @@ def score_taps(
         )
         banks = _features.collect_taps(encoder, x_train, known, group)
         queries = _features.collect_taps(encoder, x_test, asked, group)
-        for tap in group:
-            split = banks.pop(tap), y_train[known], queries.pop(tap), y_test[asked]
-            rows += [{"tap": tap, "metric": m, "value": _METRICS[m](*split)} for m in metrics]
+        splits = {tap: (banks[tap], y_train[known], queries[tap], y_test[asked]) for tap in group}
+        rows += _probed(splits, metrics)
+        del banks, queries, splits
     return rows
+
+
+def _probed(
+    splits: dict[str, tuple[np.ndarray, ...]], metrics: Sequence[str]
+) -> list[dict[str, Any]]:
+    def row(tap: str, metric: str) -> dict[str, Any]:
+        return {"tap": tap, "metric": metric, "value": _METRICS[metric](*splits[tap])}
+
+    jobs = list(itertools.product(splits, metrics))
+    if sum(split[0].nbytes for split in splits.values()) > _BYTES_SIDE_BY_SIDE:
+        return list(itertools.starmap(row, jobs))
+    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
+        return list(threads.map(lambda job: row(*job), jobs))
 
 
 def score_rows(
@@ -135,10 +154,13 @@ def diagnose_taps(
     return rows
 
 
-def diagnose_features(x: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
+def diagnose_features(
+    x: np.ndarray, labels: np.ndarray | None, lids: np.ndarray | None = None
+) -> dict[str, float]:
+    """`lids` spares their computation, if the caller has them."""
     found = {"width": x.shape[1], "effective_rank": diagnostics.effective_rank(x)}
     if len(x) >= 4:
-        lids = diagnostics.lid(x)
+        lids = diagnostics.lid(x) if lids is None else lids
         found["lid"] = diagnostics.geometric_mean(lids)
         found["lid_variance"] = diagnostics.frechet_variance(lids)
     found["entropy"] = diagnostics.matrix_entropy(x)

@@ -61,10 +61,11 @@ class TapDetails:
         return collect_taps(encoder, self.mapped, np.arange(len(self.mapped)), kept)
 
     def measures(self, taps: dict[str, np.ndarray]) -> dict[str, Any]:
-        return {
-            tap: {**diagnose_features(x, self.sample.y_train), **_distributions(x)}
-            for tap, x in taps.items()
-        }
+        def of(x: np.ndarray) -> dict[str, Any]:
+            lids = diagnostics.lid(x) if len(x) >= 4 else None
+            return {**diagnose_features(x, self.sample.y_train, lids), **_distributions(x, lids)}
+
+        return {tap: of(x) for tap, x in taps.items()}
 
     def gallery(self, taps: dict[str, np.ndarray], tap: str) -> dict[str, Any]:
         shown: dict[str, Any] = {}
@@ -104,9 +105,9 @@ class TapDetails:
         return strip
 
 
-def _distributions(x: np.ndarray) -> dict[str, list[float]]:
+def _distributions(x: np.ndarray, lids: np.ndarray | None) -> dict[str, list[float]]:
     values = singular_values(x, centred=False)[:1024]
     found = {"spectrum": values / max(values[0], 1e-30)}
-    if len(x) >= 4:
-        found["lid_percentiles"] = np.percentile(diagnostics.lid(x), np.arange(0.5, 100))
+    if lids is not None:
+        found["lid_percentiles"] = np.percentile(lids, np.arange(0.5, 100))
     return {name: [float(f"{value:.4g}") for value in each] for name, each in found.items()}

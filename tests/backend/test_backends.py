@@ -9,7 +9,15 @@ from tests import parts
 
 pytestmark = pytest.mark.backends
 
-CASES = [*parts.METHODS, "augmented", "default", "saved"]
+CASES = [
+    *parts.METHODS,
+    "augmented",
+    "default",
+    "saved",
+    "parts",
+    "masked_parts",
+    "normalized_parts",
+]
 TWO_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
 
 
@@ -36,7 +44,7 @@ def reference(tmp_path_factory):
         {
             "backend": "jax",
             "replicas": 2,
-            "cases": ["simclr", "byol", "moco", "augmented"],
+            "cases": ["simclr", "byol", "moco", "augmented", "parts", "normalized_parts"],
             **TWO_DEVICES,
         },
     ],
@@ -61,7 +69,10 @@ def test_layers_and_losses_match_their_references(backend):
 
 @pytest.mark.parametrize(("backend", "environment"), [("jax", TWO_DEVICES), ("torch", {})])
 def test_a_killed_run_resumes_exactly(backend, environment, tmp_path):
-    data, settings = parts.npz(tmp_path), json.dumps(parts.settings("moco", checkpoint_seconds=0))
+    data, settings = (
+        parts.npz(tmp_path),
+        json.dumps(parts.settings("moco", checkpoint_seconds=0, monitor_every=1)),
+    )
     for name, fate, status in (("whole", "none", 0), ("cut", "kill", -9), ("cut", "resume", 0)):
         arguments = data, tmp_path / name, settings, fate
         parts.finish(parts.program("run", *arguments, KERAS_BACKEND=backend, **environment), status)
@@ -81,3 +92,13 @@ def test_folders_the_monitor_and_frozen_backbones_work(backend, chosen):
     process = parts.start(*command, "-k", chosen, KERAS_BACKEND=backend)
     output, _ = process.communicate()
     assert process.returncode == 0, output[-3000:]
+
+
+def test_a_batch_that_the_devices_cannot_share_is_refused_before_anything_is_written(tmp_path):
+    three = {"KERAS_BACKEND": "jax", "XLA_FLAGS": "--xla_force_host_platform_device_count=3"}
+    _, errors = parts.finish(
+        parts.start("-m", "keras_ssl", "train", "--out", tmp_path / "a", **three), 1
+    )
+    assert errors.splitlines()[-1].endswith("a multiple of 3, such as 255.")
+    assert "Traceback" not in errors
+    assert not list(tmp_path.iterdir())

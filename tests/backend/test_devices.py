@@ -7,8 +7,19 @@ import pytest
 
 from tests import parts
 
-TRAPS = ["plain", "clipped", "augmented", "default", "keras_loss", "overflow", "streamed"]
-ON_WORKERS = ["simclr", "moco", "clipped", "overflow", "streamed"]
+TRAPS = [
+    "plain",
+    "clipped",
+    "augmented",
+    "default",
+    "keras_loss",
+    "overflow",
+    "streamed",
+    "parts",
+    "masked_parts",
+    "normalized_parts",
+]
+ON_WORKERS = ["simclr", "moco", "clipped", "overflow", "streamed", "parts"]
 with_every_method = pytest.mark.xdist_group("every_method")
 with_traps = pytest.mark.xdist_group("traps")
 
@@ -22,13 +33,13 @@ def train(folder, cases):
 
 @pytest.fixture(scope="module")
 def methods(tmp_path_factory):
-    cases = dict.fromkeys((1, 2, 4), (*parts.METHODS, "uneven"))
+    cases = dict.fromkeys((1, 2, 4), (*parts.METHODS, "uneven", "empty_share"))
     return train(tmp_path_factory.mktemp("methods"), cases)
 
 
 @pytest.fixture(scope="module")
 def traps(tmp_path_factory):
-    cases = {1: TRAPS, 2: [*TRAPS, "no_gather", "no_scaling", "dropout", "refused"]}
+    cases = {1: TRAPS, 2: [*TRAPS, "no_gather", "no_scaling", "dropout", "refused", "second"]}
     return train(tmp_path_factory.mktemp("traps"), cases)
 
 
@@ -40,7 +51,7 @@ def assert_equal(a, b):
 @pytest.mark.slow
 @with_every_method
 @pytest.mark.parametrize("replicas", [2, 4])
-@pytest.mark.parametrize("case", [*parts.METHODS, "uneven"])
+@pytest.mark.parametrize("case", [*parts.METHODS, "uneven", "empty_share"])
 def test_sgd_changes_the_weights_equally(methods, case, replicas):
     assert_equal(methods[replicas][case], methods[1][case])
 
@@ -70,6 +81,11 @@ def test_what_keras_cannot_replicate_is_refused(traps):
     assert "gradient_accumulation_steps=2" in accumulation
     assert "activity_regularizer" in activity
     assert not weight_penalty
+
+
+@with_traps
+def test_a_second_strategy_is_named_with_the_remedy(traps):
+    assert "make one strategy" in str(traps[2]["second"])
 
 
 @pytest.mark.slow

@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 
 import keras_ssl as kssl
+from keras_ssl._recipes import assembly
+from keras_ssl.runs._training import _checkpoint, _variables
 from tests import parts
-from tests.compatibility import store
+from tests.compatibility import store, store_checkpoints
+
+CHECKPOINTS = Path(__file__).with_name("checkpoints")
 
 
 @pytest.fixture(params=["format_1"])
@@ -42,3 +46,32 @@ def test_the_method_trains_on(stored):
     logs = model.fit(kssl.data.load().x_train[:16], verbose=0).history
     assert set(logs) == {"loss", "byol", *(each.name for each in parts.regularizers())}
     assert int(model.optimizer.iterations.numpy()) == 2
+
+
+@pytest.mark.parametrize("method", store_checkpoints.RUNS)
+def test_format_1_gives_each_array_the_name_that_format_2_has_for_it(method):
+    """The two formats hold the same run, as written by the release that had each."""
+    old, new = (_checkpoint.read(CHECKPOINTS / x / method) for x in ("format_1", "format_2"))
+    assert (old.format, new.format) == (1, 2)
+    restored = []
+    # As NumPy 2.0 and 2.1 wrote it.
+    old.arrays["allow_pickle"] = np.array(False)
+    for saved in (old, new):
+        model = assembly.compiled(saved.state.recipe, (28, 28, 1))
+        best = {f"best {i}": weights for i, weights in enumerate(saved.restore(model))}
+        restored.append(_variables.snapshot(model) | best)
+    for name, expected in restored[1].items():
+        assert (
+            np.linalg.norm(restored[0][name] - expected) <= 0.05 * np.linalg.norm(expected) + 1e-4
+        ), name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "method"), [("format_1", "byol"), ("format_2", "supervised")])
+def test_a_stored_checkpoint_resumes_to_the_stored_end(version, method, tmp_path):
+    run = shutil.copytree(CHECKPOINTS / version / method, tmp_path / "run")
+    expected = _checkpoint.read(run).state.history[-1]
+    max(run.glob("checkpoint/*")).unlink()
+    kssl.runs.resume(run)
+    assert parts.log_of(run)[-1]["loss"] == pytest.approx(expected["loss"], rel=1e-2)
+    assert _checkpoint.read(run).format == 2

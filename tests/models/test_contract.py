@@ -1,18 +1,24 @@
 """What holds for every method."""
 
+import itertools
+import shutil
+
 import keras
 import numpy as np
 import pytest
 
 import keras_ssl as kssl
+from keras_ssl.runs._training import _variables
 from tests import parts
 
-each_method = pytest.mark.parametrize("method", parts.METHODS)
 PENALTIES = {"ldreg", "bottleneck", "variance_covariance", "l1"}
 
 
-@each_method
-@pytest.mark.parametrize("projector", parts.PROJECTORS)
+# Every method meets two heads, and every head at least three methods.
+PAIRS = list(zip([*parts.METHODS] * 2, itertools.cycle(parts.PROJECTORS)))
+
+
+@pytest.mark.parametrize(("method", "projector"), PAIRS)
 def test_a_step_with_each_projector_and_regularizer(method, projector):
     optimizer = keras.optimizers.SGD(0.1)
     model = parts.model(method, projector, parts.regularizers(), optimizer, run_eagerly=True)
@@ -37,6 +43,7 @@ def test_each_regularizer_changes_training_with_each_projector(projector):
     assert all(np.abs(kernel - kernels[0]).max() > 1e-6 for kernel in kernels[1:])
 
 
+@pytest.mark.slow
 def test_saved_models_load_in_a_new_process_and_train_on_identically(tmp_path):
     expected = {}
     for method, projector in zip(parts.METHODS, [*parts.PROJECTORS] * 2, strict=False):
@@ -54,22 +61,27 @@ def test_saved_models_load_in_a_new_process_and_train_on_identically(tmp_path):
             np.testing.assert_allclose(theirs, ours, atol=1e-6, err_msg=method)
 
 
-class Preempted(Exception):
-    pass
-
-
-@each_method
+# One for each kind of state beside the encoder. The tests of runs have MoCo's queue.
+@pytest.mark.parametrize(
+    "method", ["byol", *(pytest.param(x, marks=pytest.mark.slow) for x in ("supervised", "mae"))]
+)
 def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
-    def preempt(progress):
-        if progress.step == 6:
-            raise Preempted
+    data, steps = parts.npz(tmp_path), []
+    settings = parts.settings(method, steps=7, checkpoint_seconds=0)
+    kssl.runs.train(data, tmp_path / "whole", settings=settings)
+    cut = shutil.copytree(tmp_path / "whole", tmp_path / "cut")
+    max(cut.glob("checkpoint/*")).unlink()
+    kssl.runs.resume(cut, progress=lambda progress: steps.append(progress.step))
+    assert steps == [7]
+    parts.assert_same_run(cut, tmp_path / "whole")
 
-    data = parts.npz(tmp_path)
-    settings = parts.settings(method, checkpoint_seconds=0)
-    with pytest.raises(Preempted):
-        kssl.runs.train(data, tmp_path / "cut", settings=settings, progress=preempt)
-    steps = []
-    kssl.runs.resume(tmp_path / "cut", progress=lambda progress: steps.append(progress.step))
-    kssl.runs.train(data, tmp_path / "whole", settings=parts.settings(method))
-    assert steps == [6, 7, 8]
-    parts.assert_same_run(tmp_path / "cut", tmp_path / "whole")
+
+@pytest.mark.parametrize("method", parts.METHODS)
+def test_a_checkpoint_holds_all_that_the_next_step_depends_on(method):
+    def step(model):
+        model.train_on_batch(parts.views(8), parts.labels(8))
+        return _variables.snapshot(model)
+
+    first, second = (parts.model(method, run_eagerly=True) for _ in range(2))
+    _variables.restore(second, step(first))
+    np.testing.assert_equal(step(second), step(first))

@@ -83,7 +83,8 @@ def test_small_arrays_always_take_a_step(count):
 
 @pytest.mark.parametrize("method", ["vicreg", "moco", "supcon", "mae"])
 def test_short_batches_of_a_data_set_stay_finite(method):
-    model = parts.model(method, regularizers=parts.regularizers())
+    # The micro-batch tests trace a step whose batch size is unknown.
+    model = parts.model(method, regularizers=parts.regularizers(), run_eagerly=True)
     rows = Dataset.from_tensor_slices((parts.images(9), parts.labels(9)))
     model.fit(rows.batch(8).concatenate(rows.batch(7)), verbose=0)
     assert steps(model) == 4

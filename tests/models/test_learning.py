@@ -20,6 +20,7 @@ def stripes(count, seed):
     return np.clip(grey + noise, 0, 255).astype("uint8")[..., None], labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", parts.METHODS)
 def test_the_backbone_improves(method):
     train, test = stripes(512, 0), stripes(256, 1)

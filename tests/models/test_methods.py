@@ -97,6 +97,7 @@ def test_mae_sees_only_a_quarter_of_the_patches():
     assert noticed == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [16, 1024])
 def test_vicreg_stays_finite_by_default(width):
     model = models.VICReg(kssl.backbones.ConvNet(parts.SHAPE, filters=8, strides=4, units=width))

@@ -30,12 +30,17 @@ def test_every_method_and_regularizer_takes_the_whole_batchs_step(method):
     assert_agree(in_parts, whole)
 
 
-@pytest.mark.parametrize("size", [1, 8])
-def test_so_does_a_traced_step_on_batches_of_changing_size(size):
-    rows = tf.data.Dataset.from_tensor_slices(parts.images(30))
-    data = rows.take(11).batch(11).concatenate(rows.batch(16)).concatenate(rows.take(3).batch(3))
-    whole = update(parts.norm_free("moco", run_eagerly=True), data)
-    assert_agree(update(parts.norm_free("moco", micro_batch_size=size), data), whole)
+def test_so_does_a_traced_step_on_batches_of_changing_size():
+    rows = tf.data.Dataset.from_tensor_slices(parts.views(17))
+    data = rows.take(11).batch(11).concatenate(rows.batch(16))
+    whole = update(parts.norm_free("moco", parts.regularizers(), run_eagerly=True), data)
+    model = parts.norm_free("moco", parts.regularizers(), micro_batch_size=8)
+    assert_agree(update(model, data), whole)
+
+
+def test_a_micro_batch_may_be_one_image():
+    models = [parts.norm_free(run_eagerly=True, micro_batch_size=size) for size in (1, None)]
+    assert_agree(*(update(model, parts.views(3)) for model in models))
 
 
 def test_the_network_never_sees_more_than_a_micro_batch():
@@ -119,7 +124,9 @@ def test_the_size_is_checked_and_saved(tmp_path):
 
 def test_running_out_of_memory_names_the_remedy(tmp_path, monkeypatch):
     def greedy(self, outputs):
-        tf.raw_ops.Empty(shape=[2**23, 2**23], dtype="float32")
+        raise tf.errors.ResourceExhaustedError(
+            None, None, "Graph execution error:\nOOM when allocating"
+        )
 
     monkeypatch.setattr(kssl.models.SimCLR, "after_step", greedy)
     with pytest.raises(tf.errors.ResourceExhaustedError) as raised:

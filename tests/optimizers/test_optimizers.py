@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from keras import ops
 
 from keras_ssl import optimizers
+from keras_ssl._backend import backend
 
 GENERATOR = np.random.default_rng(0)
 
@@ -61,3 +62,20 @@ def test_the_rate_rises_then_falls_and_no_step_is_wasted(total, warmup, decay):
     assert (np.diff(rates[: warmup + 1]) > 0).all()
     assert (np.diff(rates[warmup:]) < 0).all()
     assert (rates.max() == 2.0) == (warmup < total)
+
+
+@pytest.mark.parametrize("shape", [(288, 16), (8, 40)])
+@pytest.mark.parametrize("ns_steps", [2, 3, 5])
+def test_muon_steps_alike_when_iterations_share_their_products(shape, ns_steps, monkeypatch):
+    generator = np.random.default_rng(0)
+    # Singular values over four decades, as a real gradient has.
+    gradient = (generator.normal(size=shape) * np.logspace(0, -4, shape[1])).astype("float32")
+
+    def step(is_exact):
+        monkeypatch.setattr(backend, "multiplies_exactly", lambda: is_exact)
+        kernel = keras.Variable(np.ones(shape, "float32"), name="kernel")
+        optimizers.Muon(ns_steps=ns_steps).apply([keras.ops.convert_to_tensor(gradient)], [kernel])
+        return kernel.numpy() - 1
+
+    shared, plain = step(True), step(False)
+    assert np.linalg.norm(shared - plain) < 1e-3 * np.linalg.norm(plain)

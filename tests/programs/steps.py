@@ -119,7 +119,38 @@ def saved():
     return keras.saving.load_model(path).predict(parts.images(), verbose=0)["head_1"]
 
 
+def in_parts(name, size, count=14, **options):
+    """With one replica the reference is the whole batch, so it also checks the micro-batches."""
+    is_reference = sys.argv[2] == "1" and keras.backend.backend() == "tensorflow"
+    options |= {"run_eagerly": True} if is_reference else {"micro_batch_size": size}
+    model = parts.norm_free(name, parts.regularizers(), **options)
+    return changes(model, parts.images(count))
+
+
+def normalized_in_parts():
+    """Micro-batches of 4 are the same rows on one replica and on two."""
+    size = 4 // backend.devices_per_replica()
+    return changes(parts.model(optimizer=sgd(), micro_batch_size=size))
+
+
+def second_strategy():
+    import tensorflow as tf
+
+    for width in (8, 4):
+        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+            head = kssl.layers.Projector((width,))
+            model = kssl.models.SimCLR(parts.backbone(batch_norm=False), head)
+            model.compile(sgd())
+        if message := refusal(lambda: model.fit(parts.views(), verbose=0)):  # noqa: B023
+            return message
+    return ""
+
+
 CASES = {
+    "parts": lambda: in_parts("byol", 3),
+    "masked_parts": lambda: in_parts("mae", 3, run_eagerly=keras.backend.backend() != "jax"),
+    "empty_share": lambda: in_parts("supcon", 1, count=3, run_eagerly=True),
+    "normalized_parts": normalized_in_parts,
     "plain": plain,
     "no_gather": lambda: without("gather"),
     "no_scaling": lambda: without("share"),
@@ -161,4 +192,6 @@ def scope(replicas):
 if __name__ == "__main__":
     out, replicas, *names = sys.argv[1:]
     with scope(int(replicas)):
-        np.savez(out, **{name: CASES[name]() if name in CASES else method(name) for name in names})
+        found = {x: CASES[x]() if x in CASES else method(x) for x in names if x != "second"}
+    # Last, because nothing can follow a failed collective.
+    np.savez(out, **found, **({"second": second_strategy()} if "second" in names else {}))

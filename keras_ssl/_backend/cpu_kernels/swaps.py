@@ -61,7 +61,8 @@ def _fused_call(
     width = inputs.shape[-1]
     x = tf.cast(inputs, layer.compute_dtype)
     outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-        x if rank == 4 else tf.reshape(x, (-1, 1, 1, width)),
+        # With each pixel as an image of its own, the float32 kernel shares the work out best.
+        x if rank == 4 and x.dtype != tf.float32 else tf.reshape(x, (-1, 1, 1, width)),
         tf.convert_to_tensor(layer.gamma) if layer.scale else tf.ones(width),
         tf.convert_to_tensor(layer.beta) if layer.center else tf.zeros(width),
         epsilon=layer.epsilon,
@@ -71,7 +72,7 @@ def _fused_call(
     variance *= (count - 1) / count
     for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
         moving.assign(layer.momentum * moving + (1 - layer.momentum) * value)
-    return outputs if rank == 4 else tf.reshape(outputs, (-1, width))
+    return tf.ensure_shape(tf.reshape(outputs, tf.shape(x)), x.shape)
 
 
 def _is_plain_convolution(layer: keras.Layer) -> bool:
@@ -83,7 +84,9 @@ def _is_plain_convolution(layer: keras.Layer) -> bool:
 
 
 def _convolve_float32(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
-    """By minimal filtering, where that pays."""
+    """By minimal filtering where that pays, and a 1x1 kernel as the matrix product that it is."""
+    if _is_pointwise(layer, inputs):
+        return _multiply(inputs, kernel)
     fits = (*layer.kernel_size, *layer.strides) in ((3, 3, 1, 1), (3, 3, 2, 2))
     if fits and winograd.pays(inputs.shape, layer.filters):
         return winograd.convolve(inputs, tf.convert_to_tensor(kernel), layer.strides[0])
@@ -114,10 +117,18 @@ def _convolve_bfloat16(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Te
 
         return tf.reshape(patches @ matrix, (-1, *places.shape[:2], layer.filters)), gradient
 
-    if tuple(layer.kernel_size) == strides == (1, 1):
-        product = tf.reshape(inputs, (-1, inputs.shape[-1])) @ tf.convert_to_tensor(kernel)[0, 0]
-        return tf.reshape(product, (-1, *size, layer.filters))
+    if _is_pointwise(layer, inputs):
+        return _multiply(inputs, kernel)
     return convolve(inputs, tf.convert_to_tensor(kernel))
+
+
+def _is_pointwise(layer: keras.Layer, inputs: Tensor) -> bool:
+    return (*layer.kernel_size, *layer.strides) == (1, 1, 1, 1) and None not in inputs.shape[1:]
+
+
+def _multiply(inputs: Tensor, kernel: Tensor) -> Tensor:
+    product = tf.reshape(inputs, (-1, inputs.shape[-1])) @ tf.reshape(kernel, kernel.shape[2:])
+    return tf.reshape(product, (-1, *inputs.shape[1:3], kernel.shape[-1]))
 
 
 def _patch_places(size: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> np.ndarray:
