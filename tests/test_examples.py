@@ -11,7 +11,13 @@ from tests import parts
 from tests.compatibility.surface import PUBLIC
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+def case(name):
+    """Each of these examples is a whole run."""
+    is_run = "runs.train(" in PUBLIC[name].__doc__ or "runs.sweep(" in PUBLIC[name].__doc__
+    return pytest.param(name, marks=[pytest.mark.slow] * is_run)
+
+
+@pytest.mark.parametrize("name", [case(name) for name in PUBLIC])
 def test_docstring(name, tmp_path):
     names = {
         "np": np,

@@ -28,13 +28,6 @@ class Functional(functional.Functional):
     """
 
     __module__ = functional.__name__
-    # The height and width that it was trained on, if it takes any.
-    usual_size: Sequence[int] | None = None
-
-    def get_build_config(self) -> dict[str, Any] | None:
-        if self.usual_size is None:
-            return super().get_build_config()
-        return {"input_shape": [None, *self.usual_size, self.input_shape[3]]}
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         check_scale(x, "x")

@@ -125,7 +125,8 @@ def _tapped(
     else:
         output = encoder.output[checks.choice("tap", tap, encoder.output)]
         loaded = Encoder(encoder.input, output, name="pretrained_backbone")
-    loaded.usual_size = None if size is None else tuple(size)
+    if size is not None:
+        _usual_size.record(loaded, size)
     return pretraining.declare(loaded)
 
 

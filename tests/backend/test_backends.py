@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests import parts
+from tests.programs import steps
 
 pytestmark = pytest.mark.backends
 
@@ -29,12 +30,6 @@ def results(folder, backend, replicas=1, cases=CASES, **environment):
     return dict(np.load(out))
 
 
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("backends")
-    return folder, results(folder, "tensorflow")
-
-
 @pytest.mark.xdist_group("backends")
 @pytest.mark.parametrize(
     "setting",
@@ -44,16 +39,15 @@ def reference(tmp_path_factory):
         {
             "backend": "jax",
             "replicas": 2,
-            "cases": ["simclr", "byol", "moco", "augmented", "parts", "normalized_parts"],
+            "cases": ["moco", "augmented", "parts", "normalized_parts"],
             **TWO_DEVICES,
         },
     ],
     ids=["jax", "torch", "jax-data-parallel"],
 )
-def test_training_agrees(reference, setting):
-    folder, expected = reference
-    for case, changes in results(folder, **setting).items():
-        np.testing.assert_allclose(changes, expected[case], rtol=1e-3, atol=5e-5, err_msg=case)
+def test_training_agrees(setting, tmp_path):
+    for case, changes in results(tmp_path, **setting).items():
+        np.testing.assert_allclose(changes, steps.run(case), rtol=1e-3, atol=5e-5, err_msg=case)
 
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])

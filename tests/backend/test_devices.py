@@ -6,22 +6,16 @@ import numpy as np
 import pytest
 
 from tests import parts
+from tests.programs import steps
 
-TRAPS = [
-    "plain",
-    "clipped",
-    "augmented",
-    "default",
-    "keras_loss",
-    "overflow",
-    "streamed",
-    "parts",
-    "masked_parts",
-    "normalized_parts",
-]
-ON_WORKERS = ["simclr", "moco", "clipped", "overflow", "streamed", "parts"]
-with_every_method = pytest.mark.xdist_group("every_method")
-with_traps = pytest.mark.xdist_group("traps")
+BASICS = ["plain", "augmented"]
+TRAPS = ["clipped", "default", "keras_loss", "overflow", "streamed", "empty_share"]
+TRAPS += ["parts", "masked_parts", "normalized_parts"]
+# The gathered batch as it is, with labels, with a queue, and from shares that differ.
+ON_FOUR = ["vicreg", "supcon", "moco", "uneven", "empty_share"]
+ON_WORKERS = ["moco", "clipped", "overflow", "streamed", "parts"]
+with_basics = pytest.mark.xdist_group("basics")
+with_everything = pytest.mark.xdist_group("everything")
 
 
 def train(folder, cases):
@@ -32,15 +26,17 @@ def train(folder, cases):
 
 
 @pytest.fixture(scope="module")
-def methods(tmp_path_factory):
-    cases = dict.fromkeys((1, 2, 4), (*parts.METHODS, "uneven", "empty_share"))
-    return train(tmp_path_factory.mktemp("methods"), cases)
+def basics(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("basics")
+    found = train(folder, {2: [*BASICS, "no_gather", "no_scaling", "dropout", "refused"]})
+    return {1: steps.on_one_device(BASICS), **found}
 
 
 @pytest.fixture(scope="module")
-def traps(tmp_path_factory):
-    cases = {1: TRAPS, 2: [*TRAPS, "no_gather", "no_scaling", "dropout", "refused", "second"]}
-    return train(tmp_path_factory.mktemp("traps"), cases)
+def everything(tmp_path_factory):
+    names = [*parts.METHODS, "uneven", *TRAPS]
+    cases = {2: [*names, "second"], 4: ON_FOUR}
+    return {1: steps.on_one_device(names), **train(tmp_path_factory.mktemp("everything"), cases)}
 
 
 def assert_equal(a, b):
@@ -49,43 +45,46 @@ def assert_equal(a, b):
 
 
 @pytest.mark.slow
-@with_every_method
-@pytest.mark.parametrize("replicas", [2, 4])
-@pytest.mark.parametrize("case", [*parts.METHODS, "uneven", "empty_share"])
-def test_sgd_changes_the_weights_equally(methods, case, replicas):
-    assert_equal(methods[replicas][case], methods[1][case])
+@with_everything
+@pytest.mark.parametrize(
+    ("case", "replicas"),
+    [*((x, 2) for x in (*parts.METHODS, "uneven", *TRAPS)), *((x, 4) for x in ON_FOUR)],
+)
+def test_sgd_changes_the_weights_equally(everything, case, replicas):
+    assert_equal(everything[replicas][case], everything[1][case])
 
 
-@with_traps
-@pytest.mark.parametrize("case", TRAPS)
-def test_two_replicas_equal_one(traps, case):
-    assert_equal(traps[2][case], traps[1][case])
+@with_basics
+@pytest.mark.parametrize("case", BASICS)
+def test_two_replicas_equal_one(basics, case):
+    assert_equal(basics[2][case], basics[1][case])
 
 
-@with_traps
+@with_basics
 @pytest.mark.parametrize("case", ["no_gather", "no_scaling"])
-def test_the_comparison_notices_a_broken_step(traps, case):
+def test_the_comparison_notices_a_broken_step(basics, case):
     # The last two entries are the losses, which say nothing of the gradient.
     with pytest.raises(AssertionError):
-        assert_equal(traps[2][case][:-2], traps[1]["plain"][:-2])
+        assert_equal(basics[2][case][:-2], basics[1]["plain"][:-2])
 
 
-@with_traps
-def test_each_replica_has_its_own_dropout(traps):
-    assert len(np.unique(traps[2]["dropout"], axis=0)) == 8
+@with_basics
+def test_each_replica_has_its_own_dropout(basics):
+    assert len(np.unique(basics[2]["dropout"], axis=0)) == 8
 
 
-@with_traps
-def test_what_keras_cannot_replicate_is_refused(traps):
-    accumulation, activity, weight_penalty = traps[2]["refused"]
+@with_basics
+def test_what_keras_cannot_replicate_is_refused(basics):
+    accumulation, activity, weight_penalty = basics[2]["refused"]
     assert "gradient_accumulation_steps=2" in accumulation
     assert "activity_regularizer" in activity
     assert not weight_penalty
 
 
-@with_traps
-def test_a_second_strategy_is_named_with_the_remedy(traps):
-    assert "make one strategy" in str(traps[2]["second"])
+@pytest.mark.slow
+@with_everything
+def test_a_second_strategy_is_named_with_the_remedy(everything):
+    assert "make one strategy" in str(everything[2]["second"])
 
 
 @pytest.mark.slow
@@ -108,8 +107,9 @@ for width in (8, 4):
 
 
 @pytest.mark.slow
+@with_everything
 def test_two_workers_equal_one_device(tmp_path):
-    expected = train(tmp_path, {1: ON_WORKERS})[1]
+    expected = steps.on_one_device(ON_WORKERS)
     workers = [
         parts.program("steps", tmp_path / f"worker{index}.npz", 2, *ON_WORKERS, TF_CONFIG=config)
         for index, config in enumerate(parts.two_workers())

@@ -42,6 +42,7 @@ def test_micro_batches_compile():
     np.testing.assert_allclose(*found, atol=2e-4)
 
 
+@pytest.mark.slow
 def test_ldreg_takes_a_short_batch_and_then_another_batch_size():
     model = parts.model(regularizers=[kssl.regularizers.LDReg()], jit_compile=True)
     views = tf.data.Dataset.from_tensor_slices(parts.views(22))

@@ -52,6 +52,7 @@ def test_a_few_labels_do_not_hide_a_collapse():
     assert "knn" in monitor.checks[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("head", ["nonneg", "topk", "quantized", "reweight"])
 def test_healthy_heads_raise_no_warning(head):

@@ -1,4 +1,4 @@
-"""Stores the last two checkpoints of tiny runs with each kind of state. Run it once per format.
+"""Stores the checkpoint before the last, of tiny runs with each kind of state. Run it once per format.
 
 Usage: python -m tests.compatibility.store_checkpoints FOLDER
 """
@@ -14,7 +14,7 @@ from tests import parts
 RUNS = {
     "byol": {"optimizer": "adamw", "precision": "mixed_float16", "projector": "nonneg"},
     "simsiam": {"optimizer": {"type": "sgd", "momentum": 0.9}, "regularizer": "bottleneck"},
-    "supervised": {"optimizer": "lars"},
+    "supervised": {"optimizer": "lars", "method.num_classes": 10},
     "mae": {},
 }
 
@@ -26,7 +26,9 @@ def main(folder):
                 method, steps=3, checkpoint_seconds=0, monitor_every=1, **changes
             )
             kssl.runs.train(out=scratch, settings=settings)
-            shutil.copytree(Path(scratch, "checkpoint"), folder / method / "checkpoint")
+            (folder / method / "checkpoint").mkdir(parents=True)
+            shutil.copy(min(Path(scratch).glob("checkpoint/*")), folder / method / "checkpoint")
+            shutil.copy(Path(scratch, "metrics.jsonl"), folder / method)
             shutil.copy(Path(scratch, "config.toml"), folder / method)
 
 

@@ -70,8 +70,7 @@ def test_format_1_gives_each_array_the_name_that_format_2_has_for_it(method):
 @pytest.mark.parametrize(("version", "method"), [("format_1", "byol"), ("format_2", "supervised")])
 def test_a_stored_checkpoint_resumes_to_the_stored_end(version, method, tmp_path):
     run = shutil.copytree(CHECKPOINTS / version / method, tmp_path / "run")
-    expected = _checkpoint.read(run).state.history[-1]
-    max(run.glob("checkpoint/*")).unlink()
+    (expected,) = parts.log_of(run)
     kssl.runs.resume(run)
     assert parts.log_of(run)[-1]["loss"] == pytest.approx(expected["loss"], rel=1e-2)
     assert _checkpoint.read(run).format == 2

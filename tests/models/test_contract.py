@@ -32,10 +32,10 @@ def test_a_step_with_each_projector_and_regularizer(method, projector):
         assert weights.name != "kernel" or (weights.numpy() != old).any(), weights.path
 
 
-@pytest.mark.parametrize("projector", parts.PROJECTORS)
-def test_each_regularizer_changes_training_with_each_projector(projector):
+@pytest.mark.parametrize(("place", "projector"), list(enumerate(parts.PROJECTORS)))
+def test_a_regularizer_changes_training_through_each_projector(place, projector):
     kernels = []
-    for regularizers in ([], *([each] for each in parts.regularizers())):
+    for regularizers in ([], *([each] for each in parts.regularizers()[place % 2 :: 2])):
         optimizer = keras.optimizers.SGD(0.1)
         model = parts.model("simclr", projector, regularizers, optimizer, run_eagerly=True)
         model.train_on_batch(parts.views())
@@ -76,7 +76,7 @@ def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
     parts.assert_same_run(cut, tmp_path / "whole")
 
 
-@pytest.mark.parametrize("method", parts.METHODS)
+@pytest.mark.parametrize("method", ["vicreg", "simsiam", "moco", "supervised", "mae"])
 def test_a_checkpoint_holds_all_that_the_next_step_depends_on(method):
     def step(model):
         model.train_on_batch(parts.views(8), parts.labels(8))

@@ -42,7 +42,7 @@ class Loader(keras.utils.PyDataset):
     ],
 )
 def test_every_kind_of_input_trains_to_the_end_of_the_schedule(arguments):
-    model = parts.model(run_eagerly=True)
+    model = parts.model(optimizer=keras.optimizers.SGD(), run_eagerly=True)
     given = arguments(parts.images(), parts.labels())
     history = model.fit(**given, epochs=2, verbose=0).history
     validated = any(key.startswith("validation") for key in given)
@@ -200,7 +200,7 @@ def test_views_may_differ_in_size_and_come_from_any_layer():
 
 def test_a_backbone_loads_in_plain_keras(tmp_path):
     model = models.SimCLR(kssl.backbones.ConvNet(parts.SHAPE, filters=4, strides=2, units=8))
-    model.compile()
+    model.compile(run_eagerly=True)
     model.fit(parts.images(), verbose=0)
     model.backbone.save(tmp_path / "backbone.keras")
     code = (

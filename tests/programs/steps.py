@@ -5,6 +5,7 @@ collective breaks all later ones.
 """
 
 import contextlib
+import functools
 import os
 import sys
 import tempfile
@@ -37,22 +38,30 @@ def changes(model, x=None, **options):
     return np.concatenate([*moved, history["loss"]])
 
 
+def replica_count():
+    if keras.backend.backend() != "tensorflow":
+        return None
+    import tensorflow as tf
+
+    return tf.distribute.get_strategy().num_replicas_in_sync
+
+
 def method(name):
     # Tracing a step for each replica is slow, so the others run eagerly.
-    eager = name not in ("simclr", "moco", "mae") or sys.argv[2] == "4"
+    eager = name not in ("moco", "mae") or replica_count() != 2
     eager = eager and keras.backend.backend() != "jax"
     model = parts.model(name, "mlp", parts.regularizers(), sgd(), run_eagerly=eager)
     # A second step shows the effect of the teacher and the queue.
     return changes(model, epochs=2 if hasattr(model, "teacher") else 1)
 
 
-def plain():
-    return changes(parts.model(optimizer=sgd()))
+def plain(**options):
+    return changes(parts.model(optimizer=sgd(), **options))
 
 
 def without(name):
     with mock.patch.object(backend, name, lambda x: x):
-        return plain()
+        return plain(run_eagerly=True)
 
 
 def keras_loss():
@@ -112,18 +121,15 @@ def streamed():
 
 
 def saved():
-    """The first process to get here writes an encoder, and all run it."""
-    path = Path(sys.argv[1]).with_name("encoder.keras")
-    if not path.exists():
-        parts.model(projector="stack").encoder.save(path)
-    return keras.saving.load_model(path).predict(parts.images(), verbose=0)["head_1"]
+    """An encoder that TensorFlow wrote."""
+    encoder = keras.saving.load_model(parts.ROOT / "tests/compatibility/format_1/encoder.keras")
+    return encoder.predict(parts.images(4, (28, 28, 1)), verbose=0)["head_1"]
 
 
 def in_parts(name, size, count=14, **options):
     """With one replica the reference is the whole batch, so it also checks the micro-batches."""
-    is_reference = sys.argv[2] == "1" and keras.backend.backend() == "tensorflow"
-    options |= {"run_eagerly": True} if is_reference else {"micro_batch_size": size}
-    model = parts.norm_free(name, parts.regularizers(), **options)
+    options |= {"run_eagerly": True} if replica_count() == 1 else {"micro_batch_size": size}
+    model = parts.norm_free(name, [kssl.regularizers.LDReg(0.1, k=4)], **options)
     return changes(model, parts.images(count))
 
 
@@ -167,6 +173,16 @@ CASES = {
 }
 
 
+@functools.cache
+def run(name):
+    return CASES[name]() if name in CASES else method(name)
+
+
+def on_one_device(names):
+    """In the calling process, which keeps the results for other tests."""
+    return {name: run(name) for name in names}
+
+
 def scope(replicas):
     if keras.backend.backend() != "tensorflow":
         assert "tensorflow" not in sys.modules
@@ -192,6 +208,6 @@ def scope(replicas):
 if __name__ == "__main__":
     out, replicas, *names = sys.argv[1:]
     with scope(int(replicas)):
-        found = {x: CASES[x]() if x in CASES else method(x) for x in names if x != "second"}
+        found = {x: run(x) for x in names if x != "second"}
     # Last, because nothing can follow a failed collective.
     np.savez(out, **found, **({"second": second_strategy()} if "second" in names else {}))

@@ -17,6 +17,7 @@ def continued(source, **changes):
     return {**settings, "data": source.parent / "photos", **changes}
 
 
+@pytest.mark.slow
 def test_a_destructive_rate_is_called_worse_and_the_start_is_best(tmp_path):
     sample, trained = kssl.data.load(image_size=8), tmp_path / "start"
     np.savez(tmp_path / "a.npz", x_train=sample.x_train[:600], y_train=sample.y_train[:600])

@@ -31,7 +31,7 @@ def newest(run):
     return max((run / "checkpoint").glob("step-*"))
 
 
-@pytest.mark.parametrize("fate", ["kill", "kill_in_write"])
+@pytest.mark.parametrize("fate", [pytest.param("kill", marks=pytest.mark.slow), "kill_in_write"])
 def test_after_sigkill(whole, tmp_path, fate):
     run = tmp_path / "run"
     parts.finish(parts.program("run", parts.npz(tmp_path), run, json.dumps(SETTINGS), fate), -9)
@@ -41,8 +41,10 @@ def test_after_sigkill(whole, tmp_path, fate):
     assert not list(run.rglob(".partial*"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_the_step_in_progress(whole, tmp_path, number):
+def test_ctrl_c_saves_the_step_in_progress(whole, tmp_path):
+    """The test of the command line sends SIGTERM."""
+    number = signal.SIGINT
+
     def send(progress):
         if progress.step == 6:
             os.kill(os.getpid(), number)

@@ -40,7 +40,7 @@ def test_of_two_embeds_the_second_is_refused(trained, tmp_path):
 
     rows, _ = runs.embed(trained, None, out, progress=rival)
     assert tried
-    assert (len(out.read_text().splitlines()), os.listdir(tmp_path)) == (rows + 1, ["a.csv"])
+    assert (len(out.read_text().splitlines()), list(tmp_path.iterdir())) == (rows + 1, [out])
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_of_two_embeds_the_second_is_refused(trained, tmp_path):
 def test_so_is_every_other_job(trained, tmp_path, name, job):
     with locks.exclusive(tmp_path / name), pytest.raises(FileExistsError, match=TAKEN):
         job(trained, tmp_path / name)
-    assert not os.listdir(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_so_is_a_sweep_under_another_name_of_the_folder(tmp_path):
@@ -93,4 +93,4 @@ def test_after_a_full_disk_at_the_start_the_advice_works(good_writes, tmp_path, 
         # The last release left this behind.
         (run / "checkpoint").mkdir(parents=True)
         runs.train(data, run, settings=settings)
-    assert {"environment.json", "report.html"} < set(os.listdir(run))
+    assert {"environment.json", "report.html"} < {path.name for path in run.iterdir()}

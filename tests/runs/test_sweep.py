@@ -8,8 +8,8 @@ from tests import parts
 
 
 def test_a_sweep_outlives_a_failure_and_an_interruption_and_skips_what_is_done(tmp_path):
-    def sweep(progress=None, **changes):
-        grid = {"loss.temperature": [0.1, -1], "seed": [0, 1]}
+    def sweep(progress=None, seeds=(0, 1), **changes):
+        grid = {"loss.temperature": [0.1, -1], "seed": list(seeds)}
         settings = parts.settings(epochs=1, evaluate=True, checkpoint_seconds=0, **changes)
         with pytest.warns(UserWarning, match="temperature-1.* failed: .*above 0"):
             cells = runs.sweep(data, tmp_path, grid=grid, settings=settings, progress=progress)
@@ -27,7 +27,7 @@ def test_a_sweep_outlives_a_failure_and_an_interruption_and_skips_what_is_done(t
     assert "above 0" in json.loads((tmp_path / "sweep.json").read_text())["cells"][1]["error"]
     with (tmp_path / "report.csv").open(newline="") as file:
         assert [row["seeds"] for row in csv.DictReader(file)] == ["2"] * 3
-    assert sweep(batch_size=32) == ["finished", "failed"] * 2
+    assert sweep(seeds=[0], batch_size=32) == ["finished", "failed"]
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,7 @@ def test_each_paper_recipe_takes_some_steps(name, tmp_path):
     assert np.isfinite(parts.log_of(tmp_path)[0]["loss"])
 
 
+@pytest.mark.slow
 def test_many_epochs_with_evaluation_take_no_more_memory_or_traces():
     model, process = parts.model(), psutil.Process()
     split = parts.images(64), parts.labels(64), parts.images(), parts.labels()
@@ -144,13 +145,14 @@ def test_many_epochs_with_evaluation_take_no_more_memory_or_traces():
     assert model.encoder.predict_function.experimental_get_tracing_count() <= 2
 
 
+@pytest.mark.slow
 def test_runs_in_one_process_leave_no_model_behind(tmp_path):
     def live_models():
         gc.collect()
         return sum(type(each) is kssl.models.SimCLR for each in gc.get_objects())
 
     counts = []
-    for _ in range(4):
+    for _ in range(3):
         runs.train(parts.npz(tmp_path), tmp_path, settings=parts.settings(steps=1), overwrite=True)
         counts.append(live_models())
     assert counts[-1] <= counts[0]

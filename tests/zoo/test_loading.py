@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import keras_ssl as kssl
 from keras_ssl import zoo
+from keras_ssl.zoo import _loading
 from tests import parts
 from tests.zoo import editing
 
@@ -158,3 +159,14 @@ def test_code_in_a_file_is_refused_even_if_keras_would_run_it(tmp_path):
         keras.backend.clear_session(free_memory=False)
     with pytest.raises(ValueError, match="unsafe"):
         keras.saving.load_model(path)
+
+
+def test_a_size_is_read_from_a_format_1_name_and_otherwise_assumed_aloud(tmp_path):
+    def size(name):
+        images = keras.Input((None, None, 3), name=name)
+        keras.Model(images, keras.layers.Conv2D(2, 1)(images)).save(tmp_path / "a.keras")
+        return _loading.load_as_trained(tmp_path / "a.keras").input_shape[1:3]
+
+    assert size("images_usually_8x12") == (8, 12)
+    with pytest.warns(UserWarning, match="112x112 is assumed"):
+        assert size("images") == (112, 112)
