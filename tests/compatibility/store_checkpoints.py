@@ -1,4 +1,4 @@
-"""Stores the checkpoint before the last, of tiny runs with each kind of state. Run it once per format.
+"""Stores a checkpoint from inside a tiny run, for each kind of state. Run it once per format.
 
 Usage: python -m tests.compatibility.store_checkpoints FOLDER
 """
