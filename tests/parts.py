@@ -77,6 +77,8 @@ METHODS = {
     "supervised": ("Supervised", {"num_classes": 4}),
     "mae": ("MAE", {"decoder_units": 16}),
 }
+# One name for each class.
+CLASSES = [name for name in METHODS if name not in ("spectral", "moco_v3")]
 
 
 def model(method="simclr", projector="mlp", regularizers=(), optimizer=None, **compile_options):

@@ -36,7 +36,9 @@ def pictures(notebook):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_it_runs_and_draws_what_is_stored(path, tmp_path):
+def test_it_runs_and_draws_what_is_stored(path, tmp_path, monkeypatch):
+    # Whether methods learn is tested elsewhere.
+    monkeypatch.setenv("KERAS_MAX_STEPS_PER_EPOCH", "2")
     stored = nbformat.read(path, 4)
     counts = [cell.execution_count for cell in code_cells(stored)]
     assert counts == list(range(1, len(counts) + 1))

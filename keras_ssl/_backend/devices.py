@@ -4,7 +4,7 @@ import collections
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -26,6 +26,10 @@ class Devices:
 
     def fitting(self) -> contextlib.AbstractContextManager[Any]:
         """Surrounds `fit`."""
+        return contextlib.nullcontext()
+
+    def aside(self) -> contextlib.AbstractContextManager[Any]:
+        """Inside `fitting`, surrounds the use of a model that was made outside `scope`."""
         return contextlib.nullcontext()
 
     def largest(self, *values: float) -> list[float]:
@@ -100,6 +104,15 @@ class JaxDevices(Devices):
         return super().scope() if self._distribution is None else self._distribution.scope()
 
     fitting = scope
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        current = keras.distribution.distribution()
+        keras.distribution.set_distribution(None)
+        try:
+            yield
+        finally:
+            keras.distribution.set_distribution(current)
 
     def check_batch_size(self, size: int) -> None:
         with self.scope():

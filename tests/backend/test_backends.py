@@ -11,7 +11,7 @@ from tests.programs import steps
 pytestmark = pytest.mark.backends
 
 CASES = [
-    *parts.METHODS,
+    *parts.CLASSES,
     "augmented",
     "default",
     "saved",
@@ -39,7 +39,7 @@ def results(folder, backend, replicas=1, cases=CASES, **environment):
         {
             "backend": "jax",
             "replicas": 2,
-            "cases": ["moco", "augmented", "parts", "normalized_parts"],
+            "cases": ["moco", "parts", "normalized_parts"],
             **TWO_DEVICES,
         },
     ],

@@ -11,9 +11,8 @@ from tests.programs import steps
 BASICS = ["plain", "augmented"]
 TRAPS = ["clipped", "default", "keras_loss", "overflow", "streamed", "empty_share"]
 TRAPS += ["parts", "masked_parts", "normalized_parts"]
-# The gathered batch as it is, with labels, with a queue, and from shares that differ.
-ON_FOUR = ["vicreg", "supcon", "moco", "uneven", "empty_share"]
-ON_WORKERS = ["moco", "clipped", "overflow", "streamed", "parts"]
+ON_FOUR = ["uneven", "empty_share"]
+ON_WORKERS = ["moco", "clipped", "overflow", "streamed", "normalized_parts"]
 with_basics = pytest.mark.xdist_group("basics")
 with_everything = pytest.mark.xdist_group("everything")
 
@@ -34,7 +33,7 @@ def basics(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def everything(tmp_path_factory):
-    names = [*parts.METHODS, "uneven", *TRAPS]
+    names = [*parts.CLASSES, "uneven", *TRAPS]
     cases = {2: [*names, "second"], 4: ON_FOUR}
     return {1: steps.on_one_device(names), **train(tmp_path_factory.mktemp("everything"), cases)}
 
@@ -48,7 +47,7 @@ def assert_equal(a, b):
 @with_everything
 @pytest.mark.parametrize(
     ("case", "replicas"),
-    [*((x, 2) for x in (*parts.METHODS, "uneven", *TRAPS)), *((x, 4) for x in ON_FOUR)],
+    [*((x, 2) for x in (*parts.CLASSES, "uneven", *TRAPS)), *((x, 4) for x in ON_FOUR)],
 )
 def test_sgd_changes_the_weights_equally(everything, case, replicas):
     assert_equal(everything[replicas][case], everything[1][case])

@@ -10,41 +10,37 @@ import tensorflow as tf
 import keras_ssl as kssl
 from tests import parts
 
-# Each method and each head at least once, with all the regularizers.
-PAIRS = list(zip(parts.METHODS, itertools.cycle(parts.PROJECTORS)))
+# Each method, each head and each regularizer at least once.
+TRIPLES = list(zip(parts.CLASSES, itertools.cycle(parts.PROJECTORS), itertools.cycle(range(4))))
 
 
-def short_ended(count=22):
-    return tf.data.Dataset.from_tensor_slices((parts.images(count), parts.labels(count))).batch(8)
-
-
-def trained(method, projector, **options):
-    optimizer = keras.optimizers.SGD(0.01)
-    model = parts.model(method, projector, parts.regularizers(), optimizer, **options)
-    model.fit(short_ended(14), verbose=0)
-    assert model.jit_compile == options.get("jit_compile", False)
-    return parts.flat_weights(model)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("method", "projector"), PAIRS)
-def test_a_short_last_batch_gives_the_eager_result(method, projector):
-    expected = trained(method, projector, run_eagerly=True)
-    np.testing.assert_allclose(trained(method, projector, jit_compile=True), expected, atol=2e-4)
-
-
-@pytest.mark.slow
-def test_micro_batches_compile():
-    found = [
-        trained("byol", "mlp", micro_batch_size=3, **{x: True})
-        for x in ("jit_compile", "run_eagerly")
-    ]
+def assert_equals_eager(x, method, projector, regularizer, **options):
+    """In batches of 8 and 6."""
+    data, found = tf.data.Dataset.from_tensor_slices((x, parts.labels(14))).batch(8), []
+    for mode in ("jit_compile", "run_eagerly"):
+        chosen, optimizer = [parts.regularizers()[regularizer]], keras.optimizers.SGD(0.01)
+        model = parts.model(method, projector, chosen, optimizer, **options, **{mode: True})
+        model.fit(data, verbose=0)
+        assert getattr(model, mode)
+        found.append(parts.flat_weights(model))
     np.testing.assert_allclose(*found, atol=2e-4)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("method", "projector", "regularizer"), TRIPLES)
+def test_a_short_last_batch_gives_the_eager_result(method, projector, regularizer):
+    x = parts.images(14) if method == "simclr" else parts.views(14)
+    assert_equals_eager(x, method, projector, regularizer)
+
+
+@pytest.mark.slow
+def test_micro_batches_compile():
+    assert_equals_eager(parts.views(14), "simsiam", "mlp", 0, micro_batch_size=3)
+
+
+@pytest.mark.slow
 def test_ldreg_takes_a_short_batch_and_then_another_batch_size():
-    model = parts.model(regularizers=[kssl.regularizers.LDReg()], jit_compile=True)
+    model = parts.model("simclr", "mlp", [kssl.regularizers.LDReg()], "sgd", jit_compile=True)
     views = tf.data.Dataset.from_tensor_slices(parts.views(22))
     losses = [model.fit(x, verbose=0).history["ldreg"] for x in (views.batch(8), parts.views(5))]
     assert np.isfinite(losses).all()

@@ -70,7 +70,10 @@ def test_the_loss_scale_is_restored(tmp_path):
 
 @pytest.mark.slow
 def test_two_workers_resume_after_one_was_killed_or_told_to_stop(tmp_path):
-    data, settings = parts.npz(tmp_path), json.dumps({**SETTINGS, "epochs": 2, "regularizer": []})
+    data, settings = (
+        parts.npz(tmp_path),
+        json.dumps({**SETTINGS, "optimizer": "sgd", "regularizer": []}),
+    )
 
     def start(folders, fates):
         return [

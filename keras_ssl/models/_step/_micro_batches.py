@@ -63,10 +63,12 @@ class _Parts:
     def __init__(self, model: keras.Model, images: Tensor, size: int, training: bool) -> None:
         self._model, self._size, self._training = model, size, training
         self._count = ops.shape(images)[0]
-        self._full = larger(self._count - 1, 0) // size
-        self._last = ops.arange(self._count - self._full * size, dtype="int32") + self._full * size
+        # Not all layers can take no rows, so an empty share runs on one that counts for nothing.
+        self._length = larger(self._count, 1)
+        self._full = (self._length - 1) // size
+        self._last = ops.arange(self._length - self._full * size, dtype="int32") + self._full * size
         self._first_row = backend.first_row(images)
-        self._views_of = self._view_maker(images)
+        self._views_of = self._view_maker(self._never_empty(images))
         self._state = [v for v in model.non_trainable_variables if not _views.is_random_state(v)]
         # By place in `_state`: how far each part would move the variable, times its rows.
         self._moves: dict[int, Tensor] = {}
@@ -79,7 +81,7 @@ class _Parts:
                 before = [variable.value for variable in self._state]
                 embedded = self._embed(index, rows)
                 after = [variable.value for variable in self._state]
-            weight = ops.cast(ops.shape(rows)[0], "float32")
+            weight = ops.sum(ops.cast(rows < self._count, "float32"))
             return embedded, {
                 place: ops.cast(new - old, "float32") * weight
                 for place, (old, new) in enumerate(zip(before, after, strict=True))
@@ -103,13 +105,13 @@ class _Parts:
             return ops.concatenate([room, x])
 
         last, moves = run(self._full, self._last)
-        start = tree.map_structure(padded, last), tree.map_structure(self._unless_empty, moves)
+        start = tree.map_structure(padded, last), moves
         embedded, self._moves = backend.repeat(self._full, add_part, start)
-        return embedded
+        return tree.map_structure(lambda x: x[: self._count], embedded)
 
     def pull_back(self, of_outputs: list[Tensor | None]) -> list[Tensor | None]:
         """The weights' gradients, from those of the flattened outputs."""
-        given = {i: ops.convert_to_tensor(g) for i, g in enumerate(of_outputs) if g is not None}
+        given = {i: self._never_empty(g) for i, g in enumerate(of_outputs) if g is not None}
 
         def run(index: Tensor, rows: Tensor) -> dict[int, Tensor]:
             def objective(_: list[Tensor]) -> tuple[Tensor, None]:
@@ -127,8 +129,7 @@ class _Parts:
         def add_part(index: Tensor, total: dict[int, Tensor]) -> dict[int, Tensor]:
             return {place: total[place] + g for place, g in run(index, self._rows(index)).items()}
 
-        start = tree.map_structure(self._unless_empty, run(self._full, self._last))
-        total = backend.repeat(self._full, add_part, start)
+        total = backend.repeat(self._full, add_part, run(self._full, self._last))
         return [total.get(place) for place in range(len(self._model.trainable_variables))]
 
     def move_statistics(self) -> None:
@@ -164,13 +165,11 @@ class _Parts:
             views = model._views_of(images)
         return lambda rows: [_take(view, rows) for view in views]
 
-    def _unless_empty(self, x: Tensor) -> Tensor:
-        """Batch norm of no rows is not a number."""
-        return (
-            x
-            if isinstance(self._count, int) and self._count
-            else ops.where(self._count > 0, x, 0.0)
-        )
+    def _never_empty(self, x: Tensor) -> Tensor:
+        x = ops.convert_to_tensor(x, sparse=False)
+        if isinstance(self._count, int) and self._count:
+            return x
+        return ops.concatenate([x, ops.zeros((self._length - self._count, *x.shape[1:]), x.dtype)])
 
 
 def _take(x: Tensor, rows: Tensor) -> Tensor:

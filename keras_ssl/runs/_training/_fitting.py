@@ -76,9 +76,7 @@ class Training:
         self._board = Board(folder / run_folder.TENSORBOARD) if recipe["tensorboard"] else None
         self._monitor = None
         if devices.is_chief and recipe["monitor_every"]:
-            self._monitor = RunMonitor(
-                self._subject, model.loss, state, self._stopwatch, self._board
-            )
+            self._monitor = RunMonitor(self.run, self._subject, self._stopwatch, self._board)
             self._monitor.best_weights = best
 
     def steps_within(self, seconds: float) -> int:

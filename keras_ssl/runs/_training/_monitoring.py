@@ -9,7 +9,7 @@ from keras_ssl._base import run_folder
 from keras_ssl.callbacks import Monitor
 from keras_ssl.callbacks.internal import Board, Probe, Sample, create_probe, labelled_sample
 from keras_ssl.data.internal import checksum
-from keras_ssl.runs._training._state import State
+from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._stopwatch import MONITOR, Stopwatch
 from keras_ssl.runs._training._subjects import Subject
 
@@ -21,9 +21,9 @@ class RunMonitor(Monitor):
     """
 
     def __init__(
-        self, subject: Subject, loss: Any, state: State, stopwatch: Stopwatch, board: Board | None
+        self, run: Run, subject: Subject, stopwatch: Stopwatch, board: Board | None
     ) -> None:
-        inputs, every = subject.inputs, state.recipe["monitor_every"]
+        inputs, every = subject.inputs, run.state.recipe["monitor_every"]
         images = inputs.images.x_train
         # A larger set has longer epochs, which pay for a more exact check.
         most = int(np.clip(len(images) // 20, 512, 4096))
@@ -31,18 +31,16 @@ class RunMonitor(Monitor):
         super().__init__(
             images, every=1 if self._is_paced else every, tap=subject.tap, samples=most
         )
-        self._subject, self._state, self._stopwatch, self._run_board = (
-            subject,
-            state,
-            stopwatch,
-            board,
-        )
+        self._state, self._devices, self._subject = run.state, run.devices, subject
+        self._stopwatch, self._run_board = stopwatch, board
         self.best_weights = subject.initial_weights
         scored = inputs.scored
         labelled = None if scored is None else labelled_sample(scored.x_train, scored.y_train, most)
         self._identity = sum(map(checksum, labelled or ()))
         sample = Sample.of(images, labelled, most).mapped(subject.mapped)
-        self._probe = create_probe(subject.observer, loss, sample, self.tap, subject.views())
+        self._probe = create_probe(
+            subject.observer, run.model.loss, sample, self.tap, subject.views()
+        )
 
     def _create_probe(self) -> Probe:
         return self._probe
@@ -77,8 +75,9 @@ class RunMonitor(Monitor):
             return self._check_weights(self._step(), self.model.encoder.get_weights())
 
     def _check_weights(self, step: int, weights: list[np.ndarray]) -> dict[str, float]:
-        self._subject.encoder.set_weights(weights)
-        return self._check(step, self._subject.encoder)
+        with self._devices.aside():
+            self._subject.encoder.set_weights(weights)
+            return self._check(step, self._subject.encoder)
 
     def _note_best(self, step: int, encoder: keras.Model) -> None:
         self._state.best_step, self.best_weights = step, encoder.get_weights()
