@@ -3,7 +3,7 @@
 import itertools
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -91,7 +91,7 @@ def score_taps(
 
 
 def _probed(
-    splits: dict[str, tuple[np.ndarray, ...]], metrics: Sequence[str]
+    splits: Mapping[str, tuple[np.ndarray, ...]], metrics: Sequence[str]
 ) -> list[dict[str, Any]]:
     def row(tap: str, metric: str) -> dict[str, Any]:
         return {"tap": tap, "metric": metric, "value": _METRICS[metric](*splits[tap])}

@@ -75,6 +75,18 @@ def test_auto_goes_on_without_xla_and_loses_no_batch():
         fit_with(BeyondXla(), jit_compile=True)
 
 
+@pytest.mark.usefixtures("as_on_a_gpu")
+def test_an_error_in_the_data_does_not_pass_for_one_of_xla():
+    def checked(number):
+        with tf.control_dependencies([tf.debugging.assert_less(number, 1, message="corrupt")]):
+            return tf.identity(parts.views(4))
+
+    model = parts.model(optimizer="sgd")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="corrupt"):
+        model.fit(tf.data.Dataset.from_tensor_slices([0, 1, 0]).map(checked), verbose=0)
+    assert model.jit_compile
+
+
 @pytest.mark.extras
 @pytest.mark.usefixtures("as_on_a_gpu")
 def test_a_keras_cv_crop_trains():

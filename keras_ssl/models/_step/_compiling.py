@@ -19,7 +19,9 @@ def with_fallback(
 
     def function(*args: Any) -> Any:
         *state, batches = args
-        first_try, second_try = itertools.tee(batches)
+        look, first_try, second_try = itertools.tee(batches, 3)
+        # An error in the data is of the same type as XLA's, and must not pass for one.
+        next(look)
         try:
             return compiled(*state, first_try)
         except backend.compile_errors:
