@@ -15,6 +15,7 @@ from keras_ssl._maths import Tensor
 Step = Callable[[Any], dict[str, Tensor]]
 # From a list of tensors to a number to differentiate, and any tensors beside it.
 Objective = Callable[[list[Tensor]], tuple[Tensor, Any]]
+Function = Callable[..., Any]
 
 BATCHES_AHEAD = 2
 
@@ -66,6 +67,17 @@ class Backend:
         """`state = body(index, state)`, one pass after another, so that they share memory."""
         for index in range(count):
             state = body(index, state)
+        return state
+
+    def reduce(self, count: int, function: Function, start: Function, add: Function) -> Any:
+        """`state = add(state, index, function(index))`, as in `repeat`, at least once.
+
+        `start` makes the first state from the shapes of a result, and must not read its values.
+        """
+        result = function(0)
+        state = add(start(result), 0, result)
+        for index in range(1, count):
+            state = add(state, index, function(index))
         return state
 
     def scope(self, model: keras.Model) -> contextlib.AbstractContextManager[Any]:

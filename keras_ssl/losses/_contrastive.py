@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
+from keras_ssl.losses import _partition
 from keras_ssl.losses._base import BatchLoss
 
 
@@ -14,11 +15,6 @@ class _TemperatureLoss(BatchLoss):
     def __init__(self, temperature: float, name: str) -> None:
         super().__init__(name)
         self.temperature = checks.positive("temperature", temperature)
-
-    def _logits(self, unit: Tensor) -> Tensor:
-        """Scaled cosines between rows, with each row's own entry out of the running."""
-        logits = rows.inner(unit / self.temperature, unit)
-        return logits - 1e9 * ops.cast(rows.identity(unit), unit.dtype)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "temperature": self.temperature}
@@ -46,8 +42,8 @@ class NTXent(_TemperatureLoss):
     def terms(self, z1: Tensor, z2: Tensor) -> dict[str, Tensor]:
         z1, z2 = map(rows.normalize, self._pair(z1, z2))
         positive = ops.mean(ops.sum(z1 * z2, axis=1)) / self.temperature
-        logits = self._logits(ops.concatenate([z1, z2]))
-        return {self.name: ops.mean(ops.logsumexp(logits, axis=1)) - positive}
+        spread = _partition.mean_log_partition(ops.concatenate([z1, z2]), self.temperature)
+        return {self.name: spread - positive}
 
 
 @keras.saving.register_keras_serializable("keras_ssl.losses")
@@ -88,7 +84,7 @@ class SupCon(_TemperatureLoss):
         labels = ops.where(labels < 0, -1 - ops.arange(ops.shape(z1)[0], dtype="int32"), labels)
         labels = ops.concatenate([labels, labels])
         unit = rows.normalize(ops.concatenate([z1, z2]))
-        logits = self._logits(unit)
+        logits = _partition.logits(unit, self.temperature)
         same = ops.equal(labels[:, None], labels[None, :]) & ~rows.identity(unit)
         positives = ops.cast(same, unit.dtype)
         positive = ops.sum(positives * logits, axis=1) / ops.sum(positives, axis=1)

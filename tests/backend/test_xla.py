@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import keras_ssl as kssl
+from keras_ssl.losses import _partition
 from tests import parts
 
 # Each method, each head and each regularizer at least once.
@@ -35,7 +36,14 @@ def test_a_short_last_batch_gives_the_eager_result(method, projector, regularize
 
 @pytest.mark.slow
 def test_micro_batches_compile():
-    assert_equals_eager(parts.views(14), "simsiam", "mlp", 0, micro_batch_size=3)
+    assert_equals_eager(parts.views(14), "simsiam", "mlp", 0, micro_batch_size=4)
+
+
+@pytest.mark.slow
+def test_the_loss_of_a_large_batch_compiles(monkeypatch):
+    monkeypatch.setattr(_partition, "_MOST_ROWS_AT_ONCE", 8)
+    monkeypatch.setattr(_partition, "_BLOCK", 8)
+    assert_equals_eager(parts.views(14), "simclr", "none", 3)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from keras import ops
 from scipy.special import logsumexp
 
 from keras_ssl import activations, losses
+from keras_ssl.losses import _partition
 from tests.gradients import value_and_gradients
 
 LOSSES = [
@@ -111,3 +112,14 @@ def test_supcon_with_one_class_and_identical_rows_is_at_chance():
 def test_a_bad_temperature_is_refused(temperature):
     with pytest.raises(ValueError, match="`temperature` must be a number above 0"):
         losses.NTXent(temperature)
+
+
+@pytest.mark.parametrize("count", [8, 11])
+def test_a_large_batch_in_blocks_has_the_same_value_and_gradient(count, monkeypatch):
+    z1, z2 = np.random.default_rng(count).normal(size=(2, count, 5)).astype("float32")
+    value, gradients = value_and_gradients(losses.NTXent(), z1, z2)
+    monkeypatch.setattr(_partition, "_MOST_ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(_partition, "_BLOCK", 4)
+    found = value_and_gradients(losses.NTXent(), z1, z2)
+    assert found[0] == pytest.approx(value, rel=1e-5)
+    np.testing.assert_allclose(found[1], gradients, atol=1e-6)

@@ -38,8 +38,12 @@ def test_so_does_a_traced_step_on_batches_of_changing_size():
     assert_agree(update(model, data), whole)
 
 
-def test_a_micro_batch_may_be_one_image():
-    models = [parts.norm_free(run_eagerly=True, micro_batch_size=size) for size in (1, None)]
+@pytest.mark.parametrize("eager", [True, False])
+def test_a_micro_batch_may_be_one_image(eager):
+    models = (
+        parts.norm_free(run_eagerly=eager, micro_batch_size=1),
+        parts.norm_free(run_eagerly=True),
+    )
     assert_agree(*(update(model, parts.views(3)) for model in models))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import keras
 
-from keras_ssl._backend.interface import Backend, Gpu, Gradients, Objective, Step, sandbox
+from keras_ssl._backend.interface import Backend, Function, Gpu, Gradients, Objective, Step, sandbox
 from keras_ssl._maths import Tensor
 
 
@@ -47,6 +47,12 @@ class JaxBackend(Backend):
 
     def repeat(self, count: int | Tensor, body: Callable[[Any, Any], Any], state: Any) -> Any:
         return jax.lax.fori_loop(0, count, body, state)
+
+    def reduce(self, count: int, function: Function, start: Function, add: Function) -> Any:
+        # Both uses then share one trace.
+        traced = jax.jit(function)
+        state = start(jax.eval_shape(traced, 0))
+        return self.repeat(count, lambda index, state: add(state, index, traced(index)), state)
 
     def devices_per_replica(self) -> int:
         distribution = keras.distribution.distribution()

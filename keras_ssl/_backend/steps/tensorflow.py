@@ -11,7 +11,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_ssl._backend.cpu_kernels import swaps
-from keras_ssl._backend.interface import BATCHES_AHEAD, Backend, Gpu, Gradients, Objective, Step
+from keras_ssl._backend.interface import (
+    BATCHES_AHEAD,
+    Backend,
+    Function,
+    Gpu,
+    Gradients,
+    Objective,
+    Step,
+)
 from keras_ssl._maths import Tensor
 
 
@@ -62,6 +70,14 @@ class TensorFlowBackend(Backend):
             (tf.constant(0), state),
             parallel_iterations=1,
         )[1]
+
+    def reduce(self, count: int, function: Function, start: Function, add: Function) -> Any:
+        if tf.executing_eagerly():
+            return super().reduce(count, function, start, add)
+        index = tf.TensorSpec((), tf.int32)
+        traced = tf.function(function, autograph=False).get_concrete_function(index)
+        state = start(traced.structured_outputs)
+        return self.repeat(count, lambda index, state: add(state, index, traced(index)), state)
 
     def share(self, loss: Tensor) -> Tensor:
         """Every replica computes the whole loss, and the optimizer adds up their gradients."""
