@@ -9,6 +9,7 @@ from benchmarks.shared import options, processes, record
 from benchmarks.tables import goals
 
 SEED = 0
+NETWORKS = {"ConvNet": {}, "ConvNet with `max_pool`": {"max_pool": True}}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -24,14 +25,16 @@ def main() -> None:
     job = {"seed": SEED, "batch_size": given.batch_size, "steps": 1 + given.timed_steps}
     arguments = {"whole": {}, "micro": {"micro_batch_size": given.micro_batch_size}}
 
-    def measure(name: str) -> dict:
-        return processes.side(
-            "memory_side", job | {"compile": arguments[name]}, **processes.NO_CARD
-        )
+    def compare(backbone: dict) -> dict:
+        def measure(name: str) -> dict:
+            own = {"compile": arguments[name], "backbone": backbone}
+            return processes.side("memory_side", job | own, **processes.NO_CARD)
 
-    sides = processes.in_turns(measure, arguments, given.rounds)
+        return processes.in_turns(measure, arguments, given.rounds)
+
+    runs = [{"network": name, "sides": compare(each)} for name, each in NETWORKS.items()]
     setup = {**job, **arguments["micro"], "data": "generated", "precision": "float32"}
-    record.write("micro_batches", record.invocation(parser(), given), **setup, sides=sides)
+    record.write("micro_batches", record.invocation(parser(), given), **setup, runs=runs)
     print(goals.micro_batches())
 
 

@@ -46,26 +46,32 @@ def micro_batches() -> str:
     if not record.exists("micro_batches"):
         return MISSING
     x = record.read("micro_batches")
-    sides = x["sides"]["whole"], x["sides"]["micro"]
-    memory = [statistics.median(y["peak_mib"] - y["idle_mib"] for y in each) for each in sides]
-    seconds = [statistics.median(t for y in each for t in y["step_seconds"]) for each in sides]
+    rows = [row for run in x["runs"] for row in _micro_batch_rows(**run)]
+    header = [f"Batch of {x['batch_size']:,}", "Measure", "Whole"]
+    return table([*header, f"`micro_batch_size={x['micro_batch_size']}`", "Ratio", "Goal"], rows)
+
+
+def _micro_batch_rows(network: str, sides: dict) -> list[list[str]]:
+    both = sides["whole"], sides["micro"]
+    memory = [statistics.median(y["peak_mib"] - y["idle_mib"] for y in each) for each in both]
+    seconds = [statistics.median(t for y in each for t in y["step_seconds"]) for each in both]
     smaller, slower = memory[1] / memory[0], seconds[1] / seconds[0]
-    rows = [
+    return [
         [
+            network,
             "Peak MiB above idle",
             *(f"{y:,.0f}" for y in memory),
             f"{smaller:.2f}",
             f"Under {MICRO_MEMORY}: {verdict(smaller < MICRO_MEMORY)}",
         ],
         [
+            network,
             "Seconds a step",
             *(f"{y:.2f}" for y in seconds),
             f"{slower:.2f}",
             f"At most {MICRO_TIME}: {verdict(slower <= MICRO_TIME)}",
         ],
     ]
-    micro = f"`micro_batch_size={x['micro_batch_size']}`"
-    return table([f"Batch of {x['batch_size']:,}", "Whole", micro, "Ratio", "Goal"], rows)
 
 
 def versus_release() -> str:

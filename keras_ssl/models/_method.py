@@ -204,8 +204,9 @@ class Method(Trainer):
         return _views.image_seeds(self._clock.step_seed(_HOOKS), images)
 
     def _reseed(self, part: Tensor | None = None) -> None:
-        seed = self._clock.step_seed(_LAYERS)
-        _views.reseed(self, seed if part is None else draws.fold(seed, part))
+        if any(map(_views.is_random_state, self.variables)):
+            seed = self._clock.step_seed(_LAYERS)
+            _views.reseed(self, seed if part is None else draws.fold(seed, part))
 
     @contextlib.contextmanager
     def _running(self, synchronized: bool) -> Iterator[None]:

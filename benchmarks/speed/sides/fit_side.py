@@ -20,7 +20,7 @@ from benchmarks.speed.sides import work
 
 def default(job: dict) -> keras.Model:
     keras.utils.set_random_seed(job["seed"])
-    model = kssl.models.SimCLR(kssl.backbones.ConvNet(SHAPE))
+    model = kssl.models.SimCLR(kssl.backbones.ConvNet(SHAPE, **job.get("backbone", {})))
     model.compile(**job.get("compile", {}))
     return model
 

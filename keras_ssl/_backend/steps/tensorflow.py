@@ -150,7 +150,9 @@ class TensorFlowBackend(Backend):
         return gathered.numpy().max(axis=0).tolist()
 
     def feed(self, batch: Callable[[int], Any], first_step: int) -> Any:
-        example = batch(first_step)
+        example = keras.tree.map_structure(
+            lambda x: tf.TensorSpec(x.shape, x.dtype), batch(first_step)
+        )
         parts = keras.tree.flatten(example)
 
         def read(step: Tensor) -> Any:
