@@ -95,11 +95,9 @@ class Monitor(keras.callbacks.Callback):
         model = self.model
         if not isinstance(model, models.Method):
             raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
-        return _probe.create(model, model.loss, self._sample(), self.tap)
-
-    def _sample(self) -> _probe.Sample:
         labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
-        return _probe.Sample.of(self.images, labelled, self.samples)
+        sample = _probe.Sample.of(self.images, labelled, self.samples)
+        return _probe.create(model, model.loss, sample, self.tap)
 
     def _start(self) -> None:
         self.checks = []

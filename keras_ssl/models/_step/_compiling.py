@@ -8,8 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl._backend import backend
-
-Function = Callable[..., Any]
+from keras_ssl._backend.interface import Function
 
 
 def with_fallback(

@@ -8,6 +8,7 @@ from keras_ssl.models.internal import Paced, Plan, StopOnNonFinite
 from keras_ssl.runs._progress import Progress, Report
 from keras_ssl.runs._training import _files
 from keras_ssl.runs._training._run import Run
+from keras_ssl.runs._training._stepwise import Logs, Stepwise
 from keras_ssl.runs._training._stopwatch import FIRST_STEP, STEPS, Stopwatch
 
 
@@ -24,12 +25,12 @@ class StepCounter(StopOnNonFinite):
         self._steps_before = self._state.step
         self._stopwatch.switch(self._activity)
 
-    def on_train_batch_end(self, batch: int, logs: Mapping[str, float] | None = None) -> None:
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         self._state.step, self._activity = self._plan.step, STEPS
         self._stopwatch.switch(STEPS)
         super().on_train_batch_end(batch, logs)
 
-    def on_epoch_end(self, epoch: int, logs: Mapping[str, float] | None = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         self._stopwatch.switch(STEPS)
         super().on_epoch_end(epoch, logs)
 
@@ -38,22 +39,15 @@ class StepCounter(StopOnNonFinite):
         return f"at step {last}" if first >= last else f"at one of the steps {first} to {last}"
 
 
-class Display(Paced):
+class Display(Stepwise):
     """Reports every step, with the logs that were read last."""
 
     def __init__(self, plan: Plan, report: Report) -> None:
-        super().__init__()
-        self._plan, self._report = plan, report
+        super().__init__(plan)
+        self._report = report
         self._logs: Mapping[str, float] = {}
 
-    def on_train_batch_end(self, batch: int, logs: Mapping[str, float] | None = None) -> None:
-        if not self._plan.is_at_end_of_epoch:
-            self._show(logs)
-
-    def on_epoch_end(self, epoch: int, logs: Mapping[str, float] | None = None) -> None:
-        self._show(logs)
-
-    def _show(self, logs: Mapping[str, float] | None) -> None:
+    def _after_step(self, logs: Logs) -> None:
         plan, self._logs = self._plan, dict(logs or self._logs)
         self._report(Progress("training", plan.step, plan.total_steps, plan.length, self._logs))
 

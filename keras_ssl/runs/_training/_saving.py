@@ -4,24 +4,25 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from keras_ssl.models.internal import Paced, Plan, require_finite
+from keras_ssl.models.internal import Plan, require_finite
 from keras_ssl.runs._training import _checkpoint, _files, _variables
 from keras_ssl.runs._training._monitoring import RunMonitor
 from keras_ssl.runs._training._run import Run
+from keras_ssl.runs._training._stepwise import Logs, Stepwise
 from keras_ssl.runs._training._stopwatch import CHECKPOINTS, Stopwatch
 
 
-class Checkpoints(Paced):
+class Checkpoints(Stepwise):
     """Saves at the start, at the end, by the timer, and after each epoch that can pay for it."""
 
     def __init__(self, run: Run, plan: Plan, stopwatch: Stopwatch, monitor: RunMonitor | None):
-        super().__init__()
-        self._run, self._plan, self._stopwatch, self._monitor = run, plan, stopwatch, monitor
+        super().__init__(plan)
+        self._run, self._stopwatch, self._monitor = run, stopwatch, monitor
 
     def on_train_begin(self, logs: Any = None) -> None:
         self.save()
@@ -29,15 +30,16 @@ class Checkpoints(Paced):
             # A run that was killed may have logged past its last checkpoint.
             _files.write_metrics(self._run.folder, self._run.state.history)
 
-    def on_train_batch_end(self, batch: int, logs: Mapping[str, float] | None = None) -> None:
-        if not self._plan.is_at_end_of_epoch and self._run.agreed(self._is_late(), logs):
+    def _after_step(self, logs: Logs) -> None:
+        if self._run.agreed(self._is_late() or self._is_due_for_epoch(), logs):
             self.save()
 
-    def on_epoch_end(self, epoch: int, logs: Mapping[str, float] | None = None) -> None:
+    def _is_due_for_epoch(self) -> bool:
+        if not self._plan.is_at_end_of_epoch:
+            return False
         progress = self._plan.step / self._plan.total_steps
         is_cheap = self._run.devices.is_chief and self._stopwatch.affords(CHECKPOINTS, progress)
-        if self._run.agreed(progress == 1 or is_cheap or self._is_late(), logs):
-            self.save()
+        return progress == 1 or is_cheap
 
     def _is_late(self) -> bool:
         return time.perf_counter() - self._saved_at >= self._run.state.recipe["checkpoint_seconds"]
@@ -70,12 +72,12 @@ class Stopped(KeyboardInterrupt):
         self.number = number
 
 
-class Signals(Paced):
+class Signals(Stepwise):
     """Lets the step in progress finish after Ctrl-C or SIGTERM, saves, and stops the run."""
 
     def __init__(self, run: Run, plan: Plan, checkpoints: Checkpoints) -> None:
-        super().__init__()
-        self._run, self._plan, self._checkpoints = run, plan, checkpoints
+        super().__init__(plan)
+        self._run, self._checkpoints = run, checkpoints
         self._received: list[int] = []
 
     @contextlib.contextmanager
@@ -95,14 +97,7 @@ class Signals(Paced):
         if len(self._received) > 2:
             raise KeyboardInterrupt
 
-    def on_train_batch_end(self, batch: int, logs: Mapping[str, float] | None = None) -> None:
-        if not self._plan.is_at_end_of_epoch:
-            self._stop_if_asked(logs)
-
-    def on_epoch_end(self, epoch: int, logs: Mapping[str, float] | None = None) -> None:
-        self._stop_if_asked(logs)
-
-    def _stop_if_asked(self, logs: Mapping[str, float] | None) -> None:
+    def _after_step(self, logs: Logs) -> None:
         if number := self._run.agreed(max(self._received, default=0), logs):
             self._checkpoints.save()
             raise Stopped(
