@@ -30,7 +30,7 @@ def copy(model: keras.Model) -> keras.Model:
         if type(layer) is keras.layers.Lambda:
             # Its config holds code, which Keras refuses to load. It has no weights.
             return layer
-        if _is_graph(layer):
+        if is_graph(layer):
             return keras.models.clone_model(layer, clone_function=clone)
         return type(layer).from_config(layer.get_config())
 
@@ -89,36 +89,19 @@ def in_stock_layers(model: keras.Model) -> keras.Model:
     return _rewired(model, model.input_shape[1:], inline)
 
 
-def unpooled(backbone: keras.Model) -> keras.Model:
-    """A backbone up to its last feature map, or its tokens."""
-    poolings: list[tuple[Any, Tensor]] = []
-
-    def note(operation: Any, *args: Any, **kwargs: Any) -> Any:
-        result = operation(*args, **kwargs)
-        if len(getattr(args[0], "shape", ())) > 2 and len(getattr(result, "shape", ())) == 2:
-            poolings.append((operation, args[0]))
-        return result
-
-    images = keras.Input(backbone.input_shape[1:], name="images")
-    _replay(backbone, images, note)
-    if not poolings or (poolings[-1][1] is images and not _is_graph(poolings[-1][0])):
-        raise ValueError("This backbone has no feature map that can be reached from outside it.")
-    pooling, x = poolings[-1]
-    return keras.Model(images, unpooled(pooling)(x) if _is_graph(pooling) else x, name="unpooled")
-
-
 def _rewired(model: keras.Model, shape: Sequence[int | None], call: Call) -> keras.Model:
     def nested(operation: Any, *args: Any, **kwargs: Any) -> Any:
-        if _is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):
+        if is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):
             return _rewired(operation, args[0].shape[1:], call)(*args, **kwargs)
         return call(operation, *args, **kwargs)
 
     inputs = keras.Input(tuple(shape), name="images")
-    return keras.Model(inputs, _replay(model, inputs, nested), name=model.name)
+    return keras.Model(inputs, replay(model, inputs, nested), name=model.name)
 
 
-def _replay(model: keras.Model, inputs: Tensor, call: Call) -> Any:
-    if not _is_graph(model):
+def replay(model: keras.Model, inputs: Tensor, call: Call) -> Any:
+    """The model's outputs for symbolic `inputs`, with `call` in place of each operation."""
+    if not is_graph(model):
         return call(model, inputs)
     if isinstance(model, keras.Sequential):
         for layer in model.layers:
@@ -147,7 +130,7 @@ def _as_rescaling(layer: keras.layers.Normalization) -> keras.Layer:
     )
 
 
-def _is_graph(layer: Any) -> bool:
+def is_graph(layer: Any) -> bool:
     """Subclasses, such as KerasHub's backbones, are left whole."""
     is_stock = type(layer).__module__.startswith("keras.")
     return is_stock and isinstance(layer, keras.Function | keras.Sequential)

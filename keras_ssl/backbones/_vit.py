@@ -80,6 +80,10 @@ class ViT(keras.Model):
 
     def call(self, images: Tensor, keep: Tensor | None = None) -> Tensor:
         """The features. With `keep`, indices of the visible patches, the tokens instead."""
+        tokens = self._tokens(images, keep)
+        return self._pool(tokens) if keep is None else tokens
+
+    def _tokens(self, images: Tensor, keep: Tensor | None = None) -> Tensor:
         tokens = self.embedding(_transformer.patchify(self.scaling(images), self.patch_size))
         grid, native = (
             _transformer.patch_grid(images, self.patch_size),
@@ -89,8 +93,7 @@ class ViT(keras.Model):
         if keep is not None:
             tokens = ops.take_along_axis(tokens, keep[:, :, None], axis=1)
         first = ops.zeros_like(tokens[:, :1]) + self.class_token
-        tokens = self.transformer(ops.concatenate([first, tokens], axis=1))
-        return self._pool(tokens) if keep is None else tokens
+        return self.transformer(ops.concatenate([first, tokens], axis=1))
 
     def _pool(self, tokens: Tensor) -> Tensor:
         return tokens[:, 0] if self.pooling == "token" else ops.mean(tokens, axis=1)

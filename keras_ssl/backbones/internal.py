@@ -1,6 +1,7 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
 from keras_ssl.backbones import _pretraining as pretraining
+from keras_ssl.backbones._feature_map import FEATURE_MAP, with_feature_map
 from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._pretrained import (
     PRETRAINED_SIDE,
@@ -10,6 +11,7 @@ from keras_ssl.backbones._pretrained import (
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
 
 __all__ = [
+    "FEATURE_MAP",
     "PRETRAINED_SIDE",
     "Transformer",
     "checked_shape",
@@ -19,4 +21,5 @@ __all__ = [
     "pixel_scaling",
     "position_codes",
     "pretraining",
+    "with_feature_map",
 ]

@@ -84,7 +84,7 @@ def test_a_hub_preset_trains_saves_and_exports_with_its_own_preprocessing(tmp_pa
     )
     assert kssl.runs.export(tmp_path / "a.keras", tmp_path / "a.onnx")["difference"] < 1e-3
     found = kssl.runs.export(tmp_path / "a.keras", tmp_path / "b.keras", tap="feature_map")
-    assert found["output_shape"][1:] == network.output.shape[1:]
+    assert found["output_shape"][1:] == ((8, 8, 384) if source == DINO else (4, 4, 512))
 
 
 @pytest.mark.extras

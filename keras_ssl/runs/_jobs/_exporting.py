@@ -12,11 +12,11 @@ import numpy as np
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl._maths import arrays
+from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
 from keras_ssl.runs._jobs._formats import FORMATS, Format
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.zoo.internal import load_as_trained
 
-FEATURE_MAP = "feature_map"
 _TOLERANCE = 1e-3
 _USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
 
@@ -70,11 +70,10 @@ def export(
 
 def _write_checked(encoder: keras.Model, tap: str, kind: Format, path: Path) -> dict[str, Any]:
     checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
-    source = keras.Model(encoder.input, encoder.output["backbone" if tap == FEATURE_MAP else tap])
+    encoder = with_feature_map(encoder) if tap == FEATURE_MAP else encoder
+    source = keras.Model(encoder.input, encoder.output[tap])
     images = _test_images(source.input_shape[1:])
     plain = graphs.in_stock_layers(source)
-    if tap == FEATURE_MAP:
-        source = plain = graphs.unpooled(plain)
     expected = arrays.as_array(source(images, training=False))
     with (writing.atomic if kind.ending else writing.atomic_folder)(path) as partial:
         try:
