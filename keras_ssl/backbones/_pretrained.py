@@ -1,9 +1,10 @@
 """Other libraries' pretrained networks, each behind the preprocessing that it was trained with."""
 
+import contextlib
 import dataclasses
-import json
+import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,19 @@ import keras
 import numpy as np
 from keras import layers
 
+from keras_ssl._backend.graphs import walk
 from keras_ssl._base import checks, extras
 from keras_ssl._maths import Tensor
-from keras_ssl.backbones import _pixels, _pretraining
+from keras_ssl.backbones import _pixels, _pretraining, _published
 
 # Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
 PRETRAINED_SIDE = 112
 _IDENTITY = np.eye(3)
+# With an interpolation, the name of the layer that scales pixels. A name survives every file.
+_SCALING = "scaling_after_"
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+
+_logger = logging.getLogger("keras_ssl")
 
 
 @dataclasses.dataclass
@@ -57,33 +64,57 @@ def pretrained(
     >>> kssl.backbones.pretrained("MobileNet", (32, 32, 1), weights="random").output_shape
     (None, 1024)
     """
+    return pretrained_at(source, input_shape, weights=weights)
+
+
+def pretrained_at(
+    source: str,
+    input_shape: Sequence[int],
+    size: Sequence[int] | None = None,
+    interpolation: str | None = None,
+    weights: str | None = None,
+) -> keras.Model:
+    """As `pretrained`, with the size that the network runs at, and how images are brought to it."""
     height, width, channels = _pixels.checked_shape(input_shape)
+    if interpolation is not None:
+        checks.choice("interpolation", interpolation, _published.INTERPOLATIONS)
     if channels not in (1, 3):
         raise ValueError(f"Pretrained networks take 1 or 3 channels. Received {channels}.")
     zoom = max(1.0, PRETRAINED_SIDE / min(height, width))
-    shape = (round(height * zoom), round(width * zoom), 3)
+    shape = (*(size or (round(height * zoom), round(width * zoom))), 3)
     opener = _opener(source)
     if weights is not None and opener is not _application:
         raise ValueError(f"`weights` is only for keras.applications. {source} brings its own.")
-    try:
+    with _explaining(source):
         network = opener(source, shape, **({} if weights is None else {"weights": weights}))
-    except ImportError:
-        raise
-    except Exception as error:  # Keras raises a bare Exception when a download fails.
-        raise ValueError(f"Cannot load the backbone {source!r}: {str(error)[:400]}") from error
     x = images = keras.Input((height, width, channels), name="images")
-    if None not in (size := tuple(network.model.inputs[0].shape[1:3])):
-        shape = (size[0], size[1], 3)
+    if None not in (own := tuple(network.model.inputs[0].shape[1:3])) and own != shape[:2]:
+        if size is not None:
+            _logger.info(f"{source} runs only at {own[0]}x{own[1]}, so it resizes what it gets.")
+        shape = (*own, 3)
     if shape[:2] != (height, width):
         # The `Resizing` layer would switch every later layer to training mode in a plain call.
-        x = keras.ops.image.resize(x, shape[:2])
+        x = keras.ops.image.resize(x, shape[:2], interpolation or "bilinear")
     if channels == 1:
         x = layers.Concatenate()([x] * 3)
-    x = _preprocess(x, network)
+    x = _preprocess(x, network, interpolation and _SCALING + interpolation)
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
     freeze_unsaved_weights(network.model)
     features = _pool(x, _pretraining.declare(network.model))
     return _pretraining.declare(keras.Model(images, features, name="pretrained_backbone"))
+
+
+def published(source: str) -> _published.Published:
+    readers = {_hub: _published.of_hub, _application: _published.of_application}
+    read = readers.get(_opener(source))
+    with _explaining(source):
+        return read(source) if read else _published.Published()
+
+
+def interpolation_of(model: keras.Layer) -> str | None:
+    """That of a pretrained network inside the model, if it was given one."""
+    names = {_SCALING + each: each for each in _published.INTERPOLATIONS}
+    return next((names[layer.name] for layer in walk(model) if layer.name in names), None)
 
 
 def is_pretrained_source(name: Any) -> bool:
@@ -96,6 +127,16 @@ def freeze_unsaved_weights(model: keras.Model) -> None:
         # that is loaded again.
         if variable.name == "interpolated_position_embeddings":
             variable.trainable = False
+
+
+@contextlib.contextmanager
+def _explaining(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise
+    except Exception as error:  # Keras raises a bare Exception when a download fails.
+        raise ValueError(f"Cannot load the backbone {source!r}: {str(error)[:400]}") from error
 
 
 def _applications() -> list[str]:
@@ -147,13 +188,8 @@ def _hub(source: str, shape: Sequence[int]) -> _Network:
 
 def _published_scaling(preset: str) -> tuple[Any, Any]:
     """KerasHub has no converter for most Transformers models, but the models publish theirs."""
-    name = "preprocessor_config.json"
-    path = Path(preset, name)
-    if preset.startswith("hf://"):
-        from huggingface_hub import hf_hub_download
-
-        path = Path(hf_hub_download(preset.removeprefix("hf://"), name))
-    config = json.loads(path.read_text())
+    if not (config := _published.read_json(preset, "preprocessor_config.json")):
+        raise ValueError("it has no preprocessor_config.json to say how its pixels are scaled")
     mean, deviation = np.array(0.0), np.array(1.0)
     if config.get("do_normalize", True):
         mean, deviation = np.array(config["image_mean"]), np.array(config["image_std"])
@@ -171,11 +207,12 @@ def _cv(source: str, shape: Sequence[int]) -> _Network:
     return _Network(model, _IDENTITY * scale, np.zeros(3))
 
 
-def _preprocess(x: Tensor, network: _Network) -> Tensor:
+def _preprocess(x: Tensor, network: _Network, name: str | None) -> Tensor:
     order = np.abs(network.matrix).argmax(axis=0)
     if (order != np.arange(3)).any():
         x = keras.ops.take(x, order.tolist(), axis=-1)
-    return layers.Rescaling(network.matrix[order, range(3)].tolist(), network.offset.tolist())(x)
+    scale = network.matrix[order, range(3)].tolist()
+    return layers.Rescaling(scale, network.offset.tolist(), name=name)(x)
 
 
 def _pool(x: Tensor, model: keras.Model) -> Tensor:

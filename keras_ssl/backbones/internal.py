@@ -6,7 +6,10 @@ from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._pretrained import (
     PRETRAINED_SIDE,
     freeze_unsaved_weights,
+    interpolation_of,
     is_pretrained_source,
+    pretrained_at,
+    published,
 )
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
 
@@ -16,10 +19,13 @@ __all__ = [
     "Transformer",
     "checked_shape",
     "freeze_unsaved_weights",
+    "interpolation_of",
     "is_pretrained_source",
     "patchify",
     "pixel_scaling",
     "position_codes",
+    "pretrained_at",
     "pretraining",
+    "published",
     "with_feature_map",
 ]

@@ -23,6 +23,11 @@ labels = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
+image_size = click.option(
+    "--image-size",
+    type=int,
+    help="The side that images are brought to.  [default: the model's own]",
+)
 
 of_data = _together(
     click.argument("data", required=False),

@@ -40,11 +40,19 @@ def stamp(status: os.stat_result) -> tuple[int, int, int]:
 
 
 class Cache:
-    def __init__(self, identity: Any, shape: Sequence[int], dtype: Any) -> None:
-        self.identity = identity
+    def __init__(
+        self,
+        identity: Any,
+        shape: Sequence[int],
+        dtype: Any,
+        interpolation: str | None = None,
+        kind: str = "images",
+    ) -> None:
+        self.identity, self.interpolation = identity, interpolation
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
-        name = digest(_VERSION, identity, self.shape, self.dtype.str).hex()
-        self.path = cache_folder() / "images" / f"{name}.bin"
+        resizing = () if interpolation in (None, "bilinear") else (interpolation,)
+        name = digest(_VERSION, identity, self.shape, self.dtype.str, *resizing).hex()
+        self.path = cache_folder() / kind / f"{name}.bin"
         self.record_size = _HEADER.itemsize + int(np.prod(self.shape)) * self.dtype.itemsize
 
     def fetch(
@@ -72,11 +80,30 @@ class Cache:
             if missing := [place for place, key in enumerate(keys) if key not in rows]:
                 self._check_room(len(missing))
                 self._append(zip((keys[i] for i in missing), produce(missing), strict=True))
-            headers = self._headers()
-            rows = self._rows(headers)
-            places = [place for place, key in enumerate(keys) if key in rows]
-            chosen = np.array([rows[keys[place]] for place in places], "int64")
-            return StoredImages(self, chosen, headers[chosen]), places
+            return self._stored(keys)
+
+    def add(self, keys: Sequence[bytes], rows: np.ndarray) -> None:
+        """Appends without a look at what is there. Of equal keys, the last counts."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.path.with_suffix(".lock")):
+                self.path.touch()
+                self._append((key, (row, (0, 0, 0))) for key, row in zip(keys, rows, strict=True))
+        except OSError as error:
+            raise self._unwritable(error.strerror) if error.strerror else error from None
+
+    def find(self, keys: Sequence[bytes]) -> tuple["StoredImages", list[int]]:
+        """As `fetch`, for the keys that are cached already."""
+        with filelock.FileLock(self.path.with_suffix(".lock")):
+            self.path.touch()
+            return self._stored(keys)
+
+    def _stored(self, keys: Sequence[bytes]) -> tuple["StoredImages", list[int]]:
+        headers = self._headers()
+        rows = self._rows(headers)
+        places = [place for place, key in enumerate(keys) if key in rows]
+        chosen = np.array([rows[keys[place]] for place in places], "int64")
+        return StoredImages(self, chosen, headers[chosen]), places
 
     def _headers(self) -> np.ndarray:
         content = bytearray()
@@ -126,7 +153,7 @@ class Cache:
 
     def _unwritable(self, reason: str | None) -> OSError:
         return OSError(
-            f"Cannot write the image cache in {cache_folder()}: {reason}. Free some space, or set "
+            f"Cannot write the {self.path.parent.name[:-1]} cache in {cache_folder()}: {reason}. Free some space, or set "
             "KERAS_SSL_CACHE to another folder."
         )
 

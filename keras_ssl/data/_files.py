@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _decoding, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _image
 from keras_ssl.data._listing import Entry
 
 Report = Callable[[int, int], None]
+_Fetched = tuple[_cache.StoredImages, list[Entry], dict[str, str]]
 
 _SAMPLE = 48
 # Enough to keep the threads busy. A whole list at once would hold a future for each file.
@@ -34,28 +35,26 @@ def load(
     dtype = "float32" if sample[:, 3].any() else "uint8"
     # One scale for all files, or a dark image would come out brighter than a light one.
     identity = Identity(os.path.realpath(root), int(sample[:, 4].max()))
-    cache = _cache.Cache(identity, wanted.shape(sample[:, :3].tolist()), dtype)
+    cache = _cache.Cache(
+        identity, wanted.shape(sample[:, :3].tolist()), dtype, wanted.interpolation
+    )
     return read(root, entries, cache, report)
 
 
 def cache_like(images: _arrays.Images, root: Path) -> _cache.Cache:
     """For more files of the same form. It is these images' own, if they come from files."""
-    if isinstance(images, _cache.StoredImages) and isinstance(images.cache.identity, Identity):
-        return images.cache
-    return _cache.Cache(Identity(os.path.realpath(root), 0), images.shape[1:], images.dtype)
+    own = images.cache if isinstance(images, _cache.StoredImages) else None
+    if own and isinstance(own.identity, Identity):
+        return own
+    identity = Identity(os.path.realpath(root), 0)
+    return _cache.Cache(identity, images.shape[1:], images.dtype, own and own.interpolation)
 
 
 def read(
     root: Path, entries: Sequence[Entry], cache: _cache.Cache, report: Report, tidy: bool = True
 ) -> _arrays.ImageSet:
-    height, width, channels = cache.shape
-
-    def shrink(path: str) -> _cache.CacheItem:
-        image, size = _decoding.decode(path, channels, (height, width))
-        scaled = _decoding.to_byte_scale(image, cache.identity.white)
-        return _image.conform(scaled, cache.shape), (*size, image.shape[2])
-
-    images, kept, skipped = _fetch(root, entries, cache, shrink, report, tidy)
+    small = _read_small(root, entries, cache, report, tidy) if cache.interpolation else None
+    images, kept, skipped = small or _decoded(root, entries, cache, report, tidy)
     if not kept:
         raise _nothing_readable(root, len(entries), skipped)
     if skipped:
@@ -71,6 +70,33 @@ def read(
             fields[f"y_{split}"] = labels if (labels >= 0).any() else None
             fields[f"{split}_paths"] = tuple(kept[row].name for row in rows)
     return _arrays.ImageSet(**fields)
+
+
+def _decoded(
+    root: Path, entries: Sequence[Entry], cache: _cache.Cache, report: Report, tidy: bool
+) -> _Fetched:
+    height, width, channels = cache.shape
+
+    def shrink(path: str) -> _cache.CacheItem:
+        image, size = _decoding.decode(path, channels, (height, width))
+        scaled = _decoding.to_byte_scale(image, cache.identity.white)
+        return _image.conform(scaled, cache.shape, cache.interpolation), (*size, image.shape[2])
+
+    return _fetch(root, entries, cache, shrink, report, tidy)
+
+
+def _read_small(
+    root: Path, entries: Sequence[Entry], cache: _cache.Cache, report: Report, tidy: bool
+) -> _Fetched | None:
+    """Files that share a size below that of `cache` are stored at their own."""
+    sizes = np.unique(_sample(root, entries, cache.shape[2])[:, :2], axis=0).tolist()
+    if len(sizes) > 1 or not _enlarged.is_worthwhile(sizes[0], cache.shape, cache.interpolation):
+        return None
+    own = _cache.Cache(cache.identity, (*sizes[0], cache.shape[2]), cache.dtype)
+    images, kept, skipped = _decoded(root, entries, own, report, tidy)
+    # A file that the sample missed may have had more detail.
+    is_whole = (images.source_shapes[:, :2] == sizes[0]).all()
+    return (_enlarged.Enlarged(images, cache), kept, skipped) if is_whole else None
 
 
 def _sample(root: Path, entries: Sequence[Entry], channels: int | None) -> np.ndarray:
@@ -102,7 +128,7 @@ def _fetch(
     convert: Callable[[str], _cache.CacheItem],
     report: Report,
     tidy: bool,
-) -> tuple[_cache.StoredImages, list[Entry], dict[str, str]]:
+) -> _Fetched:
     """The readable files' images, their entries, and the reason for each of the others."""
     base = os.path.realpath(root)
     skipped: dict[str, str] = {}

@@ -13,6 +13,13 @@ from keras_ssl.data import _decoding
 
 Shape = tuple[int, int, int]
 
+_RESAMPLING = {
+    "nearest": Image.Resampling.NEAREST,
+    "bilinear": Image.Resampling.BILINEAR,
+    "bicubic": Image.Resampling.BICUBIC,
+    "lanczos3": Image.Resampling.LANCZOS,
+}
+
 
 def read_image(
     path: str | os.PathLike[str], channels: int | None = 3, size: int | Sequence[int] | None = None
@@ -47,7 +54,9 @@ def read_image(
         raise ValueError(f"Cannot read {path} as an image: {error}.") from error
 
 
-def conform(image: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+def conform(
+    image: np.ndarray, shape: Sequence[int], interpolation: str | None = None
+) -> np.ndarray:
     """Resizes an image to cover `shape`, crops its centre, and converts grey to or from RGB."""
     height, width, channels = shape
     found = image.shape[2]
@@ -57,7 +66,8 @@ def conform(image: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         is_rgb = found == 3 and image.dtype == np.uint8
         planes = [image] if is_rgb else list(np.moveaxis(image, 2, 0))
         pictures = (Image.fromarray(np.ascontiguousarray(plane)) for plane in planes)
-        fitted = (ImageOps.fit(x, (width, height), Image.Resampling.BILINEAR) for x in pictures)
+        resampling = _RESAMPLING[interpolation or "bilinear"]
+        fitted = (ImageOps.fit(x, (width, height), resampling) for x in pictures)
         image = np.dstack([np.asarray(each) for each in fitted])
     if found == channels:
         return image
@@ -75,6 +85,8 @@ class RequestedShape:
     channels: int | None = None
     # Images of mixed or large sizes become squares of at most this side.
     side: int = 64
+    # That of a pretrained network. All other images are resized bilinearly.
+    interpolation: str | None = None
 
     def shape(self, sample: Sequence[Sequence[int]]) -> Shape:
         """From the (height, width, channels) of some images."""

@@ -23,7 +23,7 @@ def read_with_labels(
     images = _sources.read_source(source, wanted, report, ignored=file)
     if file is None:
         return images, with_test_split(images)
-    labelled = with_test_split(_labelled(file, source, images, report))
+    labelled = with_test_split(_labelled(file, source, images, wanted, report))
     if labelled is None:
         raise ValueError(
             f"{file} has too few labels to score with. Expected at least two classes, with "
@@ -35,13 +35,13 @@ def read_with_labels(
 def read_for_scoring(
     source: str | None,
     labels: str | None,
-    shape: Sequence[int] | None,
+    shape: _image.RequestedShape | Sequence[int] | None,
     report: _files.Report = lambda *_: None,
 ) -> ImageSet:
     """Only the labelled images, for a model of this shape."""
-    wanted = (
-        _image.RequestedShape() if shape is None else _sources.requested_shape(shape[:2], shape[2])
-    )
+    wanted = shape or _image.RequestedShape()
+    if not isinstance(wanted, _image.RequestedShape):
+        wanted = _sources.requested_shape(wanted[:2], wanted[2])
     _, images = read_with_labels(source, labels, wanted, report)
     if images is None:
         raise ValueError(
@@ -51,11 +51,18 @@ def read_for_scoring(
     return only_labelled(images)
 
 
-def _labelled(file: Path, source: str | None, images: ImageSet, report: _files.Report) -> ImageSet:
+def _labelled(
+    file: Path,
+    source: str | None,
+    images: ImageSet,
+    wanted: _image.RequestedShape,
+    report: _files.Report,
+) -> ImageSet:
     """The images that a CSV or a class folder labels, in the shape of those of `source`."""
     shape = images.x_train.shape[1:]
     if not file.is_dir() and not _sources.is_table(file):
-        return _sources.load(file, image_size=shape[:2], channels=shape[2])
+        alike = dataclasses.replace(wanted, size=(shape[0], shape[1]), channels=shape[2])
+        return _sources.read_source(file, alike, report)
     root = _sources.root_of(source) if images.train_paths else None
     root = root or _sources.root_of(file) or file
     if file.is_dir():

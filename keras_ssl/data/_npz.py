@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _decoding, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _image
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 
@@ -21,17 +21,25 @@ def load(path: Path, wanted: _image.RequestedShape) -> _arrays.ImageSet:
         if x not in arrays:
             continue
         scaled = _decoding.to_byte_scale(arrays[x], white=1) if is_scaled else arrays[x]
-        images = _arrays.checked_images(scaled, x)
+        images: _arrays.Images = _arrays.checked_images(scaled, x)
         shape = shape or (*(wanted.size or images.shape[1:3]), wanted.channels or images.shape[3])
         if images.shape[1:] != shape and len(images):
             try:
-                images = np.stack([_image.conform(image, shape) for image in images])
+                images = _conformed(images, shape, wanted.interpolation)
             except ValueError as error:
                 raise ValueError(f"Cannot use `{x}` of {path}: {error}.") from error
         arrays[x] = images
         if y in arrays:
             arrays[y] = _arrays.checked_labels(arrays[y], len(images), y)
     return _arrays.ImageSet(**arrays, class_names=classes)
+
+
+def _conformed(images: Any, shape: tuple[int, ...], interpolation: str | None) -> _arrays.Images:
+    if not _enlarged.is_worthwhile(images.shape[1:3], shape, interpolation):
+        return np.stack([_image.conform(image, shape, interpolation) for image in images])
+    # Wrong channels are refused now, and not at the first batch.
+    _image.conform(images[0], shape)
+    return _enlarged.Enlarged(images, _cache.Cache(None, shape, images.dtype, interpolation))
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:

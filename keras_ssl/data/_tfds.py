@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _decoding, _files, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _files, _image
 
 _SECONDS_TO_CONNECT = 5
 
@@ -36,12 +36,19 @@ def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _ar
     sample = list(pixels(_rows(builder, "train").take(32)))
     shape = wanted.shape([image.shape for image in sample])
 
+    size = features["image"].shape[:2]
+    is_small = None not in size and _enlarged.is_worthwhile(size, shape, wanted.interpolation)
+
     def images(split: str) -> _cache.StoredImages:
+        identity, dtype = (builder.data_dir, split), sample[0].dtype
+        full = _cache.Cache(identity, shape, dtype, wanted.interpolation)
+        cache = _cache.Cache(identity, (*size, shape[2]), dtype) if is_small else full
+
         def produce(places: list[int]) -> Iterator[_cache.CacheItem]:
             # Records are appended in order, so those that are missing are the last ones.
             for done, image in enumerate(pixels(_rows(builder, split).skip(places[0])), 1):
                 try:
-                    yield _image.conform(image, shape), image.shape
+                    yield _image.conform(image, cache.shape, cache.interpolation), image.shape
                 except ValueError as error:
                     raise ValueError(f"Cannot use an image of tfds:{name}: {error}.") from error
                 report(done, len(places))
@@ -49,8 +56,8 @@ def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _ar
         shards = [(str(p), p.stat().length, p.stat().mtime) for p in splits[split].filepaths]
         version = _cache.digest(shards)
         keys = [_cache.digest(version, row) for row in range(splits[split].num_examples)]
-        cache = _cache.Cache((builder.data_dir, split), shape, sample[0].dtype)
-        return cache.fetch(keys, produce)[0]
+        stored = cache.fetch(keys, produce)[0]
+        return _enlarged.Enlarged(stored, full) if is_small else stored
 
     def labels(split: str) -> np.ndarray | None:
         if label is None:

@@ -1,5 +1,6 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
+from keras_ssl.evaluation._cached_taps import cached_taps, cached_views
 from keras_ssl.evaluation._features import (
     collect_taps,
     inference_batch_size,
@@ -14,6 +15,8 @@ from keras_ssl.evaluation._retrieval import largest_columns, nearest_others
 from keras_ssl.evaluation._taps import diagnose_features, score_rows
 
 __all__ = [
+    "cached_taps",
+    "cached_views",
     "collect_taps",
     "diagnose_features",
     "inference_batch_size",

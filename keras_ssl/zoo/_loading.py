@@ -1,5 +1,6 @@
 """Loads an encoder from wherever it is."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,19 +8,22 @@ from urllib.parse import urlsplit
 
 import keras
 
-from keras_ssl import backbones, layers, models
+from keras_ssl import layers, models
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, run_folder, run_record
 from keras_ssl.backbones.internal import (
     checked_shape,
     freeze_unsaved_weights,
+    interpolation_of,
+    pretrained_at,
     pretraining,
 )
+from keras_ssl.data.internal import RequestedShape
 from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
-from keras_ssl.zoo import _archive, _fetching, _manifest, _registry, _usual_size
+from keras_ssl.zoo import _archive, _fetching, _manifest, _networks, _registry, _usual_size
 from keras_ssl.zoo._registry import Source
 
-_EXPECTED = "a run folder, a .keras file or a zoo name"
+_EXPECTED = "a run folder, a .keras file, a zoo name or a network such as hf://OWNER/MODEL"
 
 
 def load(
@@ -35,6 +39,11 @@ def load(
             - A run folder, or a `.keras` file of an encoder, a method or a backbone.
             - `"hf://OWNER/REPO"`, a zoo folder on Hugging Face.
             - `"https://...#sha256=HASH"`, a `.keras` file or a `manifest.json`.
+            - A pretrained network that `kssl.backbones.pretrained` takes, such as
+              `"hf://facebook/dinov2-small"`. Its only tap is `"backbone"`. It runs at the size that
+              it was published with, and enlarges images of a smaller `input_shape` to that.
+            - `"convnet"`, `"resnet18"`, `"resnet34"`, `"resnet50"` or `"vit"`, with a warning: it
+              has random weights, the same each time, and is a baseline.
         tap: Return only this tap: `"backbone"` is before the projection head, and `"projection"`
             after it. The result can be the backbone of a method. `None` gives a dict of all.
         input_shape: (height, width, channels), for a model of just that size. By default it takes
@@ -49,23 +58,36 @@ def load(
     """
     if input_shape is None:
         encoder = _open(name_or_path)
-        return _tapped(graphs.of_any_size(encoder), tap, encoder.input_shape[1:3])
+        free = graphs.of_any_size(encoder)
+        return _tapped(free, tap, encoder.input_shape[1:3], not is_untrained(name_or_path))
     shape = checked_shape(input_shape)
-    encoder = _open(name_or_path, shape)
-    if shape != (own := encoder.input_shape[1:]):
-        try:
-            encoder = graphs.copy(graphs.resized(encoder, shape))
-        except Exception as error:  # Each backend has errors of its own for a wrong shape.
-            raise ValueError(
-                f"{name_or_path} takes images of shape {own}, and cannot take {shape}. Bring the "
-                "images to its shape."
-            ) from error
-    return _tapped(encoder, tap)
+    encoder = _reshaped(_open(name_or_path, shape), shape, name_or_path)
+    return _tapped(encoder, tap, is_trained=not is_untrained(name_or_path))
 
 
-def load_as_trained(source: Source, tap: str | None = None) -> keras.Model:
-    """As `load`, for images of the size that it was trained on."""
-    return _tapped(_open(source), tap)
+def load_as_trained(
+    source: Source, tap: str | None = None, image_size: int | Sequence[int] | None = None
+) -> keras.Model:
+    """As `load`, for images of one size: `image_size`, or else the one that it was trained on.
+
+    Read its images with `shape_wanted_by`, which also knows how they are to be resized.
+    """
+    size = None if image_size is None else checks.size("image_size", image_size)
+    encoder = _open(source, size=size)
+    if size is not None:
+        encoder = _reshaped(encoder, (*size, encoder.input_shape[3]), source)
+    return _tapped(encoder, tap, is_trained=not is_untrained(source))
+
+
+def shape_wanted_by(encoder: keras.Model) -> RequestedShape:
+    """The size, the channels and the interpolation of the images of a model of fixed size."""
+    height, width, channels = encoder.input_shape[1:]
+    return RequestedShape((height, width), channels, interpolation=interpolation_of(encoder))
+
+
+def is_untrained(source: Source) -> bool:
+    """Whether it names a network with random weights."""
+    return source in _networks.UNTRAINED and _is_network(source)
 
 
 def is_saved_encoder(name: object) -> bool:
@@ -91,7 +113,8 @@ def from_entry(entry: _manifest.Entry, shape: Sequence[int] | None = None) -> ke
     if manifest.get("backbone"):
         extras.require("keras_hub", "hub")
         shape = shape or manifest["input_shape"]
-        backbone = backbones.pretrained(f"hub:{entry.backbone()}", shape)
+        interpolation = manifest["backbone"].get("interpolation")
+        backbone = pretrained_at(f"hub:{entry.backbone()}", shape, None, interpolation)
         encoder = assemble_encoder(backbone, heads_of(encoder), shape)
     else:
         encoder, shape = _as_encoder(encoder, file), manifest["input_shape"]
@@ -116,8 +139,35 @@ def _is_on_the_hub(address: str) -> bool:
         return False
 
 
+def _is_network(source: Source) -> bool:
+    """A run or a zoo entry of the same name comes first."""
+    if not _networks.is_name(source) or is_saved_encoder(source):
+        return False
+    if not _fetching.is_remote(source):
+        return not (Path(source) / run_folder.ENCODER).is_file()
+    # Otherwise the zoo says what is wrong with the address, with or without KerasHub.
+    with contextlib.suppress(FileNotFoundError, ConnectionError):
+        return bool(_fetching.from_hub(f"{source}/config.json", _manifest.LARGEST))
+    return False
+
+
+def _reshaped(encoder: keras.Model, shape: Sequence[int], source: Source) -> keras.Model:
+    if tuple(shape) == (own := encoder.input_shape[1:]):
+        return encoder
+    try:
+        return graphs.copy(graphs.resized(encoder, shape))
+    except Exception as error:  # Each backend has errors of its own for a wrong shape.
+        raise ValueError(
+            f"{source} takes images of shape {own}, and cannot take {shape}. Bring the images to "
+            "its shape, or leave the size out."
+        ) from error
+
+
 def _tapped(
-    encoder: keras.Model, tap: str | None, size: Sequence[int] | None = None
+    encoder: keras.Model,
+    tap: str | None,
+    size: Sequence[int] | None = None,
+    is_trained: bool = True,
 ) -> keras.Model:
     freeze_unsaved_weights(encoder)
     if tap is None:
@@ -127,16 +177,23 @@ def _tapped(
         loaded = Encoder(encoder.input, output, name="pretrained_backbone")
     if size is not None:
         _usual_size.record(loaded, size)
-    return pretraining.declare(loaded)
+    return pretraining.declare(loaded) if is_trained else loaded
 
 
-def _open(source: Source, shape: Sequence[int] | None = None) -> keras.Model:
+def _open(
+    source: Source, shape: Sequence[int] | None = None, size: Sequence[int] | None = None
+) -> keras.Model:
+    """A model that is built anew takes `shape`, or `size` with its own channels."""
+    if _is_network(source):
+        backbone = _networks.backbone(str(source), size, shape)
+        return _from_backbone(backbone, backbone.input_shape[1:])
     is_remote = _fetching.is_remote(source)
     file = _remote_file(str(source)) if is_remote else _local_file(Path(source).expanduser())
     if file is None:
-        return from_entry(_registry.require(source, _EXPECTED), shape)
+        entry = _registry.require(source, _EXPECTED)
+        return from_entry(entry, (*size, entry.manifest["input_shape"][2]) if size else shape)
     with _fetching.forgetting_on_failure(file):
-        return _as_encoder(_archive.read(file), file, shape)
+        return _as_encoder(_archive.read(file), file, shape or size)
 
 
 def _remote_file(source: str) -> Path | None:
@@ -169,6 +226,10 @@ def _as_encoder(model: keras.Model, file: Path, asked: Sequence[int] | None = No
     shape = (*(asked[:2] if asked and is_free else _usual_size.read(model, file)), shape[3])
     if isinstance(model, keras.Function) and isinstance(model.output, dict):
         return model if model.input_shape[1:] == shape else graphs.resized(model, shape)
-    # A bare backbone is scaled and pooled as it is in training.
-    whole = assemble_encoder(model, [layers.Projector(())], shape)
+    return _from_backbone(model, shape)
+
+
+def _from_backbone(backbone: keras.Model, shape: Sequence[int]) -> keras.Model:
+    """A bare backbone is scaled and pooled as it is in training."""
+    whole = assemble_encoder(backbone, [layers.Projector(())], shape)
     return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")

@@ -1,7 +1,7 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
 from keras_ssl.zoo._fetching import is_remote
-from keras_ssl.zoo._loading import is_saved_encoder, load_as_trained
+from keras_ssl.zoo._loading import is_saved_encoder, is_untrained, load_as_trained, shape_wanted_by
 from keras_ssl.zoo._manifest import MANIFEST, RECIPE
 from keras_ssl.zoo._registry import entry_folders
 from keras_ssl.zoo._verifying import OtherData
@@ -13,5 +13,7 @@ __all__ = [
     "entry_folders",
     "is_remote",
     "is_saved_encoder",
+    "is_untrained",
     "load_as_trained",
+    "shape_wanted_by",
 ]

@@ -1,0 +1,91 @@
+"""The size and the interpolation that a pretrained network was published with."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from keras_ssl._base import extras
+
+Size = tuple[int, int]
+
+_USUAL_SIZE = (224, 224)
+# Those of `keras.applications` that differ from the usual.
+_SIDES = {
+    **dict.fromkeys(("InceptionV3", "InceptionResNetV2", "Xception"), 299),
+    "NASNetLarge": 331,
+    **{f"EfficientNetB{n}": x for n, x in enumerate((224, 240, 260, 300, 380, 456, 528, 600))},
+    **{f"EfficientNetV2B{n}": x for n, x in enumerate((224, 240, 260, 300))},
+    **{"EfficientNetV2S": 384, "EfficientNetV2M": 480, "EfficientNetV2L": 480},
+}
+_BICUBIC_FAMILIES = ("EfficientNetB", "ConvNeXt")
+# Transformers names an interpolation by its number in Pillow.
+_RESAMPLING = {0: "nearest", 1: "lanczos3", 2: "bilinear", 3: "bicubic"}
+INTERPOLATIONS = tuple(_RESAMPLING.values())
+
+
+@dataclasses.dataclass(frozen=True)
+class Published:
+    """`size` is `None` for a network that does not say."""
+
+    size: Size | None = None
+    interpolation: str = "bilinear"
+
+    @property
+    def usual_size(self) -> Size:
+        return self.size or _USUAL_SIZE
+
+    def describe(self, source: str, asked: Size | None) -> str:
+        """A note for the user, who asked for this size or for none."""
+        size = asked or self.usual_size
+        start = f"{source} gets {_pixels(size)} pixels with {self.interpolation} resizing"
+        if self.size == size:
+            return f"{start}, as it was published."
+        if asked is None:
+            return f"{start}, which is a guess: it names no size. --image-size sets another."
+        return f"{start}." + (f" It was published at {_pixels(self.size)}." if self.size else "")
+
+
+def of_application(name: str) -> Published:
+    size = (_SIDES[name],) * 2 if name in _SIDES else _USUAL_SIZE
+    return Published(size, "bicubic" if name.startswith(_BICUBIC_FAMILIES) else "bilinear")
+
+
+def of_hub(source: str) -> Published:
+    hub, preset = extras.require("keras_hub", "hub"), source.removeprefix("hub:")
+    if timm := read_json(preset, "config.json").get("pretrained_cfg"):
+        return _checked(timm.get("input_size", [])[1:], timm.get("interpolation"))
+    if config := read_json(preset, "preprocessor_config.json"):
+        size = config.get("do_center_crop", True) and config.get("crop_size")
+        return _checked(size or config.get("size"), _RESAMPLING.get(config.get("resample", 2)))
+    converter = hub.layers.ImageConverter.from_preset(preset)
+    return _checked(converter.image_size, converter.interpolation) if converter else Published()
+
+
+def read_json(preset: str, name: str) -> dict[str, Any]:
+    """A file of a folder or of a Hugging Face repository. It is empty if there is none."""
+    path = Path(preset, name).expanduser()
+    if preset.startswith("hf://"):
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            path = Path(hf_hub_download(preset.removeprefix("hf://"), name))
+        except EntryNotFoundError:
+            return {}
+    return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+
+
+def _checked(size: Any, interpolation: Any) -> Published:
+    if isinstance(size, dict):
+        size = size.get("shortest_edge") or (size.get("height"), size.get("width"))
+    sides = (size, size) if isinstance(size, int) else tuple(size or ())
+    is_size = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
+    return Published(
+        (sides[0], sides[1]) if is_size else None,
+        interpolation if interpolation in INTERPOLATIONS else "bilinear",
+    )
+
+
+def _pixels(size: Size) -> str:
+    return f"{size[0]}x{size[1]}"
