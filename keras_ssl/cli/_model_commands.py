@@ -13,17 +13,19 @@ from keras_ssl.cli import _console, _flags
 @click.argument("model")
 @click.argument("data", required=False)
 @_flags.labels
+@_flags.image_size
 @_flags.as_json
-def evaluate(model: str, data: str | None, labels: str | None, as_json: bool) -> None:
+def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
     """Score each tap of a model with kNN and a linear probe.
 
-    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train, and needs labels. Left
-    out, it is the run's own data and labels, or else the bundled sample.
+    MODEL is a run folder, a .keras file, a zoo name, or a pretrained network as for --backbone,
+    such as hf://facebook/dinov2-small. DATA is as for train, and needs labels. Left out,
+    it is the run's own data and labels, or else the bundled sample.
     """
     from keras_ssl.cli import _display
 
     with _console.engine() as (runs, show):
-        results = runs.evaluate(model, data, labels=labels, progress=show)
+        results = runs.evaluate(model, data, progress=show, **flags)
     _display.print_results(results, as_json)
 
 
@@ -33,6 +35,7 @@ def evaluate(model: str, data: str | None, labels: str | None, as_json: bool) ->
 @_flags.labels
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
+@_flags.image_size
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
 @click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
 @click.option(
@@ -65,13 +68,14 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
 @click.argument("data", required=False)
 @click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
 @_flags.tap
+@_flags.image_size
 @click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
 @_flags.overwrite
 def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
     """Write the features of every readable image, with its path.
 
-    MODEL is a run folder, a .keras file or a zoo name. DATA is as for train. Left out, it is the
-    run's own data, or else the bundled sample.
+    MODEL is as for evaluate. DATA is as for train. Left out, it is the run's own data, or else
+    the bundled sample.
     """
     with _console.engine() as (runs, show):
         count, width = runs.embed(model, data, out, progress=show, **flags)
@@ -90,11 +94,12 @@ def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
     show_default=True,
     help="The layer to export, or feature_map for the backbone before it is pooled.",
 )
+@_flags.image_size
 @_flags.overwrite
 def export(model: str, out: str, **flags: Any) -> None:
     """Write a model that runs without this package, and check it.
 
-    MODEL is a run folder, a .keras file or a zoo name.
+    MODEL is as for evaluate.
     """
     with _console.engine(hush=True) as (runs, _):
         found = runs.export(model, out, **flags)

@@ -46,13 +46,13 @@ class Cache:
         shape: Sequence[int],
         dtype: Any,
         interpolation: str | None = None,
-        kind: str = "images",
+        kind: str = "image",
     ) -> None:
-        self.identity, self.interpolation = identity, interpolation
+        self.identity, self.interpolation, self._kind = identity, interpolation, kind
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
         resizing = () if interpolation in (None, "bilinear") else (interpolation,)
         name = digest(_VERSION, identity, self.shape, self.dtype.str, *resizing).hex()
-        self.path = cache_folder() / kind / f"{name}.bin"
+        self.path = cache_folder() / f"{kind}s" / f"{name}.bin"
         self.record_size = _HEADER.itemsize + int(np.prod(self.shape)) * self.dtype.itemsize
 
     def fetch(
@@ -153,8 +153,8 @@ class Cache:
 
     def _unwritable(self, reason: str | None) -> OSError:
         return OSError(
-            f"Cannot write the {self.path.parent.name[:-1]} cache in {cache_folder()}: {reason}. Free some space, or set "
-            "KERAS_SSL_CACHE to another folder."
+            f"Cannot write the {self._kind} cache in {cache_folder()}: {reason}. "
+            "Free some space, or set KERAS_SSL_CACHE to another folder."
         )
 
 

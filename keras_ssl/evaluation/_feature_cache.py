@@ -103,7 +103,7 @@ class _Store:
         self._cache = (
             None
             if identity is None
-            else Cache((_VERSION, identity), job.shape, "float32", kind="features")
+            else Cache((_VERSION, identity), job.shape, "float32", kind="feature")
         )
 
     def exists(self) -> bool:

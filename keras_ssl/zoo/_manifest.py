@@ -36,6 +36,7 @@ class _Weights(_Strict):
 class _Backbone(_Strict):
     source: _Address
     files: dict[_FileName, _Hash]
+    interpolation: str | None = None
 
 
 class _Result(_Strict):

@@ -1,4 +1,4 @@
-"""Opens the networks that are no file of ours: other libraries' pretrained ones, and random ones."""
+"""Opens networks by name: other libraries' pretrained ones, and our own with random weights."""
 
 import functools
 import logging

@@ -14,11 +14,11 @@ import numpy as np
 from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, writing
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import read_source, requested_shape
+from keras_ssl.data.internal import read_source
 from keras_ssl.evaluation.internal import largest_columns, stream_taps
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike, own_recipe
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
 
 
 @dataclasses.dataclass
@@ -38,6 +38,7 @@ def embed(
     *,
     tap: str = "backbone",
     dims: int | None = None,
+    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: _progress.Report | None = None,
 ) -> tuple[int, int]:
@@ -50,6 +51,7 @@ def embed(
         out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
         tap: The tap to write.
         dims: Keep only this many features, those with the largest expected activation on this data.
+        image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
 
@@ -65,11 +67,11 @@ def embed(
     path = Path(out).expanduser()
     write = _WRITERS[checks.choice("file ending", path.suffix.lower(), _WRITERS)]
     writing.check_free(path, overwrite)
-    encoder = load_as_trained(model, tap)
-    shape, width = encoder.input_shape[1:], int(np.prod(encoder.output_shape[1:]))
+    encoder = load_as_trained(model, tap, image_size)
+    width = int(np.prod(encoder.output_shape[1:]))
     if dims is not None:
         checks.integer("dims", dims, maximum=width)
-    wanted = requested_shape(shape[:2], shape[2])
+    wanted = shape_wanted_by(encoder)
     source = own_recipe(model).get("data") if data is None else data
     images = read_source(source, wanted, _progress.counting(progress, "reading"))
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ def export(
     format: str | None = None,
     *,
     tap: str = "backbone",
+    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Exports one tap, runs the file on the CPU, and keeps it only if it agrees with the source.
@@ -40,6 +42,7 @@ def export(
         format: `"keras"`, `"savedmodel"`, `"onnx"` (extra `onnx`) or `"litert"` (extra `litert`).
             `None` goes by the ending: `.keras`, `.onnx` or `.tflite`.
         tap: The tap to export, or `"feature_map"` for the backbone before it is pooled.
+        image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace an earlier export at `out`.
 
     Returns:
@@ -65,7 +68,7 @@ def export(
         extras.require(module, kind.name)
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
     with keras.device("cpu"):
-        return _write_checked(load_as_trained(model), tap, kind, path)
+        return _write_checked(load_as_trained(model, image_size=image_size), tap, kind, path)
 
 
 def _write_checked(encoder: keras.Model, tap: str, kind: Format, path: Path) -> dict[str, Any]:

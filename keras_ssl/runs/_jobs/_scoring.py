@@ -1,6 +1,7 @@
 """Scores a saved encoder with labels, frozen or fine-tuned."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import absolute_source, read_for_scoring
 from keras_ssl.evaluation.internal import score_rows
 from keras_ssl.runs import _progress
-from keras_ssl.zoo.internal import is_remote, load_as_trained
+from keras_ssl.zoo.internal import is_remote, load_as_trained, shape_wanted_by
 
 PathLike = str | os.PathLike[str]
 Results = list[dict[str, Any]]
@@ -25,6 +26,7 @@ def evaluate(
     data: PathLike | None = None,
     *,
     labels: PathLike | None = None,
+    image_size: int | Sequence[int] | None = None,
     progress: _progress.Report | None = None,
 ) -> Results:
     """Scores every tap of a saved encoder with kNN and a linear probe.
@@ -35,6 +37,7 @@ def evaluate(
             Without a labelled test split, a fixed fifth of each class is held out. `None` is a
             run's own data and labels, and otherwise the bundled sample.
         labels: A CSV or a class folder, in place of the data's own labels.
+        image_size: A side, or (height, width), in place of the model's own size.
         progress: Called with a `Progress` as files are read.
 
     Returns:
@@ -46,7 +49,7 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1']
     """
-    encoder = load_as_trained(model)
+    encoder = load_as_trained(model, image_size=image_size)
     return score_rows(encoder, _scored(model, encoder, data, labels, progress), "trained")
 
 
@@ -58,6 +61,7 @@ def fine_tune(
     *,
     labels: PathLike | None = None,
     tap: str = "backbone",
+    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: _progress.Report | None = None,
     **options: Any,
@@ -65,7 +69,7 @@ def fine_tune(
     """Fine-tunes a saved encoder on the training labels, and scores it on the test split.
 
     Args:
-        model: As for `evaluate`, like `data`, `labels` and `progress`.
+        model: As for `evaluate`, like `data`, `labels`, `image_size` and `progress`.
         out: A `.keras` file for the classifier, which loads without this package. The name of
             each of its outputs is written beside it, in `NAME.classes.json`.
         tap: The tap that the classifier reads.
@@ -87,7 +91,7 @@ def fine_tune(
     files += [file.with_suffix(".classes.json") for file in files]
     for file in files:
         writing.check_free(file, overwrite)
-    encoder = load_as_trained(model)
+    encoder = load_as_trained(model, image_size=image_size)
     images = _scored(model, encoder, data, labels, progress)
     results = score_rows(encoder, images, "trained", taps=[tap])
     classifier = evaluation.fine_tune(
@@ -127,7 +131,7 @@ def _scored(
         labels = own.get("labels")
     labels = None if labels is None else os.fspath(labels)
     report = _progress.counting(progress, "reading")
-    return read_for_scoring(source, labels, encoder.input_shape[1:], report)
+    return read_for_scoring(source, labels, shape_wanted_by(encoder), report)
 
 
 class _Reporting(keras.callbacks.Callback):
