@@ -1,9 +1,9 @@
 """Whole jobs, from files to files. The command line calls these."""
 
-from keras_ssl.runs._jobs._embedding import embed
-from keras_ssl.runs._jobs._exporting import export
 from keras_ssl.runs._jobs._inspection import inspect
 from keras_ssl.runs._jobs._scoring import evaluate, fine_tune
+from keras_ssl.runs._jobs._shipping._embedding import embed
+from keras_ssl.runs._jobs._shipping._exporting import export
 from keras_ssl.runs._jobs._sweep import sweep
 from keras_ssl.runs._progress import Progress
 from keras_ssl.runs._training._train import resume, train

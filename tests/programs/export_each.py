@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 
 from keras_ssl import runs
-from keras_ssl.runs._jobs import _formats
+from keras_ssl.runs._jobs._shipping import _formats
 
 if keras.backend.backend() == "jax":
     import jax

@@ -10,7 +10,7 @@ from PIL import Image
 
 import keras_ssl as kssl
 from keras_ssl import runs
-from keras_ssl.runs._jobs import _formats
+from keras_ssl.runs._jobs._shipping import _formats
 from tests import files, parts
 
 

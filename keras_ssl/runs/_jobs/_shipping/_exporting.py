@@ -14,8 +14,8 @@ from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl._maths import arrays
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
-from keras_ssl.runs._jobs._formats import FORMATS, Format
 from keras_ssl.runs._jobs._scoring import PathLike
+from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
 from keras_ssl.zoo.internal import load_as_trained
 
 _TOLERANCE = 1e-3

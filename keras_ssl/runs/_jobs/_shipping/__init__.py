@@ -1,0 +1,1 @@
+"""Takes a model to where it is used: features, predictions and exports."""
