@@ -31,6 +31,7 @@ class Options(pydantic.BaseModel, strict=True):
 
     data: _Path = None
     labels: _Path = None
+    group_column: str | None = Field(None, description="the heading of a column")
     image_size: PositiveInt | _Sides | None = Field(None, description="a side or (height, width)")
     channels: _Count = None
     pixel_range: Literal["auto"] | _Range = Field("auto", description='"auto" or [low, high]')

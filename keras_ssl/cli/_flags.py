@@ -20,6 +20,11 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 labels = click.option(
     "--labels", metavar="PATH", help="A CSV or a class folder that labels some images, for scoring."
 )
+group_column = click.option(
+    "--group-column",
+    metavar="NAME",
+    help="A column of the CSV, such as a patient. Scores keep each group on one side.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
@@ -32,6 +37,7 @@ image_size = click.option(
 of_data = _together(
     click.argument("data", required=False),
     labels,
+    group_column,
     click.option("--image-size", type=int, help="The side that images are brought to."),
     click.option("--channels", type=int, help="1 for grey, 3 for colour, or the number of bands."),
     click.option(

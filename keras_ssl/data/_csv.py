@@ -25,14 +25,14 @@ _NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 Row = tuple[int, list[str]]
 
 
-def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
+def entries(
+    path: Path, finder: Finder, needs_labels: bool, group_column: str | None = None
+) -> list[Entry]:
     """One entry per file, sorted, so that the order of the rows does not matter."""
-    text = _text(path)
-    delimiter, column = _layout(path, text, finder)
-    header, rows = _split_header(_rows(path, text, delimiter), column, finder)
+    header, rows, column = _table(path, finder)
     split = next((header.index(name) for name in _SPLIT_HEADERS if name in header), None)
-    label = _label_column(path, header, rows, {column, split}, needs_labels)
-    finder.settle([_cell(cells, column) for _, cells in rows[:: -(-len(rows) // _SAMPLE)]])
+    group = next((i for i, x in enumerate(header) if x and x == heading(group_column or "")), None)
+    label = _label_column(path, header, rows, {column, split, group}, needs_labels)
     # As in folders, neither `val` nor `test` is trained on, and one of them is scored on.
     splits = {_cell(cells, split).lower() for _, cells in rows if _label(_cell(cells, label))}
     unscored = [name for name in TEST_NAMES if name in splits][1:]
@@ -62,6 +62,26 @@ def entries(path: Path, finder: Finder, needs_labels: bool) -> list[Entry]:
             stacklevel=2,
         )
     return [found[name][1] for name in sorted(found, key=lambda name: name.split("/"))]
+
+
+def columns(path: Path, finder: Finder) -> dict[str, dict[str, str]]:
+    """Under each heading, the cell of each file that has one."""
+    header, rows, column = _table(path, finder)
+    named = [(name, cells) for _, cells in rows if (name := finder.find(_cell(cells, column)))]
+    return {
+        title: {name: value for name, cells in named if (value := _label(_cell(cells, place)))}
+        for place, title in enumerate(header)
+        if title and place != column
+    }
+
+
+def _table(path: Path, finder: Finder) -> tuple[list[str], list[Row], int]:
+    """The headings, the rows, and the column of paths."""
+    text = _text(path)
+    delimiter, column = _layout(path, text, finder)
+    header, rows = _split_header(_rows(path, text, delimiter), column, finder)
+    finder.settle([_cell(cells, column) for _, cells in rows[:: -(-len(rows) // _SAMPLE)]])
+    return header, rows, column
 
 
 def _text(path: Path) -> str:
@@ -105,7 +125,7 @@ def _layout(path: Path, text: str, finder: Finder, most: int | None = _SAMPLE) -
             cells = [_cell(each, column) for _, each in rows]
             files = set(map(finder.find, cells)) - {None}
             # Row numbers can match file names too, so a heading or an ending counts for more.
-            is_headed = any(_PATH_HEADERS.fullmatch(_heading(x) or "-") for x in cells[:5])
+            is_headed = any(_PATH_HEADERS.fullmatch(heading(x) or "-") for x in cells[:5])
             has_endings = any(re.search(r"\.[a-zA-Z]", x) and finder.find(x) for x in cells)
             scores[delimiter, column] = (bool(files), has_endings, is_headed, len(files), column)
     best = max(scores, key=scores.__getitem__, default=None)
@@ -125,7 +145,7 @@ def _split_header(rows: list[Row], column: int, finder: Finder) -> tuple[list[st
     start = next(i for i, (_, cells) in enumerate(rows) if finder.find(_cell(cells, column)))
     while start and _looks_like(_cell(rows[start - 1][1], column), _cell(rows[start][1], column)):
         start -= 1
-    before = [[_heading(cell) for cell in cells] for _, cells in rows[:start]]
+    before = [[heading(cell) for cell in cells] for _, cells in rows[:start]]
     known = [cells for cells in before if set(cells) & {*_LABEL_HEADERS, *_SPLIT_HEADERS}]
     # A title fills one cell.
     plausible = [cells for cells in before if sum(map(bool, cells)) > 1]
@@ -178,7 +198,7 @@ def _cell(cells: Sequence[str], column: int | None) -> str:
     return cells[column] if column is not None and column < len(cells) else ""
 
 
-def _heading(cell: str) -> str:
+def heading(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell).lower()
 
 

@@ -65,9 +65,13 @@ def requested_shape(
 
 
 def read_source(
-    source: Source, shape: _image.RequestedShape, report: _files.Report, ignored: Path | None = None
+    source: Source,
+    shape: _image.RequestedShape,
+    report: _files.Report,
+    ignored: Path | None = None,
+    group_column: str | None = None,
 ) -> ImageSet:
-    """`ignored` is a file that is known to be no image."""
+    """`ignored` is a file that is known to be no image, and `group_column` holds no labels."""
     if source is None:
         return dataclasses.replace(_npz.load(_SAMPLE, shape), class_names=_SAMPLE_CLASSES)
     if str(source).startswith(_TFDS_PREFIX):
@@ -86,7 +90,7 @@ def read_source(
         entries = [entry for entry in _listing.entries(root) if entry.name != known]
         return _files.load(root, entries, shape, report)
     finder = _paths.Finder(root, root, lambda: names_in(root))
-    return _files.load(root, _csv.entries(path, finder, needs_labels=False), shape, report)
+    return _files.load(root, _csv.entries(path, finder, False, group_column), shape, report)
 
 
 def absolute_source(source: str | None) -> str | None:

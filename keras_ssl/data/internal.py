@@ -14,16 +14,24 @@ from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
 from keras_ssl.data._image import RequestedShape
 from keras_ssl.data._labels import (
-    hold_out,
-    only_labelled,
     read_for_scoring,
     read_with_labels,
     transfer_labels,
 )
 from keras_ssl.data._listing import VIEWS_PICTURE
 from keras_ssl.data._sources import absolute_source, read_source, requested_shape
+from keras_ssl.data._splits import (
+    FOLDS,
+    Scored,
+    deal,
+    fifth,
+    is_in_several_groups,
+    keeping,
+    only_labelled,
+)
 
 __all__ = [
+    "FOLDS",
     "VIEWS_PICTURE",
     "WHOLE_RANGE",
     "Batch",
@@ -34,6 +42,7 @@ __all__ = [
     "Mapped",
     "RequestedShape",
     "Rows",
+    "Scored",
     "StoredImages",
     "absolute_source",
     "as_images",
@@ -41,8 +50,11 @@ __all__ = [
     "checked_images",
     "checked_labels",
     "checksum",
+    "deal",
     "digest",
-    "hold_out",
+    "fifth",
+    "is_in_several_groups",
+    "keeping",
     "only_labelled",
     "read_for_scoring",
     "read_source",

@@ -10,7 +10,7 @@ import numpy as np
 from keras_ssl import diagnostics, evaluation
 from keras_ssl._maths import arrays
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Images, hold_out, subset
+from keras_ssl.data.internal import Images, fifth, subset
 from keras_ssl.diagnostics.internal import singular_values
 from keras_ssl.evaluation.internal import (
     collect_taps,
@@ -32,15 +32,16 @@ def choose_tap(encoder: keras.Model, scored: ImageSet) -> dict[str, Any] | None:
     """The tap with the best linear probe on held-out training images. Ties go to the earlier."""
     assert scored.y_train is not None
     rows = sample_rows(np.arange(len(scored.y_train)), _MOST_ROWS_TO_CHOOSE_ON)
-    part = hold_out(ImageSet(subset(scored.x_train, rows), scored.y_train[rows]))
-    if part is None or part.y_test is None:
+    held = rows[fifth(scored.y_train[rows])]
+    if not len(held):
         return None
-    split = part.x_train, part.y_train, part.x_test, part.y_test
+    x, y, kept = scored.x_train, scored.y_train, np.setdiff1d(rows, held)
+    split = subset(x, kept), y[kept], subset(x, held), y[held]
     found = evaluation.score_taps(encoder, *split, metrics=["linear_top1"])
     scores = {row["tap"]: row["value"] for row in found}
     return {
         "tap": max(scores, key=scores.__getitem__),
-        "images": len(part.y_test),
+        "images": len(held),
         "scores": scores,
     }
 

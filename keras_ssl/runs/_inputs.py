@@ -1,6 +1,8 @@
 """Resolves a recipe together with its data."""
 
 import dataclasses
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,11 @@ from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import (
     WHOLE_RANGE,
     Images,
+    RequestedShape,
+    Scored,
     absolute_source,
     only_labelled,
+    read_for_scoring,
     read_with_labels,
     requested_shape,
     subset,
@@ -30,7 +35,7 @@ class Inputs:
     recipe: Recipe
     images: ImageSet
     # With a labelled test split, and without unlabelled images.
-    scored: ImageSet | None
+    scored: Scored | None
     # For a method that needs them.
     training_labels: np.ndarray | None
 
@@ -44,6 +49,22 @@ class Inputs:
         if [low, high] == WHOLE_RANGE:
             return images
         return (images.astype("float32") - low) * np.float32(255 / (high - low))
+
+    def scored_at(self, images: Images, shape: RequestedShape | Sequence[int]) -> Images:
+        """`scored.x_train` or `scored.x_test`, row for row, read again in another shape."""
+        own, recipe = self.scored, self.recipe
+        assert own is not None
+        source = recipe.get("data"), recipe.get("labels")
+        with warnings.catch_warnings():
+            # The first reading has given them.
+            warnings.simplefilter("ignore")
+            other = read_for_scoring(*source, shape, group_column=recipe.get("group_column"))
+        if odd := sorted(set(own.paths) ^ set(other.paths)):
+            raise ValueError(
+                f"{odd[0]} can be read in only one of two shapes, of which one is {self.shape}. "
+                "Remove it from the labelled images."
+            )
+        return other.splits[[x is images for x in own.splits].index(True)]
 
     def sample(self) -> ImageSet:
         """Images to measure and to show, as a training split. Unseen ones, if there are enough."""
@@ -82,7 +103,11 @@ def resolve(
         backbone, requested_shape(options.image_size, options.channels)
     )
     images, scored = read_with_labels(
-        options.data, options.labels, wanted, _progress.counting(report, "reading")
+        options.data,
+        options.labels,
+        wanted,
+        _progress.counting(report, "reading"),
+        options.group_column,
     )
     if images.train_paths:
         # These came from a sample of the files, which one more stray file would change.

@@ -15,6 +15,7 @@ from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _veri
 from keras_ssl.zoo._registry import Source
 
 _HEAD = "head.keras"
+_OF_THE_DATA = ("data", "labels", "group_column")
 
 
 def add(
@@ -115,7 +116,7 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
         is_path = Path(path).expanduser().is_absolute()
         return f"{prefix}PATH/TO/{Path(path).name}" if is_path else value
 
-    kept = {key: value for key, value in recipe.items() if key not in ("data", "labels")}
+    kept = {key: value for key, value in recipe.items() if key not in _OF_THE_DATA}
     backbone = {key: placeless(value) for key, value in recipe["backbone"].items()}
     return {**kept, "precision": "auto", "backbone": backbone}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_ssl import report
 from keras_ssl._base import run_folder, writing
+from keras_ssl.evaluation import knn, linear_probe
 from keras_ssl.evaluation.internal import score_rows
 from keras_ssl.report.internal import TapDetails, choose_tap
 from keras_ssl.runs import _progress
@@ -81,4 +82,13 @@ def _examine(
     }
     encoder.set_weights(subject.initial_weights)
     diagnostics["initial"] = details.measures(details.features(encoder, [subject.tap]))
-    return results + score("initial"), diagnostics
+    results += score("initial")
+    for model, features in subject.references().items():
+        if (own := inputs.scored) is not None:
+            train, test = (np.asarray(features(x)[:]) for x in own.splits)
+            for metric, probe in (("knn_top1", knn), ("linear_top1", linear_probe)):
+                value = probe(train, own.y_train, test, own.y_test)
+                results.append(
+                    {"model": model, "tap": "backbone", "metric": metric, "value": value}
+                )
+    return results, diagnostics

@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -62,6 +63,16 @@ class Subject:
     def views(self) -> Images | None:
         """Views that are made already."""
         return None
+
+    def references(self) -> dict[str, Callable[[Images], Any]]:
+        """Other models to score beside the encoder, such as `"teacher"`, under the tap `backbone`.
+
+        Each function is called with the very objects `inputs.scored.x_train` and `.x_test`, and
+        returns a row of features for each image, in that order. The rows' files are
+        `inputs.scored.train_paths` and `.test_paths`, and `inputs.scored_at(images, shape)` gives
+        the same rows in another shape, such as `shape_wanted_by(teacher)`.
+        """
+        return {}
 
 
 class HeadOnly(Subject):

@@ -16,7 +16,14 @@ from keras_ssl.runs._training import _checkpoint, _files
 from keras_ssl.runs._training._fitting import Training, read_inputs
 
 # These do not change the weights. The data is compared by its checksum instead.
-_FREE_ON_RESUME = ("data", "labels", "checkpoint_seconds", "evaluate", "tensorboard")
+_FREE_ON_RESUME = (
+    "data",
+    "labels",
+    "group_column",
+    "checkpoint_seconds",
+    "evaluate",
+    "tensorboard",
+)
 
 
 @failures.in_one_message()
@@ -87,8 +94,8 @@ def resume(
 
     Args:
         folder: The run folder.
-        settings: Only `data` (if it has moved), `labels`, `checkpoint_seconds`, `evaluate` and
-            `tensorboard` may change, and `micro_batch_size` if no step was saved.
+        settings: Only `data` (if it has moved), `labels`, `group_column`, `checkpoint_seconds`,
+            `evaluate` and `tensorboard` may change, and `micro_batch_size` if no step was saved.
         progress: As for `train`.
 
     Returns:
