@@ -23,7 +23,8 @@ def summary(folder: Path) -> dict:
     measures = run.measures()
     return {
         "card": next(iter(run.environment["gpus"]), None),
-        **{key: run.recipe[key] for key in ("seed", "precision", "epochs")},
+        **{key: run.recipe[key] for key in ("seed", "precision")},
+        "steps": run.log[-1]["step"],
         "seconds": round(run.seconds),
         "scores": {" ".join(key): value for key, value in run.scores.items()},
         "projection": {k: v for k, v in measures["projection"].items() if type(v) is not list},
