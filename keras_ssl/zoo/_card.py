@@ -1,5 +1,6 @@
 """Writes an entry's card from its manifest and its recipe."""
 
+import collections
 import json
 import re
 from collections.abc import Mapping
@@ -64,9 +65,10 @@ def _head(manifest: Table, tables: list[Table]) -> str:
 
 
 def _compute(compute: Table, recipe: Table) -> str:
-    gpus = sum("gpu" in x.lower() or "cuda" in x.lower() for x in compute["devices"])
+    seen = ["GPU" for x in compute["devices"] if "gpu" in x.lower() or "cuda" in x.lower()]
+    gpus = collections.Counter(compute.get("gpus") or seen)
     machine = f"{compute['cores']} cores ({_text(compute['processor'])})"
-    machine += f" and {gpus} GPUs" if gpus else ""
+    machine += "".join(f" and {count} x {_text(name)}" for name, count in gpus.items())
     seconds = compute["seconds"]
     time = f"{seconds} seconds" if seconds < 120 else f"{seconds / 60:.0f} minutes"
     time += " without computing the features" if recipe["freeze_backbone"] else ""

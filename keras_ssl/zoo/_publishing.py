@@ -196,4 +196,5 @@ def _compute(record: run_record.Run) -> dict[str, Any]:
         "seconds": round(record.seconds),
         "precision": record.recipe["precision"],
         **{key: record.environment[key] for key in keys},
+        "gpus": record.environment.get("gpus", []),
     }
