@@ -1,26 +1,44 @@
 """Backbones that a run starts from, when they are trained already."""
 
 import dataclasses
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from keras_ssl import backbones, zoo
-from keras_ssl.backbones.internal import PRETRAINED_SIDE, is_pretrained_source
-from keras_ssl.data.internal import RequestedShape
+from keras_ssl import zoo
+from keras_ssl._base import checks
+from keras_ssl._recipes.top_level import Options
+from keras_ssl.backbones.internal import (
+    INTERPOLATIONS,
+    PRETRAINED_SIDE,
+    is_pretrained_source,
+    pretrained_at,
+    published,
+)
+from keras_ssl.data.internal import RequestedShape, requested_shape
 from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained
+from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, shape_wanted_by
 
 TYPE = "pretrained"
+# At 224 pixels, this many images take the memory of a default batch at 112.
+_MICRO_BATCH_SIZE = 64
+
+_logger = logging.getLogger("keras_ssl")
 
 
-def backbone(source: str, input_shape: Sequence[int], weights: str | None = None) -> keras.Model:
+def backbone(
+    source: str,
+    input_shape: Sequence[int],
+    weights: str | None = None,
+    interpolation: str | None = None,
+) -> keras.Model:
     if is_saved_encoder(source):
         return zoo.load(source, "backbone", input_shape=input_shape)
-    return backbones.pretrained(source, input_shape, weights=weights)
+    return pretrained_at(source, input_shape, None, interpolation, weights)
 
 
 def is_source(name: Any) -> bool:
@@ -38,12 +56,49 @@ def saved(table: dict[str, Any]) -> str | None:
     return table["source"] if is_saved_encoder(table.get("source")) else None
 
 
+def published_settings(
+    table: dict[str, Any], written: Any, settings: Mapping[str, Any], options: Options
+) -> dict[str, Any]:
+    """The settings that give a network the size and the interpolation it was published with.
+
+    `table` is the resolved backbone, and `written` the recipe's own. A recipe that spells the same
+    network out, as every stored one does, is left as it is.
+    """
+    source, written = table.get("source"), written if isinstance(written, dict) else {}
+    is_stored = (written.get("type"), absolute(written.get("source"))) == (TYPE, source)
+    is_network = is_pretrained_source(source) and not is_saved_encoder(source)
+    if is_stored or not is_network or table.get("weights") == "random":
+        return {}
+    assert isinstance(source, str)
+    form = published(source)
+    own = written.get("interpolation") if written.get("type") == source else None
+    interpolation = settings.get("backbone.interpolation", own) or form.interpolation
+    asked = requested_shape(options.image_size, None).size
+    added: dict[str, Any] = {"backbone.interpolation": interpolation}
+    notes = [form.describe(source, asked, interpolation)]
+    if asked is None:
+        added["image_size"] = list(form.usual_size)
+        is_large = not options.freeze_backbone and options.batch_size > _MICRO_BATCH_SIZE
+        if is_large and options.micro_batch_size is None:
+            added["micro_batch_size"] = _MICRO_BATCH_SIZE
+            notes.append(f"To save memory it runs {_MICRO_BATCH_SIZE} at a time (--micro-batch).")
+    elif min(asked) < PRETRAINED_SIDE:
+        notes.append(f"In training it enlarges them to {PRETRAINED_SIDE}.")
+    _logger.info(" ".join(notes))
+    return added
+
+
 def requested_shape_for(table: dict[str, Any], asked: RequestedShape) -> RequestedShape:
     """What the user did not ask of the images, the backbone does."""
     if source := saved(table):
-        height, width, channels = load_as_trained(source).input_shape[1:]
-        return RequestedShape(asked.size or (height, width), asked.channels or channels)
-    return dataclasses.replace(asked, side=PRETRAINED_SIDE) if table["type"] == TYPE else asked
+        own = shape_wanted_by(load_as_trained(source))
+        size, channels = asked.size or own.size, asked.channels or own.channels
+        return dataclasses.replace(own, size=size, channels=channels)
+    if table["type"] != TYPE:
+        return asked
+    if (interpolation := table.get("interpolation")) is not None:
+        checks.choice("interpolation", interpolation, INTERPOLATIONS)
+    return dataclasses.replace(asked, side=PRETRAINED_SIDE, interpolation=interpolation)
 
 
 def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:

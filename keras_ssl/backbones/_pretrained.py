@@ -162,7 +162,25 @@ def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> 
     # Each family's preprocessing is affine, so four pixels reveal it.
     pixels = np.concatenate([np.zeros((1, 3)), 255 * _IDENTITY])[None, None]
     seen = sys.modules[create.__module__].preprocess_input(pixels)[0, 0]
-    return _Network(model, (seen[1:] - seen[0]) / 255, seen[0])
+    network = _Network(model, (seen[1:] - seen[0]) / 255, seen[0])
+    return (
+        _as_on_imagenet(network) if weights != "imagenet" and "EfficientNetB" in name else network
+    )
+
+
+def _as_on_imagenet(network: _Network) -> _Network:
+    """Makes up for a layer that Keras puts in an EfficientNet only for `weights="imagenet"`.
+
+    Those weights, and any tuned from them, hold ImageNet's deviation in the place of a variance,
+    and that layer divides by its root a second time. No other family has such a layer.
+    """
+    (norm,) = (x for x in network.model.layers if isinstance(x, layers.Normalization))
+    mean, variance = (weight.ravel() for weight in norm.get_weights()[:2])
+    if not np.allclose(variance, _IMAGENET_DEVIATION, atol=1e-3):
+        return network
+    gain = _IMAGENET_DEVIATION**-0.5
+    offset = network.offset * gain + 255 * mean * (1 - gain)
+    return _Network(network.model, network.matrix * gain, offset)
 
 
 def _hub(source: str, shape: Sequence[int]) -> _Network:

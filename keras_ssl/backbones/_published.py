@@ -35,15 +35,17 @@ class Published:
     def usual_size(self) -> Size:
         return self.size or _USUAL_SIZE
 
-    def describe(self, source: str, asked: Size | None) -> str:
-        """A note for the user, who asked for this size or for none."""
-        size = asked or self.usual_size
-        start = f"{source} gets {_pixels(size)} pixels with {self.interpolation} resizing"
-        if self.size == size:
+    def describe(self, source: str, asked: Size | None, interpolation: str | None = None) -> str:
+        """A note for the user, who may have asked for a size or an interpolation."""
+        size, interpolation = asked or self.usual_size, interpolation or self.interpolation
+        start = f"{source} gets {_pixels(size)} pixels with {interpolation} resizing"
+        if (self.size, self.interpolation) == (size, interpolation):
             return f"{start}, as it was published."
-        if asked is None:
+        if self.size is None and asked is None:
             return f"{start}, which is a guess: it names no size. --image-size sets another."
-        return f"{start}." + (f" It was published at {_pixels(self.size)}." if self.size else "")
+        if self.size is None:
+            return f"{start}."
+        return f"{start}. It was published at {_pixels(self.size)}, {self.interpolation}."
 
 
 def of_application(name: str) -> Published:

@@ -11,10 +11,12 @@ from keras_ssl.backbones._pretrained import (
     pretrained_at,
     published,
 )
+from keras_ssl.backbones._published import INTERPOLATIONS
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
 
 __all__ = [
     "FEATURE_MAP",
+    "INTERPOLATIONS",
     "PRETRAINED_SIDE",
     "Transformer",
     "checked_shape",

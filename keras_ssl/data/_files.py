@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _image, _lazy
 from keras_ssl.data._listing import Entry
 
 Report = Callable[[int, int], None]
@@ -47,7 +47,8 @@ def cache_like(images: _arrays.Images, root: Path) -> _cache.Cache:
     if own and isinstance(own.identity, Identity):
         return own
     identity = Identity(os.path.realpath(root), 0)
-    return _cache.Cache(identity, images.shape[1:], images.dtype, own and own.interpolation)
+    interpolation = own.interpolation if own else None
+    return _cache.Cache(identity, images.shape[1:], images.dtype, interpolation)
 
 
 def read(
@@ -90,13 +91,13 @@ def _read_small(
 ) -> _Fetched | None:
     """Files that share a size below that of `cache` are stored at their own."""
     sizes = np.unique(_sample(root, entries, cache.shape[2])[:, :2], axis=0).tolist()
-    if len(sizes) > 1 or not _enlarged.is_worthwhile(sizes[0], cache.shape, cache.interpolation):
+    if len(sizes) > 1 or not _lazy.is_worthwhile(sizes[0], cache.shape, cache.interpolation):
         return None
     own = _cache.Cache(cache.identity, (*sizes[0], cache.shape[2]), cache.dtype)
     images, kept, skipped = _decoded(root, entries, own, report, tidy)
     # A file that the sample missed may have had more detail.
     is_whole = (images.source_shapes[:, :2] == sizes[0]).all()
-    return (_enlarged.Enlarged(images, cache), kept, skipped) if is_whole else None
+    return (_lazy.Enlarged(images, cache), kept, skipped) if is_whole else None
 
 
 def _sample(root: Path, entries: Sequence[Entry], channels: int | None) -> np.ndarray:

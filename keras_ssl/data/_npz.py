@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _image, _lazy
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 
@@ -35,11 +35,11 @@ def load(path: Path, wanted: _image.RequestedShape) -> _arrays.ImageSet:
 
 
 def _conformed(images: Any, shape: tuple[int, ...], interpolation: str | None) -> _arrays.Images:
-    if not _enlarged.is_worthwhile(images.shape[1:3], shape, interpolation):
+    if not _lazy.is_worthwhile(images.shape[1:3], shape, interpolation):
         return np.stack([_image.conform(image, shape, interpolation) for image in images])
     # Wrong channels are refused now, and not at the first batch.
     _image.conform(images[0], shape)
-    return _enlarged.Enlarged(images, _cache.Cache(None, shape, images.dtype, interpolation))
+    return _lazy.Enlarged(images, _cache.Cache(None, shape, images.dtype, interpolation))
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data import _arrays, _cache, _decoding, _enlarged, _files, _image
+from keras_ssl.data import _arrays, _cache, _decoding, _files, _image, _lazy
 
 _SECONDS_TO_CONNECT = 5
 
@@ -37,7 +37,7 @@ def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _ar
     shape = wanted.shape([image.shape for image in sample])
 
     size = features["image"].shape[:2]
-    is_small = None not in size and _enlarged.is_worthwhile(size, shape, wanted.interpolation)
+    is_small = None not in size and _lazy.is_worthwhile(size, shape, wanted.interpolation)
 
     def images(split: str) -> _cache.StoredImages:
         identity, dtype = (builder.data_dir, split), sample[0].dtype
@@ -57,7 +57,7 @@ def load(name: str, wanted: _image.RequestedShape, report: _files.Report) -> _ar
         version = _cache.digest(shards)
         keys = [_cache.digest(version, row) for row in range(splits[split].num_examples)]
         stored = cache.fetch(keys, produce)[0]
-        return _enlarged.Enlarged(stored, full) if is_small else stored
+        return _lazy.Enlarged(stored, full) if is_small else stored
 
     def labels(split: str) -> np.ndarray | None:
         if label is None:

@@ -18,6 +18,7 @@ from keras_ssl.data._labels import (
     read_with_labels,
     transfer_labels,
 )
+from keras_ssl.data._lazy import Unchecked
 from keras_ssl.data._listing import VIEWS_PICTURE
 from keras_ssl.data._sources import absolute_source, read_source, requested_shape
 from keras_ssl.data._splits import (
@@ -44,6 +45,7 @@ __all__ = [
     "Rows",
     "Scored",
     "StoredImages",
+    "Unchecked",
     "absolute_source",
     "as_images",
     "check_scale",

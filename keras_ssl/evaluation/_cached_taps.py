@@ -76,6 +76,9 @@ def cached_views(
     depend on besides its image.
     """
     trunk, _ = _split(encoder, ["backbone"])
+    if trunk is not encoder:
+        # Views may have another size, if the caller lets the encoder's own parts take it.
+        trunk.input_spec = None
 
     def compute(batch: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.stack([run_encoder(trunk, x)["backbone"] for x in views(batch, rows)], axis=1)

@@ -111,7 +111,7 @@ class _Store:
 
     def can_hold(self, results: np.ndarray) -> bool:
         # Feature maps can be larger than their images.
-        return self._cache is not None and results.nbytes <= _MOST_BYTES
+        return self._cache is not None and (self._job.keep or results.nbytes <= _MOST_BYTES)
 
     def fill(self, results: np.ndarray) -> np.ndarray:
         """Copies the stored rows into `results`, and returns the numbers of the others."""

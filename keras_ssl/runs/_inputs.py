@@ -97,6 +97,11 @@ def resolve(
             f"Only a trained backbone is worth freezing, and {backbone['type']!r} starts random. "
             "Give one, such as --backbone hf://facebook/dinov2-small."
         )
+    added = trained_backbone.published_settings(backbone, recipe.get("backbone"), settings, options)
+    if added:
+        settings = {**settings, **added}
+        options = resolving.options(recipe, settings)
+        backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
     options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
     wanted = trained_backbone.requested_shape_for(

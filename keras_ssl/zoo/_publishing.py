@@ -138,7 +138,8 @@ def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] |
     snapshot = Path(hf_hub_download(source.removeprefix(_fetching.HUB), "config.json")).parent
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
     hashes = {file.name: _fetching.sha256_of(file) for file in files}
-    return {"source": f"{source}@{snapshot.name}", "files": hashes}
+    resizing = {key: value for key, value in recipe["backbone"].items() if key == "interpolation"}
+    return {"source": f"{source}@{snapshot.name}", "files": hashes, **resizing}
 
 
 def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float16: bool) -> Path:

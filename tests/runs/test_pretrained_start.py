@@ -8,7 +8,7 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl import runs
-from keras_ssl.runs._training import _subjects
+from keras_ssl.evaluation import _cached_taps
 from tests import parts
 
 
@@ -91,13 +91,13 @@ def test_a_run_does_not_replace_its_own_backbone(trained, tmp_path):
 
 
 def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path, monkeypatch):
-    seen, run = [], _subjects.run_encoder
+    seen, run = [], _cached_taps.run_encoder
 
     def counting(encoder, batch):
         seen.append(len(batch) * (batch.shape[1:] == parts.SHAPE))
         return run(encoder, batch)
 
-    monkeypatch.setattr(_subjects, "run_encoder", counting)
+    monkeypatch.setattr(_cached_taps, "run_encoder", counting)
     settings = continued(trained, freeze_backbone=True, frozen_views=3, checkpoint_seconds=0)
     results = runs.train(out=tmp_path / "a", settings=settings)
     assert sum(seen) == 60 * (3 + 1)

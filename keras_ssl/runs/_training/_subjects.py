@@ -1,8 +1,6 @@
 """What a run trains: a whole encoder on images, or a head on a frozen backbone's features."""
 
-import hashlib
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -15,14 +13,12 @@ from keras_ssl._recipes import assembly
 from keras_ssl.data.internal import (
     WHOLE_RANGE,
     BatchSource,
-    Cache,
-    CacheItem,
     Images,
     Mapped,
     Rows,
-    digest,
+    Unchecked,
 )
-from keras_ssl.evaluation.internal import inference_batch_size, run_encoder
+from keras_ssl.evaluation.internal import cached_taps, cached_views
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
@@ -88,8 +84,7 @@ class HeadOnly(Subject):
                 "With a frozen backbone only the head trains. Choose one with weights."
             )
         self._shape = (1, 1, self._full.encoder.output["backbone"].shape[-1])
-        weights = [zlib.crc32(w.tobytes()) for w in self._full.backbone.get_weights()]
-        self._identity = weights, inputs.recipe["backbone"], inputs.recipe["pixel_range"]
+        self._name = inputs.recipe["backbone"]["source"]
         self.observer = assembly.create(inputs.recipe, self._shape, backbone=_passthrough)
         self.encoder = self.observer.encoder
         self.shipped = _for_raw_pixels(self._full, inputs, self.observer.projectors)
@@ -103,7 +98,9 @@ class HeadOnly(Subject):
         return assembly.compiled(self.inputs.recipe, self._shape, backbone=_passthrough)
 
     def mapped(self, images: Images) -> Images:
-        return self._cached(images, self._shape, lambda row: (), lambda batch, rows: [batch])
+        options: dict[str, Any] = {"name": self._name, "report": self._report, "keep": True}
+        (rows,) = cached_taps(self.shipped, images, ["backbone"], **options).values()
+        return Unchecked(rows.reshape(-1, *self._shape))
 
     def views(self) -> Images | None:
         return self._views
@@ -115,38 +112,20 @@ class HeadOnly(Subject):
 
         def augmented(batch: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
             seeds = draws.fold(seed, rows.astype("int32"))
+            batch = self.inputs.rescale(batch).astype("float32")
             return list(map(arrays.as_array, augment(batch, augmenters, seeds)))
 
-        return self._cached(
-            self.inputs.images.x_train,
-            (count, *self._shape),
-            lambda row: (row, seed, recipe["augmenter"]),
-            augmented,
-        )
-
-    def _cached(
-        self,
-        images: Images,
-        shape: Sequence[int],
-        how: Callable[[int], object],
-        views: Callable[[np.ndarray, np.ndarray], list[np.ndarray]],
-    ) -> Images:
-        encoder = self._full.encoder
-        size = inference_batch_size(self.inputs.shape)
-
-        def produce(places: list[int]) -> Iterator[CacheItem]:
-            for start in range(0, len(places), size):
-                rows = np.array(places[start : start + size])
-                batch = self.inputs.rescale(images[rows]).astype("float32")
-                with any_size(graphs.walk(encoder)):
-                    found = [run_encoder(encoder, x)["backbone"] for x in views(batch, rows)]
-                yield from ((each, self._shape) for each in np.stack(found, axis=1))
-                self._report(start + len(rows), len(places))
-
-        contents = (hashlib.sha1(images[row].tobytes()).digest() for row in range(len(images)))
-        keys = [digest(content, how(row)) for row, content in enumerate(contents)]
-        cache = Cache((self._identity, self.inputs.shape), shape, "float32")
-        return cache.fetch(keys, produce, tidy=False)[0]
+        with any_size(graphs.walk(self._full.encoder)):
+            views = cached_views(
+                self._full.encoder,
+                self.inputs.images.x_train,
+                augmented,
+                count,
+                lambda row: (row, seed, recipe["augmenter"], recipe["pixel_range"]),
+                name=f"{self._name} for {count} views",
+                report=self._report,
+            )
+        return Unchecked(views.reshape(-1, count, *self._shape))
 
 
 def _passthrough(shape: Sequence[int]) -> keras.Model:

@@ -1,4 +1,4 @@
-"""Small images that are enlarged only as they are read, so that no large copy is ever kept."""
+"""Stand-ins for stored images, which need no file of their own."""
 
 import zlib
 from collections.abc import Sequence
@@ -15,8 +15,31 @@ def is_worthwhile(size: Sequence[int], shape: Sequence[int], interpolation: str 
     return interpolation is not None and size[0] * size[1] < shape[0] * shape[1]
 
 
+class Unchecked(StoredImages):
+    """Features in the place of images. As a plain array, they would be checked as pixels are."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._array, self.dtype, self.ndim = rows, rows.dtype, rows.ndim
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._array.shape
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self._array[index]
+
+    def subset(self, index: Any) -> Self:
+        return type(self)(self._array[index])
+
+
 class Enlarged(StoredImages):
-    """The pixels that `cache` would hold for these images. Nothing is written to it."""
+    """Small images that are enlarged only as they are read, so that no large copy is ever kept.
+
+    They have the pixels that `cache` would hold, but nothing is written to it.
+    """
 
     def __init__(self, small: _arrays.Images, cache: Cache) -> None:
         self._small = small
