@@ -81,13 +81,13 @@ class _Search:
         return both["backbone"]
 
     def grid(self) -> Tensor | None:
-        if self.unpooled is None or len(self.unpooled.shape) == 4:
-            return self.unpooled
+        if (tokens := self.unpooled) is None or len(tokens.shape) == 4:
+            return tokens
         if self.tokenizer is None:
             return None
         operation, source = self.tokenizer
-        layer = TokenGrid(_patch_size(operation), dtype=self.unpooled.dtype, name="token_grid")
-        return layer(self.unpooled, source) if layer.fits(self.unpooled, source) else None
+        layer = TokenGrid(_patch_size(operation), dtype=tokens.dtype, name="token_grid")
+        return layer(tokens, source) if layer.fits(tokens, source) else None
 
 
 def _patch_size(tokenizer: Any) -> tuple[int, int]:

@@ -3,13 +3,18 @@
 import click
 
 from keras_ssl._version import __version__
-from keras_ssl.cli import _model_commands, _recipe_commands, _zoo_commands
+from keras_ssl.cli import _model_commands, _recipe_commands, _shipping_commands, _zoo_commands
 
 __all__ = ["main"]
 
 
 @click.group(
-    commands=[*_recipe_commands.COMMANDS, *_model_commands.COMMANDS, _zoo_commands.zoo],
+    commands=[
+        *_recipe_commands.COMMANDS,
+        *_model_commands.COMMANDS,
+        *_shipping_commands.COMMANDS,
+        _zoo_commands.zoo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="keras-ssl")

@@ -38,7 +38,7 @@ def engine(
             raise click.ClickException(f"Keras cannot load its backend: {error}") from error
         warnings.showwarning = _show_warning
         try:
-            quiet = _hushed() if hush else contextlib.nullcontext()
+            quiet = _hushed_but_for_us() if hush else contextlib.nullcontext()
             with quiet, _showing_notes(), _progress.display() as show:
                 yield module, show
         except _MISTAKES as error:
@@ -97,6 +97,20 @@ def _hushed() -> Iterator[None]:
     finally:
         os.dup2(original, 2)
         os.close(original)
+
+
+@contextlib.contextmanager
+def _hushed_but_for_us() -> Iterator[None]:
+    """Our own notes and progress get another way to the terminal."""
+    with contextlib.ExitStack() as stack:
+        if (own := sys.__stderr__) is not None and own is sys.stderr:
+            way = os.fdopen(os.dup(2), "w", 1, own.encoding, own.errors)
+            stack.enter_context(contextlib.redirect_stderr(stack.enter_context(way)))
+        # With no handler, the converters' logs would take that way too.
+        logging.root.addHandler(handler := logging.StreamHandler(own))
+        stack.callback(logging.root.removeHandler, handler)
+        stack.enter_context(_hushed())
+        yield
 
 
 class _Notes(logging.Handler):

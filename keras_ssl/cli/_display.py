@@ -27,7 +27,7 @@ def print_results(results: Sequence[Mapping[str, Any]], as_json: bool = False) -
     models = {"trained": "", "initial": " at the start"}
     columns = [(m, model) for m in _METRICS for model in models if (taps[0], m, model) in scores]
     rows = [[tap, *(f"{scores[tap, *column]:.1%}" for column in columns)] for tap in taps]
-    _print_table(["tap", *(_METRICS[metric] + models[model] for metric, model in columns)], rows)
+    print_table(["tap", *(_METRICS[metric] + models[model] for metric, model in columns)], rows)
 
 
 def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
@@ -63,12 +63,12 @@ def print_inspection(found: Mapping[str, Any]) -> None:
     if classes := list(found["classes"].items()):
         rows = [[name, *(f"{n:,}" for n in counts)] for name, counts in classes[:_MOST_CLASSES]]
         click.echo()
-        _print_table(["class", "to fit probes", "to score them"], rows)
+        print_table(["class", "to fit probes", "to score them"], rows)
     if len(classes) > _MOST_CLASSES:
         click.echo(f"And {len(classes) - _MOST_CLASSES:,} more; --json lists all.")
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(header[0], box=box.SIMPLE_HEAD, show_edge=False)
     for name in header[1:]:
         table.add_column(name, justify="right")

@@ -64,53 +64,6 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", required=False)
-@click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
-@_flags.tap
-@_flags.image_size
-@click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
-@_flags.overwrite
-def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
-    """Write the features of every readable image, with its path.
-
-    MODEL is as for evaluate. DATA is as for train. Left out, it is the run's own data, or else
-    the bundled sample.
-    """
-    with _console.engine() as (runs, show):
-        count, width = runs.embed(model, data, out, progress=show, **flags)
-    _console.tell(f"Wrote {count:,} rows of {width:,} features to {out}.")
-
-
-@click.command()
-@click.argument("model")
-@click.option("--out", metavar="PATH", required=True, help="The file, or a SavedModel's folder.")
-@click.option(
-    "--format", metavar="NAME", help="keras, savedmodel, onnx or litert.  [default: by the ending]"
-)
-@click.option(
-    "--tap",
-    default="backbone",
-    show_default=True,
-    help="The layer to export, or feature_map for the backbone before it is pooled.",
-)
-@_flags.image_size
-@_flags.overwrite
-def export(model: str, out: str, **flags: Any) -> None:
-    """Write a model that runs without this package, and check it.
-
-    MODEL is as for evaluate.
-    """
-    with _console.engine(hush=True) as (runs, _):
-        found = runs.export(model, out, **flags)
-    takes, gives = (
-        ", ".join(map(str, ["batch", *found[key][1:]])) for key in ("input_shape", "output_shape")
-    )
-    click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
-    _console.tell(f"Wrote {out}. It agrees with its source to {found['difference']:.1g}.")
-
-
-@click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--out", metavar="FILE", default="report.html", show_default=True, help="The page.")
 @click.option("--csv", metavar="FILE", help="Also write the table of results to this file.")
@@ -127,4 +80,4 @@ def report(runs: Sequence[str], out: str, csv: str | None) -> None:
     _console.tell(f"The report is in {out}.")
 
 
-COMMANDS = (evaluate, finetune, embed, export, report)
+COMMANDS = (evaluate, finetune, report)

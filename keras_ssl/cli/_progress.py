@@ -12,6 +12,9 @@ from rich.console import Console
 _STAGES = {
     "reading": "Reading files",
     "embedding": "Computing features",
+    "classifying": "Classifying",
+    "quantizing": "Quantizing",
+    "comparing": "Comparing with float32",
     "measuring": "Measuring the speed",
     "evaluating": "Scoring every tap",
 }

@@ -1,6 +1,6 @@
 """Fine-tunes an encoder into a classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -10,8 +10,12 @@ from keras_ssl import layers
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays, draws
+from keras_ssl.data.internal import Images, subset
 from keras_ssl.evaluation import _features
+from keras_ssl.evaluation._cached_taps import cached_taps
+from keras_ssl.evaluation._calibration import calibrated
 from keras_ssl.evaluation._probes import fit_linear
+from keras_ssl.evaluation._regression import Linear
 from keras_ssl.layers.internal import Head
 
 _MOST_ROWS_TO_PROBE = 20_000
@@ -40,7 +44,8 @@ def fine_tune(
         images: (images, height, width, channels), in memory or on disk.
         labels: A class number for each. Images labelled -1 are left out.
         tap: The tap that the classifier reads.
-        epochs: Passes over the labelled images. 0 gives the linear probe.
+        epochs: Passes over the labelled images. 0 gives the linear probe, with probabilities that
+            are calibrated by cross-validation.
         batch_size: Images in a step.
         learning_rate: The first rate of Adam. The default is 3e-4 for a backbone with batch
             norm, and 3e-5 for others, such as transformers.
@@ -78,7 +83,9 @@ def fine_tune(
     augmenter = augmenter or layers.Augmenter(
         crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
     )
-    classifier = _probed(graphs.copy(encoder), tap, images, labels, rows)
+    if not epochs:
+        return probe_classifier(encoder, images, labels, tap)
+    classifier = _probed(encoder, tap, images, labels)
 
     def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in range(epochs):
@@ -90,10 +97,9 @@ def fine_tune(
                 batch[::2] = arrays.as_array(augmenter(batch[::2], seeds=seeds[::2]))
                 yield batch, labels[chosen]
 
-    if epochs:
-        classifier.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
-        stream = {"epochs": epochs, "steps_per_epoch": steps, "shuffle": False}
-        classifier.fit(batches(), **stream, verbose=0, callbacks=list(callbacks))
+    classifier.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
+    stream = {"epochs": epochs, "steps_per_epoch": steps, "shuffle": False}
+    classifier.fit(batches(), **stream, verbose=0, callbacks=list(callbacks))
     if not all(np.isfinite(each).all() for each in classifier.get_weights()):
         raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
     return graphs.in_stock_layers(classifier)
@@ -103,14 +109,34 @@ def _batch_norms(model: keras.Model) -> list[keras.Layer]:
     return [x for x in graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
 
 
-def _probed(
-    encoder: keras.Model, tap: str, images: Any, labels: np.ndarray, rows: np.ndarray
+def probe_classifier(
+    encoder: keras.Model,
+    images: Images,
+    labels: np.ndarray,
+    tap: str,
+    name: str = "the model",
+    report: Callable[[int, int], None] | None = None,
 ) -> keras.Model:
-    rows = _features.sample_rows(rows, _MOST_ROWS_TO_PROBE)
-    found = _features.collect_taps(
-        encoder, images, rows, _features.tap_widths(encoder, images, [tap])
-    )
-    classes, linear = fit_linear(found[tap], labels[rows])
+    """The linear probe as a model of stock layers, with calibrated probabilities."""
+    probe = _probed(encoder, tap, images, labels, calibrated, name=name, report=report)
+    return graphs.in_stock_layers(probe)
+
+
+def _probed(
+    encoder: keras.Model,
+    tap: str,
+    images: Images,
+    labels: np.ndarray,
+    adjust: Callable[[Linear, np.ndarray, np.ndarray], Linear] = lambda linear, *_: linear,
+    **telling: Any,
+) -> keras.Model:
+    """A copy of the encoder, under the probe."""
+    rows = _features.sample_rows(np.flatnonzero(labels >= 0), _MOST_ROWS_TO_PROBE)
+    chosen = images if len(rows) == len(images) else subset(images, rows)
+    found = cached_taps(encoder, chosen, [tap], **telling)[tap]
+    classes, linear = fit_linear(found, labels[rows])
+    linear = adjust(linear, found, np.searchsorted(classes, labels[rows]))
+    encoder = graphs.copy(encoder)
     for layer in _batch_norms(encoder):
         layer.trainable = False
     if isinstance(encoder.output, dict):

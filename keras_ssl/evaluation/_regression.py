@@ -24,9 +24,13 @@ class Linear(NamedTuple):
     scale: np.ndarray
     kernel: np.ndarray
     bias: np.ndarray
+    penalty: float
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.mean) @ (self.scale[:, None] * self.kernel) + self.bias
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return np.argmax((x - self.mean) @ (self.scale[:, None] * self.kernel) + self.bias, axis=1)
+        return np.argmax(self.logits(x), axis=1)
 
 
 class Regression:
@@ -77,4 +81,4 @@ class Regression:
         found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         weights = unpack(found.x)
         kernel = weights[:-1] if self.axes is None else self.axes @ weights[:-1]
-        return Linear(self.mean, self.scale, kernel, weights[-1])
+        return Linear(self.mean, self.scale, kernel, weights[-1], penalty)

@@ -10,6 +10,7 @@ from keras_ssl.evaluation._features import (
     stream_taps,
     tap_widths,
 )
+from keras_ssl.evaluation._fine_tuning import probe_classifier
 from keras_ssl.evaluation._probes import leave_one_out
 from keras_ssl.evaluation._retrieval import largest_columns, nearest_others
 from keras_ssl.evaluation._taps import diagnose_features, score_rows
@@ -24,6 +25,7 @@ __all__ = [
     "leave_one_out",
     "nearest_others",
     "nonempty_images",
+    "probe_classifier",
     "run_encoder",
     "sample_rows",
     "score_rows",

@@ -4,6 +4,7 @@ from keras_ssl.runs._jobs._inspection import inspect
 from keras_ssl.runs._jobs._scoring import evaluate, fine_tune
 from keras_ssl.runs._jobs._shipping._embedding import embed
 from keras_ssl.runs._jobs._shipping._exporting import export
+from keras_ssl.runs._jobs._shipping._predicting import predict
 from keras_ssl.runs._jobs._sweep import sweep
 from keras_ssl.runs._progress import Progress
 from keras_ssl.runs._training._train import resume, train
@@ -15,6 +16,7 @@ __all__ = [
     "export",
     "fine_tune",
     "inspect",
+    "predict",
     "resume",
     "sweep",
     "train",

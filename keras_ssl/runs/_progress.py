@@ -9,8 +9,8 @@ class Progress:
     """Where a job stands. The functions of `kssl.runs` pass one to `progress` after every step.
 
     Attributes:
-        stage: `"reading"` files, `"embedding"` images, `"measuring"` the speed, `"training"` or
-            `"evaluating"`.
+        stage: `"reading"` files, `"embedding"` or `"classifying"` images, `"measuring"` the speed,
+            `"training"`, `"evaluating"`, `"quantizing"`, or `"comparing"` a quantized export.
         step: The steps, or the images, done.
         total_steps: Those planned, or 0 if the stage counts none.
         steps_per_epoch: In training, the steps in an epoch.

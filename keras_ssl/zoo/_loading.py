@@ -12,11 +12,13 @@ from keras_ssl import layers, models
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, run_folder, run_record
 from keras_ssl.backbones.internal import (
+    FEATURE_MAP,
     checked_shape,
     freeze_unsaved_weights,
     interpolation_of,
     pretrained_at,
     pretraining,
+    with_feature_map,
 )
 from keras_ssl.data.internal import RequestedShape
 from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
@@ -45,7 +47,9 @@ def load(
             - `"convnet"`, `"resnet18"`, `"resnet34"`, `"resnet50"` or `"vit"`, with a warning: it
               has random weights, the same each time, and is a baseline.
         tap: Return only this tap: `"backbone"` is before the projection head, and `"projection"`
-            after it. The result can be the backbone of a method. `None` gives a dict of all.
+            after it. The result can be the backbone of a method. `None` gives a dict of all
+            but `"feature_map"`, which is the backbone's grid before it is pooled: (rows, height,
+            width, channels), of a transformer too.
         input_shape: (height, width, channels), for a model of just that size. By default it takes
             any height and width if its layers can, and otherwise those that it was trained on.
             Features are best near that size.
@@ -173,7 +177,11 @@ def _tapped(
     if tap is None:
         loaded = Encoder(encoder.input, encoder.output, name=encoder.name)
     else:
-        output = encoder.output[checks.choice("tap", tap, encoder.output)]
+        if checks.choice("tap", tap, [*encoder.output, FEATURE_MAP]) not in encoder.output:
+            encoder = with_feature_map(encoder)
+        output = encoder.output[tap]
+        if output.dtype != "float32":
+            output = keras.layers.Activation("linear", dtype="float32", name=f"{tap}_tap")(output)
         loaded = Encoder(encoder.input, output, name="pretrained_backbone")
     if size is not None:
         _usual_size.record(loaded, size)

@@ -4,6 +4,7 @@ from keras_ssl.zoo._fetching import is_remote
 from keras_ssl.zoo._loading import is_saved_encoder, is_untrained, load_as_trained, shape_wanted_by
 from keras_ssl.zoo._manifest import MANIFEST, RECIPE
 from keras_ssl.zoo._registry import entry_folders
+from keras_ssl.zoo._usual_size import record as record_usual_size
 from keras_ssl.zoo._verifying import OtherData
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "is_saved_encoder",
     "is_untrained",
     "load_as_trained",
+    "record_usual_size",
     "shape_wanted_by",
 ]

@@ -126,7 +126,12 @@ def test_an_export_that_disagrees_is_not_kept_and_a_folder_is_not_replaced(
     trained, tmp_path, monkeypatch
 ):
     right = _formats.FORMATS["keras"]
-    wrong = dataclasses.replace(right, run=lambda path, images: right.run(path, images / 255))
+
+    def darkened(path):
+        runner = right.open(path)
+        return runner._replace(run=lambda images: runner.run(images / 255))
+
+    wrong = dataclasses.replace(right, open=darkened)
     monkeypatch.setitem(_formats.FORMATS, "keras", wrong)
     with pytest.raises(ValueError, match="differs from its source"):
         runs.export(trained, tmp_path / "a.keras")

@@ -15,6 +15,7 @@ from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import absolute_source, read_for_scoring
 from keras_ssl.evaluation.internal import score_rows
 from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._shipping import _class_file
 from keras_ssl.zoo.internal import is_remote, load_as_trained, shape_wanted_by
 
 PathLike = str | os.PathLike[str]
@@ -71,7 +72,8 @@ def fine_tune(
     Args:
         model: As for `evaluate`, like `data`, `labels`, `image_size` and `progress`.
         out: A `.keras` file for the classifier, which loads without this package. The name of
-            each of its outputs is written beside it, in `NAME.classes.json`.
+            each of its outputs is written beside it, in `NAME.classes.json`, with the place of the
+            data, where `export` looks to calibrate.
         tap: The tap that the classifier reads.
         overwrite: Replace those files if they exist.
         **options: Passed to `kssl.evaluation.fine_tune`, such as `epochs` and `learning_rate`.
@@ -107,8 +109,8 @@ def fine_tune(
     if files:
         with writing.atomic(files[0]) as partial:
             classifier.save(partial)
-        names = images.class_names or [str(number) for number in range(guesses.shape[1])]
-        writing.write_json(files[1], {"classes": names[: guesses.shape[1]]})
+        origin = _origin(model, data, labels)
+        _class_file.write(files[0], _class_file.describe(classifier, images.class_names, origin))
     return [*results, {**results[0], "metric": "fine_tune_top1", "value": accuracy}]
 
 
@@ -125,13 +127,19 @@ def _scored(
     labels: PathLike | None,
     progress: _progress.Report | None,
 ) -> ImageSet:
+    origin, report = _origin(model, data, labels), _progress.counting(progress, "reading")
+    wanted = shape_wanted_by(encoder)
+    return read_for_scoring(origin.data, origin.labels, wanted, report, origin.group_column)
+
+
+def _origin(model: PathLike, data: PathLike | None, labels: PathLike | None) -> _class_file.Origin:
     own = own_recipe(model)
     source = own.get("data") if data is None else absolute_source(os.fspath(data))
     if labels is None and source == own.get("data"):
         labels = own.get("labels")
-    labels = None if labels is None else os.fspath(labels)
-    report = _progress.counting(progress, "reading")
-    return read_for_scoring(source, labels, shape_wanted_by(encoder), report)
+    labels = None if labels is None else absolute_source(os.fspath(labels))
+    groups = own.get("group_column") if source == own.get("data") else None
+    return _class_file.Origin(source, labels, groups)
 
 
 class _Reporting(keras.callbacks.Callback):

@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,12 +12,16 @@ import numpy as np
 
 from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, writing
+from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import read_source
-from keras_ssl.evaluation.internal import largest_columns, stream_taps
+from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike, own_recipe
+from keras_ssl.runs._jobs._shipping import _tables
 from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
+
+_ROWS_PER_BATCH = 256
 
 
 @dataclasses.dataclass
@@ -27,7 +30,9 @@ class _Table:
     # Empty for images that come from no files.
     paths: Sequence[str]
     columns: np.ndarray
+    # Of a feature map, a batch has a row for each place of each image.
     batches: Iterable[np.ndarray]
+    grid: Sequence[int]
 
 
 @locks.holding("out")
@@ -49,14 +54,15 @@ def embed(
         data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
             `None` is a run's own data, and otherwise the bundled sample.
         out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
-        tap: The tap to write.
+        tap: The tap to write. `"feature_map"` needs an `.npz`, whose `features` are then
+            (rows, height, width, channels).
         dims: Keep only this many features, those with the largest expected activation on this data.
         image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
 
     Returns:
-        The number of rows, and of features.
+        The number of rows, and of features or channels.
 
     Example:
 
@@ -66,17 +72,25 @@ def embed(
     """
     path = Path(out).expanduser()
     write = _WRITERS[checks.choice("file ending", path.suffix.lower(), _WRITERS)]
+    if tap == FEATURE_MAP and write is not _write_npz:
+        raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
     encoder = load_as_trained(model, tap, image_size)
-    width = int(np.prod(encoder.output_shape[1:]))
+    *grid, width = encoder.output_shape[1:]
     if dims is not None:
         checks.integer("dims", dims, maximum=width)
     wanted = shape_wanted_by(encoder)
     source = own_recipe(model).get("data") if data is None else data
     images = read_source(source, wanted, _progress.counting(progress, "reading"))
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
-    batches = _batches(encoder, images, count, _progress.counting(progress, "embedding"))
-    table = _Table(count, images.train_paths + images.test_paths, np.arange(width), batches)
+    report = _progress.counting(progress, "embedding")
+    found = (
+        _streamed(encoder, images, count, report)
+        if grid
+        else _cached(encoder, images, str(model), count, report)
+    )
+    batches = (batch.reshape(-1, width) for batch in found)
+    table = _Table(count, images.train_paths + images.test_paths, np.arange(width), batches, grid)
     with writing.atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as spill:
         if dims is not None:
             # The ranking needs every row, so the rows wait on disk.
@@ -92,9 +106,29 @@ def embed(
     return count, len(table.columns)
 
 
-def _batches(
+def _cached(
+    encoder: keras.Model,
+    images: ImageSet,
+    name: str,
+    count: int,
+    report: Callable[[int, int], None],
+) -> Iterator[np.ndarray]:
+    done = 0
+
+    def of_all(computed: int, missing: int) -> None:
+        report(done - missing + computed, count)
+
+    for split in (x for x in (images.x_train, images.x_test) if x is not None and len(x)):
+        done += len(split)
+        (rows,) = cached_taps(encoder, split, name=name, report=of_all).values()
+        for start in range(0, len(rows), _ROWS_PER_BATCH):
+            yield np.array(rows[start : start + _ROWS_PER_BATCH])
+
+
+def _streamed(
     encoder: keras.Model, images: ImageSet, count: int, report: Callable[[int, int], None]
 ) -> Iterator[np.ndarray]:
+    """Feature maps are too large for the cache."""
     done = 0
     for split in (x for x in (images.x_train, images.x_test) if x is not None):
         for _, outputs in stream_taps(encoder, split, np.arange(len(split))):
@@ -105,7 +139,8 @@ def _batches(
 
 
 def _write_npz(path: Path, table: _Table) -> None:
-    header = {"descr": "<f4", "fortran_order": False, "shape": (table.count, len(table.columns))}
+    shape = (table.count, *table.grid, len(table.columns))
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     small = {"columns": table.columns, **({"paths": np.array(table.paths)} if table.paths else {})}
     with zipfile.ZipFile(path, "w") as archive:
         with archive.open("features.npy", "w", force_zip64=True) as member:
@@ -118,12 +153,10 @@ def _write_npz(path: Path, table: _Table) -> None:
 
 
 def _write_csv(path: Path, table: _Table) -> None:
-    # Without the mark, Excel reads other scripts as Latin letters.
-    encoding = "utf-8" if all(name.isascii() for name in table.paths) else "utf-8-sig"
     names: Iterator[str | int] = iter(
-        map(_as_text, table.paths) if table.paths else range(table.count)
+        map(_tables.path_cell, table.paths) if table.paths else range(table.count)
     )
-    with path.open("w", encoding=encoding, errors="surrogateescape", newline="") as file:
+    with _tables.opened(path, table.paths) as file:
         csv.writer(file).writerow(
             ["path" if table.paths else "row", *(f"f{i}" for i in table.columns)]
         )
@@ -133,12 +166,6 @@ def _write_csv(path: Path, table: _Table) -> None:
             for row in batch.tolist():
                 first_cell.writerow([next(names)])
                 file.write(",".join(f"{value:.9g}" for value in row) + "\r\n")
-
-
-def _as_text(path: str) -> str:
-    """The same file, under a name that no spreadsheet takes for a formula, a number or a date."""
-    is_plain = re.search(r"\.[a-zA-Z]{3,}$", path) and not writing.is_formula(path)
-    return path if is_plain or Path(path).is_absolute() else f"./{path}"
 
 
 _WRITERS = {".npz": _write_npz, ".csv": _write_csv}

@@ -1,25 +1,40 @@
-"""Writes one tap of an encoder in a format that runs without this package."""
+"""Writes one tap of an encoder, or a classifier, in a format that runs without this package."""
 
-import contextlib
-import io
+import dataclasses
+import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 
-from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, locks, writing
-from keras_ssl._maths import arrays
-from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
+from keras_ssl.backbones.internal import FEATURE_MAP
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import Scored
+from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
+from keras_ssl.runs._jobs._shipping import (
+    _class_file,
+    _classifiers,
+    _converting,
+    _origins,
+    _quantizers,
+    _trade_off,
+)
 from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
 
-_TOLERANCE = 1e-3
-_USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
+
+@dataclasses.dataclass
+class _Subject:
+    """What is exported, with its data if that is needed."""
+
+    model: keras.Model
+    classes: _class_file.Classes | None
+    images: ImageSet | None = None
+    scored: Scored | None = None
 
 
 @locks.holding("out")
@@ -29,24 +44,45 @@ def export(
     format: str | None = None,
     *,
     tap: str = "backbone",
+    classifier: bool = False,
+    quantize: str | None = None,
+    data: PathLike | None = None,
+    labels: PathLike | None = None,
     image_size: int | Sequence[int] | None = None,
+    any_size: bool = False,
     overwrite: bool = False,
+    progress: _progress.Report | None = None,
 ) -> dict[str, Any]:
     """Exports one tap, runs the file on the CPU, and keeps it only if it agrees with the source.
 
     The result takes float32 images of the model's size on the 0-255 scale, in batches of any size.
+    A classifier gives each class's probability, and gets the names in `NAME.classes.json`.
 
     Args:
-        model: Anything that `kssl.zoo.load` takes.
+        model: Anything that `kssl.zoo.load` takes, or a classifier from `fine_tune`.
         out: The file, or for a SavedModel the folder.
         format: `"keras"`, `"savedmodel"`, `"onnx"` (extra `onnx`) or `"litert"` (extra `litert`).
             `None` goes by the ending: `.keras`, `.onnx` or `.tflite`.
-        tap: The tap to export, or `"feature_map"` for the backbone before it is pooled.
+        tap: The tap to export, or `"feature_map"` for the backbone's grid before it is pooled.
+        classifier: Make a classifier of an encoder, with a linear probe on that tap.
+        quantize: `"float16"` or `"int8"`, for ONNX and LiteRT. Input and output stay float32.
+        data: The images that `classifier` is fitted on, and that `quantize` is calibrated and
+            measured on. `None` is those that a run or a classifier was trained on.
+        labels: A CSV or a class folder, in place of the data's own labels.
         image_size: A side, or (height, width), in place of the model's own size.
+        any_size: Leave the height and the width free. The file is checked at two sizes.
         overwrite: Replace an earlier export at `out`.
+        progress: Called with a `Progress` after each batch of images.
 
     Returns:
-        `input_shape`, `output_shape`, and `difference`: the largest relative difference found.
+        `input_shape`, `output_shape`, and `difference`: the largest relative difference found,
+        before any quantizing. A classifier adds `classes`, and `quantize` adds `quantization`:
+            - `files`: for `"float32"` and for the chosen precision, its `bytes`, its `milliseconds`
+              for one image on this CPU, and its `accuracy` on `images` held-out images.
+            - `metric`: `"top1"` for a classifier, `"knn_top1"` for an encoder.
+            - `change`: in that accuracy, as a fraction. Without labels, these three are `None`.
+            - `agreement`: the share of images that keep their class, or for an encoder the mean
+              cosine between the two files' features.
 
     Example:
 
@@ -56,49 +92,103 @@ def export(
     """
     path = Path(out).expanduser()
     kind = _kind(format, path)
-    if (backend := keras.backend.backend()) not in kind.backends:
-        raise ValueError(
-            f"Export to {kind.name} needs the backend {' or '.join(kind.backends)}, and this is "
-            f"{backend}. {_USE_TENSORFLOW}"
-        )
+    _check_format(kind, quantize)
     # Of folders, only an earlier export is ever replaced.
     if not (kind.ending is None and overwrite and (path / "saved_model.pb").is_file()):
         writing.check_free(path, overwrite and kind.ending is not None)
-    for module in kind.needs:
-        extras.require(module, kind.name)
+    needs_data = checks.flag("classifier", classifier) or quantize is not None
+    if not needs_data and (data is not None or labels is not None):
+        raise ValueError("--data and --labels serve --classifier and --quantize. Add one of those.")
+    if classifier and tap == FEATURE_MAP:
+        raise ValueError(f"A classifier reads pooled features. Choose another tap than {tap}.")
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
     with keras.device("cpu"):
-        return _write_checked(load_as_trained(model, image_size=image_size), tap, kind, path)
+        encoder = load_as_trained(model, image_size=image_size)
+        checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
+        subject = _Subject(encoder, _classifiers.stored(model, encoder))
+        own = subject.classes.origin if subject.classes else _origins.of_run(model)
+        origin = _origins.chosen(own, data, labels)
+        if needs_data and origin is not None:
+            remedy = "Say where the images and their labels are with --data and --labels."
+            wanted = shape_wanted_by(encoder)
+            subject.images, subject.scored = _origins.read(origin, wanted, progress, remedy)
+        if classifier and subject.classes is None:
+            if origin is None:
+                raise _classifiers.lacks_labels(model)
+            subject.model, subject.classes = _classifiers.probed(
+                model, encoder, tap, subject.scored, origin, progress
+            )
+        if tap == FEATURE_MAP:
+            subject.classes = None
+        trial = None if quantize is None else _trial(subject, quantize, model)
+        source = _converting.one_output(subject.model, tap, checks.flag("any_size", any_size))
+        has_names = subject.classes and _class_file.needs_writing(path, subject.classes, overwrite)
+        shape = encoder.input_shape[1:]
+        plain = _converting.convertible(source, kind, shape[:2])
+        found = {"input_shape": source.input_shape, "output_shape": source.output_shape}
+        with (writing.atomic if kind.ending else writing.atomic_folder)(path) as partial:
+            found["difference"] = _converting.write_checked(source, plain, kind, partial, shape)
+            if quantize is not None and trial is not None:
+                found["quantization"] = _quantize(plain, kind, partial, quantize, trial, progress)
+    if subject.classes is not None:
+        found["classes"] = list(subject.classes.names)
+        # Paths of this machine stay out of what is shipped.
+        kept = subject.classes.origin if kind.holds_layers else None
+        if has_names:
+            _class_file.write(path, _class_file.describe(subject.model, found["classes"], kept))
+    return found
 
 
-def _write_checked(encoder: keras.Model, tap: str, kind: Format, path: Path) -> dict[str, Any]:
-    checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
-    encoder = with_feature_map(encoder) if tap == FEATURE_MAP else encoder
-    source = keras.Model(encoder.input, encoder.output[tap])
-    images = _test_images(source.input_shape[1:])
-    plain = graphs.in_stock_layers(source)
-    expected = arrays.as_array(source(images, training=False))
-    with (writing.atomic if kind.ending else writing.atomic_folder)(path) as partial:
-        try:
-            with (
-                warnings.catch_warnings(action="ignore"),
-                contextlib.redirect_stdout(io.StringIO()),
-            ):
-                # Keras exports only what has been called.
-                plain(images[:1], training=False)
-                kind.write(plain, partial)
-                found = np.asarray(kind.run(partial, images))
-        except (OSError, ImportError):
-            raise
-        except Exception as error:  # Each converter has errors of its own.
-            is_tensorflow = keras.backend.backend() == "tensorflow"
-            remedy = "Try another format." if is_tensorflow else _USE_TENSORFLOW
-            raise ValueError(
-                f"Cannot export this model to {kind.name}: {str(error)[:400]}. {remedy}"
-            ) from error
-        difference = _compare(found, expected, kind.name)
-    shapes = {"input_shape": plain.input_shape, "output_shape": (None, *expected.shape[1:])}
-    return {**shapes, "difference": difference}
+def _trial(subject: _Subject, precision: str, name: PathLike) -> _trade_off.Trial:
+    names = None if subject.classes is None else subject.classes.names
+    if subject.images is not None:
+        return _trade_off.trial(subject.images, subject.scored, names)
+    unknown = f"{name} does not say which images it was trained on"
+    if precision == "int8":
+        raise ValueError(f"{unknown}, and int8 is calibrated and measured on them. Give --data.")
+    warnings.warn(f"{unknown}, so it is compared on noise. Give --data for accuracy.", stacklevel=2)
+    noise = _converting.test_images(subject.model.input_shape[1:])
+    return _trade_off.Trial(noise, noise, is_classifier=names is not None)
+
+
+def _quantize(
+    plain: keras.Model,
+    kind: Format,
+    path: Path,
+    precision: str,
+    trial: _trade_off.Trial,
+    progress: _progress.Report | None,
+) -> dict[str, Any]:
+    """Replaces the float32 export at `path`."""
+    remedy = "Try --quantize float16." if precision == "int8" else "Leave --quantize out."
+    (progress or _progress.silent)(_progress.Progress("quantizing"))
+    with (
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder,
+        _converting.explaining(f"{kind.name} in {precision}", remedy),
+    ):
+        files = {"float32": path.rename(Path(folder, path.name)), precision: path}
+        original = _quantizers.Original(plain, files["float32"], trial.samples)
+        kind.quantizers[precision](original, path)
+        found = _trade_off.measure(kind, files, trial, _progress.counting(progress, "comparing"))
+    _trade_off.warn_of_loss(found, remedy)
+    return found
+
+
+def _check_format(kind: Format, precision: str | None) -> None:
+    if (backend := keras.backend.backend()) not in kind.backends:
+        raise ValueError(
+            f"Export to {kind.name} needs the backend {' or '.join(kind.backends)}, and this is "
+            f"{backend}. {_converting.USE_TENSORFLOW}"
+        )
+    if precision is not None and not kind.quantizers:
+        raise ValueError(
+            f"--quantize is for ONNX and LiteRT, and this is the format {kind.name}. Choose a file "
+            "that ends in .onnx or .tflite."
+        )
+    if precision is not None:
+        checks.choice("quantization", precision, kind.quantizers)
+    for module in kind.needs:
+        extras.require(module, kind.name)
 
 
 def _kind(name: str | None, path: Path) -> Format:
@@ -111,23 +201,3 @@ def _kind(name: str | None, path: Path) -> Format:
     if kind.ending not in (None, path.suffix):
         raise ValueError(f"A {name} file must end in {kind.ending}. Received {path}.")
     return kind
-
-
-def _test_images(shape: tuple[int, ...]) -> np.ndarray:
-    generator = np.random.default_rng(0)
-    tones = generator.uniform(0, 155, (5, 1, 1, shape[2]))
-    return (tones + generator.uniform(0, 100, (5, *shape))).astype("float32")
-
-
-def _compare(found: np.ndarray, expected: np.ndarray, name: str) -> float:
-    if found.shape != expected.shape:
-        raise ValueError(f"The {name} export gives shape {found.shape}, not {expected.shape}.")
-    scale = max(float(np.abs(expected).max()), 1e-12)
-    differences = np.sort(np.abs(found - expected).reshape(len(found), -1).max(axis=1)) / scale
-    # In a top-k or quantized head, rounding can tip one image over a threshold.
-    if not differences[-2] <= _TOLERANCE or not np.isfinite(differences[-1]):
-        raise ValueError(
-            f"The {name} export differs from its source by {differences[-1]:.2g} of the largest "
-            "output, so it was not kept. Try another format."
-        )
-    return float(differences[-1])

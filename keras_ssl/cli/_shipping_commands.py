@@ -1,0 +1,135 @@
+"""The commands that take a model to where it is used."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from keras_ssl.cli import _console, _flags
+
+_MOST_CLASSES = 20
+_METRICS = {"top1": "accuracy", "knn_top1": "kNN accuracy"}
+
+_tap = click.option(
+    "--tap",
+    default="backbone",
+    show_default=True,
+    help="The layer to read, or feature_map for the backbone's grid before it is pooled.",
+)
+_labels = click.option(
+    "--labels", metavar="PATH", help="A CSV or a class folder, in place of a run's own labels."
+)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
+@_tap
+@_flags.image_size
+@click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
+@_flags.overwrite
+def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
+    """Write the features of every readable image, with its path.
+
+    MODEL is as for evaluate. DATA is as for train. Left out, it is the run's own data, or else
+    the bundled sample.
+    """
+    with _console.engine() as (runs, show):
+        count, width = runs.embed(model, data, out, progress=show, **flags)
+    _console.tell(f"Wrote {count:,} rows of {width:,} features to {out}.")
+
+
+@click.command()
+@click.argument("classifier")
+@click.argument("data")
+@click.option("--out", metavar="FILE", required=True, help="A .csv file.")
+@_labels
+@_flags.image_size
+@_flags.overwrite
+def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
+    """Write the path, the class and the confidence of every readable image.
+
+    CLASSIFIER is a file from finetune or export. It can also be a run with labels, or any model
+    with --labels: a linear probe is then fitted on its frozen features. DATA is as for train.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine(hush=True) as (runs, show):
+        rows = runs.predict(classifier, data, out, progress=show, **flags)
+    confidences = collections.defaultdict(list)
+    for row in rows:
+        confidences[row["label"]].append(row["confidence"])
+    commonest = sorted(confidences.items(), key=lambda item: -len(item[1]))[:_MOST_CLASSES]
+    _display.print_table(
+        ["label", "images", "mean confidence"],
+        [[label, f"{len(x):,}", f"{sum(x) / len(x):.0%}"] for label, x in commonest],
+    )
+    _console.tell(f"Wrote {len(rows):,} rows, with {len(confidences):,} labels, to {out}.")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--out", metavar="PATH", required=True, help="The file, or a SavedModel's folder.")
+@click.option(
+    "--format", metavar="NAME", help="keras, savedmodel, onnx or litert.  [default: by the ending]"
+)
+@_tap
+@click.option(
+    "--classifier", is_flag=True, help="Add a linear probe of the labels, to give probabilities."
+)
+@click.option("--quantize", metavar="NAME", help="float16 or int8, for ONNX and LiteRT.")
+@click.option(
+    "--data",
+    metavar="PATH",
+    help="The images for --classifier and --quantize.  [default: the model's own]",
+)
+@_labels
+@_flags.image_size
+@click.option("--any-size", is_flag=True, help="Leave the height and the width of the input free.")
+@_flags.overwrite
+def export(model: str, out: str, **flags: Any) -> None:
+    """Write a model that runs without this package, and check it.
+
+    MODEL is as for evaluate, or a classifier from finetune. With --quantize, the size, the speed
+    and the accuracy are printed beside those of float32.
+    """
+    with _console.engine(hush=True) as (runs, show):
+        found = runs.export(model, out, progress=show, **flags)
+    takes, gives = (_shape(found[key]) for key in ("input_shape", "output_shape"))
+    click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
+    if "classes" in found:
+        click.echo("The output is each class's probability.")
+    agrees = "It agrees"
+    if "quantization" in found:
+        _print_quantization(found["quantization"], "classes" in found)
+        agrees = "In float32 it agrees"
+    names = ", and its classes' names in the .classes.json beside it" * ("classes" in found)
+    _console.tell(f"Wrote {out}{names}. {agrees} with its source to {found['difference']:.1g}.")
+
+
+def _shape(shape: Sequence[int | None]) -> str:
+    names = ("batch", "height", "width", "channels")
+    return ", ".join(str(side or name) for side, name in zip(shape, names, strict=False))
+
+
+def _print_quantization(found: Mapping[str, Any], is_classifier: bool) -> None:
+    from keras_ssl.cli import _display
+
+    metrics = [_METRICS[found["metric"]]] if found["metric"] else []
+    rows = [
+        [name, f"{file['bytes'] / 1e6:.2f} MB", f"{file['milliseconds']:.2f} ms"]
+        + [f"{file['accuracy']:.1%}" for _ in metrics]
+        for name, file in found["files"].items()
+    ]
+    _display.print_table(["precision", "size", "one image, on this CPU", *metrics], rows)
+    findings = [f"{metric} changes by {100 * found['change']:+.2f} points" for metric in metrics]
+    if is_classifier:
+        findings.append(f"{found['agreement']:.1%} keep their class")
+    else:
+        findings.append(f"the features' mean cosine to float32 is {found['agreement']:.4f}")
+    click.echo(f"On {found['images']:,} held-out images, {', and '.join(findings)}.")
+
+
+COMMANDS = (embed, predict, export)

@@ -1,0 +1,138 @@
+"""Writes an export again with shorter numbers. Its input and its output stay float32.
+
+In int8, each output channel's weights have a scale of their own. A convolutional network gets fixed
+ranges for its activations from sample images. A transformer's have outliers that no fixed range
+fits, so it finds them as it runs.
+"""
+
+import dataclasses
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl._backend import graphs
+
+
+@dataclasses.dataclass(frozen=True)
+class Original:
+    model: keras.Model
+    # Its float32 export, in the same format.
+    file: Path
+    # Training images, each as a batch of one.
+    samples: Callable[[], Iterator[np.ndarray]]
+
+
+Quantizer = Callable[[Original, Path], None]
+
+
+def is_convolutional(model: keras.Model) -> bool:
+    """Whether convolutions hold most of the weights that are applied before the pooling."""
+    counts = {True: 0, False: 0}
+    for layer in graphs.walk(model):
+        kernel = getattr(layer, "kernel", None)
+        built_for = (layer.get_build_config() or {}).get("input_shape") or ()
+        if kernel is not None and len(built_for) != 2:
+            counts[len(kernel.shape) == 4] += math.prod(kernel.shape)
+    return counts[True] > counts[False]
+
+
+def onnx_float16(original: Original, path: Path) -> None:
+    """Only the stored kernels are halved, since few processors compute in float16."""
+    import onnx
+
+    proto = onnx.load(original.file)
+    for tensor in proto.graph.initializer:
+        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
+        is_kernel = values.dtype == np.float32 and sum(side > 1 for side in values.shape) > 1
+        if is_kernel and np.abs(values).max() < np.finfo("float16").max:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype("float16"), f"{name}/half"))
+            cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            proto.graph.node.insert(0, cast)
+    onnx.save(proto, path)
+
+
+def onnx_int8(original: Original, path: Path) -> None:
+    import onnx
+    from onnxruntime import quantization
+
+    class Samples(quantization.CalibrationDataReader):
+        images = original.samples()
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(({"images": image} for image in self.images), None)
+
+    proto = onnx.load(original.file)
+    # Weights take 7 bits, since sums of 8-bit products overflow on x86 processors without VNNI.
+    weights = {"per_channel": True, "reduce_range": True}
+    if not is_convolutional(original.model):
+        quantization.quantize_dynamic(proto, path, op_types_to_quantize=["MatMul"], **weights)
+        return
+    quantization.quantize_static(
+        proto,
+        path,
+        Samples(),
+        activation_type=quantization.QuantType.QUInt8,
+        nodes_to_exclude=_after_the_last_pooling(proto.graph.node),
+        **weights,
+    )
+
+
+def _after_the_last_pooling(nodes: Any) -> list[str]:
+    """These stay in float32. They cost little, and steps of 1/256 are coarse for a probability."""
+    last = max(place for place, node in enumerate(nodes) if node.op_type == "Conv")
+    names, tensors = [], set[str]()
+    for node in nodes[last:]:
+        pools = node.op_type.startswith(("Global", "Reduce", "Flatten", "MatMul", "Gemm"))
+        if pools or tensors.intersection(node.input):
+            names.append(node.name)
+            tensors.update(node.output)
+    return names
+
+
+def litert_float16(original: Original, path: Path) -> None:
+    import tensorflow as tf
+
+    with tempfile.TemporaryDirectory() as folder:
+        converter = _converter(original.model, folder)
+        converter.target_spec.supported_types = [tf.float16]
+        path.write_bytes(converter.convert())
+
+
+def litert_int8(original: Original, path: Path) -> None:
+    import tensorflow as tf
+    from ai_edge_litert.interpreter import Interpreter
+
+    with tempfile.TemporaryDirectory() as folder:
+        converter = _converter(original.model, folder)
+        if not is_convolutional(original.model):
+            path.write_bytes(converter.convert())
+            return
+        converter.representative_dataset = lambda: ([image] for image in original.samples())
+        # As in ONNX, what comes after the pooling stays in float32.
+        tensors = Interpreter(str(original.file)).get_tensor_details()
+        options = tf.lite.experimental.QuantizationDebugOptions(
+            denylisted_ops=["FULLY_CONNECTED", "SOFTMAX"],
+            denylisted_nodes=[each["name"] for each in tensors if len(each["shape"]) == 2],
+        )
+        # Only the debugger can leave some operations out.
+        debugger = tf.lite.experimental.QuantizationDebugger(
+            converter=converter,
+            debug_dataset=converter.representative_dataset,
+            debug_options=options,
+        )
+        path.write_bytes(debugger.get_nondebug_quantized_model())
+
+
+def _converter(model: keras.Model, folder: str) -> Any:
+    import tensorflow as tf
+
+    signature = [keras.InputSpec("float32", model.input_shape, name="images")]
+    model.export(folder, "tf_saved_model", verbose=False, input_signature=signature)
+    converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=["serving_default"])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    return converter
