@@ -40,6 +40,22 @@ def test_an_application_gets_its_own_preprocessing(tmp_path, name, family):
     np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
+@pytest.mark.slow
+def test_efficientnets_imagenet_file_gives_what_the_download_gives(tmp_path, monkeypatch):
+    with monkeypatch.context() as offline:
+        offline.setattr("keras.src.utils.file_utils.get_file", lambda *_, **__: "")
+        offline.setattr(keras.Model, "load_weights", lambda *_: None)
+        network = keras.applications.EfficientNetB0(False, "imagenet", input_shape=(112, 112, 3))
+    # As in that file, which has the deviation in the place of the variance.
+    (norm,) = (x for x in network.layers if isinstance(x, keras.layers.Normalization))
+    norm.set_weights([MEAN, DEVIATION, np.array(0)])
+    norm.finalize_state()
+    network.save_weights(tmp_path / "a.weights.h5")
+    backbone = kssl.backbones.pretrained("EfficientNetB0", weights=str(tmp_path / "a.weights.h5"))
+    expected = np.mean(network(photos()), axis=(1, 2))
+    np.testing.assert_allclose(backbone(photos()), expected, atol=1e-3 * np.abs(expected).max())
+
+
 def test_small_grey_images_are_enlarged_and_a_plain_call_does_not_train():
     backbone = kssl.backbones.pretrained("MobileNet", (8, 8, 1), weights="random")
     statistics = [w.numpy() for w in backbone.non_trainable_weights]
@@ -90,14 +106,16 @@ def test_a_hub_preset_trains_saves_and_exports_with_its_own_preprocessing(tmp_pa
 @pytest.mark.extras
 def test_a_head_on_frozen_dinov2_from_the_command_line(tmp_path):
     flags = "--backbone", DINO, "--freeze-backbone", "--projector", "nonneg", "--epochs", 3
+    flags += "--image-size", 112
     command = "-m", "keras_ssl", "train", files.by_class(tmp_path / "photos", 15), "--out", tmp_path
     output, _ = parts.finish(parts.start(*command, *flags))
     assert "The backbone was frozen" in output
-    expected = kssl.zoo.load(tmp_path, "projection")(parts.images(2))
+    expected = kssl.zoo.load(tmp_path, "projection")(parts.images(2, (112, 112, 3)))
     assert np.min(expected) == 0
     entry = kssl.zoo.add(tmp_path, "head", tmp_path / "zoo")
     assert sum(file.stat().st_size for file in entry.iterdir()) < 2e6
-    found = kssl.zoo.load(entry, "projection")(parts.images(2))
+    assert kssl.zoo.info(entry)["backbone"]["interpolation"] == "bicubic"
+    found = kssl.zoo.load(entry, "projection")(parts.images(2, (112, 112, 3)))
     np.testing.assert_allclose(found, expected, atol=1e-4)
     larger = kssl.zoo.load(entry, "projection", input_shape=(140, 140, 3))
     assert larger(parts.images(1, (140, 140, 3))).shape == (1, 128)

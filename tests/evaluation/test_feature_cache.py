@@ -1,0 +1,113 @@
+import itertools
+import logging
+import os
+import types
+
+import keras
+import numpy as np
+import pytest
+
+import keras_ssl as kssl
+from keras_ssl._backend.fingerprint import fingerprint
+from keras_ssl.evaluation import _feature_cache
+from keras_ssl.evaluation.internal import cached_taps
+from keras_ssl.zoo.internal import load_as_trained
+from tests import parts
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path))
+    monkeypatch.setattr(_feature_cache, "inference_batch_size", lambda shape: 4)
+    return lambda: sorted(tmp_path.glob("features/*.bin"))
+
+
+def set_clock(monkeypatch, seconds_a_batch):
+    clock = itertools.count(0, seconds_a_batch)
+    monkeypatch.setattr(_feature_cache, "time", types.SimpleNamespace(perf_counter=clock.__next__))
+
+
+def sums(images, identity="model", keep=False, stop_after=None):
+    """Runs a pass that adds up each image's pixels, and returns the rows that it computed."""
+    computed = []
+
+    def compute(batch, rows):
+        if len(computed) == stop_after:
+            raise KeyboardInterrupt
+        computed.extend(rows.tolist())
+        return batch.sum(axis=(1, 2))
+
+    job = _feature_cache.Pass(identity, (3,), compute, "big", keep)
+    np.testing.assert_array_equal(_feature_cache.features(job, images, None), images.sum((1, 2)))
+    return computed
+
+
+def test_a_slow_pass_says_its_cost_and_resumes_even_after_a_torn_write(monkeypatch, caplog, stored):
+    set_clock(monkeypatch, 60)
+    caplog.set_level(logging.INFO, "keras_ssl")
+    with pytest.raises(KeyboardInterrupt):
+        sums(parts.images(20), stop_after=12)
+    assert "big on 20 images will take about 5 minutes" in caplog.text
+    (file,) = stored()
+    os.truncate(file, file.stat().st_size - 1)
+    assert sums(parts.images(20)) == list(range(11, 20))
+    assert "The other 11 are in the cache" in caplog.text
+    assert sums(parts.images(20)[::-3]) == []
+    assert sums(np.concatenate([parts.images(2), parts.images(1, seed=1)])) == [2]
+
+
+def test_a_cheap_pass_is_silent_and_leaves_nothing(monkeypatch, caplog, stored):
+    set_clock(monkeypatch, 0.001)
+    caplog.set_level(logging.INFO, "keras_ssl")
+    monkeypatch.setattr(_feature_cache, "_MOST_BYTES_IN_MEMORY", 0)
+    assert len(sums(parts.images(20))) == 20
+    assert (caplog.text, stored()) == ("", [])
+
+
+def test_damage_and_an_unwritable_cache_only_cost_time(stored, tmp_path, monkeypatch):
+    sums(parts.images(4), keep=True)
+    (file,) = stored()
+    file.write_bytes(file.read_bytes()[:-2] + b"!!")
+    assert len(sums(parts.images(4), keep=True)) == 4
+    assert sums(parts.images(4)) == []
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(file))
+    with pytest.warns(UserWarning, match="Cannot write the feature cache.*not kept"):
+        sums(parts.images(8), keep=True)
+
+
+def test_the_model_that_was_used_longest_ago_makes_room(stored, monkeypatch):
+    for identity in "ab":
+        sums(parts.images(4), identity, keep=True)
+    for file in stored():
+        os.utime(file, (0, 0))
+    sums(parts.images(4), "a")
+    monkeypatch.setattr(_feature_cache, "_MOST_BYTES", 2 * stored()[0].stat().st_size)
+    sums(parts.images(4), "c", keep=True)
+    assert (sums(parts.images(4), "a"), sums(parts.images(4), "b")) == ([], [0, 1, 2, 3])
+
+
+def test_all_taps_and_heads_share_a_backbones_features(tmp_path, stored):
+    backbone, images, reports = parts.backbone(), parts.images(4), []
+    first, second = (kssl.models.SimCLR(backbone).encoder for _ in range(2))
+    second.save(tmp_path / "a.keras")
+    cached_taps(first, images, ["backbone"], keep=True)
+    for encoder in (second, load_as_trained(tmp_path / "a.keras")):
+        found = cached_taps(encoder, images, report=lambda *done: reports.append(done))
+        assert list(found) == list(second.output)
+        for tap, expected in second(images).items():
+            np.testing.assert_allclose(found[tap], expected, atol=1e-5)
+    assert (reports, len(stored())) == ([], 1)
+
+
+def test_a_fingerprint_ignores_names_and_nothing_that_changes_features():
+    def made(scale=1.0, side=8, fill=1.0, dtype="float32", swap=False):
+        images = keras.Input((side, side, 3))
+        pair = [keras.layers.Rescaling(scale)(images), keras.layers.ReLU()(images)]
+        x = keras.layers.Subtract()(pair[::-1] if swap else pair)
+        model = keras.Model(images, keras.layers.Dense(2, dtype=dtype)(x))
+        model.set_weights([np.full_like(w, fill) for w in model.get_weights()])
+        return fingerprint(model)
+
+    assert made() == made()
+    changes = {"scale": 2.0, "side": 9, "fill": 2.0, "dtype": "mixed_bfloat16", "swap": True}
+    assert len({made(), *(made(**{key: value}) for key, value in changes.items())}) == 6

@@ -1,0 +1,148 @@
+"""Networks that are opened by name. Those marked `extras` download from Hugging Face."""
+
+import json
+import logging
+import sys
+import tomllib
+
+import keras
+import numpy as np
+import pytest
+from PIL import Image
+
+import keras_ssl as kssl
+from keras_ssl.backbones import _pretrained, _published
+from keras_ssl.data.internal import RequestedShape, read_for_scoring, read_source
+from keras_ssl.runs import _inputs
+from keras_ssl.zoo import _fetching
+from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
+from tests import files, parts
+from tests.golden import make_dinov2
+
+DINO = f"hf://{make_dinov2.MODEL}"
+
+
+@pytest.fixture
+def network(monkeypatch, tmp_path):
+    """The name of one that is published at 128 pixels, bicubic, and needs no download."""
+
+    def tiny(name, shape):
+        images = keras.Input(shape)
+        model = keras.Model(images, keras.layers.Conv2D(4, 4, 4, kernel_initializer="ones")(images))
+        return _pretrained._Network(model, np.eye(3) / 255, np.zeros(3))
+
+    monkeypatch.setattr(_pretrained, "_application", tiny)
+    monkeypatch.setitem(_published._SIDES, "ConvNeXtTiny", 128)
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
+    return "ConvNeXtTiny"
+
+
+def test_a_network_gets_its_published_size_unless_one_is_asked_for(network, caplog):
+    caplog.set_level(logging.INFO, "keras_ssl")
+    wanted = shape_wanted_by(load_as_trained(network))
+    assert (wanted.size, wanted.interpolation) == ((128, 128), "bicubic")
+    assert "128x128 pixels with bicubic resizing, as it was published" in caplog.text
+
+    def inner_shape(model):
+        return model.get_layer("pretrained_backbone").layers[-2].input_shape[1:3]
+
+    assert inner_shape(load_as_trained(network, image_size=16)) == (16, 16)
+    assert inner_shape(kssl.zoo.load(network, input_shape=(16, 16, 1))) == (128, 128)
+
+
+def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(network, tmp_path):
+    def resolved(recipe, **settings):
+        data = {"data": str(parts.npz(tmp_path)), **settings}
+        return _inputs.resolve(recipe, data, lambda _: None, "float32")
+
+    settings = parts.settings(backbone=network, freeze_backbone=True, epochs=1, frozen_views=2)
+    kssl.runs.train(parts.npz(tmp_path, 8), tmp_path / "run", settings=settings)
+    config = tomllib.loads((tmp_path / "run/config.toml").read_text())
+    assert (config["image_size"], config["backbone"]["interpolation"]) == ([128, 128], "bicubic")
+    assert shape_wanted_by(load_as_trained(tmp_path / "run")).interpolation == "bicubic"
+    assert resolved(config).recipe == config
+    old = resolved({"backbone": {"type": "pretrained", "source": network}})
+    assert (old.shape, "interpolation" in old.recipe["backbone"]) == (parts.SHAPE, False)
+    assert resolved({}, backbone=network).recipe["micro_batch_size"] == 64
+    assert resolved({}, backbone=network, image_size=16).shape == (16, 16, 3)
+
+
+@pytest.mark.parametrize("kind", ["arrays", "files", "labels", "one large file"])
+def test_small_images_are_enlarged_as_pillow_does_without_a_large_copy(tmp_path, monkeypatch, kind):
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
+    wanted = RequestedShape((64, 64), 3, interpolation="bicubic")
+    folder = files.by_class(tmp_path / "photos", 30)
+    if kind == "one large file":
+        monkeypatch.setattr("keras_ssl.data._files._SAMPLE", 2)
+        files.save(folder / files.CLASSES[0] / "large.png", parts.images(1, (64, 64, 3))[0])
+    if kind == "arrays":
+        images = read_source(parts.npz(tmp_path), wanted, lambda *_: None)
+        pictures = map(Image.fromarray, parts.images(32))
+    else:
+        images = read_source(folder, wanted, lambda *_: None)
+        if kind == "labels":
+            images = read_for_scoring(str(parts.npz(tmp_path)), str(folder), wanted)
+        pictures = (Image.open(folder / path) for path in images.train_paths)
+    expected = [x.resize((64, 64), Image.Resampling.BICUBIC) for x in pictures]
+    np.testing.assert_array_equal(images.x_train[:], np.stack(expected))
+    size = sum(file.stat().st_size for file in tmp_path.glob("cache/images/*.bin"))
+    assert (size < 2 * 64 * 64 * 3) == (kind != "one large file")
+
+
+def test_an_untrained_name_is_the_same_random_baseline_each_time(run, tmp_path, monkeypatch):
+    with pytest.warns(UserWarning, match="convnet is untrained: its weights are random"):
+        first, second = (load_as_trained("convnet", image_size=8) for _ in range(2))
+    np.testing.assert_array_equal(parts.flat_weights(first), parts.flat_weights(second))
+    assert not kssl.models.SimCLR(keras.Model(first.input, first.output["backbone"])).pretrained
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "convnet").symlink_to(run)
+    assert "projection" in load_as_trained("convnet").output
+
+
+def test_a_hub_network_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
+    def from_hub(address, *_):
+        if address != f"{DINO}/config.json":
+            raise FileNotFoundError(f"There is no {address}")
+        return tmp_path
+
+    monkeypatch.setattr(_fetching, "from_hub", from_hub)
+    monkeypatch.setitem(sys.modules, "keras_hub", None)
+    with pytest.raises(ImportError, match=r'pip install "keras-ssl\[hub\]"'):
+        kssl.runs.evaluate(DINO)
+    with pytest.raises(FileNotFoundError, match="There is no hf://facebook/misspelt"):
+        kssl.runs.evaluate("hf://facebook/misspelt")
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "expected"),
+    [
+        ("preprocessor_config", {"size": 384}, ((384, 384), "bilinear")),
+        ("preprocessor_config", {"size": {"height": 8, "width": 9}}, ((8, 9), "bilinear")),
+        (
+            "preprocessor_config",
+            {"size": {"shortest_edge": 256}, "crop_size": 224, "resample": 3},
+            ((224, 224), "bicubic"),
+        ),
+        ("preprocessor_config", {"size": {"longest_edge": 9}}, (None, "bilinear")),
+        (
+            "config",
+            {"pretrained_cfg": {"input_size": [3, 160, 160], "interpolation": "bicubic"}},
+            ((160, 160), "bicubic"),
+        ),
+    ],
+)
+def test_the_published_form_is_read(tmp_path, monkeypatch, name, config, expected):
+    monkeypatch.setitem(sys.modules, "keras_hub", json)
+    (tmp_path / f"{name}.json").write_text(json.dumps(config))
+    assert _pretrained.published(f"hub:{tmp_path}") == _published.Published(*expected)
+
+
+@pytest.mark.extras
+def test_embed_gives_the_features_that_transformers_gives_for_dinov2(tmp_path):
+    for index, picture in enumerate(make_dinov2.pictures()):
+        files.save(tmp_path / "photos" / f"{index}.png", picture)
+    kssl.runs.embed(DINO, tmp_path / "photos", tmp_path / "a.npz")
+    found, expected = np.load(tmp_path / "a.npz")["features"], np.load(make_dinov2.FILE)
+    # KerasHub resizes the position codes with another cubic kernel, which accounts for this much.
+    errors = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    assert errors.max() < 0.02
