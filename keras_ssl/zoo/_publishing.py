@@ -180,7 +180,7 @@ def _results(record: run_record.Run, rounded: _manifest.Entry | None) -> dict[st
     }
     if rounded is not None:
         source = record.recipe.get("data"), record.recipe.get("labels")
-        images = read_for_scoring(*source, rounded.manifest["input_shape"])
+        images = read_for_scoring(*source, _verifying.shape_of(rounded))
         if _verifying.counts(images) != counts:
             raise ValueError(
                 f"{source[0]} has changed since the run, so float16 weights cannot be scored as "

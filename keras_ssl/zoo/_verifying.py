@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import read_for_scoring
+from keras_ssl.data.internal import RequestedShape, read_for_scoring
 from keras_ssl.evaluation.internal import run_encoder, score_rows
 from keras_ssl.zoo import _loading, _manifest, _registry
 from keras_ssl.zoo._registry import Source
@@ -60,7 +60,7 @@ def verify(
     source = os.fspath(data), None if labels is None else os.fspath(labels)
     # At the images' own size, since enlarging a whole set only to count it would be slow.
     _check_counts(entry, read_for_scoring(*source, None), data)
-    scores = rescored(entry, read_for_scoring(*source, entry.manifest["input_shape"]))
+    scores = rescored(entry, read_for_scoring(*source, shape_of(entry)))
     found = {(row["tap"], row["metric"]): row["value"] for row in scores}
     for row in entry.scores():
         value = found.get((row["tap"], row["metric"]), np.nan)
@@ -101,6 +101,11 @@ def differing(found: Outputs, expected: Outputs, tolerance: float) -> list[str]:
         return len(a) == len(b) and np.allclose(a, b, rtol=0, atol=margin)
 
     return [tap for tap in found if not agrees(found[tap], expected.get(tap, ()))]
+
+
+def shape_of(entry: _manifest.Entry) -> RequestedShape:
+    # Only the model itself knows how its images are resized.
+    return _loading.shape_wanted_by(_loading.from_entry(entry))
 
 
 def rescored(entry: _manifest.Entry, images: ImageSet) -> list[dict[str, Any]]:

@@ -3,7 +3,6 @@
 import json
 import logging
 import sys
-import tomllib
 
 import keras
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 from PIL import Image
 
 import keras_ssl as kssl
+from keras_ssl._recipes import resolving
 from keras_ssl.backbones import _pretrained, _published
 from keras_ssl.data.internal import RequestedShape, read_for_scoring, read_source
 from keras_ssl.runs import _inputs
@@ -57,7 +57,7 @@ def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(networ
 
     settings = parts.settings(backbone=network, freeze_backbone=True, epochs=1, frozen_views=2)
     kssl.runs.train(parts.npz(tmp_path, 8), tmp_path / "run", settings=settings)
-    config = tomllib.loads((tmp_path / "run/config.toml").read_text())
+    config = resolving.read(tmp_path / "run/config.toml")
     assert (config["image_size"], config["backbone"]["interpolation"]) == ([128, 128], "bicubic")
     assert shape_wanted_by(load_as_trained(tmp_path / "run")).interpolation == "bicubic"
     assert resolved(config).recipe == config
