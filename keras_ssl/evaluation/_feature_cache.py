@@ -67,8 +67,8 @@ def features(job: Pass, images: Images, report: Callable[[int, int], None] | Non
         rows, began = missing[start : start + size], time.perf_counter()
         results[rows] = job.compute(images[rows], rows)
         done = start + len(rows)
-        # The first batch also pays for tracing, so the second one is timed.
-        if start == size:
+        # The first batch also pays for tracing, as a short one does, so the second one is timed.
+        if (start, len(rows)) == (size, size):
             each = (time.perf_counter() - began) / len(rows)
             is_kept = is_kept or _is_worth_keeping(each, len(missing), results[0].nbytes)
             _tell(job.name, each, len(missing), len(images), is_kept and store.can_hold(results))
