@@ -1,7 +1,7 @@
 """Crop, resize, flip and blur, as one matrix per image and axis."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from keras import ops
 
@@ -80,6 +80,19 @@ def resample(images: Tensor, vertical: Tensor, horizontal: Tensor) -> Tensor:
     x = ops.reshape(x, (-1, channels * height, source_width))
     x = ops.matmul(x, ops.transpose(horizontal, (0, 2, 1)))
     return ops.reshape(x, (-1, channels, height * width))
+
+
+def resized(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear. Unlike `keras.ops.image.resize`, it and its gradient compile under XLA."""
+    source = tuple(images.shape[1:3])
+    if source == tuple(size):
+        return images
+    vertical, horizontal = (
+        resampling(ops.zeros((1,)), old * ops.ones((1,)), old, new, "bilinear")[0]
+        for old, new in zip(source, size, strict=True)
+    )
+    wide = ops.einsum("bhwc,xw->bhxc", images, horizontal)
+    return ops.einsum("bhxc,yh->byxc", wide, vertical)
 
 
 def _positions(size: int) -> Tensor:

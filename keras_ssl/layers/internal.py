@@ -2,5 +2,6 @@
 
 from keras_ssl.layers._augmenter import PRESETS
 from keras_ssl.layers._head import Head
+from keras_ssl.layers._geometry import resized
 
-__all__ = ["PRESETS", "Head"]
+__all__ = ["resized", "PRESETS", "Head"]

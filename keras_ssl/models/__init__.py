@@ -2,6 +2,7 @@
 
 from keras_ssl.models._barlow_twins import BarlowTwins
 from keras_ssl.models._byol import BYOL
+from keras_ssl.models._distillation import Distillation
 from keras_ssl.models._mae import MAE
 from keras_ssl.models._method import Method
 from keras_ssl.models._moco import MoCo
@@ -17,6 +18,7 @@ __all__ = [
     "BYOL",
     "MAE",
     "BarlowTwins",
+    "Distillation",
     "Method",
     "MoCo",
     "Queue",

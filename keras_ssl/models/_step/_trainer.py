@@ -120,15 +120,18 @@ class Trainer(keras.Model):
         with backend.scope(self):
             if not self.built:
                 self.build((None, *shape))
-            images = ops.zeros((2, *self.encoder.input_shape[1:]))
+            batch = self._rehearsal_batch()
             with sandbox(self):
-                batch = {"image": images, "label": ops.zeros((2,), "int32")}
                 terms = WholeBatch().outcome(self, batch).terms
                 if backend.replicas(self) > 1:
                     self._check_replicable()
             self._log = _terms.Log(terms)
             if not self.optimizer.built:
                 self.optimizer.build(self.trainable_variables)
+
+    def _rehearsal_batch(self) -> dict[str, Any]:
+        images = ops.zeros((2, *self.encoder.input_shape[1:]))
+        return {"image": images, "label": ops.zeros((2,), "int32")}
 
     def _check_replicable(self) -> None:
         inner: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
@@ -244,7 +247,11 @@ class Trainer(keras.Model):
         labels = y if self.needs_labels else None
         if labels is not None:
             self._check_labels(labels)
-        return Rows({"image": x, "label": labels}, size, shuffle)
+        return Rows({"image": x, "label": labels, **self._columns(x)}, size, shuffle)
+
+    def _columns(self, images: Any) -> dict[str, Any]:
+        """What else the loss needs of each image."""
+        return {}
 
     def _lay_out(
         self, callbacks: Sequence[Any], first_epoch: int, epochs: int, length: int
