@@ -14,11 +14,16 @@ Maker = Callable[[Sequence[int]], keras.Model]
 
 
 def create(
-    recipe: Recipe, shape: Sequence[int], precision: str = "float32", backbone: Maker | None = None
+    recipe: Recipe,
+    shape: Sequence[int],
+    precision: str = "float32",
+    backbone: Maker | None = None,
+    **supplied: Any,
 ) -> models.Method:
     """A new, uncompiled model. The same recipe always gives the same initial weights.
 
     `backbone` makes one that takes the recipe's place, and is given no images to augment.
+    `supplied` are arguments of the method that no recipe can hold.
     """
 
     def parts(section: str) -> list[Any]:
@@ -36,13 +41,16 @@ def create(
             regularizers=parts("regularizer"),
             augmenter=keras.layers.Identity() if backbone else parts("augmenter") or None,
             seed=recipe["seed"],
+            **supplied,
         )
     trained_backbone.continue_heads(recipe["backbone"], model.projectors)
     return model
 
 
-def compiled(recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None) -> models.Method:
-    model = create(recipe, shape, recipe["precision"], backbone)
+def compiled(
+    recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None, **supplied: Any
+) -> models.Method:
+    model = create(recipe, shape, recipe["precision"], backbone, **supplied)
     model.compile(
         optimizer=catalog.create("optimizer", recipe["optimizer"]),
         loss=catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,

@@ -25,6 +25,7 @@ TYPES: dict[str, dict[str, Callable[..., Any]]] = {
         "supcon": models.SupCon,
         "supervised": models.Supervised,
         "mae": models.MAE,
+        "distillation": models.Distillation,
     },
     "backbone": {
         "convnet": backbones.ConvNet,
@@ -85,7 +86,7 @@ SHORTHANDS: dict[str, dict[str, Table]] = {
 # The run fills these in, or cannot honour them.
 _RESERVED = {
     *("self", "name", "seed", "input_shape", "backbone", "projector", "regularizers", "augmenter"),
-    "pretrained",
+    *("pretrained", "teacher"),
     *("use_ema", "ema_momentum", "ema_overwrite_frequency", "ema_warmup"),
     *("loss_scale_factor", "gradient_accumulation_steps"),
 }

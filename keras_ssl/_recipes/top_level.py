@@ -15,6 +15,7 @@ from keras_ssl._base import checks
 LENGTHS = ("epochs", "steps", "max_time")
 _DEFAULT_EPOCHS = 20
 _PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
+_SIZE = "a side or (height, width)"
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(h|m(?:in)?|s)")
 
@@ -32,8 +33,10 @@ class Options(pydantic.BaseModel, strict=True):
     data: _Path = None
     labels: _Path = None
     group_column: str | None = Field(None, description="the heading of a column")
-    image_size: PositiveInt | _Sides | None = Field(None, description="a side or (height, width)")
+    image_size: PositiveInt | _Sides | None = Field(None, description=_SIZE)
     channels: _Count = None
+    teacher: str | None = Field(None, min_length=1, description="a model's name or path")
+    teacher_image_size: PositiveInt | _Sides | None = Field(None, description=_SIZE)
     pixel_range: Literal["auto"] | _Range = Field("auto", description='"auto" or [low, high]')
     epochs: _Count = None
     steps: _Count = None

@@ -59,8 +59,13 @@ of_training = _together(
     click.option(
         "--method",
         metavar="NAME",
-        help="simclr (default), barlow_twins, vicreg, byol, simsiam, moco, supcon, supervised or "
-        "mae.",
+        help="simclr (default), barlow_twins, vicreg, byol, simsiam, moco, supcon, supervised, "
+        "mae or distillation.",
+    ),
+    click.option(
+        "--teacher",
+        metavar="MODEL",
+        help="Distil this model into the backbone, such as hf://facebook/dinov2-small.",
     ),
     click.option(
         "--backbone",
@@ -86,7 +91,11 @@ of_training = _together(
     ),
     click.option("--epochs", type=int, help="The length of the run.  [default: 20]"),
     click.option("--max-time", metavar="TIME", help="Fit training into this time, such as 5m."),
-    click.option("--batch-size", type=int, help="Images a step, over all devices.  [default: 256]"),
+    click.option(
+        "--batch-size",
+        type=int,
+        help="Images a step, over all devices.  [default: 256; 128 with a teacher]",
+    ),
     click.option(
         "--micro-batch",
         "micro_batch_size",

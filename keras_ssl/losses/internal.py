@@ -3,4 +3,4 @@
 from keras_ssl.losses._base import BatchLoss
 from keras_ssl.losses._tokens import token_divergence
 
-__all__ = ["token_divergence", "BatchLoss"]
+__all__ = ["BatchLoss", "token_divergence"]

@@ -126,10 +126,10 @@ class Distillation(Method):
         self.train_function = self.test_function = self.predict_function = None
 
     @property
-    def non_trainable_variables(self) -> list[keras.Variable]:
+    def variables(self) -> list[keras.Variable]:
         """With the teacher's, which JAX would otherwise compile into the step as constants."""
         network = self._unsaved.network
-        return [*super().non_trainable_variables, *([] if network is None else network.variables)]
+        return [*super().variables, *([] if network is None else network.variables)]
 
     def build(self, input_shape: Sequence[int]) -> None:
         if self._width is None:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_ssl._recipes import catalog, resolving, trained_backbone
+from keras_ssl._recipes import catalog, distilling, resolving, trained_backbone
 from keras_ssl._recipes.resolving import Recipe
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import (
@@ -18,6 +19,7 @@ from keras_ssl.data.internal import (
     absolute_source,
     only_labelled,
     read_for_scoring,
+    read_source,
     read_with_labels,
     requested_shape,
     subset,
@@ -50,6 +52,26 @@ class Inputs:
             return images
         return (images.astype("float32") - low) * np.float32(255 / (high - low))
 
+    def training_images_at(
+        self, shape: RequestedShape, report: Callable[[int, int], None]
+    ) -> Images:
+        """`images.x_train`, row for row, read again in another shape."""
+        labels = self.recipe.get("labels")
+        source = self.recipe.get("data"), shape, report, labels and Path(labels)
+        with warnings.catch_warnings():
+            # The first reading has given them.
+            warnings.simplefilter("ignore")
+            other = read_source(*source, self.recipe.get("group_column"))
+        self._check_same_files(self.images.train_paths, other.train_paths)
+        return other.x_train
+
+    def _check_same_files(self, own: Sequence[str], other: Sequence[str]) -> None:
+        if odd := sorted(set(own) ^ set(other)):
+            raise ValueError(
+                f"{odd[0]} can be read in only one of two shapes, of which one is {self.shape}. "
+                "Remove it from the data."
+            )
+
     def scored_at(self, images: Images, shape: RequestedShape | Sequence[int]) -> Images:
         """`scored.x_train` or `scored.x_test`, row for row, read again in another shape."""
         own, recipe = self.scored, self.recipe
@@ -59,11 +81,7 @@ class Inputs:
             # The first reading has given them.
             warnings.simplefilter("ignore")
             other = read_for_scoring(*source, shape, group_column=recipe.get("group_column"))
-        if odd := sorted(set(own.paths) ^ set(other.paths)):
-            raise ValueError(
-                f"{odd[0]} can be read in only one of two shapes, of which one is {self.shape}. "
-                "Remove it from the labelled images."
-            )
+        self._check_same_files(own.paths, other.paths)
         return other.splits[[x is images for x in own.splits].index(True)]
 
     def sample(self) -> ImageSet:
@@ -89,6 +107,7 @@ def resolve(
     recipe: Recipe, settings: resolving.Settings, report: _progress.Report, precision: str
 ) -> Inputs:
     """`precision` is what `"auto"` stands for."""
+    recipe, settings = distilling.with_teacher(recipe, settings)
     options = resolving.options(recipe, settings)
     # Reading the data can take minutes, so look for misspelt keys first.
     backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
@@ -104,9 +123,9 @@ def resolve(
         backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
     options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
-    wanted = trained_backbone.requested_shape_for(
-        backbone, requested_shape(options.image_size, options.channels)
-    )
+    asked = requested_shape(options.image_size, options.channels)
+    asked = distilling.shape_for_student(asked) if options.teacher else asked
+    wanted = trained_backbone.requested_shape_for(backbone, asked)
     images, scored = read_with_labels(
         options.data,
         options.labels,

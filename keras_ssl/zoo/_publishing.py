@@ -118,6 +118,8 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
 
     kept = {key: value for key, value in recipe.items() if key not in _OF_THE_DATA}
     backbone = {key: placeless(value) for key, value in recipe["backbone"].items()}
+    if "teacher" in kept:
+        kept["teacher"] = placeless(kept["teacher"])
     return {**kept, "precision": "auto", "backbone": backbone}
 
 

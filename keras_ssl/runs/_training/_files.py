@@ -30,11 +30,11 @@ def check_free(folder: Path, overwrite: bool) -> None:
         )
 
 
-def check_spared(folder: Path, source: str | None) -> None:
+def check_spared(folder: Path, source: str | None, role: str = "backbone") -> None:
     """A run may not replace the one that it starts from."""
     own = [folder.resolve(), *(folder.resolve() / name for name in ALL)]
     if source and Path(source).resolve() in own:
-        raise FileExistsError(f"The backbone is in {folder}. Choose another folder with --out.")
+        raise FileExistsError(f"The {role} is in {folder}. Choose another folder with --out.")
 
 
 def clear(folder: Path) -> None:

@@ -62,12 +62,16 @@ class Training:
         devices.check_batch_size(source.batch_size)
         with devices.scope():
             model = self._subject.model()
-        state, best = State(recipe, _checksum(inputs, model)), self._subject.initial_weights
+        teaching, best = self._subject.teaching, self._subject.initial_weights
+        state = State(recipe, teaching.checksum(_checksum(inputs, model)))
+        if teaching.seconds:
+            state.spent["teacher"] = teaching.seconds
         if saved is not None:
             if saved.state.data_checksum != state.data_checksum:
+                taught = f", or the weights of {recipe['teacher']}," if "teacher" in recipe else ""
                 raise ValueError(
-                    f"The images or labels in {recipe.get('data')} are not those that this run "
-                    "started with. Restore them, or start a new run."
+                    f"The images or labels in {recipe.get('data')}{taught} are not those that this "
+                    "run started with. Restore them, or start a new run."
                 )
             with devices.scope():
                 state, best = dataclasses.replace(saved.state, recipe=recipe), saved.restore(model)

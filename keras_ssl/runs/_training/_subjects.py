@@ -22,6 +22,7 @@ from keras_ssl.evaluation.internal import cached_taps, cached_views
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
+from keras_ssl.runs._training import _teaching
 
 
 class Subject:
@@ -32,6 +33,7 @@ class Subject:
         encoder: The observer's encoder, for images that `mapped` returns.
         shipped: The same weights, for the user's images.
         initial_weights: Those of `encoder` before training.
+        teaching: What a teacher adds to the run.
     """
 
     tap = "backbone"
@@ -41,17 +43,18 @@ class Subject:
         self.observer = assembly.create(inputs.recipe, inputs.shape)
         self.encoder = self.shipped = _for_raw_pixels(self.observer, inputs)
         self.initial_weights = self.encoder.get_weights()
+        self.teaching = _teaching.of(inputs, report)
 
     def source(self) -> BatchSource:
         rows, rescale = self._rows(self.inputs.images.x_train), self.inputs.rescale
         return Mapped(rows, lambda batch: {**batch, "image": rescale(batch["image"])})
 
     def _rows(self, images: Images) -> Rows:
-        columns = {"image": images, "label": self.inputs.training_labels}
+        columns = {"image": images, "label": self.inputs.training_labels, **self.teaching.columns}
         return Rows(columns, self.inputs.recipe["batch_size"])
 
     def model(self) -> models.Method:
-        return assembly.compiled(self.inputs.recipe, self.inputs.shape)
+        return assembly.compiled(self.inputs.recipe, self.inputs.shape, **self.teaching.arguments)
 
     def mapped(self, images: Images) -> Images:
         return images
@@ -68,7 +71,7 @@ class Subject:
         `inputs.scored.train_paths` and `.test_paths`, and `inputs.scored_at(images, shape)` gives
         the same rows in another shape, such as `shape_wanted_by(teacher)`.
         """
-        return {}
+        return self.teaching.references
 
 
 class HeadOnly(Subject):
@@ -89,13 +92,16 @@ class HeadOnly(Subject):
         self.encoder = self.observer.encoder
         self.shipped = _for_raw_pixels(self._full, inputs, self.observer.projectors)
         self.initial_weights = self.encoder.get_weights()
+        self.teaching = _teaching.of(inputs, report)
         self._views = self._compute_views()
 
     def source(self) -> BatchSource:
         return self._rows(self._views)
 
     def model(self) -> models.Method:
-        return assembly.compiled(self.inputs.recipe, self._shape, backbone=_passthrough)
+        return assembly.compiled(
+            self.inputs.recipe, self._shape, _passthrough, **self.teaching.arguments
+        )
 
     def mapped(self, images: Images) -> Images:
         options: dict[str, Any] = {"name": self._name, "report": self._report, "keep": True}

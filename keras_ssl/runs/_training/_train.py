@@ -70,6 +70,7 @@ def train(
         inputs = read_inputs(resolving.read(recipe), changes, devices, report)
         resolved = inputs.recipe
         _files.check_spared(folder, trained_backbone.saved(resolved["backbone"]))
+        _files.check_spared(folder, resolved.get("teacher"), "teacher")
         training = Training(inputs, folder, devices, report)
         budget = top_level.seconds(resolved.pop("max_time")) if "max_time" in resolved else None
         if budget is not None:

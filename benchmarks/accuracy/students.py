@@ -1,0 +1,59 @@
+"""The candidates of `student_tuning.py`. They spell out what they test, since defaults change."""
+
+
+def convnet(filters: list[int], strides: list[int], max_pool: bool, units: int = 512) -> dict:
+    table = {"filters": filters, "strides": strides, "max_pool": max_pool, "units": units}
+    return {"backbone": {"type": "convnet", **table}}
+
+
+def sized(image: int, view: int) -> dict:
+    return {"image_size": image, "augmenter.size": view}
+
+
+RATE, CROP, JITTER = (
+    "optimizer.learning_rate",
+    "augmenter.crop_area",
+    "augmenter.jitter_probability",
+)
+FIRST = {
+    **convnet([64, 128, 128, 256, 256], [2, 2, 1, 2, 1], True),
+    **sized(80, 64),
+    **{"batch_size": 128, RATE: 0.04, CROP: [0.3, 1.0], JITTER: 0.3},
+    **{"projector.units": [384], "method.live": False},
+}
+DEEP = convnet([32, 64, 64, 128, 128, 256, 256], [1, 2, 1, 2, 1, 2, 1], False)
+TALL = convnet([48, 96, 96, 192, 192, 384], [2, 2, 1, 2, 1, 2], True)
+STRIDED = convnet([64, 64, 128, 128, 256, 256], [2, 1, 2, 1, 2, 1], False)
+SLIM = convnet([24, 48, 96, 96, 192, 192], [1, 2, 2, 1, 2, 1], True)
+
+CANDIDATES = {
+    "first": FIRST,
+    "first, seed 1": FIRST | {"seed": 1},
+    "rate 0.02": FIRST | {RATE: 0.02},
+    "rate 0.08": FIRST | {RATE: 0.08},
+    "batch 64": FIRST | {"batch_size": 64},
+    "crops from 0.15": FIRST | {CROP: [0.15, 1.0]},
+    "crops from 0.5": FIRST | {CROP: [0.5, 1.0]},
+    "no jitter": FIRST | {JITTER: 0.0},
+    "jitter 0.8": FIRST | {JITTER: 0.8},
+    "hidden layer in the head": FIRST | {"projector.units": [1024, 384]},
+    "1,024 features": FIRST | convnet([64, 128, 128, 256, 256], [2, 2, 1, 2, 1], True, 1024),
+    "no last 1x1 layer": FIRST | convnet([64, 128, 128, 256, 384], [2, 2, 1, 2, 1], True, 0),
+    "96 pixels": FIRST | sized(96, 80),
+    "128 pixels": FIRST | sized(128, 96),
+    "deep": FIRST | DEEP,
+    "slim": FIRST | SLIM,
+    "strided, 128 pixels": FIRST | STRIDED | sized(128, 96),
+    "tall, 128 pixels": FIRST | TALL | sized(128, 96),
+}
+
+# For a GPU, where the epochs are given and not the time.
+LARGE = FIRST | sized(160, 128) | {"epochs": 30, "backbone": {"type": "resnet18"}}
+LIVE = {"method.live": True, CROP: [0.14, 1.0]}
+CANDIDATES |= {
+    "30 epochs, stored": FIRST | {"epochs": 30},
+    "30 epochs, live": FIRST | {"epochs": 30} | LIVE,
+    "ResNet-18, stored": LARGE,
+    "ResNet-18, live": LARGE | LIVE,
+    "ResNet-18, live, no token term": LARGE | LIVE | {"method.token_weight": 0.0},
+}

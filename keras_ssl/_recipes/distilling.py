@@ -1,0 +1,67 @@
+"""What a teacher changes in a recipe."""
+
+import dataclasses
+from typing import Any
+
+from keras_ssl._backend import backend
+from keras_ssl._recipes import resolving, trained_backbone
+from keras_ssl._recipes.resolving import Recipe, Settings
+from keras_ssl.data.internal import RequestedShape
+from keras_ssl.zoo.internal import is_untrained
+
+METHOD = "distillation"
+# These come from `benchmarks/accuracy/student_tuning.py`.
+_DEFAULTS = {
+    "batch_size": 128,
+    "backbone": {
+        "type": "convnet",
+        "filters": [64, 128, 128, 256, 256],
+        "strides": [2, 2, 1, 2, 1],
+        "max_pool": True,
+    },
+}
+_SIDE = 80
+
+
+def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
+    """The recipe with a student's defaults, and the settings with all that a teacher implies.
+
+    Without a teacher, both come back as they are.
+    """
+    options, changes = resolving.options(recipe, settings), dict(settings)
+    is_implied = "teacher" in settings or (options.teacher and "method" not in recipe)
+    if is_implied and not changes.keys() & {"method", "method.type"}:
+        changes["method"] = METHOD
+    method = resolving.tables(recipe, changes, (32, 32, 3))["method"]
+    if options.teacher is None and method["type"] == METHOD:
+        raise ValueError(
+            "Distillation needs a teacher. Give one, such as --teacher hf://facebook/dinov2-small."
+        )
+    if options.teacher is None:
+        return recipe, settings
+    if method["type"] != METHOD:
+        raise ValueError(
+            f"Only distillation takes a teacher, and the method is {method['type']!r}. Leave out "
+            "either the method or the teacher."
+        )
+    if method.get("live") and options.freeze_backbone:
+        raise ValueError(
+            "A frozen backbone trains on stored features, so its teacher cannot be live. Set "
+            "method.live=false."
+        )
+    if is_untrained(options.teacher):
+        raise ValueError(
+            f"A teacher must be trained, and {options.teacher!r} has random weights. Give a run, a "
+            "zoo name or a download, such as hf://facebook/dinov2-small."
+        )
+    changes["teacher"] = trained_backbone.absolute(options.teacher)
+    if "live" not in method:
+        changes["method.live"] = bool(backend.gpus()) and not options.freeze_backbone
+    defaults: dict[str, Any] = dict(_DEFAULTS)
+    if isinstance(own := recipe.get("backbone"), dict) and "type" not in own:
+        recipe = {**recipe, "backbone": {**defaults["backbone"], **own}}
+    return {**defaults, **recipe}, changes
+
+
+def shape_for_student(asked: RequestedShape) -> RequestedShape:
+    return dataclasses.replace(asked, side=_SIDE)

@@ -1,0 +1,92 @@
+"""The teacher of a run that distils."""
+
+import logging
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl.data.internal import WHOLE_RANGE, Images
+from keras_ssl.evaluation.internal import cached_taps
+from keras_ssl.runs import _progress
+from keras_ssl.runs._inputs import Inputs
+from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, shape_wanted_by
+
+_logger = logging.getLogger("keras_ssl")
+
+
+class Teaching:
+    """What a run without a teacher has.
+
+    Attributes:
+        arguments: For the method.
+        columns: For the batch source.
+        references: Other models to score, as functions from the scored images to their features.
+        seconds: The time that the teacher took before training.
+    """
+
+    def __init__(self) -> None:
+        self.arguments: dict[str, Any] = {}
+        self.columns: dict[str, np.ndarray] = {}
+        self.references: dict[str, Callable[[Images], Any]] = {}
+        self.seconds = 0.0
+
+    def checksum(self, start: int) -> int:
+        """Tells a resumed run that its teacher is still the same."""
+        return start
+
+
+class Taught(Teaching):
+    def __init__(self, inputs: Inputs, report: _progress.Report) -> None:
+        super().__init__()
+        began, recipe = time.perf_counter(), inputs.recipe
+        self._inputs, self._report, self._name = inputs, report, recipe["teacher"]
+        encoder = load_as_trained(self._name, image_size=recipe.get("teacher_image_size"))
+        self._shape = shape_wanted_by(encoder)
+        recipe["teacher_image_size"] = list(encoder.input_shape[1:3])
+        self._weights = [zlib.crc32(x.numpy().tobytes()) for x in encoder.weights]
+        # A saved encoder has its own range inside, and a download expects the whole one.
+        low, high = recipe["pixel_range"]
+        scale, is_saved = 255 / (high - low), is_saved_encoder(self._name)
+        is_odd = [low, high] != WHOLE_RANGE
+        self._for_files = (
+            _after(encoder, scale, -low * scale) if is_odd and not is_saved else encoder
+        )
+        self.references = {"teacher": self._scored_features}
+        if recipe["method"]["live"]:
+            _logger.info("The teacher is live: it sees every view that the student sees.")
+            for_views = _after(encoder, 1 / scale, low) if is_odd and is_saved else encoder
+            self.arguments = {"teacher": for_views}
+            return
+        _logger.info(
+            "The teacher sees each whole image once, and its features are kept. If you stop it, "
+            "the same command goes on from there."
+            + " --max-time leaves this pass out."
+            * ("max_time" in recipe)
+        )
+        images = inputs.training_images_at(self._shape, _progress.counting(report, "reading"))
+        self.arguments = self.columns = {"teacher": self._features(images)}
+        self.seconds = time.perf_counter() - began
+
+    def checksum(self, start: int) -> int:
+        return zlib.crc32(np.array(self._weights, "<u4").tobytes(), start)
+
+    def _scored_features(self, images: Images) -> np.ndarray:
+        return self._features(self._inputs.scored_at(images, self._shape))
+
+    def _features(self, images: Images) -> np.ndarray:
+        report = _progress.counting(self._report, "embedding")
+        options: dict[str, Any] = {"name": self._name, "report": report, "keep": True}
+        return cached_taps(self._for_files, images, ["backbone"], **options)["backbone"]
+
+
+def of(inputs: Inputs, report: _progress.Report) -> Teaching:
+    return Taught(inputs, report) if "teacher" in inputs.recipe else Teaching()
+
+
+def _after(encoder: keras.Model, scale: float, offset: float) -> keras.Model:
+    images = keras.Input(encoder.input_shape[1:], name="images")
+    return keras.Model(images, encoder(keras.layers.Rescaling(scale, offset)(images))["backbone"])
