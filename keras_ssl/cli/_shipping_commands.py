@@ -129,7 +129,8 @@ def _print_quantization(found: Mapping[str, Any], is_classifier: bool) -> None:
         findings.append(f"{found['agreement']:.1%} keep their class")
     else:
         findings.append(f"the features' mean cosine to float32 is {found['agreement']:.4f}")
-    click.echo(f"On {found['images']:,} held-out images, {', and '.join(findings)}.")
+    images = f"{found['images']:,} {'held-out ' * len(metrics)}images"
+    click.echo(f"On {images}, {', and '.join(findings)}.")
 
 
 COMMANDS = (embed, predict, export)

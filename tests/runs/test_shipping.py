@@ -167,3 +167,47 @@ def test_a_nested_backbone_gives_its_map(tmp_path):
     kssl.models.SimCLR(inner).encoder.save(tmp_path / "a.keras")
     found = runs.export(tmp_path / "a.keras", tmp_path / "b.keras", tap="feature_map")
     assert found["output_shape"] == (None, 3, 3, 12)
+
+
+def test_the_feature_map_loads_and_embeds_as_a_grid(trained, tmp_path):
+    data, images = parts.npz(tmp_path, 300), parts.images(300)
+    assert "feature_map" not in kssl.zoo.load(trained).output
+    model = kssl.zoo.load(trained, "feature_map")
+    assert model(parts.images(1, (12, 20, 3))).shape == (1, 6, 10, 8)
+    grids = model(images).numpy()
+    pooled = kssl.zoo.load(trained, "backbone")(images)
+    np.testing.assert_allclose(grids.mean(axis=(1, 2)), pooled, atol=1e-5)
+    assert runs.embed(trained, data, tmp_path / "a.npz", tap="feature_map", dims=3) == (300, 3)
+    found = np.load(tmp_path / "a.npz")
+    np.testing.assert_array_equal(
+        found["columns"], kssl.evaluation.select_features(grids.reshape(-1, 8), 3)
+    )
+    np.testing.assert_allclose(found["features"], grids[..., found["columns"]], atol=1e-5)
+    with pytest.raises(ValueError, match=r"a CSV cannot hold\. Choose an \.npz"):
+        runs.embed(trained, data, tmp_path / "a.csv", tap="feature_map")
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("convnet", "a.keras"),
+        ("convnet", "a.tflite"),
+        pytest.param("vit", "a.onnx", marks=pytest.mark.slow),
+    ],
+)
+def test_an_export_of_any_size_runs_at_a_third_one(trained, tmp_path, source, name):
+    parts.vit().save(tmp_path / "vit.keras")
+    source = {"convnet": trained, "vit": tmp_path / "vit.keras"}[source]
+    found = runs.export(source, tmp_path / name, tap="feature_map", any_size=True)
+    assert found["input_shape"] == (None, None, None, 3)
+    kind = next(kind for kind in _formats.FORMATS.values() if name.endswith(kind.ending or "/"))
+    images = parts.images(2, (10, 22, 3)).astype("float32")
+    expected = kssl.zoo.load(source, "feature_map")(images)
+    np.testing.assert_allclose(kind.open(tmp_path / name).run(images), expected, atol=1e-4)
+
+
+def test_a_network_of_one_size_refuses_any_size(tmp_path):
+    layers = [keras.Input(parts.SHAPE), parts.backbone(), keras.layers.Flatten()]
+    keras.Sequential([*layers, keras.layers.Dense(5)]).save(tmp_path / "a.keras")
+    with pytest.raises(ValueError, match="works only on images of 8x8"):
+        runs.export(tmp_path / "a.keras", tmp_path / "a.onnx", any_size=True)

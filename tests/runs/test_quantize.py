@@ -1,0 +1,134 @@
+import json
+
+import keras
+import numpy as np
+import onnx
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from click.testing import CliRunner
+
+import keras_ssl as kssl
+from keras_ssl import runs
+from keras_ssl.cli import main
+from keras_ssl.data.internal import RequestedShape, read_with_labels
+from keras_ssl.runs._jobs._shipping import _trade_off
+from tests import files, parts
+
+
+@pytest.fixture(scope="module")
+def student(tmp_path_factory):
+    """A classifier of the distilled student's kind, whose first class number no image has."""
+    folder = tmp_path_factory.mktemp("student")
+    keras.utils.set_random_seed(0)
+    shape = {"filters": (32, 96, 96), "strides": (1, 2, 2), "units": 64, "max_pool": True}
+    kssl.backbones.ConvNet(parts.SHAPE, **shape).save(folder / "encoder.keras")
+    images, labels = files.tinted(100)
+    np.savez(folder / "data.npz", x_train=images, y_train=labels + 1)
+    runs.fine_tune(folder / "encoder.keras", folder / "data.npz", folder / "c.keras", epochs=0)
+    return folder / "c.keras"
+
+
+def scales_per_kernel(file):
+    if file.suffix == ".tflite":
+        tensors = Interpreter(str(file)).get_tensor_details()
+        kernels = [x for x in tensors if tuple(x["shape"][1:3]) == (3, 3) and x["dtype"] == np.int8]
+        return sorted(len(x["quantization_parameters"]["scales"]) for x in kernels)
+    graph = onnx.load(file).graph
+    shapes = {x.name: tuple(x.dims) for x in graph.initializer}
+    kernels = [x.input for x in graph.node if shapes.get(x.input[0], ())[2:] == (3, 3)]
+    return sorted(shapes[inputs[1]][0] for inputs in kernels)
+
+
+@pytest.mark.parametrize("name", ["a.onnx", "a.tflite"])
+def test_an_int8_classifier_is_small_right_and_needs_only_its_runtime(student, tmp_path, name):
+    found = runs.export(student, tmp_path / name, quantize="int8")["quantization"]
+    whole, small = found["files"]["float32"], found["files"]["int8"]
+    assert (found["metric"], found["images"], found["change"]) == ("top1", 21, 0)
+    assert (small["accuracy"], found["agreement"]) == (1, 1)
+    assert small["bytes"] == (tmp_path / name).stat().st_size < whole["bytes"] / 3
+    assert scales_per_kernel(tmp_path / name) == [32, 96, 96]
+    assert {path.name for path in tmp_path.iterdir()} == {name, "a.classes.json"}
+    images, labels = files.tinted(12, seed=1)
+    np.save(tmp_path / "x.npy", images)
+    script = parts.ROOT / "tests/programs/run_quantized.py"
+    output, _ = parts.finish(parts.start(script, tmp_path / name, tmp_path / "x.npy"))
+    names, shares = json.loads(output)
+    assert names == [str(label + 1) for label in labels]
+    np.testing.assert_allclose(np.sum(shares, axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(shares, keras.saving.load_model(student)(images), atol=0.05)
+    rows = runs.predict(tmp_path / name, tmp_path / "x.npy")
+    assert [row["label"] for row in rows] == names
+
+
+@pytest.mark.parametrize("name", ["a.onnx", pytest.param("a.tflite", marks=pytest.mark.slow)])
+def test_float16_halves_the_file_and_without_labels_features_are_compared(student, tmp_path, name):
+    np.save(tmp_path / "x.npy", parts.images(20))
+    options = {"quantize": "float16", "data": tmp_path / "x.npy"}
+    found = runs.export(student.with_name("encoder.keras"), tmp_path / name, **options)
+    found = found["quantization"]
+    assert (found["metric"], found["change"], found["images"]) == (None, None, 4)
+    assert found["agreement"] == pytest.approx(1, abs=1e-5)
+    sizes = [file["bytes"] for file in found["files"].values()]
+    assert sizes[1] / sizes[0] == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_command_prints_size_latency_and_an_encoders_knn_on_the_runs_data(trained, tmp_path):
+    arguments = ["export", str(trained), "--out", str(tmp_path / "a.onnx"), "--quantize", "int8"]
+    output = CliRunner().invoke(main, arguments, catch_exceptions=False).stdout
+    assert "On 12 held-out images, kNN accuracy changes by +0.00 points" in output
+    assert (output.count(" MB"), output.count(" ms"), output.count("100.0%")) == (2, 2, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["a.onnx", "a.tflite"])
+def test_a_transformer_is_quantized_too(tmp_path, name):
+    kssl.backbones.ViT(parts.SHAPE, units=128, depth=1).save(tmp_path / "vit.keras")
+    options = {"quantize": "int8", "data": parts.npz(tmp_path)}
+    found = runs.export(tmp_path / "vit.keras", tmp_path / name, **options)["quantization"]
+    assert 0.99 < found["agreement"] < 1
+    assert found["files"]["int8"]["bytes"] < 0.4 * found["files"]["float32"]["bytes"]
+
+
+@pytest.mark.parametrize("kind", ["folder", "arrays", "unlabelled"])
+def test_no_image_both_calibrates_and_tests(tmp_path, kind):
+    np.save(tmp_path / "x.npy", parts.images(30))
+    source = {
+        "folder": files.by_class(tmp_path / "photos"),
+        "arrays": parts.npz(tmp_path, 30),
+        "unlabelled": tmp_path / "x.npy",
+    }[kind]
+    found = read_with_labels(str(source), None, RequestedShape(), lambda *_: None)
+    trial = _trade_off.trial(*found, None)
+    calibrating, tested = ({x.tobytes() for x in y[:]} for y in (trial.calibration, trial.tested))
+    assert len(calibrating) + len(tested) == len(calibrating | tested) == 30
+
+
+def test_other_data_is_matched_by_the_names_of_its_classes(tmp_path):
+    found = read_with_labels(str(files.by_class(tmp_path)), None, RequestedShape(), lambda *_: None)
+    trial = _trade_off.trial(*found, ["other", *files.CLASSES[::-1]])
+    tints = trial.tested[:].mean(axis=(1, 2)).argmax(axis=1)
+    np.testing.assert_array_equal(trial.labels, 3 - tints)
+    with pytest.warns(UserWarning, match="accuracy is not measured"):
+        assert _trade_off.trial(*found, ["a", "b"]).labels is None
+
+
+def test_a_loss_of_more_than_a_point_is_warned_of():
+    found = {"change": -0.02, "images": 200, "agreement": 0.97}
+    with pytest.warns(UserWarning, match="4 fewer of 200 held-out images right. Try float16"):
+        _trade_off.warn_of_loss(found, "Try float16")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.keras", {"quantize": "int8"}, "is for ONNX and LiteRT"),
+        ("a.onnx", {"quantize": "int4"}, "float16"),
+        ("a.onnx", {"data": "photos"}, "serve --classifier and --quantize"),
+        ("a.onnx", {"quantize": "int8", "data": "moved"}, "moved. Say where the images"),
+        ("a.onnx", {"classifier": True, "tap": "feature_map"}, "reads pooled features"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_nothing(trained, tmp_path, name, options, message):
+    with pytest.raises((ValueError, FileNotFoundError), match=message):
+        runs.export(trained, tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
