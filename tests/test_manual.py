@@ -20,6 +20,7 @@ SHORTER = {
     r" --(max-time|epochs) \S+": "",
     r"keras-ssl (train|sweep)(?! --resume)": r"\g<0> --set steps=2 --batch-size 16",
     r"keras-ssl finetune": r"\g<0> --epochs 1",
+    r"--freeze-backbone": r"\g<0> --image-size 112",
     r"--seeds \S+": "--seeds 0",
 }
 
