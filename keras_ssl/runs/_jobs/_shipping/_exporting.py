@@ -1,8 +1,6 @@
 """Writes one tap of an encoder, or a classifier, in a format that runs without this package."""
 
-import dataclasses
 import tempfile
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,30 +9,18 @@ import keras
 
 from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
-from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Scored
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import (
     _class_file,
     _classifiers,
     _converting,
-    _origins,
     _quantizers,
     _trade_off,
 )
 from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
-from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
-
-
-@dataclasses.dataclass
-class _Subject:
-    """What is exported, with its data if that is needed."""
-
-    model: keras.Model
-    classes: _class_file.Classes | None
-    images: ImageSet | None = None
-    scored: Scored | None = None
+from keras_ssl.runs._jobs._shipping._subject import Subject
+from keras_ssl.zoo.internal import load_as_trained
 
 
 @locks.holding("out")
@@ -105,22 +91,14 @@ def export(
     with keras.device("cpu"):
         encoder = load_as_trained(model, image_size=image_size)
         checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
-        subject = _Subject(encoder, _classifiers.stored(model, encoder))
-        own = subject.classes.origin if subject.classes else _origins.of_run(model)
-        origin = _origins.chosen(own, data, labels)
-        if needs_data and origin is not None:
-            remedy = "Say where the images and their labels are with --data and --labels."
-            wanted = shape_wanted_by(encoder)
-            subject.images, subject.scored = _origins.read(origin, wanted, progress, remedy)
+        subject = Subject(model, encoder, _classifiers.stored(model, encoder))
+        if needs_data:
+            subject.read(data, labels, progress)
         if classifier and subject.classes is None:
-            if origin is None:
-                raise _classifiers.lacks_labels(model)
-            subject.model, subject.classes = _classifiers.probed(
-                model, encoder, tap, subject.scored, origin, progress
-            )
+            subject.add_probe(tap, progress)
         if tap == FEATURE_MAP:
             subject.classes = None
-        trial = None if quantize is None else _trial(subject, quantize, model)
+        trial = None if quantize is None else subject.trial(quantize)
         source = _converting.one_output(subject.model, tap, checks.flag("any_size", any_size))
         has_names = subject.classes and _class_file.needs_writing(path, subject.classes, overwrite)
         shape = encoder.input_shape[1:]
@@ -137,18 +115,6 @@ def export(
         if has_names:
             _class_file.write(path, _class_file.describe(subject.model, found["classes"], kept))
     return found
-
-
-def _trial(subject: _Subject, precision: str, name: PathLike) -> _trade_off.Trial:
-    names = None if subject.classes is None else subject.classes.names
-    if subject.images is not None:
-        return _trade_off.trial(subject.images, subject.scored, names)
-    unknown = f"{name} does not say which images it was trained on"
-    if precision == "int8":
-        raise ValueError(f"{unknown}, and int8 is calibrated and measured on them. Give --data.")
-    warnings.warn(f"{unknown}, so it is compared on noise. Give --data for accuracy.", stacklevel=2)
-    noise = _converting.test_images(subject.model.input_shape[1:])
-    return _trade_off.Trial(noise, noise, is_classifier=names is not None)
 
 
 def _quantize(

@@ -1,0 +1,55 @@
+"""What an export is made of: a model, its classes if it has any, and its data if that is needed."""
+
+import dataclasses
+import warnings
+
+import keras
+
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import Scored
+from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._scoring import PathLike
+from keras_ssl.runs._jobs._shipping import _classifiers, _converting, _origins, _trade_off
+from keras_ssl.runs._jobs._shipping._class_file import Classes, Origin
+from keras_ssl.zoo.internal import shape_wanted_by
+
+
+@dataclasses.dataclass
+class Subject:
+    source: PathLike
+    model: keras.Model
+    classes: Classes | None
+    origin: Origin | None = None
+    images: ImageSet | None = None
+    scored: Scored | None = None
+
+    def read(
+        self, data: PathLike | None, labels: PathLike | None, progress: _progress.Report | None
+    ) -> None:
+        """Reads this data, or else the model's own, if it says which that is."""
+        own = self.classes.origin if self.classes else _origins.of_run(self.source)
+        self.origin = _origins.chosen(own, data, labels)
+        if self.origin is not None:
+            remedy = "Say where the images and their labels are with --data and --labels."
+            wanted = shape_wanted_by(self.model)
+            self.images, self.scored = _origins.read(self.origin, wanted, progress, remedy)
+
+    def add_probe(self, tap: str, progress: _progress.Report | None) -> None:
+        if self.origin is None:
+            raise _classifiers.lacks_labels(self.source)
+        self.model, self.classes = _classifiers.probed(
+            self.source, self.model, tap, self.scored, self.origin, progress
+        )
+
+    def trial(self, precision: str) -> _trade_off.Trial:
+        names = None if self.classes is None else self.classes.names
+        if self.images is not None:
+            return _trade_off.trial(self.images, self.scored, names)
+        unknown = f"{self.source} does not say which images it was trained on"
+        if precision == "int8":
+            raise ValueError(f"{unknown}, and int8 is calibrated and tested on them. Give --data.")
+        warnings.warn(
+            f"{unknown}, so it is tested on noise. Give --data for accuracy.", stacklevel=2
+        )
+        noise = _converting.test_images(self.model.input_shape[1:])
+        return _trade_off.Trial(noise, noise, is_classifier=names is not None)
