@@ -63,7 +63,7 @@ class _Search:
 
     def __call__(self, operation: Any, *args: Any, **kwargs: Any) -> Any:
         result = operation(*args, **kwargs)
-        x = next(iter(keras.tree.flatten(args)), None)
+        x: Tensor = next(iter(keras.tree.flatten(args)), None)
         ranks = tuple(len(getattr(each, "shape", ())) for each in (x, result))
         if ranks == (4, 3):
             self.tokenizer = operation, x

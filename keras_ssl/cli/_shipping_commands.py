@@ -52,7 +52,8 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     """Write the path, the class and the confidence of every readable image.
 
     CLASSIFIER is a file from finetune or export. It can also be a run with labels, or any model
-    with --labels: a linear probe is then fitted on its frozen features. DATA is as for train.
+    with --labels: a linear probe is then fitted on its frozen features. DATA is as for train, or
+    one image.
     """
     from keras_ssl.cli import _display
 

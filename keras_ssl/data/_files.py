@@ -28,7 +28,11 @@ class Identity(NamedTuple):
 
 
 def load(
-    root: Path, entries: Sequence[Entry], wanted: _image.RequestedShape, report: Report
+    root: Path,
+    entries: Sequence[Entry],
+    wanted: _image.RequestedShape,
+    report: Report,
+    tidy: bool = True,
 ) -> _arrays.ImageSet:
     training = [entry for entry in entries if not entry.is_test]
     sample = _sample(root, training or entries, wanted.channels)
@@ -38,7 +42,7 @@ def load(
     cache = _cache.Cache(
         identity, wanted.shape(sample[:, :3].tolist()), dtype, wanted.interpolation
     )
-    return read(root, entries, cache, report)
+    return read(root, entries, cache, report, tidy)
 
 
 def cache_like(images: _arrays.Images, root: Path) -> _cache.Cache:

@@ -12,6 +12,7 @@ from keras_ssl.data._arrays import ImageSet
 Source = str | os.PathLike[str] | None
 
 _TFDS_PREFIX = "tfds:"
+_IMAGE_ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _SAMPLE = Path(__file__).parent / "sample" / "fashion_mnist.npz"
 _SAMPLE_CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
@@ -38,6 +39,7 @@ def load(
             - A CSV with a column of paths, and optionally `label` and `split`.
             - An `.npz` with `x_train`, and optionally `y_train`, `x_test` and `y_test`; or an
               `.npy` of images.
+            - One image file.
             - `"tfds:NAME"`, a set from TensorFlow Datasets.
             - `None`, for the bundled sample of Fashion-MNIST.
         image_size: A side, or (height, width). Images are resized to cover it, and cropped about
@@ -89,6 +91,9 @@ def read_source(
         known = file.relative_to(root).as_posix() if file.is_relative_to(root) else None
         entries = [entry for entry in _listing.entries(root) if entry.name != known]
         return _files.load(root, entries, shape, report)
+    if path.suffix.lower() in _IMAGE_ENDINGS:
+        # The cached images of its folder are still of use.
+        return _files.load(root, [_listing.Entry(path.name)], shape, report, tidy=False)
     finder = _paths.Finder(root, root, lambda: names_in(root))
     return _files.load(root, _csv.entries(path, finder, False, group_column), shape, report)
 

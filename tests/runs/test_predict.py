@@ -40,6 +40,8 @@ def test_the_command_names_each_readable_image_and_counts_the_others(classifier,
     pixels = np.stack([kssl.data.read_image(tmp_path / "new" / row[0]) for row in rows])
     expected = np.max(keras.saving.load_model(classifier)(pixels), axis=1)
     np.testing.assert_allclose([float(row[2]) for row in rows], expected, atol=1e-4)
+    (one,) = runs.predict(classifier, tmp_path / "new/trip 1/05.png")
+    assert (one["path"], one["label"]) == ("05.png", files.CLASSES[2])
     assert "--overwrite" in CliRunner().invoke(main, arguments).stderr
 
 
