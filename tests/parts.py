@@ -134,6 +134,11 @@ def npz(folder, count=32):
     return path
 
 
+def rows_of(model, results):
+    """As `evaluate` would give them."""
+    return [{**row, "model": "trained"} for row in results if row["model"] == model]
+
+
 def log_of(run):
     """The log without its timings."""
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())

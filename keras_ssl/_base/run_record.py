@@ -4,13 +4,15 @@ import dataclasses
 import json
 import os
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_ssl._base import run_folder, writing
 
 METRICS = {"knn_top1": "kNN", "linear_top1": "Linear"}
+# Runs of the first release lack the balanced ones.
+ALL_METRICS = {**METRICS, "knn_balanced": "Balanced kNN", "linear_balanced": "Balanced linear"}
 
 
 @dataclasses.dataclass
@@ -24,6 +26,16 @@ class Run:
     diagnostics: dict[str, Any]
     monitor: dict[str, Any]
     environment: dict[str, Any]
+    # The whole row of each score.
+    rows: dict[tuple[str, str, str], dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def models(self) -> dict[str, str]:
+        return model_titles(model for model, _, _ in self.scores)
+
+    @property
+    def tested_on(self) -> str:
+        return describe_test(self.diagnostics["test_images"], self.diagnostics.get("folds", 1))
 
     @property
     def taps(self) -> list[str]:
@@ -45,6 +57,35 @@ class Run:
 
     def measures(self, model: str = "trained") -> dict[str, dict[str, Any]]:
         return self.diagnostics.get(model, {})
+
+
+def model_titles(models: Iterable[str]) -> dict[str, str]:
+    """What to call each `model` of some rows of scores, in the order in which to show them."""
+    others = [model for model in dict.fromkeys(models) if model not in ("trained", "initial")]
+    if not others:
+        return {"trained": "trained", "initial": "at the start"}
+    return {"trained": "student", **{x: x for x in others}, "initial": "untrained student"}
+
+
+def describe_test(images: int, folds: int, groups: int | None = None) -> str:
+    counted = f"{images:,} {'test ' * (folds == 1)}images"
+    counted += "" if groups is None else f" of {groups:,} groups"
+    return counted if folds == 1 else f"{counted}, cross-validated in {folds} folds"
+
+
+def never_named(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """A sentence for each plain score that hides a class which its probe gave to no image."""
+    probes = {
+        "knn_top1": "kNN",
+        "linear_top1": "the linear probe",
+        "fine_tune_top1": "the classifier",
+    }
+    return [
+        f"On `{row['tap']}`, {probes[row['metric']]} never names {', '.join(row['never_named'])}. "
+        "The balanced scores give each class equal weight."
+        for row in rows
+        if row.get("never_named") and row["metric"] in probes
+    ]
 
 
 def read_all(sources: Sequence[str | os.PathLike[str]]) -> list[Run]:
@@ -83,9 +124,11 @@ def read(folder: Path, name: str = "") -> Run:
         recipe = tomllib.loads((folder / run_folder.CONFIG).read_text(encoding="utf-8-sig"))
         lines = (folder / run_folder.METRICS).read_text(encoding="utf-8-sig").splitlines()
         log = [json.loads(line) for line in lines if line.strip()]
-        scores = {(row["model"], row["tap"], row["metric"]): row["value"] for row in rows}
+        keyed = {(row["model"], row["tap"], row["metric"]): row for row in rows}
+        scores = {key: row["value"] for key, row in keyed.items()}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"The files of the run {folder} are damaged: {error!r}") from error
     writing.check_format(recipe.pop("format", None), folder / run_folder.CONFIG)
     files = run_folder.DIAGNOSTICS, run_folder.MONITOR, run_folder.ENVIRONMENT
-    return Run(name, recipe, log, scores, *map(optional, files))
+    diagnostics, monitor, environment = map(optional, files)
+    return Run(name, recipe, log, scores, diagnostics, monitor, environment, keyed)

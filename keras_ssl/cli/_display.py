@@ -10,24 +10,97 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from keras_ssl._base import run_record
 from keras_ssl.cli._console import printable
 
-_METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "fine-tuned"}
+Rows = Sequence[Mapping[str, Any]]
+
+_METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "classifier"}
 _MOST_CLASSES = 50
+# Balanced scores that are this close to the plain ones say nothing new.
+_WORTH_SHOWING = 0.02
 
 
-def print_results(results: Sequence[Mapping[str, Any]], as_json: bool = False) -> None:
-    """Taps by metric, in percent, with the scores at the start if there are any."""
+def print_results(results: Rows, as_json: bool = False) -> None:
+    """Those of one model, with their intervals and the size of the test."""
     if as_json:
         click.echo(json.dumps({"format": 1, "results": results}, indent=2))
-    if as_json or not results:
+        return
+    scores = {(row["tap"], row["metric"]): row for row in results}
+    rows = []
+    for (tap, metric), row in scores.items():
+        if metric in _METRICS:
+            balanced = row.get("balanced") or scores[tap, metric.replace("top1", "balanced")]
+            rows.append([tap, _METRICS[metric], *_with_interval(row), *_with_interval(balanced)])
+    print_table(["tap", "probe", "accuracy", "95% interval", "balanced", "95% interval"], rows)
+    last = results[-1]
+    lines = [f"Tested on {run_record.describe_test(last['test_images'], last['folds'])}."]
+    lines += run_record.never_named(row for row in results if row["tap"] == results[0]["tap"])
+    for line in lines + ([_kept(last)] if "kept" in last else []):
+        click.echo(printable(line))
+
+
+def print_run(results: Rows) -> None:
+    """Taps by metric, with the scores at the start. More tables follow where they say more."""
+    if not results:
         return
     scores = {(row["tap"], row["metric"], row["model"]): row["value"] for row in results}
-    taps = list(dict.fromkeys(row["tap"] for row in results))
-    models = {"trained": "", "initial": " at the start"}
-    columns = [(m, model) for m in _METRICS for model in models if (taps[0], m, model) in scores]
-    rows = [[tap, *(f"{scores[tap, *column]:.1%}" for column in columns)] for tap in taps]
-    print_table(["tap", *(_METRICS[metric] + models[model] for metric, model in columns)], rows)
+    titles = {x: name[0].lower() + name[1:] for x, name in run_record.ALL_METRICS.items()}
+    taps = dict.fromkeys(row["tap"] for row in results)
+
+    def print_taps(*metrics: str) -> None:
+        models = {"trained": "", "initial": " at the start"}
+        columns = {titles[x] + when: (x, model) for x in metrics for model, when in models.items()}
+        rows = [[x, *(f"{scores[x, *key]:.1%}" for key in columns.values())] for x in taps]
+        print_table(["tap", *columns], rows)
+
+    print_taps(*run_record.METRICS)
+    if any(
+        abs(value - scores[tap, metric.replace("top1", "balanced"), model]) > _WORTH_SHOWING
+        for (tap, metric, model), value in scores.items()
+    ):
+        click.echo()
+        print_taps("knn_balanced", "linear_balanced")
+    if len(models := run_record.model_titles(row["model"] for row in results)) > 2:
+        rows = [
+            [name, *(f"{scores['backbone', metric, model]:.1%}" for metric in titles)]
+            for model, name in models.items()
+        ]
+        click.echo()
+        print_table(["backbone of", *titles.values()], rows)
+
+
+def print_comparison(found: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps({"format": 1, **found}, indent=2))
+        return
+    rows = [
+        [
+            row["model"],
+            *_with_interval(row, "accuracy"),
+            f"{row['weights']:,}",
+            f"{row['images_per_second']:,.{int(row['images_per_second'] < 100)}f}",
+        ]
+        for row in found["models"]
+    ]
+    print_table(["model", "accuracy", "95% interval", "weights", "images/s"], rows)
+    for line in found["verdict"]:
+        click.echo(printable(line))
+
+
+def _with_interval(row: Mapping[str, Any], key: str = "value") -> list[str]:
+    return [f"{row[key]:.1%}", f"{100 * row['low']:.1f} to {100 * row['high']:.1f}"]
+
+
+def _kept(row: Mapping[str, Any]) -> str:
+    is_tuned, trial = row["kept"] == "fine_tuned", row.get("held_out")
+    text = f"The classifier is the {'fine-tuned network' if is_tuned else 'linear probe'}."
+    if trial is None:
+        return text
+    return (
+        f"{text} On {trial['images']:,} held-out training images, the fine-tuned network "
+        f"scored {trial['fine_tuned']:.1%} and the probe {trial['linear_probe']:.1%}."
+    )
 
 
 def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
@@ -69,7 +142,9 @@ def print_inspection(found: Mapping[str, Any]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(header[0], box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    # A long name is folded, since its end may be what tells it from the next.
+    table.add_column(header[0], overflow="fold")
     for name in header[1:]:
         table.add_column(name, justify="right")
     for row in rows:

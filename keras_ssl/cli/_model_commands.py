@@ -13,6 +13,7 @@ from keras_ssl.cli import _console, _flags
 @click.argument("model")
 @click.argument("data", required=False)
 @_flags.labels
+@_flags.group_column
 @_flags.image_size
 @_flags.as_json
 def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
@@ -30,9 +31,33 @@ def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.option("--data", metavar="DATA", required=True, help="Images, as for train, with labels.")
+@_flags.labels
+@_flags.group_column
+@click.option("--out", metavar="FILE", help="An .html page with each class and the worst mistakes.")
+@_flags.tap
+@_flags.image_size
+@_flags.as_json
+def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **flags: Any) -> None:
+    """Score several models on the same labels, beside their size and speed.
+
+    Each MODEL is as for evaluate. Without a test split, the labelled images are cross-validated.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine() as (runs, show):
+        found = runs.compare(models, data, out, progress=show, **flags)
+    _display.print_comparison(found, as_json)
+    if out is not None:
+        _console.tell(f"The page is in {out}.")
+
+
+@click.command()
 @click.argument("model")
 @click.argument("data", required=False)
 @_flags.labels
+@_flags.group_column
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
 @_flags.image_size
@@ -80,4 +105,4 @@ def report(runs: Sequence[str], out: str, csv: str | None) -> None:
     _console.tell(f"The report is in {out}.")
 
 
-COMMANDS = (evaluate, finetune, report)
+COMMANDS = (evaluate, compare, finetune, report)

@@ -65,7 +65,7 @@ def train(
     from keras_ssl.cli import _display
 
     if cluster.is_chief():
-        _display.print_results(results)
+        _display.print_run(results)
         _display.print_answer([folder])
         _console.tell(f"The run is in {folder}. Open {folder / run_folder.REPORT} for more.")
 

@@ -57,6 +57,13 @@ def subset(x: Images, index: Any) -> Images:
     return x.subset(index) if isinstance(x, StoredImages) else x[index]
 
 
+def joined(first: Images, second: Images) -> Images:
+    """Two splits of one set as one."""
+    if isinstance(first, StoredImages) and isinstance(second, StoredImages):
+        return first.followed_by(second)
+    return np.concatenate([first, second])
+
+
 def checksum(x: Images) -> int:
     return zlib.crc32(np.ascontiguousarray(x.checksums if isinstance(x, StoredImages) else x).data)
 

@@ -223,3 +223,10 @@ class StoredImages:
         part = copy.copy(self)
         part._rows, part._headers = self._rows[index], self._headers[index]
         return part
+
+    def followed_by(self, other: Self) -> Self:
+        """Both must be subsets of the same images."""
+        both = copy.copy(self)
+        both._rows = np.concatenate([self._rows, other._rows])
+        both._headers = np.concatenate([self._headers, other._headers])
+        return both

@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,10 +112,37 @@ def is_in_several_groups(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def only_labelled(images: Scored) -> Scored:
-    return keeping(images, images.labels >= 0)
+    return _keeping(images, images.labels >= 0)
 
 
-def keeping(images: Scored, is_kept: np.ndarray) -> Scored:
+def aligned(sets: Sequence[Scored]) -> list[Scored]:
+    """Readings of one source in several shapes, with the rows and the split of the first.
+
+    A file that could not be read in one shape is left out of all.
+    """
+    first = sets[0]
+    if all(each.paths == first.paths for each in sets):
+        return [dataclasses.replace(first, x_train=x.x_train, x_test=x.x_test) for x in sets]
+    shared = set.intersection(*(set(each.paths) for each in sets))
+    odd = sorted({path for each in sets for path in each.paths} - shared)
+    first = _keeping(first, np.array([path in shared for path in first.paths]))
+    problem = f"{len(odd):,} images that not every model can read: {', '.join(odd[:10])}"
+    if not (first.train_paths and first.test_paths):
+        raise ValueError(f"Too few labelled images are left without the {problem}")
+    warnings.warn(f"Left out {problem}", stacklevel=2)
+
+    def like_first(other: Scored) -> Scored:
+        images, rows = _arrays.joined(*other.splits), {x: i for i, x in enumerate(other.paths)}
+        train, test = (
+            _arrays.subset(images, [rows[path] for path in paths])
+            for paths in (first.train_paths, first.test_paths)
+        )
+        return dataclasses.replace(first, x_train=train, x_test=test)
+
+    return list(map(like_first, sets))
+
+
+def _keeping(images: Scored, is_kept: np.ndarray) -> Scored:
     changes: dict[str, Any] = {}
     masks = np.split(is_kept, [len(images.x_train)])
     for split, mask in zip(("train", "test"), masks, strict=True):

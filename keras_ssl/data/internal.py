@@ -8,6 +8,7 @@ from keras_ssl.data._arrays import (
     checked_images,
     checked_labels,
     checksum,
+    joined,
     subset,
 )
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
@@ -20,14 +21,14 @@ from keras_ssl.data._labels import (
 )
 from keras_ssl.data._lazy import Unchecked
 from keras_ssl.data._listing import VIEWS_PICTURE
-from keras_ssl.data._sources import absolute_source, read_source, requested_shape
+from keras_ssl.data._sources import absolute_source, read_source, requested_shape, root_of
 from keras_ssl.data._splits import (
     FOLDS,
     Scored,
+    aligned,
     deal,
     fifth,
     is_in_several_groups,
-    keeping,
     only_labelled,
 )
 
@@ -47,6 +48,7 @@ __all__ = [
     "StoredImages",
     "Unchecked",
     "absolute_source",
+    "aligned",
     "as_images",
     "check_scale",
     "checked_images",
@@ -56,12 +58,13 @@ __all__ = [
     "digest",
     "fifth",
     "is_in_several_groups",
-    "keeping",
+    "joined",
     "only_labelled",
     "read_for_scoring",
     "read_source",
     "read_with_labels",
     "requested_shape",
+    "root_of",
     "subset",
     "transfer_labels",
 ]

@@ -64,49 +64,10 @@ def fine_tune(
     >>> classifier.predict(images, verbose=0).shape
     (16, 4)
     """
-    images = _features.nonempty_images(images, "images")
-    labels = arrays.labels(labels, len(images), "labels")
-    if labels.dtype.kind not in "iu" or len(np.unique(labels[labels >= 0])) < 2:
-        raise ValueError("Fine-tuning needs whole class numbers, of at least two classes.")
-    rows = np.flatnonzero(labels >= 0)
-    size = min(checks.integer("batch_size", batch_size), len(rows))
-    steps, seed = len(rows) // size, checks.integer("seed", seed, 0, 2**31 - 1)
-    if learning_rate is None:
-        in_heads = [
-            norm for head in encoder.layers if isinstance(head, Head) for norm in _batch_norms(head)
-        ]
-        learning_rate = 3e-4 if len(_batch_norms(encoder)) > len(in_heads) else 3e-5
-    rate = keras.optimizers.schedules.CosineDecay(
-        checks.positive("learning_rate", learning_rate),
-        max(1, checks.integer("epochs", epochs, minimum=0) * steps),
+    tuning = Tuning(
+        encoder, images, labels, tap, epochs, batch_size, learning_rate, augmenter, seed, callbacks
     )
-    augmenter = augmenter or layers.Augmenter(
-        crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
-    )
-    if not epochs:
-        return probe_classifier(encoder, images, labels, tap)
-    classifier = _probed(encoder, tap, images, labels)
-
-    def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for epoch in range(epochs):
-            order = np.random.default_rng([seed, epoch]).permutation(rows)
-            for chosen in np.split(order[: steps * size], steps):
-                seeds = draws.fold(draws.fold(seed, epoch), chosen.astype("int32"))
-                batch = images[chosen].astype("float32")
-                # A short run that saw only crops would do worse on whole images than the probe.
-                batch[::2] = arrays.as_array(augmenter(batch[::2], seeds=seeds[::2]))
-                yield batch, labels[chosen]
-
-    classifier.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
-    stream = {"epochs": epochs, "steps_per_epoch": steps, "shuffle": False}
-    classifier.fit(batches(), **stream, verbose=0, callbacks=list(callbacks))
-    if not all(np.isfinite(each).all() for each in classifier.get_weights()):
-        raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
-    return graphs.in_stock_layers(classifier)
-
-
-def _batch_norms(model: keras.Model) -> list[keras.Layer]:
-    return [x for x in graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
+    return tuning.tuned() if epochs else tuning.probe()
 
 
 def probe_classifier(
@@ -118,25 +79,132 @@ def probe_classifier(
     report: Callable[[int, int], None] | None = None,
 ) -> keras.Model:
     """The linear probe as a model of stock layers, with calibrated probabilities."""
-    probe = _probed(encoder, tap, images, labels, calibrated, name=name, report=report)
-    return graphs.in_stock_layers(probe)
+    return Tuning(encoder, images, labels, tap, 0, name=name, report=report).probe()
 
 
-def _probed(
-    encoder: keras.Model,
-    tap: str,
-    images: Images,
-    labels: np.ndarray,
-    adjust: Callable[[Linear, np.ndarray, np.ndarray], Linear] = lambda linear, *_: linear,
-    **telling: Any,
+class Tuning:
+    """A classifier that can start afresh on other rows, so that its step is traced only once.
+
+    It takes the arguments of `fine_tune`, and `name` and `report` for `cached_taps`.
+    """
+
+    def __init__(
+        self,
+        encoder: keras.Model,
+        images: Any,
+        labels: Any,
+        tap: str = "backbone",
+        epochs: int = 10,
+        batch_size: int = 64,
+        learning_rate: float | None = None,
+        augmenter: layers.Augmenter | None = None,
+        seed: int = 0,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        name: str = "the model",
+        report: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self._images = images = _features.nonempty_images(images, "images")
+        self._labels = labels = arrays.labels(labels, len(images), "labels")
+        if labels.dtype.kind not in "iu" or len(np.unique(labels[labels >= 0])) < 2:
+            raise ValueError("Fine-tuning needs whole class numbers, of at least two classes.")
+        self.rows = np.flatnonzero(labels >= 0)
+        self.epochs = checks.integer("epochs", epochs, minimum=0)
+        self._size = min(checks.integer("batch_size", batch_size), len(self.rows))
+        self._steps = len(self.rows) // self._size
+        self._seed, self._callbacks = checks.integer("seed", seed, 0, 2**31 - 1), list(callbacks)
+        self._augmenter = augmenter or layers.Augmenter(
+            crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
+        )
+        learning_rate = _usual_rate(encoder) if learning_rate is None else learning_rate
+        rate = keras.optimizers.schedules.CosineDecay(
+            checks.positive("learning_rate", learning_rate), max(1, epochs * self._steps)
+        )
+        self._probed = _features.sample_rows(self.rows, _MOST_ROWS_TO_PROBE)
+        chosen = images if len(self._probed) == len(images) else subset(images, self._probed)
+        self._features = cached_taps(encoder, chosen, [tap], name=name, report=report)[tap]
+        self._whole = fit_linear(self._features, labels[self._probed])
+        self._model = _with_last_layer(graphs.copy(encoder), tap, images, labels, self._whole[1])
+        self._start: list[tuple[keras.Variable, np.ndarray]] = []
+        if epochs:
+            self._model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
+
+    def start(self, rows: np.ndarray) -> None:
+        """Goes back to the encoder's own weights, and to the linear probe of these rows."""
+        if self.epochs and not self._start:
+            self._model.optimizer.build(self._model.trainable_variables)
+            variables = [*self._model.weights, *self._model.optimizer.variables]
+            self._start = [(each, np.array(arrays.as_array(each.value))) for each in variables]
+        for variable, value in self._start:
+            variable.assign(value)
+        used = np.isin(self._probed, rows)
+        known = self._features[used], self._labels[self._probed[used]]
+        self._set_last_layer(*(self._whole if used.all() else fit_linear(*known)))
+
+    def train(self, rows: np.ndarray) -> None:
+        """Fewer rows get as many steps as all would, so that one schedule serves."""
+        if not self.epochs:
+            return
+        stream = {"epochs": self.epochs, "steps_per_epoch": self._steps, "shuffle": False}
+        self._model.fit(self._batches(rows), **stream, verbose=0, callbacks=self._callbacks)
+        if not all(np.isfinite(each).all() for each in self._model.get_weights()):
+            raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
+
+    def guesses(self, rows: np.ndarray) -> np.ndarray:
+        batches = _features.stream_taps(self._model, self._images, rows)
+        return np.concatenate([found["backbone"].argmax(axis=1) for _, found in batches])
+
+    def tuned(self) -> keras.Model:
+        """Fine-tuned on all rows, in stock layers."""
+        self.start(self.rows)
+        self.train(self.rows)
+        return graphs.in_stock_layers(self._model)
+
+    def probe(self) -> keras.Model:
+        """The calibrated linear probe of all rows, in stock layers."""
+        self.start(self.rows)
+        classes, linear = self._whole
+        numbers = np.searchsorted(classes, self._labels[self._probed])
+        self._set_last_layer(classes, calibrated(linear, self._features, numbers))
+        return graphs.in_stock_layers(self._model)
+
+    def _batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for epoch in range(self.epochs):
+            order = np.random.default_rng([self._seed, epoch]).permutation(rows)
+            for chosen in np.resize(order, (self._steps, self._size)):
+                seeds = draws.fold(draws.fold(self._seed, epoch), chosen.astype("int32"))
+                batch = self._images[chosen].astype("float32")
+                # A short run that saw only crops would do worse on whole images than the probe.
+                batch[::2] = arrays.as_array(self._augmenter(batch[::2], seeds=seeds[::2]))
+                yield batch, self._labels[chosen]
+
+    def _set_last_layer(self, classes: np.ndarray, linear: Linear) -> None:
+        """The layer before it standardizes as the probe of all rows does, which this may not be."""
+        dense, whole = self._model.layers[-1], self._whole[1]
+        ratio = np.divide(
+            linear.scale, whole.scale, np.zeros_like(whole.scale), where=whole.scale > 0
+        )
+        # Numbers that no image has get a probability of about 0.
+        kernel, bias = np.zeros(dense.kernel.shape), np.full(dense.units, -1e3)
+        kernel[:, classes], bias[classes] = (
+            ratio[:, None] * linear.kernel,
+            linear.logits(whole.mean),
+        )
+        dense.set_weights([kernel, bias])
+
+
+def _usual_rate(encoder: keras.Model) -> float:
+    heads = [layer for layer in encoder.layers if isinstance(layer, Head)]
+    in_heads = sum(len(_batch_norms(head)) for head in heads)
+    return 3e-4 if len(_batch_norms(encoder)) > in_heads else 3e-5
+
+
+def _batch_norms(model: keras.Model) -> list[keras.Layer]:
+    return [x for x in graphs.walk(model) if isinstance(x, keras.layers.BatchNormalization)]
+
+
+def _with_last_layer(
+    encoder: keras.Model, tap: str, images: Any, labels: np.ndarray, linear: Linear
 ) -> keras.Model:
-    """A copy of the encoder, under the probe."""
-    rows = _features.sample_rows(np.flatnonzero(labels >= 0), _MOST_ROWS_TO_PROBE)
-    chosen = images if len(rows) == len(images) else subset(images, rows)
-    found = cached_taps(encoder, chosen, [tap], **telling)[tap]
-    classes, linear = fit_linear(found, labels[rows])
-    linear = adjust(linear, found, np.searchsorted(classes, labels[rows]))
-    encoder = graphs.copy(encoder)
     for layer in _batch_norms(encoder):
         layer.trainable = False
     if isinstance(encoder.output, dict):
@@ -146,10 +214,5 @@ def _probed(
     x = keras.layers.Rescaling(
         linear.scale.tolist(), (-linear.mean * linear.scale).tolist(), dtype="float32"
     )(x)
-    dense = keras.layers.Dense(int(labels.max()) + 1, "softmax", dtype="float32")
-    outputs = dense(x)
-    # Numbers that no image has get a probability of about 0.
-    kernel, bias = np.zeros(dense.kernel.shape), np.full(dense.units, -1e3)
-    kernel[:, classes], bias[classes] = linear.kernel, linear.bias
-    dense.set_weights([kernel, bias])
+    outputs = keras.layers.Dense(int(labels.max()) + 1, "softmax", dtype="float32")(x)
     return keras.Model(inputs, outputs, name="classifier")

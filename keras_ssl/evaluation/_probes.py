@@ -1,7 +1,9 @@
 """Classifiers on feature arrays."""
 
+import contextlib
+import functools
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import threadpoolctl
@@ -13,6 +15,13 @@ from keras_ssl.evaluation._retrieval import nearest_others
 
 _PENALTIES = (300.0, 30.0, 3.0)
 _MOST_ROWS_TO_CHOOSE_ON = 10_000
+
+
+class Guesses(NamedTuple):
+    """For each row, the class that was named, and by how much it led the true one."""
+
+    classes: np.ndarray
+    leads: np.ndarray
 
 
 def knn(
@@ -37,17 +46,35 @@ def knn(
     0.5
     """
     x_train, y_train, x_test, y_test = _labelled(x_train, y_train, x_test, y_test)
-    k = min(checks.integer("k", k), len(x_train))
-    temperature = checks.positive("temperature", temperature)
-    classes, numbers = np.unique(y_train, return_inverse=True)
-    bank, correct = arrays.unit_rows(x_train), 0
+    k, temperature = checks.integer("k", k), checks.positive("temperature", temperature)
+    ((guesses, _),) = knn_guesses(x_train, y_train, x_test, y_test, False, k, temperature)
+    return float(np.mean(guesses == y_test))
+
+
+def knn_guesses(
+    x_train: np.ndarray,
+    y_train: np.ndarray,
+    x_test: np.ndarray,
+    y_test: np.ndarray,
+    with_balanced: bool,
+    k: int = 200,
+    temperature: float = 0.1,
+) -> list[Guesses]:
+    """Those of the plain vote, and then of one in which each class's votes count per member."""
+    classes, numbers, counts = np.unique(y_train, return_inverse=True, return_counts=True)
+    bank, k = arrays.unit_rows(x_train), min(k, len(x_train))
+    found = []
     for part in arrays.chunks(len(x_test), len(bank)):
         similarity = arrays.unit_rows(x_test[part]) @ bank.T
         nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
         similarity = np.take_along_axis(similarity, nearest, axis=1)
-        winners = _vote(numbers[nearest], similarity, temperature)
-        correct += int(np.sum(classes[winners] == y_test[part]))
-    return correct / len(x_test)
+        votes = _votes(numbers[nearest], similarity, temperature, len(classes))
+        kinds = [votes, votes / counts][: 1 + with_balanced]
+        found.append([_guesses(each, classes, y_test[part]) for each in kinds])
+    return [
+        Guesses(*map(np.concatenate, zip(*parts, strict=True)))
+        for parts in zip(*found, strict=True)
+    ]
 
 
 def leave_one_out(x: np.ndarray, labels: np.ndarray) -> float:
@@ -55,14 +82,23 @@ def leave_one_out(x: np.ndarray, labels: np.ndarray) -> float:
     unit, (classes, numbers) = arrays.unit_rows(x), np.unique(labels, return_inverse=True)
     nearest = nearest_others(unit, int(np.clip(len(x) // (2 * len(classes)), 1, 20)))
     similarity = np.stack([np.einsum("ij,ij->i", unit, unit[each]) for each in nearest.T], axis=1)
-    return float(np.mean(_vote(numbers[nearest], similarity, 0.1) == numbers))
+    votes = _votes(numbers[nearest], similarity, 0.1, len(classes))
+    return float(np.mean(votes.argmax(axis=1) == numbers))
 
 
-def _vote(numbers: np.ndarray, similarity: np.ndarray, temperature: float) -> np.ndarray:
+def _votes(
+    numbers: np.ndarray, similarity: np.ndarray, temperature: float, classes: int
+) -> np.ndarray:
     weights = np.exp((similarity - similarity.max(axis=1, keepdims=True)) / temperature)
-    votes = np.zeros((len(numbers), numbers.max() + 1))
+    votes = np.zeros((len(numbers), classes))
     np.add.at(votes, (np.arange(len(numbers))[:, None], numbers), weights)
-    return votes.argmax(axis=1)
+    return votes
+
+
+def _guesses(scores: np.ndarray, classes: np.ndarray, truth: np.ndarray) -> Guesses:
+    # A class that was never taught stands where the least likely one does.
+    own = np.where(classes == truth[:, None], scores, scores.min(axis=1, keepdims=True))
+    return Guesses(classes[scores.argmax(axis=1)], scores.max(axis=1) - own.max(axis=1))
 
 
 def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
@@ -87,9 +123,26 @@ def linear_probe(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> float:
     return float(np.mean(classes[linear.predict(x_test)] == y_test))
 
 
+def linear_guesses(
+    x_train: np.ndarray,
+    y_train: np.ndarray,
+    x_test: np.ndarray,
+    y_test: np.ndarray,
+    with_balanced: bool,
+) -> list[Guesses]:
+    """Those of the plain probe, and then of one that gives each class equal weight."""
+    classes, linears = _fitted(x_train, y_train, with_balanced)
+    return [_guesses(each.logits(x_test), classes, y_test) for each in linears]
+
+
 def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
     """The classes, and a classifier that gives places among them."""
-    classes, numbers = np.unique(y, return_inverse=True)
+    classes, (linear,) = _fitted(x, y, with_balanced=False)
+    return classes, linear
+
+
+def _fitted(x: np.ndarray, y: np.ndarray, with_balanced: bool) -> tuple[np.ndarray, list[Linear]]:
+    classes, numbers, counts = np.unique(y, return_inverse=True, return_counts=True)
     regression = Regression(x, len(classes))
     order = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS_TO_CHOOSE_ON]
     held, kept = np.split(order, [len(order) // 5])
@@ -97,12 +150,26 @@ def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
     def held_out_hits(penalty: float) -> int:
         return int(np.sum(regression.fit(kept, numbers, penalty).predict(x[held]) == numbers[held]))
 
-    # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
-    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor() as threads:
+    with on_one_thread(), ThreadPoolExecutor() as threads:
         penalty = _PENALTIES[-1]
         if len(held) >= 20:
             penalty = _PENALTIES[int(np.argmax(list(threads.map(held_out_hits, _PENALTIES))))]
-        return classes, regression.fit(slice(None), numbers, penalty)
+        fit = functools.partial(regression.fit, slice(None), numbers, penalty)
+        if with_balanced and counts.min() < counts.max():
+            return classes, list(threads.map(fit, (False, True)))
+        # Even classes weigh the same already.
+        return classes, [fit()] * (1 + with_balanced)
+
+
+def on_one_thread() -> contextlib.AbstractContextManager[Any]:
+    """NumPy and SciPy each bring a thread pool, and the two fight over the cores."""
+    return _thread_pools().limit(limits=1)
+
+
+@functools.cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    # Finding them takes longer than a small probe does.
+    return threadpoolctl.ThreadpoolController()
 
 
 def _labelled(x_train: Any, y_train: Any, x_test: Any, y_test: Any) -> list[np.ndarray]:

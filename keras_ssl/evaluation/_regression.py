@@ -43,14 +43,26 @@ class Regression:
         self.scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
         self.x *= self.scale
         self.variances, self.axes = np.ones(x.shape[1], "float32"), None
-        if x.shape[1] <= _WIDEST_TO_WHITEN:
+        if len(x) < min(x.shape[1], _WIDEST_TO_WHITEN):
+            # The optimum lies in the span of the rows, which is the smaller space here.
+            squares, vectors = np.linalg.eigh((self.x @ self.x.T).astype("float64"))
+            is_used = squares > 1e-6 * squares[-1]
+            lengths, vectors = np.sqrt(squares[is_used]), vectors[:, is_used]
+            self.axes = self.x.T @ (vectors / lengths).astype("float32")
+            self.x, self.variances = self.x @ self.axes, squares[is_used] / len(x)
+        elif x.shape[1] <= _WIDEST_TO_WHITEN:
             variances, self.axes = np.linalg.eigh(self.x.T @ self.x / len(x))
             self.variances = np.maximum(variances, 0)
             for part in arrays.chunks(*x.shape):
                 self.x[part] = self.x[part] @ self.axes
 
-    def fit(self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float) -> Linear:
+    def fit(
+        self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float, balanced: bool = False
+    ) -> Linear:
+        """With `balanced`, each class weighs the same in the loss, and the rows average 1."""
         x, labels = self.x[rows], labels[rows]
+        counts = np.bincount(labels)
+        shares = (len(x) / np.count_nonzero(counts) / counts[labels]).astype("float32")
         decay = penalty / len(x)
         # The last entry is for the bias.
         preconditioner = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
@@ -67,9 +79,13 @@ class Regression:
                 true = labels[part], np.arange(logits.shape[1])
                 errors = np.exp(logits)
                 sums = errors.sum(axis=0)
-                total += np.sum(np.log(sums) - logits[true], dtype="float64")
+                losses = np.log(sums) - logits[true]
                 errors /= sums
                 errors[true] -= 1
+                if balanced:
+                    losses *= shares[part]
+                    errors *= shares[part]
+                total += np.sum(losses, dtype="float64")
                 gradient[:-1] += (errors @ x[part]).T
                 gradient[-1] += errors.sum(axis=1)
             gradient[:-1] += penalty * weights[:-1]

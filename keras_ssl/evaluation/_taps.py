@@ -1,28 +1,28 @@
 """Scores and measures every tap of an encoder."""
 
-import itertools
-import os
+import functools
 import warnings
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
-import threadpoolctl
 
 from keras_ssl import diagnostics
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
-from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import Images, Scored, subset
 from keras_ssl.evaluation import _features
-from keras_ssl.evaluation._probes import knn, linear_probe
+from keras_ssl.evaluation._cached_taps import cached_taps
+from keras_ssl.evaluation._folds import Folds
+from keras_ssl.evaluation._outcomes import METRICS, PLAIN, Features, Outcome, examine
 
-_METRICS = {"knn_top1": knn, "linear_top1": linear_probe}
 # Features are held for as many taps at a time as fit in this.
 _FEATURE_BYTES = 4 * 2**30
-# A small probe cannot keep the cores busy alone, and several copies of its features cost little.
-_BYTES_SIDE_BY_SIDE = 2**27
+_MOST_NAMES = 10
+
+# From images and the names of taps to their features.
+Compute = Callable[[Images, Sequence[str]], Mapping[str, np.ndarray]]
 
 
 def score_taps(
@@ -33,7 +33,7 @@ def score_taps(
     y_test: Any,
     *,
     taps: Sequence[str] | None = None,
-    metrics: Sequence[str] = tuple(_METRICS),
+    metrics: Sequence[str] = PLAIN,
 ) -> list[dict[str, Any]]:
     """Runs `knn` and `linear_probe` on each tap of an encoder.
 
@@ -46,7 +46,8 @@ def score_taps(
         x_test: The test images.
         y_test: A label for each.
         taps: The taps to score. The default is all.
-        metrics: Any of `"knn_top1"` and `"linear_top1"`.
+        metrics: Any of `"knn_top1"`, `"linear_top1"`, `"knn_balanced"` and `"linear_balanced"`. The
+            last two are the mean recall over the classes, of probes that give each equal weight.
 
     Returns:
         A dict of `tap`, `metric` and `value` for each score, from the first tap to the last.
@@ -58,7 +59,7 @@ def score_taps(
     >>> [row["tap"] for row in scores if row["metric"] == "knn_top1"]
     ['backbone', 'head_1', 'projection']
     """
-    metrics = [checks.choice("metric", name, _METRICS) for name in metrics]
+    metrics = [checks.choice("metric", name, METRICS) for name in metrics]
     x_train, x_test = (
         _features.nonempty_images(x_train, "x_train"),
         _features.nonempty_images(x_test, "x_test"),
@@ -68,47 +69,87 @@ def score_taps(
     train, test = (np.flatnonzero(arrays.is_labelled(y)) for y in (y_train, y_test))
     if not len(train) or not len(test):
         raise ValueError("Scoring needs some labelled images in both the training and test split.")
+    labels = np.concatenate([y_train[train], y_test[test]])
+    folds = Folds.single(labels, None, np.arange(len(train), len(labels)))
+    splits = _some(x_train, train), _some(x_test, test)
     widths = _features.tap_widths(encoder, x_train, taps)
     rows = []
-    most = _FEATURE_BYTES // (4 * (len(train) + len(test)))
-    for group in _groups(widths, most):
-        share = most / sum(group.values())
-        if share < 1:
-            warnings.warn(
-                f"The tap `{next(iter(group))}` is scored on {share:.0%} of the images, to keep "
-                f"its features within {_FEATURE_BYTES // 2**30} GiB.",
-                stacklevel=2,
-            )
-        known, asked = (
-            _features.sample_rows(each, int(share * len(each))) for each in (train, test)
-        )
-        banks = _features.collect_taps(encoder, x_train, known, group)
-        queries = _features.collect_taps(encoder, x_test, asked, group)
-        splits = {tap: (banks[tap], y_train[known], queries[tap], y_test[asked]) for tap in group}
-        rows += _probed(splits, metrics)
-        del banks, queries, splits
+    for group in _groups(widths, _FEATURE_BYTES // (4 * len(labels))):
+        found = _sampled(functools.partial(_features.features, encoder), splits, folds, group)
+        rows += [
+            {"tap": tap, "metric": metric, "value": outcome.accuracy(metric).value}
+            for tap, outcome in examine(found, metrics).items()
+            for metric in metrics
+        ]
+        del found
     return rows
 
 
-def _probed(
-    splits: Mapping[str, tuple[np.ndarray, ...]], metrics: Sequence[str]
-) -> list[dict[str, Any]]:
-    def row(tap: str, metric: str) -> dict[str, Any]:
-        return {"tap": tap, "metric": metric, "value": _METRICS[metric](*splits[tap])}
+def labelled_features(
+    encoder: keras.Model,
+    splits: Sequence[Images],
+    folds: Folds,
+    taps: Sequence[str] | None = None,
+    widest: int = 0,
+    **options: Any,
+) -> dict[str, Features]:
+    """Each tap's features of the rows of `folds`. The options are those of `cached_taps`.
 
-    jobs = list(itertools.product(splits, metrics))
-    if sum(split[0].nbytes for split in splits.values()) > _BYTES_SIDE_BY_SIDE:
-        return list(itertools.starmap(row, jobs))
-    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(lambda job: row(*job), jobs))
+    Models that are given the same `widest` are scored on the same sample, if they need one.
+    """
+    widths = _features.tap_widths(encoder, splits[0], taps)
+    widths = {tap: max(width, widest) for tap, width in widths.items()}
+    most = _FEATURE_BYTES // (4 * len(folds.labels))
+    # Large results lie on disk, so all taps come from one pass, except those that need a sample.
+    narrow = {tap: width for tap, width in widths.items() if width <= most}
+    wide = [{tap: width} for tap, width in widths.items() if width > most]
+    found: dict[str, Features] = {}
+    for group in filter(None, [narrow, *wide]):
+        found |= _sampled(functools.partial(cached_taps, encoder, **options), splits, folds, group)
+    return {tap: found[tap] for tap in widths}
 
 
 def score_rows(
-    encoder: keras.Model, images: ImageSet, model: str, **options: Any
+    outcomes: Mapping[str, Mapping[str, Outcome]], images: Scored
 ) -> list[dict[str, Any]]:
-    """The rows of `evaluation.json`. `model` is "trained" or "initial"."""
-    split = images.x_train, images.y_train, images.x_test, images.y_test
-    return [{"model": model, **row} for row in score_taps(encoder, *split, **options)]
+    """The rows of `evaluation.json`, from the outcomes by model and tap.
+
+    The plain scores come first, where programs that count rows have always found them.
+    """
+    rows = [
+        {"model": model, "tap": tap, **score_row(outcome, metric, images)}
+        for model, taps in outcomes.items()
+        for tap, outcome in taps.items()
+        for metric in outcome.guesses
+    ]
+    return sorted(rows, key=lambda row: row["metric"] not in PLAIN)
+
+
+def score_row(outcome: Outcome, metric: str, images: Scored) -> dict[str, Any]:
+    names = [images.class_name(each) for each in outcome.never_named(metric)[:_MOST_NAMES]]
+    return outcome.row(metric) | ({"never_named": names} if names else {})
+
+
+def _sampled(
+    compute: Compute, splits: Sequence[Images], folds: Folds, widths: dict[str, int]
+) -> dict[str, Features]:
+    share = _FEATURE_BYTES // (4 * len(folds.labels)) / max(widths.values())
+    chosen = [np.arange(len(x)) for x in splits]
+    if share < 1:
+        warnings.warn(
+            f"The tap `{next(iter(widths))}` is scored on {share:.0%} of the images, to keep "
+            f"its features within {_FEATURE_BYTES // 2**30} GiB.",
+            stacklevel=3,
+        )
+        chosen = [_features.sample_rows(each, int(share * len(each))) for each in chosen]
+    rows = np.concatenate([chosen[0], len(splits[0]) + chosen[1]])
+    folds = folds.among(rows) if share < 1 else folds
+    parts = [compute(_some(x, each), list(widths)) for x, each in zip(splits, chosen, strict=True)]
+    return {tap: Features([part[tap] for part in parts], folds, rows) for tap in widths}
+
+
+def _some(images: Images, rows: np.ndarray) -> Images:
+    return images if len(rows) == len(images) else subset(images, rows)
 
 
 def diagnose_taps(

@@ -3,9 +3,11 @@
 import dataclasses
 import math
 
-from keras_ssl._base.run_record import METRICS, Run
+from keras_ssl._base.run_record import METRICS, Run, never_named
 
 _MODELS = ("initial", "trained")
+# The ratio of the largest class to the smallest, beyond which balanced scores judge a run.
+_UNEVEN = 3
 
 
 @dataclasses.dataclass
@@ -26,7 +28,8 @@ def of(run: Run) -> Answer:
         answer = _without_labels(run)
     else:
         answer = _frozen(run) if run.recipe.get("freeze_backbone") else _with_labels(run)
-        answer.details += _choice(run)
+        rows = [row for key, row in run.rows.items() if key[:2] == ("trained", run.main_tap)]
+        answer.details += _references(run) + never_named(rows) + _choice(run)
     if problems := run.monitor.get("warnings"):
         answer.details += problems
         collapsed = run.monitor["checks"][-1]["collapsed"]
@@ -46,16 +49,13 @@ def of(run: Run) -> Answer:
 
 
 def _with_labels(run: Run) -> Answer:
-    images = run.diagnostics["test_images"]
-    pairs = {
-        name.replace("Linear", "linear"): [run.scores[m, "backbone", metric] for m in _MODELS]
-        for metric, name in METRICS.items()
-    }
-    margin = max(noise(before, after, images) for before, after in pairs.values())
+    names = {_judged(run, probe): name for probe, name in (("knn", "kNN"), ("linear", "linear"))}
+    pairs = {metric: [run.scores[m, "backbone", metric] for m in _MODELS] for metric in names}
+    margin = max(_margin(run, "initial", metric, *pair) for metric, pair in pairs.items())
     signs = {after > before for before, after in pairs.values() if abs(after - before) > margin}
-    changes = [f"{name} accuracy from {a:.1%} to {b:.1%}" for name, (a, b) in pairs.items()]
+    changes = [f"{names[x]} {_kind(x)} from {a:.1%} to {b:.1%}" for x, (a, b) in pairs.items()]
     details = [
-        f"On {images:,} test images, training took the backbone's {', and its '.join(changes)}. "
+        f"On {run.tested_on}, training took the backbone's {', and its '.join(changes)}. "
         f"Gaps below about {100 * margin:.1f} points are noise."
     ]
     if not signs and (vote := _vote(run)) is not None:
@@ -72,11 +72,49 @@ def _with_labels(run: Run) -> Answer:
     return Answer("unclear", headline, details)
 
 
+def _judged(run: Run, probe: str) -> str:
+    """The plain metric, unless it could ignore a small class."""
+    classes = run.diagnostics.get("by_class", {}).get("trained", {}).get("classes", ())
+    sizes = [each["images"] for each in classes]
+    is_uneven = sizes and max(sizes) > _UNEVEN * min(sizes)
+    return f"{probe}_balanced" if is_uneven else f"{probe}_top1"
+
+
+def _kind(metric: str) -> str:
+    return "accuracy" if metric in METRICS else "balanced accuracy"
+
+
+def _margin(run: Run, model: str, metric: str, a: float, b: float) -> float:
+    """The noise in a gap to this model's backbone. Older runs did not pair their images."""
+    paired = run.diagnostics.get("margins", {}).get(model, {})
+    return paired.get(metric) or noise(a, b, run.diagnostics["test_images"])
+
+
+def _references(run: Run) -> list[str]:
+    """How the student stands to its teacher."""
+    metric, details = _judged(run, "linear"), []
+    for model in (each for each in run.models if each not in _MODELS):
+        ours, theirs = (
+            run.scores["trained", run.main_tap, metric],
+            run.scores[model, "backbone", metric],
+        )
+        is_clear = abs(ours - theirs) > _margin(run, model, metric, ours, theirs)
+        details.append(
+            f"The {model}'s linear {_kind(metric)} is {theirs:.1%}, so the student is "
+            f"{100 * abs(ours - theirs):.1f} points {'ahead' if ours > theirs else 'behind'}, "
+            f"which is {'beyond' if is_clear else 'within'} noise."
+        )
+    return details
+
+
 def _vote(run: Run) -> tuple[float, float] | None:
     """The monitor's first and last kNN, if it has more images and they differ clearly."""
     checks, samples = run.monitor.get("checks", [{}]), run.monitor.get("samples", 0)
     # There is no choice of tap when the encoder was trained on these labels.
     if samples <= run.diagnostics["test_images"] or run.diagnostics["choice"] is None:
+        return None
+    # Its vote knows nothing of groups, or of small classes.
+    if run.recipe.get("group_column") or _judged(run, "knn") not in METRICS:
         return None
     before, after = checks[0].get("knn"), checks[-1].get("knn")
     if before is None or after is None or abs(after - before) <= noise(before, after, samples):
@@ -85,14 +123,14 @@ def _vote(run: Run) -> tuple[float, float] | None:
 
 
 def _frozen(run: Run) -> Answer:
-    head, backbone = (run.scores["trained", t, "linear_top1"] for t in ("projection", "backbone"))
-    images = run.diagnostics["test_images"]
+    metric = _judged(run, "linear")
+    head, backbone = (run.scores["trained", t, metric] for t in ("projection", "backbone"))
     details = [
-        f"The backbone was frozen. On {images:,} test images, linear accuracy is {head:.1%} after "
-        f"the head and {backbone:.1%} before it.",
+        f"The backbone was frozen. On {run.tested_on}, linear {_kind(metric)} is {head:.1%} "
+        f"after the head and {backbone:.1%} before it.",
         *_sparseness(run),
     ]
-    if abs(head - backbone) <= noise(head, backbone, images):
+    if abs(head - backbone) <= _margin(run, "trained", metric, head, backbone):
         if backbone - head > 0.03:
             return Answer("unclear", "There are too few test images to judge the head.", details)
         return Answer("good", "The head keeps the backbone's accuracy.", details)
@@ -137,6 +175,10 @@ def _choice(run: Run) -> list[str]:
     choice = run.diagnostics["choice"]
     if choice is None:
         return ["No training labels were left to choose a tap with. `backbone` is the usual one."]
+    if run.diagnostics.get("folds", 1) > 1:
+        if choice["tap"] == "backbone":
+            return ["Best tap: `backbone`. No other tap's linear probe beats it beyond noise."]
+        return [f"Best tap: `{choice['tap']}`. Its linear probe beats the backbone's beyond noise."]
     return [
         f"Best tap: `{choice['tap']}`. Its linear probe did best on {choice['images']:,} held-out "
         "training images; the test split had no say."

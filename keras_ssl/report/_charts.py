@@ -22,7 +22,7 @@ _CHECKED = {
     "upper_estimate": ("Bottleneck: upper estimate", _TREND),
 }
 _LOSS = "Loss", "It shows that the optimizer works, but not that the features are good."
-_DEPTH = "Test accuracy of each tap, from the input to the output."
+_DEPTH = "The accuracy of each tap, from the input to the output."
 _SPECTRUM = "Singular values over the largest. The slower they fall, the more directions are used."
 _LID = "The share of images (%) whose neighbourhood has at most this many dimensions."
 
@@ -30,13 +30,14 @@ _LID = "The share of images (%) whose neighbourhood has at most this many dimens
 def of_one(run: Run) -> Sections:
     def by_depth(metric: str) -> list[Line]:
         places = range(len(run.taps))
-        return [
-            Line(name, places, [100 * run.scores[model, t, metric] for t in run.taps], *style)
-            for model, name, style in (
-                ("trained", "trained", (COLOURS[0], False)),
-                ("initial", "at the start", (GREY, True)),
-            )
-        ]
+        colours, lines = itertools.cycle(COLOURS), []
+        for model, title in run.models.items():
+            # A teacher has one tap, which is drawn as a level.
+            level = run.scores[model, "backbone", metric]
+            values = [100 * run.scores.get((model, tap, metric), level) for tap in run.taps]
+            is_start = model == "initial"
+            lines.append(Line(title, places, values, GREY if is_start else next(colours), is_start))
+        return lines
 
     def by_tap(points: Callable[[dict[str, Any]], Points]) -> list[Line]:
         colours = itertools.cycle(COLOURS)

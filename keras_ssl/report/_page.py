@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from markupsafe import Markup, escape
 
 from keras_ssl._base import locks, recipe_keys, run_record, writing
 from keras_ssl._version import __version__
-from keras_ssl.report import _answer, _charts, _comparison
+from keras_ssl.report import _answer, _charts, _class_tables, _comparison, _verdict
 
 PathLike = str | os.PathLike[str]
 
-_SHARES = (*run_record.METRICS, "sparsity", "class_consistency")
+_SHARES = (*run_record.ALL_METRICS, "sparsity", "class_consistency")
 
 
 @locks.holding("out", "csv")
@@ -40,11 +40,9 @@ def write(
     >>> "not scored" in (folder / "again.html").read_text()
     True
     """
-    for path, ending, mark in ((out, ".html", b'content="keras-ssl'), (csv, ".csv", b'"group",')):
-        if path is not None:
-            if Path(path).suffix.lower() != ending:
-                raise ValueError(f"Expected a file that ends in {ending}. Received {path}.")
-            writing.check_ours(Path(path).expanduser(), mark)
+    check_page(out)
+    if csv is not None:
+        _check_file(csv, ".csv", b'"group",')
     found = run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
@@ -63,7 +61,25 @@ def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
     return _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
 
 
-def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
+def write_models(found: Mapping[str, Any], out: Path) -> None:
+    """The page of `runs.compare`."""
+    details = {row["model"]: row for row in found["models"]}
+    own = {"found": found, "details": details, "curve": _class_tables.curve(details)}
+    page = _environment().get_template("models.html")
+    writing.write_text(out, page.render(**own, answer=_verdict.verdict(found), charts={}))
+
+
+def check_page(out: PathLike) -> None:
+    _check_file(out, ".html", b'content="keras-ssl')
+
+
+def _check_file(path: PathLike, ending: str, mark: bytes) -> None:
+    if Path(path).suffix.lower() != ending or Path(path).expanduser().is_dir():
+        raise ValueError(f"Expected a file that ends in {ending}. Received {path}.")
+    writing.check_ours(Path(path).expanduser(), mark)
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_ssl.report"),
         autoescape=True,
@@ -72,15 +88,28 @@ def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: 
         lstrip_blocks=True,
     )
     environment.filters.update(prose=_prose, figure=_figure, spread=_spread)
+    environment.globals.update(
+        version=__version__,
+        all_metrics=run_record.ALL_METRICS,
+        matrix=_class_tables.matrix,
+        shown_classes=_class_tables.shown_classes,
+    )
+    return environment
+
+
+def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
+    environment = _environment()
     shared: dict[str, Any] = {
-        "version": __version__,
         "csv": base64.b64encode(table.encode(errors="replace")).decode(),
         "metrics": run_record.METRICS,
         "measures": _comparison.MEASURES,
     }
     if len(runs) == 1:
         (run,) = runs
-        own = {"answer": _answer.of(run), "charts": _charts.of_one(run)}
+        stored = run.diagnostics.get("by_class", {})
+        details = {title: stored[model] for model, title in run.models.items() if model in stored}
+        own = {"answer": _answer.of(run), "charts": _charts.of_one(run), "details": details}
+        own["curve"] = details and _class_tables.curve(details, [run.models["initial"]])
         return environment.get_template("one.html").render(
             **shared, **own, run=run, settings=recipe_keys.flatten(run.recipe)
         )
@@ -90,7 +119,7 @@ def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: 
         answer=_comparison.answer(groups),
         charts=_charts.of_several(order),
         groups=order,
-        gap=_comparison.gap,
+        gaps=_comparison.gaps(order),
         count=len(runs),
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from keras_ssl import diagnostics, evaluation
 from keras_ssl._maths import arrays
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Images, fifth, subset
+from keras_ssl.data.internal import Images
 from keras_ssl.diagnostics.internal import singular_values
 from keras_ssl.evaluation.internal import (
     collect_taps,
@@ -22,28 +22,9 @@ from keras_ssl.evaluation.internal import (
 from keras_ssl.report import _pictures
 
 _WIDEST = 16_384
-_MOST_ROWS_TO_CHOOSE_ON = 5000
 _ROWS, _COLUMNS = 8, 7
 # Hidden layers after a ReLU are sparse too, but by accident.
 _SPARSE_TAPS = ("projection", "code")
-
-
-def choose_tap(encoder: keras.Model, scored: ImageSet) -> dict[str, Any] | None:
-    """The tap with the best linear probe on held-out training images. Ties go to the earlier."""
-    assert scored.y_train is not None
-    rows = sample_rows(np.arange(len(scored.y_train)), _MOST_ROWS_TO_CHOOSE_ON)
-    held = rows[fifth(scored.y_train[rows])]
-    if not len(held):
-        return None
-    x, y, kept = scored.x_train, scored.y_train, np.setdiff1d(rows, held)
-    split = subset(x, kept), y[kept], subset(x, held), y[held]
-    found = evaluation.score_taps(encoder, *split, metrics=["linear_top1"])
-    scores = {row["tap"]: row["value"] for row in found}
-    return {
-        "tap": max(scores, key=scores.__getitem__),
-        "images": len(held),
-        "scores": scores,
-    }
 
 
 @dataclasses.dataclass
@@ -55,10 +36,13 @@ class TapDetails:
     rescale: Callable[[np.ndarray], np.ndarray]
 
     def features(
-        self, encoder: keras.Model, taps: list[str] | None = None
+        self, encoder: keras.Model, known: dict[str, np.ndarray], taps: list[str] | None = None
     ) -> dict[str, np.ndarray]:
+        """`known` are taps of the sample that need not be computed again."""
         widths = tap_widths(encoder, self.mapped, taps)
         kept = {tap: width for tap, width in widths.items() if width <= _WIDEST}
+        if kept.keys() <= known.keys():
+            return {tap: known[tap] for tap in kept}
         return collect_taps(encoder, self.mapped, np.arange(len(self.mapped)), kept)
 
     def measures(self, taps: dict[str, np.ndarray]) -> dict[str, Any]:

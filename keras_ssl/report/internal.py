@@ -1,7 +1,17 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
-from keras_ssl.report._page import answer_about
+from keras_ssl.report._class_details import class_details
+from keras_ssl.report._page import answer_about, check_page, write_models
 from keras_ssl.report._pictures import contact_sheet
-from keras_ssl.report._tap_details import TapDetails, choose_tap
+from keras_ssl.report._tap_details import TapDetails
+from keras_ssl.report._verdict import verdict
 
-__all__ = ["TapDetails", "answer_about", "choose_tap", "contact_sheet"]
+__all__ = [
+    "TapDetails",
+    "answer_about",
+    "check_page",
+    "class_details",
+    "contact_sheet",
+    "verdict",
+    "write_models",
+]

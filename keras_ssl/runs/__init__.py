@@ -1,7 +1,9 @@
 """Whole jobs, from files to files. The command line calls these."""
 
+from keras_ssl.runs._jobs._comparing import compare
+from keras_ssl.runs._jobs._fine_tuning import fine_tune
 from keras_ssl.runs._jobs._inspection import inspect
-from keras_ssl.runs._jobs._scoring import evaluate, fine_tune
+from keras_ssl.runs._jobs._scoring import evaluate
 from keras_ssl.runs._jobs._shipping._embedding import embed
 from keras_ssl.runs._jobs._shipping._exporting import export
 from keras_ssl.runs._jobs._shipping._predicting import predict
@@ -11,6 +13,7 @@ from keras_ssl.runs._training._train import resume, train
 
 __all__ = [
     "Progress",
+    "compare",
     "embed",
     "evaluate",
     "export",

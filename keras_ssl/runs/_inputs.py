@@ -87,7 +87,7 @@ class Inputs:
     def sample(self) -> ImageSet:
         """Images to measure and to show, as a training split. Unseen ones, if there are enough."""
         source = self.scored
-        if source is not None and len(source.y_test) >= _FEWEST_TEST_IMAGES_TO_MEASURE:  # type: ignore[arg-type]
+        if source is not None and _has_enough_to_measure(source):
             x, y, paths = source.x_test, source.y_test, source.test_paths
         else:
             x, y, paths = self.images.x_train, self.images.y_train, self.images.train_paths
@@ -101,6 +101,23 @@ class Inputs:
             class_names=source.class_names if source else (),
             train_paths=tuple(paths[row] for row in rows if paths),
         )
+
+    def sample_among_scored(self) -> np.ndarray | None:
+        """The row of each of `sample`'s images among the scored ones, if all are known there."""
+        source, paths = self.scored, self.images.train_paths
+        if source is not None and _has_enough_to_measure(source):
+            train, test = map(len, source.splits)
+            return train + sample_rows(np.arange(test), _SAMPLES)
+        # Labelled files from elsewhere may have the same names.
+        if source is None or not paths or "labels" in self.recipe:
+            return None
+        places = {path: row for row, path in enumerate(source.paths)}
+        rows = [places.get(paths[row], -1) for row in sample_rows(np.arange(len(paths)), _SAMPLES)]
+        return None if -1 in rows else np.array(rows)
+
+
+def _has_enough_to_measure(scored: Scored) -> bool:
+    return len(scored.splits[1]) >= _FEWEST_TEST_IMAGES_TO_MEASURE
 
 
 def resolve(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from keras_ssl._base.run_record import METRICS
+from keras_ssl._base.run_record import ALL_METRICS, METRICS, model_titles
 
 Table = Mapping[str, Any]
 
@@ -91,11 +91,27 @@ def _scores(manifest: Table) -> list[str]:
         [f"`{tap}`", str(width), *(f"{found[tap, *key]:.1%}" for key in columns.values())]
         for tap, width in manifest["taps"].items()
     ]
-    note = (
-        "Top-1 accuracy of the stored weights on {test:,} test images, with the labels of "
-        "{train:,} training images. It is one run."
-    ).format(**manifest["scored_on"])
-    return [_table(["Tap", "Width", *columns], rows), note]
+    counts = manifest["scored_on"]
+    basis = (
+        "{test:,} images, cross-validated in {folds} folds"
+        if counts.get("folds", 1) > 1
+        else "{test:,} test images, with the labels of {train:,} training images"
+    )
+    note = f"Top-1 accuracy of the stored weights on {basis.format(**counts)}. It is one run."
+    return [_table(["Tap", "Width", *columns], rows), note, *_backbones(found)]
+
+
+def _backbones(found: Mapping[tuple[str, str, str], float]) -> list[str]:
+    """Each model beside the others, if there is a teacher or a balanced score to show."""
+    models = model_titles(model for _, _, model in found)
+    metrics = [metric for metric in ALL_METRICS if ("backbone", metric, "trained") in found]
+    if len(models) == 2 and metrics == list(METRICS):
+        return []
+    rows = [
+        [title.capitalize(), *(f"{found['backbone', metric, model]:.1%}" for metric in metrics)]
+        for model, title in models.items()
+    ]
+    return [_table(["Backbone", *map(ALL_METRICS.__getitem__, metrics)], rows)]
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

@@ -40,7 +40,7 @@ class _Backbone(_Strict):
 
 
 class _Result(_Strict):
-    model: Literal["trained", "initial"]
+    model: Literal["trained", "initial", "teacher"]
     tap: str
     metric: str
     value: float
@@ -49,6 +49,9 @@ class _Result(_Strict):
 class _Counts(_Strict):
     train: PositiveInt
     test: PositiveInt
+    # Without it, the scores are of one split.
+    folds: PositiveInt = 1
+    group_column: str | None = None
 
 
 class _Manifest(_Strict):
@@ -67,7 +70,7 @@ class _Manifest(_Strict):
     )
     backbone: _Backbone | None = Field(None, description="a `source` and hashes of `files`")
     results: list[_Result] = Field(
-        description="rows of `model` (trained or initial), `tap`, `metric` and `value`"
+        description="rows of `model` (trained, initial or teacher), `tap`, `metric` and `value`"
     )
     scored_on: _Counts | None = Field(None, description="the numbers of `train` and `test` images")
     outputs: dict[str, list[float]] = Field(description="numbers for each tap")

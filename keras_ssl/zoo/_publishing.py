@@ -9,7 +9,7 @@ import keras
 
 from keras_ssl import backbones
 from keras_ssl._base import checks, locks, run_folder, run_record, writing
-from keras_ssl.data.internal import WHOLE_RANGE, read_for_scoring
+from keras_ssl.data.internal import WHOLE_RANGE
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
 from keras_ssl.zoo._registry import Source
@@ -170,25 +170,27 @@ def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str
 
 
 def _results(record: run_record.Run, rounded: _manifest.Entry | None) -> dict[str, Any]:
-    rows = [
-        {"model": model, "tap": tap, "metric": metric, "value": value}
-        for (model, tap, metric), value in record.scores.items()
-    ]
+    rows = list(record.rows.values())
     if not rows:
         return {"results": []}
-    counts = {
-        "train": record.diagnostics["labelled_images"],
-        "test": record.diagnostics["test_images"],
-    }
+    found, recipe = record.diagnostics, record.recipe
+    counts = {"train": found["labelled_images"], "test": found["test_images"]}
+    if found.get("folds", 1) > 1:
+        counts["folds"] = found["folds"]
+    if "group_column" in recipe:
+        counts["group_column"] = recipe["group_column"]
     if rounded is not None:
-        source = record.recipe.get("data"), record.recipe.get("labels")
-        images = read_for_scoring(*source, _verifying.shape_of(rounded))
-        if _verifying.counts(images) != counts:
+        try:
+            again = _verifying.rescored(rounded, recipe.get("data"), recipe.get("labels"), counts)
+        except _verifying.OtherData:
             raise ValueError(
-                f"{source[0]} has changed since the run, so float16 weights cannot be scored as "
-                "it was. Restore the data, or leave out --float16."
-            )
-        rows = _verifying.rescored(rounded, images) + [x for x in rows if x["model"] != "trained"]
+                f"{recipe.get('data')} has changed since the run, so float16 weights cannot be "
+                "scored as it was. Restore the data, or leave out --float16."
+            ) from None
+        renewed = {(row["model"], row["tap"], row["metric"]): row for row in again}
+        rows = [renewed.get(key, row) for key, row in record.rows.items()]
+    # An entry is for others to read, and the names of the classes may be private.
+    rows = [{key: value for key, value in row.items() if key != "never_named"} for row in rows]
     return {"results": rows, "scored_on": counts}
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import RequestedShape, read_for_scoring
-from keras_ssl.evaluation.internal import run_encoder, score_rows
+from keras_ssl.data.internal import Scored, read_for_scoring
+from keras_ssl.evaluation.internal import Folds, examine, labelled_features, run_encoder, score_rows
 from keras_ssl.zoo import _loading, _manifest, _registry
 from keras_ssl.zoo._registry import Source
 
@@ -58,9 +57,11 @@ def verify(
     if data is None:
         return ["hash", "outputs"]
     source = os.fspath(data), None if labels is None else os.fspath(labels)
+    scored_on = entry.manifest.get("scored_on") or {}
+    column = scored_on.get("group_column")
     # At the images' own size, since enlarging a whole set only to count it would be slow.
-    _check_counts(entry, read_for_scoring(*source, None), data)
-    scores = rescored(entry, read_for_scoring(*source, shape_of(entry)))
+    _check_counts(entry, read_for_scoring(*source, None, group_column=column), data)
+    scores = rescored(entry, *source, scored_on)
     found = {(row["tap"], row["metric"]): row["value"] for row in scores}
     for row in entry.scores():
         value = found.get((row["tap"], row["metric"]), np.nan)
@@ -103,26 +104,33 @@ def differing(found: Outputs, expected: Outputs, tolerance: float) -> list[str]:
     return [tap for tap in found if not agrees(found[tap], expected.get(tap, ()))]
 
 
-def shape_of(entry: _manifest.Entry) -> RequestedShape:
-    # Only the model itself knows how its images are resized.
-    return _loading.shape_wanted_by(_loading.from_entry(entry))
+def rescored(
+    entry: _manifest.Entry, data: str | None, labels: str | None, scored_on: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """The stored weights' scores, in the way that `scored_on` records."""
+    encoder, column = _loading.from_entry(entry), scored_on.get("group_column")
+    images = read_for_scoring(data, labels, _loading.shape_wanted_by(encoder), group_column=column)
+    if _counts(images, scored_on) != (scored_on["train"], scored_on["test"]):
+        raise OtherData(f"{data} has other numbers of labelled images than the scores are of.")
+    features = labelled_features(encoder, images.splits, _folds(images, scored_on))
+    return score_rows({"trained": examine(features)}, images)
 
 
-def rescored(entry: _manifest.Entry, images: ImageSet) -> list[dict[str, Any]]:
-    return score_rows(_loading.from_entry(entry), images, "trained")
+def _folds(images: Scored, scored_on: Mapping[str, Any]) -> Folds:
+    return Folds.of(images, may_cross=scored_on.get("folds", 1) > 1)
 
 
-def counts(images: ImageSet) -> dict[str, int]:
-    assert images.x_test is not None
-    return {"train": len(images.x_train), "test": len(images.x_test)}
+def _counts(images: Scored, scored_on: Mapping[str, Any]) -> tuple[int, int]:
+    folds = _folds(images, scored_on)
+    return len(folds.taught), len(folds.tested)
 
 
-def _check_counts(entry: _manifest.Entry, images: ImageSet, data: Source) -> None:
+def _check_counts(entry: _manifest.Entry, images: Scored, data: Source) -> None:
     name, expected = entry.manifest["name"], entry.manifest.get("scored_on")
     if not entry.scores() or expected is None:
         raise OtherData(f"{name} has no scores to reproduce.")
-    if (found := counts(images)) != expected:
+    if (found := _counts(images, expected)) != (expected["train"], expected["test"]):
         raise OtherData(
             f"{name} was scored on {expected['train']:,} + {expected['test']:,} images of "
-            f"{entry.manifest['dataset']}, and {data} has {found['train']:,} + {found['test']:,}."
+            f"{entry.manifest['dataset']}, and {data} has {found[0]:,} + {found[1]:,}."
         )

@@ -47,9 +47,8 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     )
     assert "left" in errors
     scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)
-    assert (
-        scored["results"] == json.loads((tmp_path / "evaluation.json").read_text())["results"][:6]
-    )
+    stored = json.loads((tmp_path / "evaluation.json").read_text())["results"]
+    assert scored["results"] == parts.rows_of("trained", stored)
 
 
 def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):

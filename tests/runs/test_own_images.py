@@ -35,9 +35,9 @@ def test_labels_from_elsewhere_give_a_score_and_leave_the_weights_alone(tmp_path
     )
     assert results[1]["value"] == 1.0
     np.testing.assert_array_equal(weights(tmp_path / "with"), weights(tmp_path / "without"))
-    assert runs.evaluate(tmp_path / "with") == results[:6]
+    assert runs.evaluate(tmp_path / "with") == parts.rows_of("trained", results)
     assert runs.resume(tmp_path / "without", settings={"labels": labelled}) == results
-    assert runs.evaluate(tmp_path / "without") == results[:6]
+    assert runs.evaluate(tmp_path / "without") == parts.rows_of("trained", results)
     monitor = json.loads((tmp_path / "without/monitor.json").read_text())
     assert (monitor["metric"], monitor["best"]) == ("knn", {"step": 6, "file": "encoder.keras"})
 

@@ -26,7 +26,7 @@ def test_a_destructive_rate_is_called_worse_and_the_start_is_best(tmp_path):
     settings |= {"backbone": str(trained), "optimizer.learning_rate": 30, "evaluate": True}
     with pytest.warns(UserWarning, match="worse than the start"):
         results = runs.train(out=tmp_path, settings=settings)
-    assert [{**row, "model": "trained"} for row in results[6:]] == runs.evaluate(trained)
+    assert parts.rows_of("initial", results) == runs.evaluate(trained)
     assert "worse than the start" in (tmp_path / "report.html").read_text()
     best = {"step": 0, "file": "best.keras"}
     for _ in ("after the run", "after a resume"):
@@ -108,7 +108,7 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
     )
     np.testing.assert_array_equal(before["backbone"], after["backbone"])
     assert np.abs(before["projection"] - after["projection"]).max() > 1e-3
-    assert runs.evaluate(tmp_path / "a") == results[:6]
+    assert runs.evaluate(tmp_path / "a") == parts.rows_of("trained", results)
     cut = shutil.copytree(tmp_path / "a", tmp_path / "cut")
     max(cut.glob("checkpoint/*")).unlink()
     runs.resume(cut)

@@ -19,12 +19,14 @@ def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     settings = parts.settings(evaluate=True, precision="mixed_bfloat16", monitor_every=1)
     results = runs.train(data, run, settings=settings)
     assert json.loads((run / "evaluation.json").read_text()) == {"format": 1, "results": results}
-    assert {(row["model"], row["tap"], row["metric"]) for row in results} == {
-        (model, tap, metric)
+    # The released rows keep their places.
+    assert [(row["model"], row["tap"], row["metric"]) for row in results] == [
+        (model, tap, f"{probe}_{kind}")
+        for kind in ("top1", "balanced")
         for model in ("trained", "initial")
         for tap in ("backbone", "head_1", "projection")
-        for metric in ("knn_top1", "linear_top1")
-    }
+        for probe in ("knn", "linear")
+    ]
     checked = ["effective_rank", "lid", "knn", "lower_estimate", "upper_estimate"]
     keys = ["epoch", "step", "loss", "nt_xent", *checked]
     assert [list(line) for line in parts.log_of(run)] == [keys] * 2
@@ -33,7 +35,7 @@ def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     )
     encoder = keras.saving.load_model(run / "encoder.keras")
     assert {layer.compute_dtype for layer in encoder.layers} == {"float32"}
-    assert runs.evaluate(run) == results[:6]
+    assert runs.evaluate(run) == parts.rows_of("trained", results)
     assert runs.train(out=tmp_path / "again", recipe=run / "config.toml") == results
     parts.assert_same_run(run, tmp_path / "again")
 
@@ -89,7 +91,7 @@ def test_a_bare_backbone_scores_as_it_does_inside_its_encoder(tmp_path):
     model.encoder.save(tmp_path / "encoder.keras")
     data = parts.npz(tmp_path, 400)
     bare, whole = (runs.evaluate(tmp_path / f"{x}.keras", data) for x in ("backbone", "encoder"))
-    assert bare == whole[:2]
+    assert bare == [row for row in whole if row["tap"] == "backbone"]
 
 
 def test_a_blown_up_loss_is_named_and_the_last_checkpoint_is_sound(tmp_path):

@@ -20,7 +20,7 @@ def invoke(*arguments):
 def test_an_entry_holds_the_runs_figures_and_no_path(run, entry):
     manifest, results = zoo.info(entry), json.loads((run / "evaluation.json").read_text())
     assert manifest["results"] == results["results"]
-    assert manifest["scored_on"] == {"train": 160, "test": 40}
+    assert manifest["scored_on"] == {"train": 200, "test": 200, "folds": 5}
     assert manifest["compute"]["steps"] == 25
     # The convolution and its norm; then a dense layer, its norm and the last layer.
     assert manifest["parameters"] == {"backbone": 384 + 32, "head": 128 + 64 + 136}
@@ -52,7 +52,9 @@ def test_float16_weights_are_scored_as_stored_and_the_card_keeps_text(run, tmp_p
     for a, b in zip(exact.get_weights(), stored.get_weights(), strict=True):
         assert b.dtype == np.float32
         np.testing.assert_array_equal(b, a.astype("float16") if a.ndim > 1 else a)
-    assert zoo.info(folder)["results"][:6] == runs.evaluate(folder, run.parent / "images.npz")
+    assert parts.rows_of("trained", zoo.info(folder)["results"]) == runs.evaluate(
+        folder, run.parent / "images.npz"
+    )
     assert r"\<b\>a\</b\> \| \*b\*" in (folder / "README.md").read_text()
 
 
@@ -91,7 +93,7 @@ def test_a_failure_writes_nothing(run, tmp_path):
 def test_verify_notices_other_weights_scores_and_data(run, entry, tmp_path):
     data, folder = run.parent / "images.npz", shutil.copytree(entry, tmp_path / "a")
     assert zoo.verify(folder, data) == ["hash", "outputs", "scores"]
-    with pytest.raises(ValueError, match=r"scored on 160 \+ 40 images .* has 24 \+ 8"):
+    with pytest.raises(ValueError, match=r"scored on 200 \+ 200 images .* has 32 \+ 32"):
         zoo.verify(folder, parts.npz(tmp_path))
     row = zoo.info(entry)["results"][0]
     editing.manifest(folder, results=[{**row, "value": row["value"] + 0.004}])

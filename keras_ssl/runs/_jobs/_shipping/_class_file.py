@@ -30,6 +30,8 @@ class Classes:
     image_size: Sequence[int] | None = None
     interpolation: str | None = None
     origin: Origin | None = None
+    # Whether it was cross-validated, and then learned from every labelled image of its origin.
+    has_learned_all: bool = False
 
 
 def describe(model: keras.Model, names: Sequence[str], origin: Origin | None) -> Classes:
@@ -60,7 +62,8 @@ def read(model: Path) -> Classes | None:
             '"image_size", two numbers, an "interpolation", and the paths "data" and "labels".'
         )
     origin = Origin(*where) if "data" in content else None
-    return Classes(content["classes"], size, content.get("interpolation"), origin)
+    has_learned_all = content.get("has_learned_all") is True
+    return Classes(content["classes"], size, content.get("interpolation"), origin, has_learned_all)
 
 
 def write(model: Path, classes: Classes) -> None:
@@ -70,7 +73,7 @@ def write(model: Path, classes: Classes) -> None:
     if classes.interpolation is not None:
         content["interpolation"] = classes.interpolation
     if classes.origin is not None:
-        content |= dataclasses.asdict(classes.origin)
+        content |= dataclasses.asdict(classes.origin) | {"has_learned_all": classes.has_learned_all}
     writing.write_json(beside(model), content)
 
 

@@ -17,8 +17,9 @@ from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import read_source
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
 from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._scoring import PathLike, own_recipe
+from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _tables
+from keras_ssl.runs._jobs._shipping._origins import own_recipe
 from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
 
 _ROWS_PER_BATCH = 256

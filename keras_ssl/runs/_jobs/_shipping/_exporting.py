@@ -1,5 +1,6 @@
 """Writes one tap of an encoder, or a classifier, in a format that runs without this package."""
 
+import dataclasses
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -113,7 +114,9 @@ def export(
         # Paths of this machine stay out of what is shipped.
         kept = subject.classes.origin if kind.holds_layers else None
         if has_names:
-            _class_file.write(path, _class_file.describe(subject.model, found["classes"], kept))
+            named = _class_file.describe(subject.model, found["classes"], kept)
+            learned = subject.classes.has_learned_all
+            _class_file.write(path, dataclasses.replace(named, has_learned_all=learned))
     return found
 
 

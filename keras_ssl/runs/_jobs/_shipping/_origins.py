@@ -4,16 +4,30 @@ import dataclasses
 import os
 from pathlib import Path
 
+from keras_ssl._base import run_folder
+from keras_ssl._recipes import resolving
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import RequestedShape, Scored, absolute_source, read_with_labels
 from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._scoring import PathLike, own_recipe
 from keras_ssl.runs._jobs._shipping._class_file import Origin
+from keras_ssl.zoo.internal import is_remote
+
+PathLike = str | os.PathLike[str]
+
+
+def own_recipe(model: PathLike) -> resolving.Recipe:
+    """That of a run folder. Other models have none."""
+    config = Path(model).expanduser() / run_folder.CONFIG
+    return {} if is_remote(model) or not config.is_file() else resolving.read(config)
+
+
+def of_recipe(recipe: resolving.Recipe) -> Origin:
+    return Origin(*map(recipe.get, ("data", "labels", "group_column")))
 
 
 def of_run(model: PathLike) -> Origin | None:
     recipe = own_recipe(model)
-    return Origin(*map(recipe.get, ("data", "labels", "group_column"))) if recipe else None
+    return of_recipe(recipe) if recipe else None
 
 
 def chosen(own: Origin | None, data: PathLike | None, labels: PathLike | None) -> Origin | None:

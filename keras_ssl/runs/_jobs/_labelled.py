@@ -1,0 +1,132 @@
+"""The labelled images that score a saved model, and whether it has seen their labels."""
+
+import dataclasses
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_ssl._base import run_folder, writing
+from keras_ssl._recipes import catalog, resolving
+from keras_ssl.data.internal import Scored, digest, read_for_scoring, root_of
+from keras_ssl.evaluation.internal import Folds
+from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._shipping import _class_file, _origins
+from keras_ssl.runs._jobs._shipping._class_file import Origin
+from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders, is_remote, shape_wanted_by
+
+PathLike = str | os.PathLike[str]
+
+_LONGEST_LINEAGE = 8
+
+
+def origin_for(
+    model: PathLike | None, data: PathLike | None, labels: PathLike | None, group_column: str | None
+) -> Origin:
+    """A run fills in its data, and for that data its labels and its groups."""
+    own = None if model is None else _origins.of_run(model)
+    origin = _origins.chosen(own or Origin(None), data, labels)
+    assert origin is not None
+    return dataclasses.replace(origin, group_column=group_column or origin.group_column)
+
+
+def read_labelled(
+    source: Origin, encoder: keras.Model, progress: _progress.Report | None
+) -> Scored:
+    report, wanted = _progress.counting(progress, "reading"), shape_wanted_by(encoder)
+    return read_for_scoring(source.data, source.labels, wanted, report, source.group_column)
+
+
+def fingerprint(images: Scored, folds: Folds) -> str:
+    """A hash of the tested files' names and classes."""
+    paths, tested = images.paths, folds.tested.tolist()
+    rows = zip(tested, folds.truth.tolist(), strict=True)
+    return digest(
+        sorted((paths[row] if paths else row, images.class_name(y)) for row, y in rows)
+    ).hex()
+
+
+def fair_folds(models: Sequence[PathLike], source: Origin, images: Scored) -> Folds:
+    """Cross-validation would test a model on labels that it learned, so those get the fifth."""
+    if not images.is_held_out:
+        return Folds.of(images)
+    fifth = Folds.of(images, may_cross=False)
+    unseen, may_cross = fingerprint(images, fifth), True
+    for model in models:
+        spared = list(_spares_the_fifth(os.fspath(model), source, images, unseen))
+        if not all(spared):
+            warnings.warn(
+                f"{model} was trained on labels, which may include those of the images that test "
+                "it here, so its scores may be too high. Score it on images that it has not seen.",
+                stacklevel=3,
+            )
+        elif spared:
+            logging.getLogger("keras_ssl").info(
+                "%s has seen these labels, so only the held-out fifth is tested.", model
+            )
+        may_cross = may_cross and not spared
+    return Folds.of(images) if may_cross else fifth
+
+
+def forebears(recipe: resolving.Recipe) -> list[str]:
+    """The trained models that a run learned from."""
+    found = (recipe.get(key) for key in ("backbone", "teacher"))
+    sources = (each.get("source") if isinstance(each, dict) else each for each in found)
+    return [each for each in sources if isinstance(each, str)]
+
+
+def _spares_the_fifth(
+    model: str, source: Origin, images: Scored, unseen: str, depth: int = 0
+) -> Iterator[bool]:
+    """An answer for each training in the model's past that may have used these labels."""
+    if is_remote(model) or depth > _LONGEST_LINEAGE:
+        return
+    path = Path(model).expanduser()
+    run = path.parent if path.name in (run_folder.ENCODER, run_folder.BEST) else path
+    entry = path if (path / MANIFEST).is_file() else entry_folders().get(model)
+    if recipe := _origins.own_recipe(run):
+        # The monitor picks the best weights by the training labels.
+        is_picked = (
+            path.name == run_folder.BEST and _read(run / run_folder.MONITOR).get("metric") == "knn"
+        )
+        if _needs_labels(recipe) or is_picked:
+            own, recorded = (
+                _origins.of_recipe(recipe),
+                _read(run / run_folder.DIAGNOSTICS).get("held_out"),
+            )
+            if recorded == unseen or _may_overlap(own, source):
+                yield recorded == unseen if recorded else own == source
+        for each in forebears(recipe):
+            yield from _spares_the_fifth(each, source, images, unseen, depth + 1)
+    elif entry is not None and (entry / RECIPE).is_file():
+        # An entry names no paths, so the numbers of images stand for its data.
+        counts = _read(entry / MANIFEST).get("scored_on") or {}
+        if [counts.get("train"), counts.get("test")] == [len(x) for x in images.splits]:
+            yield from [True] * _needs_labels(resolving.read(entry / RECIPE))
+    elif path.is_file() and (classes := _class_file.read(path)) is not None:
+        is_related = classes.origin is None or _may_overlap(classes.origin, source)
+        yield from [classes.origin == source and not classes.has_learned_all] * is_related
+
+
+def _may_overlap(earlier: Origin, source: Origin) -> bool:
+    """Whether they may share images. Data that is gone may have moved to the source."""
+    ours, theirs = ([x.data, *filter(None, [x.labels])] for x in (earlier, source))
+    if any(x and Path(x).is_absolute() and not Path(x).exists() for x in ours):
+        return True
+    roots = [[root for x in names if (root := root_of(x))] for names in (ours, theirs)]
+    return bool(set(ours) & set(theirs)) or any(
+        a.is_relative_to(b) or b.is_relative_to(a) for a in roots[0] for b in roots[1]
+    )
+
+
+def _needs_labels(recipe: resolving.Recipe) -> bool:
+    kind: Any = catalog.TYPES["method"].get(recipe.get("method", {}).get("type"))
+    return bool(kind and kind.needs_labels)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    return writing.read_json(file) if file.is_file() else {}
