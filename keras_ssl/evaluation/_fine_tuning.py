@@ -207,7 +207,8 @@ def _with_last_layer(
 ) -> keras.Model:
     for layer in _batch_norms(encoder):
         layer.trainable = False
-    if isinstance(encoder.output, dict):
+    # A Sequential that was never called has no `output`.
+    if isinstance(getattr(encoder, "output", None), dict):
         encoder = keras.Model(encoder.input, encoder.output[tap])
     inputs = keras.Input(images.shape[1:], name="images")
     x = keras.layers.Flatten(dtype="float32")(encoder(inputs))

@@ -18,8 +18,8 @@ def verdict(found: Row) -> Answer:
     """`found` is what `runs.compare` returns."""
     leader, *others = found["models"]
     basis = (
-        f"Tested on {describe_test(found['test_images'], found['folds'], found['groups'])}. Accuracy "
-        "is the mean of a kNN and a linear probe, and each class counts the same."
+        f"Tested on {describe_test(found['test_images'], found['folds'], found['groups'])}. "
+        "Accuracy is the mean of a kNN and a linear probe, and each class counts the same."
     )
     if not others:
         return Answer("unclear", f"{leader['model']} scores {leader['accuracy']:.1%}.", [basis])

@@ -1,14 +1,17 @@
 import csv
 import json
+import re
 import shutil
 import tomllib
 
 import pytest
 import tomli_w
 
-from keras_ssl import report, runs
+from keras_ssl import report, runs, zoo
 from keras_ssl._base import run_record
+from keras_ssl.cli import _display
 from keras_ssl.report import _answer, _comparison
+from keras_ssl.runs._training import _subjects
 from tests import files, parts
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -32,8 +35,8 @@ def run(tmp_path_factory):
 def variant(run, folder, linear, start=None, **changes):
     """A copy of the run with other scores and settings."""
     shutil.copytree(run, folder)
-    monitor = json.loads((run / "monitor.json").read_text())
-    (folder / "monitor.json").write_text(json.dumps(monitor | {"warnings": []}))
+    if (folder / "monitor.json").exists():
+        edit(folder / "monitor.json", lambda monitor: monitor.update(warnings=[]))
     recipe = tomllib.loads((folder / "config.toml").read_text())
     (folder / "config.toml").write_text(tomli_w.dumps(recipe | changes))
     scores = json.loads((folder / "evaluation.json").read_text())
@@ -100,6 +103,60 @@ def test_one_seed_or_other_data_is_no_evidence(run, tmp_path):
     ]
 
 
+def edit(file, change):
+    content = json.loads(file.read_text())
+    change(content)
+    file.write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize("changes", [{"data": "other"}, {"seed": 1}])
+def test_runs_with_different_test_sets_have_no_leader(run, tmp_path, changes):
+    variant(run, tmp_path / "all/a", 0.9)
+    other = variant(run, tmp_path / "all/b", 0.5, **changes)
+    if "seed" in changes:
+        edit(other / "diagnostics.json", lambda found: found.update(test_set="other files"))
+    report.write(tmp_path / "all", tmp_path / "a.html", csv=tmp_path / "a.csv")
+    page = (tmp_path / "a.html").read_text()
+    assert "so none leads" in page
+    assert 'class="best"' not in page
+    assert "best" not in (tmp_path / "a.csv").read_text().replace(str(tmp_path), "")
+
+
+def test_a_frozen_run_is_ranked_by_its_best_tap_unless_only_heads_differ(run, tmp_path):
+    def lift_the_backbone(found):
+        for row in found["results"]:
+            row["value"] += 0.1 * (row["tap"] == "backbone")
+
+    for name, score, size in (("a", 0.7, 8), ("b", 0.6, 9)):
+        frozen = variant(run, tmp_path / name, score, freeze_backbone=True, batch_size=size)
+        edit(frozen / "evaluation.json", lift_the_backbone)
+    variant(run, tmp_path / "c", 0.75)
+    for names, expected in ((("a", "c"), "80.0%"), (("a", "b"), "70.0%")):
+        found = _comparison.groups(run_record.read_all([tmp_path / name for name in names]))
+        assert f"with {expected} linear" in _comparison.answer(found).headline
+    assert found[0].asides() == [("best tap", "backbone", "trained")]
+
+
+def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, monkeypatch, capsys):
+    def references(subject):
+        def colours(images):
+            return subject.inputs.scored_at(images, (4, 4, 3))[:].mean(axis=(1, 2))
+
+        return {"teacher": colours}
+
+    monkeypatch.setattr(_subjects.Subject, "references", references)
+    photos, run = files.by_class(tmp_path / "photos", 12), tmp_path / "run"
+    results = runs.train(photos, run, settings=parts.settings(steps=1, evaluate=True))
+    assert [row["value"] for row in results if row["model"] == "teacher"] == [1] * 4
+    _display.print_run(results)
+    report.write([run, variant(run, tmp_path / "b", 0.5, seed=1)], tmp_path / "a.html")
+    card = zoo.add(run, "mine", tmp_path / "zoo") / "README.md"
+    pages = (run / "report.html", tmp_path / "a.html", card)
+    for text in (capsys.readouterr().out, *(page.read_text().lower() for page in pages)):
+        assert re.search(r"teacher\W.*?100\.0%.*untrained student", text, re.DOTALL)
+    assert zoo.verify(card.parent, photos)[-1] == "scores"
+
+
 def test_runs_of_one_time_budget_are_seeds_of_one_set_up(run, tmp_path):
     for seed in (0, 1):
         file = (
@@ -141,7 +198,8 @@ def test_a_browser_finds_the_figures_and_loads_nothing(run, family, tmp_path, wi
     flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        for path, galleries in ((run / "report.html", 2), (tmp_path / "several.html", 0)):
+        pages = (run / "report.html", 11, 2), (tmp_path / "several.html", 10, 0)
+        for path, charts, galleries in pages:
             page, events = browser.new_page(viewport={"width": width, "height": 800}), []
             for kind in ("request", "console", "pageerror", "dialog"):
                 page.on(kind, lambda event, events=events: events.append(event))
@@ -149,7 +207,7 @@ def test_a_browser_finds_the_figures_and_loads_nothing(run, family, tmp_path, wi
             assert [getattr(event, "url", event) for event in events] == [path.as_uri()]
             assert page.locator("section").first.get_attribute("id") == "answer"
             sizes = [chart.bounding_box() for chart in page.locator(".chart svg").all()]
-            assert len(sizes) == 10
+            assert len(sizes) == charts
             assert min(size["height"] for size in sizes) > 150
             assert page.locator(".strips").count() == galleries
             assert page.evaluate("[...document.images].every(image => image.naturalWidth == 8)")
