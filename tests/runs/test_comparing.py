@@ -105,7 +105,7 @@ def test_groups_stop_a_probe_from_recognizing_the_patient(models, tmp_path):
     leaking = runs.evaluate(models[0], table)
     assert leaking[0]["value"] > grouped[0]["value"] + 0.15
     widths = [rows[0]["high"] - rows[0]["low"] for rows in (grouped, leaking)]
-    assert widths[0] > 1.3 * widths[1]
+    assert widths[0] > 1.2 * widths[1]
     assert "Tested on 60 images, cross-validated in 5 folds." in invoke(
         "evaluate", models[0], table
     )

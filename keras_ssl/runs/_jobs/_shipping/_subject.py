@@ -43,6 +43,12 @@ class Subject:
 
     def trial(self, precision: str) -> _trade_off.Trial:
         names = None if self.classes is None else self.classes.names
+        if self.classes and self.classes.has_learned_all and self.origin == self.classes.origin:
+            warnings.warn(
+                f"{self.source} has learned from all its labelled images, so both accuracies are "
+                "higher than on new ones. Give others with --data to see the true loss.",
+                stacklevel=2,
+            )
         if self.images is not None:
             return _trade_off.trial(self.images, self.scored, names)
         unknown = f"{self.source} does not say which images it was trained on"
