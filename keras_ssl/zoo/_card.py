@@ -18,6 +18,7 @@ def of(manifest: Table, recipe: Table) -> str:
         "Backbone": _backbone(manifest, recipe),
         "Head": _head(manifest, recipe["projector"]),
         "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),
+        **({"Teacher": _text(recipe["teacher"])} if "teacher" in recipe else {}),
         "Data": _text(manifest["dataset"]),
         "Compute": _compute(manifest["compute"], recipe),
         "File": "{size:,} bytes, with kernels in {dtype}".format(**manifest["weights"]),

@@ -17,6 +17,7 @@ CASES = [
     "saved",
     "parts",
     "masked_parts",
+    "live_teacher",
     "normalized_parts",
 ]
 TWO_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}

@@ -40,6 +40,18 @@ def test_micro_batches_compile():
 
 
 @pytest.mark.slow
+def test_a_live_teacher_and_its_token_term_compile():
+    teacher, found = parts.backbone((12, 12, 3)), []
+    for mode in ("jit_compile", "run_eagerly"):
+        keras.utils.set_random_seed(0)
+        model = kssl.models.Distillation(parts.backbone(), teacher=teacher, live=True)
+        model.compile(keras.optimizers.SGD(0.01), **{mode: True})
+        model.fit(parts.views(), verbose=0)
+        found.append(parts.flat_weights(model))
+    np.testing.assert_allclose(*found, atol=2e-4)
+
+
+@pytest.mark.slow
 def test_the_loss_of_a_large_batch_compiles(monkeypatch):
     monkeypatch.setattr(_partition, "_MOST_ROWS_AT_ONCE", 8)
     monkeypatch.setattr(_partition, "_BLOCK", 8)

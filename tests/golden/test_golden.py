@@ -11,6 +11,7 @@ from keras import ops
 from keras_ssl import activations, diagnostics, evaluation, layers, losses, optimizers, regularizers
 from keras_ssl._maths import dimensionality, information, rows
 from keras_ssl.backbones._transformer import patchify
+from keras_ssl.losses.internal import token_divergence
 from keras_ssl.models._mae import reconstruction_error
 from tests.gradients import value_and_gradients
 
@@ -89,6 +90,9 @@ DIFFERENTIABLE = {
     "moco": lambda query, key, queue=None, **kw: losses.InfoNCE(**kw)(query, key, queue),
     "supcon": lambda temperature, base_temperature, **kw: losses.SupCon(temperature)(**kw),
     "mae": mae,
+    "distillation_tokens": lambda student_tokens, teacher_tokens: ops.mean(
+        token_divergence(student_tokens[:, None], teacher_tokens[:, None])
+    ),
     "activation": non_negative,
     "ncl": lambda z1, z2, activation, temperature: losses.NTXent(temperature)(
         non_negative(activation, z1), non_negative(activation, z2)

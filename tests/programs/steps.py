@@ -139,6 +139,17 @@ def normalized_in_parts():
     return changes(parts.model(optimizer=sgd(), micro_batch_size=size))
 
 
+def distilled(live):
+    """In micro-batches, from a teacher of another size."""
+    teacher, generator = parts.backbone((12, 12, 3)), np.random.default_rng(1)
+    teacher.weights[0].assign(generator.normal(0, 0.3, teacher.weights[0].shape))
+    network = parts.backbone(batch_norm=False)
+    model = kssl.models.Distillation(network, teacher=teacher, live=live, seed=0)
+    eager = replica_count() == 1
+    model.compile(sgd(), run_eagerly=eager, micro_batch_size=None if eager else 5)
+    return changes(model, parts.images(14))
+
+
 def second_strategy():
     import tensorflow as tf
 
@@ -157,6 +168,8 @@ CASES = {
     "masked_parts": lambda: in_parts("mae", 3, run_eagerly=keras.backend.backend() != "jax"),
     "empty_share": lambda: in_parts("supcon", 1, count=3, run_eagerly=True),
     "normalized_parts": normalized_in_parts,
+    "stored_teacher": lambda: distilled(False),
+    "live_teacher": lambda: distilled(True),
     "plain": plain,
     "no_gather": lambda: without("gather"),
     "no_scaling": lambda: without("share"),
