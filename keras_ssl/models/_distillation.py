@@ -111,11 +111,12 @@ class Distillation(Method):
         if isinstance(teacher, keras.Layer):
             with backend.scope(self):
                 network = FrozenTeacher(teacher, self.dtype_policy)
+            width = network.width
         else:
             stored = stored_features(teacher)
+            width = stored.shape[1]
         if self.live and network is None:
             raise ValueError("A live teacher must be a model. Received features: set live=False.")
-        width = network.width if network is not None else stored.shape[1]
         if self.built and width != self._width:
             raise ValueError(
                 f"This student learns {self._width} features, and the teacher gives {width}. Give "
@@ -240,8 +241,9 @@ class Distillation(Method):
         return {**super().get_config(), "live": self.live, "token_weight": self.token_weight}
 
     def get_build_config(self) -> dict[str, Any] | None:
-        shape = self._image_shape()
-        return {"input_shape": (None, *shape), "width": self._width} if self.built else None
+        return (
+            {"input_shape": self.encoder.input_shape, "width": self._width} if self.built else None
+        )
 
     def build_from_config(self, config: dict[str, Any]) -> None:
         self._width = config["width"]
