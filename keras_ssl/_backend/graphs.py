@@ -89,6 +89,35 @@ def in_stock_layers(model: keras.Model) -> keras.Model:
     return _rewired(model, model.input_shape[1:], inline)
 
 
+def pooling_last(model: keras.Model) -> keras.Model:
+    """The same function, with each max-pool moved behind the batch norm and ReLU that follow it.
+
+    A converter can then fold those into the convolution, and int8 rounds once and not three times.
+    """
+    # For each pooled tensor: itself, which keeps its id taken, the pooling, and what was pooled.
+    pooled: dict[int, tuple[Tensor, keras.Layer, Tensor]] = {}
+
+    def swap(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(operation) is keras.layers.MaxPooling2D:
+            pooling, x = operation, args[0]
+        elif args and id(args[0]) in pooled and _keeps_order(operation):
+            _, pooling, x = pooled[id(args[0])]
+            x = operation(x, **kwargs)
+        else:
+            return operation(*args, **kwargs)
+        result = pooling(x)
+        pooled[id(result)] = result, pooling, x
+        return result
+
+    return _rewired(model, model.input_shape[1:], swap)
+
+
+def _keeps_order(layer: Any) -> bool:
+    if type(layer) is keras.layers.BatchNormalization:
+        return layer.axis in (-1, 3) and (not layer.scale or bool(layer.gamma.numpy().min() > 0))
+    return type(layer) is keras.layers.Activation and layer.activation is keras.activations.relu
+
+
 def _rewired(model: keras.Model, shape: Sequence[int | None], call: Call) -> keras.Model:
     def nested(operation: Any, *args: Any, **kwargs: Any) -> Any:
         if is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):

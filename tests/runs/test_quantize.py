@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import keras_ssl as kssl
 from keras_ssl import runs
+from keras_ssl._backend import graphs
 from keras_ssl.cli import main
 from keras_ssl.data.internal import RequestedShape, read_with_labels
 from keras_ssl.runs._jobs._shipping import _trade_off
@@ -132,3 +133,16 @@ def test_a_mistake_is_named_and_leaves_nothing(trained, tmp_path, name, options,
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         runs.export(trained, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_pooling_moves_behind_a_batch_norm_only_if_that_keeps_the_order():
+    keras.utils.set_random_seed(0)
+    shape = {"filters": (4, 4, 4), "strides": (1, 2, 2), "units": 0, "max_pool": True}
+    model = kssl.backbones.ConvNet(parts.SHAPE, **shape)
+    norms = [x for x in model.layers if isinstance(x, keras.layers.BatchNormalization)]
+    norms[1].gamma.assign([0.5, 1.0, 2.0, 3.0])
+    norms[2].gamma.assign([0.5, -1.0, 2.0, 3.0])
+    moved = graphs.pooling_last(model)
+    order = "".join(type(layer).__name__[0] for layer in moved.layers[2:-1])
+    assert order == "CBA" + "CBAM" + "CMBA"
+    np.testing.assert_allclose(moved(parts.images()), model(parts.images()), atol=1e-5)

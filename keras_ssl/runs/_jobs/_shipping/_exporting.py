@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.runs import _progress
@@ -104,6 +105,7 @@ def export(
         has_names = subject.classes and _class_file.needs_writing(path, subject.classes, overwrite)
         shape = encoder.input_shape[1:]
         plain = _converting.convertible(source, kind, shape[:2])
+        plain = graphs.pooling_last(plain) if quantize == "int8" else plain
         found = {"input_shape": source.input_shape, "output_shape": source.output_shape}
         with (writing.atomic if kind.ending else writing.atomic_folder)(path) as partial:
             found["difference"] = _converting.write_checked(source, plain, kind, partial, shape)

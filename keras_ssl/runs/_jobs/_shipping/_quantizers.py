@@ -67,8 +67,8 @@ def onnx_int8(original: Original, path: Path) -> None:
             return next(({"images": image} for image in self.images), None)
 
     proto = onnx.load(original.file)
-    # Weights take 7 bits, since sums of 8-bit products overflow on x86 processors without VNNI.
-    weights = {"per_channel": True, "reduce_range": True}
+    # With signed weights, sums of products overflow on x86 processors without VNNI.
+    weights = {"per_channel": True, "weight_type": quantization.QuantType.QUInt8}
     if not is_convolutional(original.model):
         quantization.quantize_dynamic(proto, path, op_types_to_quantize=["MatMul"], **weights)
         return
