@@ -45,19 +45,16 @@ def test_the_command_names_each_readable_image_and_counts_the_others(classifier,
     assert "--overwrite" in CliRunner().invoke(main, arguments).stderr
 
 
-def test_a_run_with_labels_and_its_export_predict_as_its_probe_does(
-    trained, classifier, tmp_path, caplog
-):
-    files.flat(tmp_path / "new", 6)
-    expected = runs.predict(classifier, tmp_path / "new")
+def test_a_run_with_labels_and_its_exported_probe_predict_alike(trained, tmp_path, caplog):
+    truth = dict(files.flat(tmp_path / "new", 6))
     with caplog.at_level("INFO", "keras_ssl"):
         found = runs.export(trained, tmp_path / "a.onnx", classifier=True, any_size=True)
     assert "a linear probe is fitted on its frozen tap backbone, with 48 labelled" in caplog.text
     assert found["classes"] == list(files.CLASSES)
     assert str(trained.parent) not in (tmp_path / "a.classes.json").read_text()
-    for source in (trained, tmp_path / "a.onnx"):
-        rows = runs.predict(source, tmp_path / "new")
-        assert rows == [pytest.approx(row, abs=1e-4) for row in expected]
+    rows, exported = (runs.predict(x, tmp_path / "new") for x in (trained, tmp_path / "a.onnx"))
+    assert {row["path"]: row["label"] for row in rows} == truth
+    assert exported == [pytest.approx(row, abs=1e-4) for row in rows]
 
 
 def test_an_encoder_needs_labels_and_takes_them_for_some_of_the_images(trained, tmp_path):
