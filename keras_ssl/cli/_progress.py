@@ -16,7 +16,7 @@ _STAGES = {
     "quantizing": "Quantizing",
     "comparing": "Comparing with float32",
     "measuring": "Measuring the speed",
-    "evaluating": "Scoring every tap",
+    "evaluating": "Scoring the features",
 }
 _SECONDS_BETWEEN_LINES = 30
 
@@ -53,7 +53,7 @@ def display() -> Iterator[Callable[[Any], None]]:
             )
             is_due = is_new or ends or now - printed > _SECONDS_BETWEEN_LINES
             # Bad files are tried again at each run, which takes no time worth a line.
-            is_brief = state.stage == "reading" and state.total_steps < 100
+            is_brief = state.stage in ("reading", "embedding") and state.total_steps < 100
             if is_due and not is_brief and not console.is_terminal:
                 console.print(text, soft_wrap=True)
                 printed = now

@@ -61,7 +61,7 @@ def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):
     for arguments, expected in [
         (["inspect", *data], "  text.jpg: it is not a JPEG"),
         (["train", *training, "--augment", "colour", "--tensorboard"], "Best tap: `"),
-        (["evaluate", "run"], "backbone"),
+        (["evaluate", "run"], "cross-validated"),
         (["finetune", "run", "--epochs", 1, "--out", "a.keras"], "fine-tuned"),
         (["embed", "run", "photos", "--out", "a.csv", "--dims", 2], f"{count} rows of 2 features"),
         (["export", "run", "--out", "a.onnx"], "float32 (batch, 8, 8, 3)"),

@@ -93,6 +93,7 @@ def compare(
         features[name] = labelled_features(encoder, sets[name].splits, folds, [tap], **options)[tap]
     (progress or _progress.silent)(_progress.Progress("measuring"))
     costs = {name: _cost(encoders[name], tap, sets[name]) for name in names}
+    (progress or _progress.silent)(_progress.Progress("evaluating"))
     outcomes = examine(features)
     ranked, gaps = rank(outcomes)
     # Mistakes are shown as the model with the largest images saw them.

@@ -53,4 +53,5 @@ def evaluate(
     images = read_labelled(source, encoder, progress)
     folds, report = fair_folds([model], source, images), _progress.counting(progress, "embedding")
     features = labelled_features(encoder, images.splits, folds, name=str(model), report=report)
+    (progress or _progress.silent)(_progress.Progress("evaluating"))
     return score_rows({"trained": examine(features)}, images)

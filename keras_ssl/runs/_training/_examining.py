@@ -27,7 +27,7 @@ def examined(subject: Subject, progress: _progress.Report) -> tuple[Results, dic
     inputs, encoder = subject.inputs, subject.encoder
     sample = inputs.sample()
     details = TapDetails(sample, subject.mapped(sample.x_train), inputs.rescale)
-    scoring = _Unscored() if inputs.scored is None else _Scoring(subject, progress)
+    scoring = _Unscored() if inputs.scored is None else _Scoring(subject)
     progress(_progress.Progress("evaluating"))
     taps = details.features(encoder, scoring.score("trained"))
     choice = scoring.diagnostics["choice"]
@@ -61,11 +61,10 @@ class _Unscored:
 class _Scoring(_Unscored):
     """Each model's features are computed once, for the scores, the choice and the details."""
 
-    def __init__(self, subject: Subject, progress: _progress.Report) -> None:
+    def __init__(self, subject: Subject) -> None:
         inputs = subject.inputs
         assert inputs.scored is not None
         self._subject, self._images = subject, inputs.scored
-        self._report = _progress.counting(progress, "embedding")
         self._splits = [subject.mapped(x) for x in self._images.splits]
         self._outcomes: dict[str, dict[str, Outcome]] = {}
         self._is_fair = inputs.training_labels is None
@@ -85,8 +84,8 @@ class _Scoring(_Unscored):
 
     def score(self, model: str) -> dict[str, np.ndarray]:
         subject = self._subject
-        options: dict[str, Any] = {"name": f"the {model} encoder", "report": self._report}
-        features = labelled_features(subject.encoder, self._splits, self._folds, **options)
+        name = f"the {model} encoder"
+        features = labelled_features(subject.encoder, self._splits, self._folds, name=name)
         self._examine(model, features, subject.tap)
         # Labels that the encoder was trained on would favour its last tap.
         if model == "trained" and self._is_fair:
