@@ -59,6 +59,10 @@ class Run:
         return self.diagnostics.get(model, {})
 
 
+def in_a_sentence(metric: str) -> str:
+    return ALL_METRICS[metric][0].lower() + ALL_METRICS[metric][1:]
+
+
 def model_titles(models: Iterable[str]) -> dict[str, str]:
     """What to call each `model` of some rows of scores, in the order in which to show them."""
     others = [model for model in dict.fromkeys(models) if model not in ("trained", "initial")]

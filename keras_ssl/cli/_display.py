@@ -45,22 +45,23 @@ def print_run(results: Rows) -> None:
     if not results:
         return
     scores = {(row["tap"], row["metric"], row["model"]): row["value"] for row in results}
-    titles = {x: name[0].lower() + name[1:] for x, name in run_record.ALL_METRICS.items()}
+    titles = {metric: run_record.in_a_sentence(metric) for metric in run_record.ALL_METRICS}
     taps = dict.fromkeys(row["tap"] for row in results)
 
-    def print_taps(*metrics: str) -> None:
+    def print_taps(corner: str, *metrics: str) -> None:
         models = {"trained": "", "initial": " at the start"}
-        columns = {titles[x] + when: (x, model) for x in metrics for model, when in models.items()}
+        names = dict(zip(metrics, ("kNN", "linear"), strict=True))
+        columns = {names[x] + when: (x, model) for x in metrics for model, when in models.items()}
         rows = [[x, *(f"{scores[x, *key]:.1%}" for key in columns.values())] for x in taps]
-        print_table(["tap", *columns], rows)
+        print_table([corner, *columns], rows)
 
-    print_taps(*run_record.METRICS)
+    print_taps("tap", *run_record.METRICS)
     if any(
         abs(value - scores[tap, metric.replace("top1", "balanced"), model]) > _WORTH_SHOWING
         for (tap, metric, model), value in scores.items()
     ):
         click.echo()
-        print_taps("knn_balanced", "linear_balanced")
+        print_taps("balanced", "knn_balanced", "linear_balanced")
     if len(models := run_record.model_titles(row["model"] for row in results)) > 2:
         rows = [
             [name, *(f"{scores['backbone', metric, model]:.1%}" for metric in titles)]

@@ -130,19 +130,20 @@ def linear_guesses(
     y_test: np.ndarray,
     with_balanced: bool,
 ) -> list[Guesses]:
-    """Those of the plain probe, and then of one that gives each class equal weight."""
-    classes, linears = _fitted(x_train, y_train, with_balanced)
-    return [_guesses(each.logits(x_test), classes, y_test) for each in linears]
+    """Those of the plain probe, and then of the same with all classes equally likely beforehand.
+
+    That is logit adjustment (Menon et al., 2021). Weighting the loss instead would need a second
+    fit, and does little once a few rows of many features are separated.
+    """
+    classes, linear = fit_linear(x_train, y_train)
+    logits, counts = linear.logits(x_test), np.unique(y_train, return_counts=True)[1]
+    kinds = [logits, logits - np.log(counts / counts.max())][: 1 + with_balanced]
+    return [_guesses(each, classes, y_test) for each in kinds]
 
 
 def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
     """The classes, and a classifier that gives places among them."""
-    classes, (linear,) = _fitted(x, y, with_balanced=False)
-    return classes, linear
-
-
-def _fitted(x: np.ndarray, y: np.ndarray, with_balanced: bool) -> tuple[np.ndarray, list[Linear]]:
-    classes, numbers, counts = np.unique(y, return_inverse=True, return_counts=True)
+    classes, numbers = np.unique(y, return_inverse=True)
     regression = Regression(x, len(classes))
     order = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS_TO_CHOOSE_ON]
     held, kept = np.split(order, [len(order) // 5])
@@ -154,11 +155,7 @@ def _fitted(x: np.ndarray, y: np.ndarray, with_balanced: bool) -> tuple[np.ndarr
         penalty = _PENALTIES[-1]
         if len(held) >= 20:
             penalty = _PENALTIES[int(np.argmax(list(threads.map(held_out_hits, _PENALTIES))))]
-        fit = functools.partial(regression.fit, slice(None), numbers, penalty)
-        if with_balanced and counts.min() < counts.max():
-            return classes, list(threads.map(fit, (False, True)))
-        # Even classes weigh the same already.
-        return classes, [fit()] * (1 + with_balanced)
+        return classes, regression.fit(slice(None), numbers, penalty)
 
 
 def on_one_thread() -> contextlib.AbstractContextManager[Any]:

@@ -56,13 +56,8 @@ class Regression:
             for part in arrays.chunks(*x.shape):
                 self.x[part] = self.x[part] @ self.axes
 
-    def fit(
-        self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float, balanced: bool = False
-    ) -> Linear:
-        """With `balanced`, each class weighs the same in the loss, and the rows average 1."""
+    def fit(self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float) -> Linear:
         x, labels = self.x[rows], labels[rows]
-        counts = np.bincount(labels)
-        shares = (len(x) / np.count_nonzero(counts) / counts[labels]).astype("float32")
         decay = penalty / len(x)
         # The last entry is for the bias.
         preconditioner = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
@@ -79,13 +74,9 @@ class Regression:
                 true = labels[part], np.arange(logits.shape[1])
                 errors = np.exp(logits)
                 sums = errors.sum(axis=0)
-                losses = np.log(sums) - logits[true]
+                total += np.sum(np.log(sums) - logits[true], dtype="float64")
                 errors /= sums
                 errors[true] -= 1
-                if balanced:
-                    losses *= shares[part]
-                    errors *= shares[part]
-                total += np.sum(losses, dtype="float64")
                 gradient[:-1] += (errors @ x[part]).T
                 gradient[-1] += errors.sum(axis=1)
             gradient[:-1] += penalty * weights[:-1]

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from keras_ssl._base.run_record import METRICS, Run, never_named
+from keras_ssl._base.run_record import METRICS, Run, in_a_sentence, never_named
 
 _MODELS = ("initial", "trained")
 # The ratio of the largest class to the smallest, beyond which balanced scores judge a run.
@@ -49,11 +49,11 @@ def of(run: Run) -> Answer:
 
 
 def _with_labels(run: Run) -> Answer:
-    names = {_judged(run, probe): name for probe, name in (("knn", "kNN"), ("linear", "linear"))}
+    names = [_judged(run, probe) for probe in ("knn", "linear")]
     pairs = {metric: [run.scores[m, "backbone", metric] for m in _MODELS] for metric in names}
     margin = max(_margin(run, "initial", metric, *pair) for metric, pair in pairs.items())
     signs = {after > before for before, after in pairs.values() if abs(after - before) > margin}
-    changes = [f"{names[x]} {_kind(x)} from {a:.1%} to {b:.1%}" for x, (a, b) in pairs.items()]
+    changes = [f"{_named(x)} from {a:.1%} to {b:.1%}" for x, (a, b) in pairs.items()]
     details = [
         f"On {run.tested_on}, training took the backbone's {', and its '.join(changes)}. "
         f"Gaps below about {100 * margin:.1f} points are noise."
@@ -80,8 +80,8 @@ def _judged(run: Run, probe: str) -> str:
     return f"{probe}_balanced" if is_uneven else f"{probe}_top1"
 
 
-def _kind(metric: str) -> str:
-    return "accuracy" if metric in METRICS else "balanced accuracy"
+def _named(metric: str) -> str:
+    return f"{in_a_sentence(metric)} accuracy"
 
 
 def _margin(run: Run, model: str, metric: str, a: float, b: float) -> float:
@@ -100,7 +100,7 @@ def _references(run: Run) -> list[str]:
         )
         is_clear = abs(ours - theirs) > _margin(run, model, metric, ours, theirs)
         details.append(
-            f"The {model}'s linear {_kind(metric)} is {theirs:.1%}, so the student is "
+            f"The {model}'s {_named(metric)} is {theirs:.1%}, so the student is "
             f"{100 * abs(ours - theirs):.1f} points {'ahead' if ours > theirs else 'behind'}, "
             f"which is {'beyond' if is_clear else 'within'} noise."
         )
@@ -126,7 +126,7 @@ def _frozen(run: Run) -> Answer:
     metric = _judged(run, "linear")
     head, backbone = (run.scores["trained", t, metric] for t in ("projection", "backbone"))
     details = [
-        f"The backbone was frozen. On {run.tested_on}, linear {_kind(metric)} is {head:.1%} "
+        f"The backbone was frozen. On {run.tested_on}, {_named(metric)} is {head:.1%} "
         f"after the head and {backbone:.1%} before it.",
         *_sparseness(run),
     ]

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from keras_ssl.evaluation import _classes, _intervals
-from keras_ssl.evaluation._regression import Regression
+from keras_ssl.evaluation import _classes, _intervals, _probes
 from keras_ssl.evaluation.internal import Features, Folds, Outcome, choose_tap, examine, rank
 
 
@@ -86,13 +86,15 @@ def test_folds_widen_an_interval_and_agreement_on_a_few_images_proves_nothing():
     assert _intervals.gap(np.ones(10), np.ones(10), one_split(10), False).high > 0.2
 
 
-def test_the_balanced_probe_is_scikit_learns_with_fewer_rows_than_features():
-    labels = np.repeat([0, 1, 2], [30, 8, 4])
-    x = blobs(labels, 2, width=60).astype("float32")
-    standard = StandardScaler().fit_transform(x)
-    reference = LogisticRegression(C=1 / 3, class_weight="balanced", tol=1e-8).fit(standard, labels)
-    found = Regression(x, 3).fit(slice(None), labels, 3.0, balanced=True)
-    np.testing.assert_allclose(found.kernel.T, reference.coef_, atol=5e-3)
+def test_both_linear_probes_follow_scikit_learn_with_fewer_rows_than_features():
+    labels, asked = np.repeat([0, 1, 2], [30, 8, 4]), np.arange(300) % 3
+    x, queries = (blobs(y, 2, len(y), width=60).astype("float32") for y in (labels, asked))
+    reference = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 3, tol=1e-8))
+    chances = reference.fit(x, labels).predict_proba(queries)
+    plain, balanced = _probes.linear_guesses(x, labels, queries, asked, True)
+    assert np.mean(plain.classes == chances.argmax(axis=1)) > 0.99
+    assert np.mean(balanced.classes == (chances / [30, 8, 4]).argmax(axis=1)) > 0.99
+    assert np.mean(balanced.classes == asked) > np.mean(plain.classes == asked) + 0.05
 
 
 def test_balanced_scores_find_a_rare_class_that_plain_knn_never_names():
