@@ -153,7 +153,7 @@ def test_fine_tuning_that_does_harm_yields_to_its_probe(models, tmp_path):
     assert (found["kept"], found["test_images"], found["value"]) == ("linear_probe", 30, 1)
     assert found["held_out"]["fine_tuned"] < found["held_out"]["linear_probe"] == linear["value"]
     images, labels = files.tinted(30, seed=1)
-    guesses = keras.saving.load_model(out)(images[:, ::2, ::2].astype("float32"))
+    guesses = keras.saving.load_model(out).predict_on_batch(images[:, ::2, ::2].astype("float32"))
     np.testing.assert_array_equal(np.argmax(guesses, axis=1), labels)
     with pytest.warns(UserWarning, match="was trained on labels"):
         runs.evaluate(out, photos)
