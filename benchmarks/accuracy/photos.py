@@ -77,13 +77,14 @@ def main(data: Path, runs: Path) -> None:
         row = {"name": name, **more, **scores(model, data, few)}
         record.update("photos", COMMAND, row, "name")
 
-    def add_run(name: str, *arguments: object) -> dict:
-        figures = trained(runs / name, *arguments)
-        add(name, runs / name, **figures)
-        return figures
+    def add_run(name: str, *arguments: object) -> None:
+        add(name, runs / name, **trained(runs / name, *arguments))
 
-    student = add_run("student", data, "--teacher", TEACHER, "--max-time", "10m")
-    add("teacher", TEACHER)
+    # A run of one step times the pass, and leaves its features for every student.
+    briefly = "--set=steps=1", "--set=evaluate=false"
+    teaching = trained(runs / "pass", data, "--teacher", TEACHER, *briefly)["teacher_seconds"]
+    add("teacher", TEACHER, pass_seconds=teaching)
+    add_run("student", data, "--teacher", TEACHER, "--max-time", "10m")
     for ending in ("onnx", "tflite"):
         file, options = runs / f"student.{ending}", {"classifier": True, "overwrite": True}
         found = kssl.runs.export(runs / "student", file, quantize="int8", **options)
@@ -91,7 +92,7 @@ def main(data: Path, runs: Path) -> None:
     add_run("simclr", data, "--max-time", "10m")
     network = same_network(runs / "student")
     add_run("supervised", few, "--method=supervised", "--set=steps=1000", *network)
-    add_run("simclr_longer", data, "--max-time", 600 + student["teacher_seconds"])
+    add_run("simclr_longer", data, "--max-time", 600 + teaching)
 
 
 if __name__ == "__main__":
