@@ -17,7 +17,7 @@ from PIL import Image
 from benchmarks.shared import command, record
 
 COUNT = 2000
-FLAGS = "--backbone", "hf://facebook/dinov2-small", "--freeze-backbone"
+FLAGS = "--backbone", "hf://facebook/dinov2-small", "--freeze-backbone", "--image-size", "112"
 
 
 def main(data: str) -> None:
