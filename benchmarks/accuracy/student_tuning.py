@@ -1,10 +1,10 @@
 """Compares recipes for a student of DINOv2-small, on a held-out fifth of the training images.
 
-A student of stored features gets the steps that two cores would take in ten minutes. `--rates`
+A student of stored features gets the steps that two cores would take in `--seconds`. `--rates`
 measures that, on a CPU. The runs may then be made on any device, several at a time. Candidates that
 the result file holds already are skipped. It needs the extra `hub`.
 
-Usage: python -m benchmarks.accuracy.student_tuning IMAGENETTE [--rates] [--jobs N]
+Usage: python -m benchmarks.accuracy.student_tuning IMAGENETTE [--rates] [--seconds N] [--jobs N]
 """
 
 import csv
@@ -27,7 +27,7 @@ from keras_ssl._backend import backend
 from keras_ssl._recipes import assembly, resolving
 
 TEACHER = "hf://facebook/dinov2-small"
-SECONDS, CORES = 600, 2
+CORES = 2
 # The settings that decide what an image costs.
 _COSTLY = ("backbone", "image_size", "augmenter.size", "batch_size")
 
@@ -57,13 +57,20 @@ def write_split(data: Path, table: Path) -> None:
         csv.writer(file).writerows([("path", "label", "split"), *rows])
 
 
-def run(table: Path, name: str, settings: dict) -> dict:
-    scored = kssl.data.load(table, image_size=settings["image_size"])
-    row, _ = trial.run(table, {"teacher": TEACHER, **settings}, scored)
+def run(table: Path, name: str, seconds: int, settings: dict) -> dict:
+    quick = {"teacher": TEACHER, "evaluate": False, "monitor_every": 0}
+    with tempfile.TemporaryDirectory() as folder:
+        kssl.runs.train(table, folder, settings=quick | settings)
+        figures, _ = trial.summary(Path(folder))
+        encoder = kssl.zoo.load(folder)
+    # Runs may share a device, so their speed means nothing.
+    del figures["images_per_second"]
+    x = kssl.data.load(table, image_size=settings["image_size"])
+    split, taps = (x.x_train, x.y_train, x.x_test, x.y_test), ["backbone", "projection"]
+    scores = kssl.evaluation.score_taps(encoder, *split, taps=taps, metrics=["knn_top1"])
     card = next((gpu.name for gpu in backend.gpus()), None)
-    # Runs share a device, so their times mean nothing.
-    kept = {key: row[key] for key in ("settings", "seed", "precision", "steps", "knn")}
-    return {"name": name, "card": card, **kept}
+    row = {"name": name, "seconds": seconds, "card": card, "settings": settings, **figures}
+    return row | {"knn": {each["tap"]: each["value"] for each in scores}}
 
 
 def main() -> None:
@@ -71,7 +78,10 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds `train`")
     parser.add_argument("--rates", action="store_true", help="measure speeds, and train nothing")
     parser.add_argument("--jobs", type=options.count, default=1, help="runs at a time")
-    given, command = parser.parse_args(), f"{parser.prog} IMAGENETTE"
+    parser.add_argument("--seconds", type=options.count, default=150, help="default: %(default)s")
+    parser.add_argument("--only", nargs="+", choices=CANDIDATES, metavar="NAME")
+    given = parser.parse_args()
+    command = f"{parser.prog} IMAGENETTE"
     rates = {x["cost"]: x["images_per_second"] for x in record.runs_so_far("student_rates")}
     if given.rates:
         for cost in sorted({cost_of(x) for x in CANDIDATES.values() if "epochs" not in x}):
@@ -79,7 +89,9 @@ def main() -> None:
                 row = {"cost": cost, "images_per_second": images_per_second(cost)}
                 record.update("student_rates", f"{command} --rates", row, "cost")
         return
-    done = {row["name"] for row in record.runs_so_far("student_tuning")}
+    done = {
+        x["name"] for x in record.runs_so_far("student_tuning") if x["seconds"] == given.seconds
+    }
     spawn = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -87,14 +99,17 @@ def main() -> None:
     ):
         write_split(given.data, table := Path(folder, "split.csv"))
         jobs = []
-        for name, settings in CANDIDATES.items():
-            length = {}
+        for name in given.only or CANDIDATES:
+            settings, length = CANDIDATES[name], {}
             if "epochs" not in settings:
-                length["steps"] = SECONDS * rates[cost_of(settings)] // settings["batch_size"]
+                length["steps"] = given.seconds * rates[cost_of(settings)] // settings["batch_size"]
             if name not in done:
-                jobs.append(pool.submit(run, table, name, settings | length))
+                jobs.append(pool.submit(run, table, name, given.seconds, settings | length))
         for job in as_completed(jobs):
-            record.update("student_tuning", command, job.result(), "name")
+            row = job.result()
+            record.update(
+                "student_tuning", f"{command} --seconds {given.seconds}", row, "name", "seconds"
+            )
 
 
 if __name__ == "__main__":
