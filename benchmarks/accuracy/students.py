@@ -22,29 +22,18 @@ FIRST = {
     **{"projector.units": [384], "method.live": False},
 }
 DEEP = convnet([32, 64, 64, 128, 128, 256, 256], [1, 2, 1, 2, 1, 2, 1], False)
-TALL = convnet([48, 96, 96, 192, 192, 384], [2, 2, 1, 2, 1, 2], True)
-STRIDED = convnet([64, 64, 128, 128, 256, 256], [2, 1, 2, 1, 2, 1], False)
 SLIM = convnet([24, 48, 96, 96, 192, 192], [1, 2, 2, 1, 2, 1], True)
+WIDER = convnet([32, 64, 128, 128, 256, 256], [1, 2, 2, 1, 2, 1], True)
 
 CANDIDATES = {
     "first": FIRST,
-    "first, seed 1": FIRST | {"seed": 1},
-    "rate 0.02": FIRST | {RATE: 0.02},
-    "rate 0.08": FIRST | {RATE: 0.08},
-    "batch 64": FIRST | {"batch_size": 64},
-    "crops from 0.15": FIRST | {CROP: [0.15, 1.0]},
-    "crops from 0.5": FIRST | {CROP: [0.5, 1.0]},
-    "no jitter": FIRST | {JITTER: 0.0},
-    "jitter 0.8": FIRST | {JITTER: 0.8},
-    "hidden layer in the head": FIRST | {"projector.units": [1024, 384]},
-    "1,024 features": FIRST | convnet([64, 128, 128, 256, 256], [2, 2, 1, 2, 1], True, 1024),
-    "no last 1x1 layer": FIRST | convnet([64, 128, 128, 256, 384], [2, 2, 1, 2, 1], True, 0),
-    "96 pixels": FIRST | sized(96, 80),
-    "128 pixels": FIRST | sized(128, 96),
+    "first, rate 0.02": FIRST | {RATE: 0.02},
+    "first, rate 0.08": FIRST | {RATE: 0.08},
+    "first, hidden layer in the head": FIRST | {"projector.units": [1024, 384]},
     "deep": FIRST | DEEP,
     "slim": FIRST | SLIM,
-    "strided, 128 pixels": FIRST | STRIDED | sized(128, 96),
-    "tall, 128 pixels": FIRST | TALL | sized(128, 96),
+    "slim, no jitter": FIRST | SLIM | {JITTER: 0.0},
+    "slim, a third wider": FIRST | WIDER,
 }
 
 # For a GPU, where the epochs are given and not the time.
