@@ -92,7 +92,6 @@ def main(data: Path, runs: Path) -> None:
     add_run("simclr", data, "--max-time", "10m")
     network = same_network(runs / "student")
     add_run("supervised", few, "--method=supervised", "--set=steps=1000", *network)
-    add_run("simclr_longer", data, "--max-time", 600 + teaching)
 
 
 if __name__ == "__main__":

@@ -37,11 +37,12 @@ CANDIDATES = {
 }
 
 # For a GPU, where the epochs are given and not the time.
-LARGE = FIRST | sized(160, 128) | {"epochs": 30, "backbone": {"type": "resnet18"}}
+SMALL = FIRST | SLIM | sized(160, 128) | {"epochs": 30}
+LARGE = SMALL | {"backbone": {"type": "resnet18"}}
 LIVE = {"method.live": True, CROP: [0.14, 1.0]}
 CANDIDATES |= {
-    "30 epochs, stored": FIRST | {"epochs": 30},
-    "30 epochs, live": FIRST | {"epochs": 30} | LIVE,
+    "slim, stored": SMALL,
+    "slim, live": SMALL | LIVE,
     "ResNet-18, stored": LARGE,
     "ResNet-18, live": LARGE | LIVE,
     "ResNet-18, live, no token term": LARGE | LIVE | {"method.token_weight": 0.0},

@@ -1,10 +1,13 @@
 """What a teacher changes in a recipe."""
 
 import dataclasses
+import math
+from collections.abc import Iterable
 from typing import Any
 
 from keras_ssl._backend import backend
-from keras_ssl._recipes import resolving, trained_backbone
+from keras_ssl._recipes import resolving, top_level, trained_backbone
+from keras_ssl._recipes.catalog import Table
 from keras_ssl._recipes.resolving import Recipe, Settings
 from keras_ssl.data.internal import RequestedShape
 from keras_ssl.zoo.internal import is_untrained
@@ -15,12 +18,15 @@ _DEFAULTS = {
     "batch_size": 128,
     "backbone": {
         "type": "convnet",
-        "filters": [64, 128, 128, 256, 256],
-        "strides": [2, 2, 1, 2, 1],
+        "filters": [24, 48, 96, 96, 192, 192],
+        "strides": [1, 2, 2, 1, 2, 1],
         "max_pool": True,
     },
 }
 _SIDE = 80
+# A live teacher sees the student's views, and would gain nothing from enlarging very small ones.
+_LIVE_SIDE = 160
+_EPOCHS, _FEWEST_STEPS = 40, 1000
 
 
 def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
@@ -63,5 +69,18 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     return {**defaults, **recipe}, changes
 
 
-def shape_for_student(asked: RequestedShape) -> RequestedShape:
-    return dataclasses.replace(asked, side=_SIDE)
+def shape_for_student(asked: RequestedShape, method: Table) -> RequestedShape:
+    if method["type"] != METHOD:
+        return asked
+    return dataclasses.replace(asked, side=_LIVE_SIDE if method["live"] else _SIDE)
+
+
+def with_length(whole: Recipe, given: Iterable[str], images: int) -> Recipe:
+    """A student's own length, unless the keys that were `given` name one.
+
+    A few hundred images would make too few steps in the usual epochs.
+    """
+    if "teacher" not in whole or set(given) & set(top_level.LENGTHS):
+        return whole
+    steps_per_epoch = max(1, images // whole["batch_size"])
+    return {**whole, "epochs": max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch))}

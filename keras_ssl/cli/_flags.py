@@ -89,7 +89,9 @@ of_training = _together(
         multiple=True,
         help="ldreg, bottleneck, variance_covariance or l1. Repeat it for several.",
     ),
-    click.option("--epochs", type=int, help="The length of the run.  [default: 20]"),
+    click.option(
+        "--epochs", type=int, help="The length of the run.  [default: 20; more with a teacher]"
+    ),
     click.option("--max-time", metavar="TIME", help="Fit training into this time, such as 5m."),
     click.option(
         "--batch-size",

@@ -127,7 +127,8 @@ def resolve(
     recipe, settings = distilling.with_teacher(recipe, settings)
     options = resolving.options(recipe, settings)
     # Reading the data can take minutes, so look for misspelt keys first.
-    backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
+    early = resolving.tables(recipe, settings, (32, 32, 3))
+    backbone = early["backbone"]
     if options.freeze_backbone and backbone["type"] != trained_backbone.TYPE:
         raise ValueError(
             f"Only a trained backbone is worth freezing, and {backbone['type']!r} starts random. "
@@ -141,7 +142,7 @@ def resolve(
     options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
     asked = requested_shape(options.image_size, options.channels)
-    asked = distilling.shape_for_student(asked) if options.teacher else asked
+    asked = distilling.shape_for_student(asked, early["method"])
     wanted = trained_backbone.requested_shape_for(backbone, asked)
     images, scored = read_with_labels(
         options.data,
@@ -159,6 +160,7 @@ def resolve(
             WHOLE_RANGE if trained_backbone.saved(backbone) else _range(images.x_train)
         )
     whole = {**options.table(), **resolving.tables(recipe, settings, images.x_train.shape[1:])}
+    whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
     labels = _training_labels(whole, images, scored)
     return Inputs(whole, images, None if scored is None else only_labelled(scored), labels)
 

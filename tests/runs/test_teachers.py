@@ -137,3 +137,11 @@ def test_a_run_cannot_replace_its_teacher(taught, tmp_path):
     run = shutil.copytree(taught, tmp_path / "run")
     with pytest.raises(FileExistsError, match="The teacher is in"):
         kssl.runs.train(parts.npz(tmp_path), run, settings=settings(run), overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "epochs"), [({}, 1000), ({"batch_size": 2}, 63), ({"epochs": 3}, 3)]
+)
+def test_a_student_of_few_images_gets_a_thousand_steps(changes, epochs, tmp_path):
+    changes = {"data": str(parts.npz(tmp_path)), "teacher": "MobileNet", **changes}
+    assert _inputs.resolve({}, changes, _progress.silent, "float32").recipe["epochs"] == epochs
