@@ -3,6 +3,7 @@
 import statistics
 
 from benchmarks.shared import record
+from benchmarks.tables import students
 from benchmarks.tables.accuracy import sample_scores, zoo_entry
 from benchmarks.tables.layout import table
 from benchmarks.tables.speed import NETWORKS, speedup
@@ -15,6 +16,8 @@ def hardware() -> str:
     measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
     measured += [(f"`few_labels` of `{x['entry']}`", x) for x in record.read("few_labels")["runs"]]
     measured += [(f"`gpu` on {x['backend']}", x) for x in record.runs_so_far("gpu")]
+    for name in ("photos", "photos_int8", "student_tuning"):
+        measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]
     measured += [("`versus_release`", x) for x in record.runs_so_far("versus_release")]
     measured += [
         (f"`{x}`", record.read(x)) for x in ("micro_batches", "upkeep") if record.exists(x)
@@ -33,7 +36,13 @@ def headline() -> str:
     before, after = (scores["backbone", "linear_top1", model] for model in ("initial", "trained"))
     longest, found = zoo_entry("cifar10-flagship")
     minutes = longest["compute"]["seconds"] / 60
+    teacher, student = (students.by_name()[name] for name in ("teacher", "student"))
     rows = [
+        [
+            f"Imagenette kNN of a {student['weights'] / 1e6:.1f}M-weight student of DINOv2, after "
+            f"its teacher's {teacher['pass_seconds'] / 60:.0f}-minute pass and `--max-time 10m`",
+            f"{student['all_labels']['knn_top1']:.1%}",
+        ],
         [
             f"CIFAR-10 kNN of `cifar10-flagship`, after {minutes:.0f} minutes without labels",
             f"{found['backbone', 'knn_top1']:.1%}",
