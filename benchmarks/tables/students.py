@@ -1,6 +1,7 @@
 """The tables of distillation."""
 
 from benchmarks.shared import record
+from benchmarks.tables.accuracy import METRICS
 from benchmarks.tables.layout import table
 
 _TITLES = {
@@ -22,11 +23,12 @@ def photos() -> str:
         minutes = f"{x['seconds'] / 60:.1f}" if "seconds" in x else "none"
         if name == "student":
             minutes += f", after {runs['teacher']['pass_seconds'] / 60:.1f} for the teacher's pass"
-        scores = x["all_labels"]["knn_top1"], x["all_labels"]["linear_top1"]
-        scores += (x["few_labels"]["linear_top1"],)
+        scores = [
+            x[labels][metric] for labels in ("all_labels", "few_labels") for metric in METRICS
+        ]
         rows.append([title, f"{x['weights'] / 1e6:.2f}", minutes, *(f"{y:.1%}" for y in scores)])
     header = ["Model", "Million weights", "Minutes of training", "kNN", "Linear"]
-    return table([*header, "Linear, from 10 labels a class"], rows)
+    return table([*header, "kNN, 10 labels a class", "Linear, 10 labels a class"], rows)
 
 
 def photos_int8() -> str:
