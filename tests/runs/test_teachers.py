@@ -14,7 +14,7 @@ from keras_ssl._backend import backend
 from keras_ssl._backend.interface import Gpu
 from keras_ssl._recipes import distilling, resolving
 from keras_ssl.runs import _inputs, _progress
-from keras_ssl.runs._training import _teaching
+from keras_ssl.runs._training import _subjects, _teaching
 from tests import files, parts
 
 
@@ -145,3 +145,27 @@ def test_a_run_cannot_replace_its_teacher(taught, tmp_path):
 def test_a_student_of_few_images_gets_a_thousand_steps(changes, epochs, tmp_path):
     changes = {"data": str(parts.npz(tmp_path)), "teacher": "MobileNet", **changes}
     assert _inputs.resolve({}, changes, _progress.silent, "float32").recipe["epochs"] == epochs
+
+
+@pytest.mark.parametrize(("labelled", "withheld"), [(12, 12), (60, 12)])
+def test_no_image_that_tests_a_student_is_in_its_batches(taught, labelled, withheld, tmp_path):
+    x, y = files.tinted(60)
+    np.savez(
+        data := tmp_path / "x.npz", x_train=x, y_train=np.where(np.arange(60) < labelled, y, -1)
+    )
+    changes = settings(taught.parent / "t.keras", data=str(data), batch_size=60)
+    inputs = _inputs.resolve({}, changes, _progress.silent, "float32")
+    batch = _subjects.Subject(inputs, _progress.silent).source().batch(0, 0)
+    tested = x[:labelled] if labelled == withheld else np.asarray(inputs.scored.x_test)
+    assert len(batch["image"]) == 60 - withheld
+    assert not {each.tobytes() for each in tested} & {each.tobytes() for each in batch["image"]}
+    np.testing.assert_allclose(batch["teacher"], batch["image"].mean(axis=(1, 2)), atol=1.5)
+
+
+def test_later_scores_test_a_student_only_on_withheld_files(taught, tmp_path):
+    assert {row["test_images"] for row in kssl.runs.evaluate(taught)} == {6}
+    photos = taught.parent / "photos"
+    rows = [f"{x.relative_to(photos)},{x.parent.name}" for x in sorted(photos.glob("*/*"))[::2]]
+    (tmp_path / "later.csv").write_text("\n".join(rows), encoding="utf-8")
+    with pytest.warns(UserWarning, match="scores may be too high"):
+        kssl.runs.evaluate(taught, labels=tmp_path / "later.csv")

@@ -60,13 +60,15 @@ def fair_folds(models: Sequence[PathLike], source: Origin, images: Scored) -> Fo
         spared = list(_spares_the_fifth(os.fspath(model), source, images, unseen))
         if not all(spared):
             warnings.warn(
-                f"{model} was trained on labels, which may include those of the images that test "
-                "it here, so its scores may be too high. Score it on images that it has not seen.",
+                f"{model} was trained on labels or a teacher's features, perhaps of the images "
+                "that test it here, so its scores may be too high. Score it on images that it has "
+                "not seen.",
                 stacklevel=3,
             )
         elif spared:
             logging.getLogger("keras_ssl").info(
-                "%s has seen these labels, so only the held-out fifth is tested.", model
+                "%s has learned from these images, so only the held-out fifth is tested.",
+                model,
             )
         may_cross = may_cross and not spared
     return Folds.of(images) if may_cross else fifth
@@ -93,13 +95,13 @@ def _spares_the_fifth(
         is_picked = (
             path.name == run_folder.BEST and _read(run / run_folder.MONITOR).get("metric") == "knn"
         )
-        if _needs_labels(recipe) or is_picked:
-            own, recorded = (
-                _origins.of_recipe(recipe),
-                _read(run / run_folder.DIAGNOSTICS).get("held_out"),
-            )
-            if recorded == unseen or _may_overlap(own, source):
-                yield recorded == unseen if recorded else own == source
+        diagnostics = _read(run / run_folder.DIAGNOSTICS)
+        own, recorded = _origins.of_recipe(recipe), diagnostics.get("held_out")
+        # A student has learned its teacher's features of each image by heart.
+        spared_all = diagnostics.get("withheld") == "labelled" and recorded == unseen
+        has_learned = _needs_labels(recipe) or is_picked or ("teacher" in recipe and not spared_all)
+        if has_learned and (recorded == unseen or _may_overlap(own, source)):
+            yield recorded == unseen if recorded else own == source
         for each in forebears(recipe):
             yield from _spares_the_fifth(each, source, images, unseen, depth + 1)
     elif entry is not None and (entry / RECIPE).is_file():

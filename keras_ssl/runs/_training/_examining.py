@@ -69,7 +69,8 @@ class _Scoring(_Unscored):
         self._outcomes: dict[str, dict[str, Outcome]] = {}
         self._is_fair = inputs.training_labels is None
         self._folds = fifth = Folds.of(self._images, may_cross=False)
-        if self._is_fair:
+        withheld = subject.teaching.withheld.kind
+        if self._is_fair and withheld != "fifth":
             past, source = _labelled.forebears(inputs.recipe), _origins.of_recipe(inputs.recipe)
             self._folds = _labelled.fair_folds(past, source, self._images)
         self.diagnostics = {
@@ -78,6 +79,7 @@ class _Scoring(_Unscored):
             "folds": self._folds.count,
             "test_set": _labelled.fingerprint(self._images, self._folds),
             "held_out": _labelled.fingerprint(self._images, fifth),
+            "withheld": withheld,
             "choice": None,
             "by_class": {},
         }

@@ -17,6 +17,7 @@ from keras_ssl.data.internal import (
     Mapped,
     Rows,
     Unchecked,
+    subset,
 )
 from keras_ssl.evaluation.internal import cached_taps, cached_views
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
@@ -51,6 +52,9 @@ class Subject:
 
     def _rows(self, images: Images) -> Rows:
         columns = {"image": images, "label": self.inputs.training_labels, **self.teaching.columns}
+        if len(withheld := self.teaching.withheld.rows):
+            kept = np.delete(np.arange(len(images)), withheld)
+            columns = {name: subset(x, kept) for name, x in columns.items() if x is not None}
         return Rows(columns, self.inputs.recipe["batch_size"])
 
     def model(self) -> models.Method:

@@ -13,6 +13,7 @@ from keras_ssl.data.internal import WHOLE_RANGE, Images
 from keras_ssl.evaluation.internal import cached_taps
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
+from keras_ssl.runs._training._withholding import Withheld, withheld_from_student
 from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, shape_wanted_by
 
 _logger = logging.getLogger("keras_ssl")
@@ -26,6 +27,7 @@ class Teaching:
         columns: For the batch source.
         references: Other models to score, as functions from the scored images to their features.
         seconds: The time that the teacher took before training.
+        withheld: The training images that the run must not learn from.
     """
 
     def __init__(self) -> None:
@@ -33,9 +35,10 @@ class Teaching:
         self.columns: dict[str, np.ndarray] = {}
         self.references: dict[str, Callable[[Images], Any]] = {}
         self.seconds = 0.0
+        self.withheld = Withheld()
 
     def checksum(self, start: int) -> int:
-        """Tells a resumed run that its teacher is still the same."""
+        """Tells a resumed run that its teacher and its withheld images are still the same."""
         return start
 
 
@@ -55,6 +58,7 @@ class Taught(Teaching):
         self._for_files = (
             _after(encoder, scale, -low * scale) if is_odd and not is_saved else encoder
         )
+        self.withheld = withheld_from_student(inputs)
         self.references = {"teacher": self._scored_features}
         if recipe["method"]["live"]:
             _logger.info("The teacher is live: it sees every view that the student sees.")
@@ -72,7 +76,7 @@ class Taught(Teaching):
         self.seconds = time.perf_counter() - began
 
     def checksum(self, start: int) -> int:
-        return zlib.crc32(np.array(self._weights, "<u4").tobytes(), start)
+        return zlib.crc32(np.array([*self._weights, *self.withheld.rows], "<u4").tobytes(), start)
 
     def _scored_features(self, images: Images) -> np.ndarray:
         return self._features(self._inputs.scored_at(images, self._shape))
