@@ -21,7 +21,7 @@ import keras_ssl as kssl
 
 import numpy as np
 
-from benchmarks.accuracy.students import CANDIDATES
+from benchmarks.accuracy.students import CANDIDATES, FOR_A_GPU
 from benchmarks.shared import options, record, trial
 from keras_ssl._backend import backend
 from keras_ssl._recipes import assembly, resolving
@@ -79,12 +79,12 @@ def main() -> None:
     parser.add_argument("--rates", action="store_true", help="measure speeds, and train nothing")
     parser.add_argument("--jobs", type=options.count, default=1, help="runs at a time")
     parser.add_argument("--seconds", type=options.count, default=150, help="default: %(default)s")
-    parser.add_argument("--only", nargs="+", choices=CANDIDATES, metavar="NAME")
+    parser.add_argument("--only", nargs="+", choices=CANDIDATES | FOR_A_GPU, metavar="NAME")
     given = parser.parse_args()
     command = f"{parser.prog} IMAGENETTE"
     rates = {x["cost"]: x["images_per_second"] for x in record.runs_so_far("student_rates")}
     if given.rates:
-        for cost in sorted({cost_of(x) for x in CANDIDATES.values() if "epochs" not in x}):
+        for cost in sorted({cost_of(x) for x in CANDIDATES.values()}):
             if cost not in rates:
                 row = {"cost": cost, "images_per_second": images_per_second(cost)}
                 record.update("student_rates", f"{command} --rates", row, "cost")
@@ -100,7 +100,7 @@ def main() -> None:
         write_split(given.data, table := Path(folder, "split.csv"))
         jobs = []
         for name in given.only or CANDIDATES:
-            settings, length = CANDIDATES[name], {}
+            settings, length = (CANDIDATES | FOR_A_GPU)[name], {}
             if "epochs" not in settings:
                 length["steps"] = given.seconds * rates[cost_of(settings)] // settings["batch_size"]
             if name not in done:

@@ -36,11 +36,11 @@ CANDIDATES = {
     "slim, a third wider": FIRST | WIDER,
 }
 
-# For a GPU, where the epochs are given and not the time.
+# These run only if `--only` names them. Their epochs are given, and not their time.
 SMALL = FIRST | SLIM | sized(160, 128) | {"epochs": 30}
 LARGE = SMALL | {"backbone": {"type": "resnet18"}}
 LIVE = {"method.live": True, CROP: [0.14, 1.0]}
-CANDIDATES |= {
+FOR_A_GPU = {
     "slim, stored": SMALL,
     "slim, live": SMALL | LIVE,
     "ResNet-18, stored": LARGE,

@@ -30,6 +30,7 @@ def test_help_imports_no_framework():
         assert all(name in output for name in catalog.TYPES[section])
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     command = "-m", "keras_ssl", "train"
     process = parts.start(*command, parts.npz(tmp_path), "--out", tmp_path, *TINY, "--epochs", 40)

@@ -30,6 +30,7 @@ def test_every_method_and_regularizer_takes_the_whole_batchs_step(method):
     assert_agree(in_parts, whole)
 
 
+@pytest.mark.slow
 def test_so_does_a_traced_step_on_batches_of_changing_size():
     rows = tf.data.Dataset.from_tensor_slices(parts.views(17))
     data = rows.take(11).batch(11).concatenate(rows.batch(16))

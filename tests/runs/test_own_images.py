@@ -18,6 +18,7 @@ def weights(run):
     return np.concatenate([w.ravel() for w in kssl.zoo.load(run).get_weights()])
 
 
+@pytest.mark.slow
 def test_labels_from_elsewhere_give_a_score_and_leave_the_weights_alone(tmp_path):
     files.flat(tmp_path / "photos")
     for path in list(tmp_path.glob("photos/*/*")):
@@ -76,6 +77,7 @@ def test_a_streamed_run_equals_one_in_memory_and_resumes_exactly(tmp_path):
         runs.resume(tmp_path / "streamed")
 
 
+@pytest.mark.slow
 def test_a_slowed_loader_is_reported_as_such(tmp_path, monkeypatch, recwarn):
     folder, settings = files.by_class(tmp_path / "photos"), parts.settings(monitor_every=0)
     runs.train(folder, tmp_path / "quick", settings=settings)

@@ -41,6 +41,7 @@ def test_after_sigkill(whole, tmp_path, fate):
     assert not list(run.rglob(".partial*"))
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_the_step_in_progress(whole, tmp_path):
     """The test of the command line sends SIGTERM."""
     number = signal.SIGINT

@@ -7,6 +7,7 @@ from keras_ssl import runs
 from tests import parts
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_failure_and_an_interruption_and_skips_what_is_done(tmp_path):
     def sweep(progress=None, seeds=(0, 1), **changes):
         grid = {"loss.temperature": [0.1, -1], "seed": list(seeds)}

@@ -53,6 +53,7 @@ def test_a_run_equals_a_bare_compile_and_fit(tmp_path):
     assert history["loss"] == [line["loss"] for line in parts.log_of(tmp_path)]
 
 
+@pytest.mark.slow
 def test_a_timed_run_records_its_steps_and_repeats_exactly(tmp_path):
     runs.train(parts.npz(tmp_path, 800), tmp_path / "timed", settings=parts.settings(max_time="4s"))
     config = tomllib.loads((tmp_path / "timed/config.toml").read_text())
