@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from keras_ssl._backend import backend
 from keras_ssl._recipes import resolving, top_level, trained_backbone
@@ -14,7 +13,7 @@ from keras_ssl.zoo.internal import is_untrained
 
 METHOD = "distillation"
 # These come from `benchmarks/accuracy/student_tuning.py`.
-_DEFAULTS = {
+_DEFAULTS: Recipe = {
     "batch_size": 128,
     "backbone": {
         "type": "convnet",
@@ -63,10 +62,9 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     changes["teacher"] = trained_backbone.absolute(options.teacher)
     if "live" not in method:
         changes["method.live"] = bool(backend.gpus()) and not options.freeze_backbone
-    defaults: dict[str, Any] = dict(_DEFAULTS)
     if isinstance(own := recipe.get("backbone"), dict) and "type" not in own:
-        recipe = {**recipe, "backbone": {**defaults["backbone"], **own}}
-    return {**defaults, **recipe}, changes
+        recipe = {**recipe, "backbone": {**_DEFAULTS["backbone"], **own}}
+    return {**_DEFAULTS, **recipe}, changes
 
 
 def shape_for_student(asked: RequestedShape, method: Table) -> RequestedShape:

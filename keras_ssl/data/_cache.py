@@ -206,8 +206,9 @@ class StoredImages:
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        if isinstance(index, tuple):
-            return np.asarray(self)[index]
+        return np.asarray(self)[index] if isinstance(index, tuple) else self._take(index)
+
+    def _take(self, index: Any) -> np.ndarray:
         rows = self._rows[index]
         images = self._reader.read(rows.ravel(), self._headers["checksum"][index].ravel())
         return images.reshape(*rows.shape, *self.shape[1:])

@@ -60,9 +60,7 @@ class Enlarged(StoredImages):
     def __len__(self) -> int:
         return len(self._small)
 
-    def __getitem__(self, index: Any) -> np.ndarray:
-        if isinstance(index, tuple):
-            return np.asarray(self)[index]
+    def _take(self, index: Any) -> np.ndarray:
         small = self._small[index]
         images = np.empty((*small.shape[:-3], *self.cache.shape), self.dtype)
         for place in np.ndindex(small.shape[:-3]):

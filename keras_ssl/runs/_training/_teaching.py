@@ -25,7 +25,8 @@ class Teaching:
     Attributes:
         arguments: For the method.
         columns: For the batch source.
-        references: Other models to score, as functions from the scored images to their features.
+        references: Other models to score, as functions from either of `inputs.scored.splits` to
+            its features.
         seconds: The time that the teacher took before training.
         withheld: The training images that the run must not learn from.
     """
@@ -65,12 +66,11 @@ class Taught(Teaching):
             for_views = _after(encoder, 1 / scale, low) if is_odd and is_saved else encoder
             self.arguments = {"teacher": for_views}
             return
-        _logger.info(
+        note = (
             "The teacher sees each whole image once, and its features are kept. If you stop it, "
             "the same command goes on from there."
-            + " --max-time leaves this pass out."
-            * ("max_time" in recipe)
         )
+        _logger.info(f"{note} --max-time leaves this pass out." if "max_time" in recipe else note)
         images = inputs.training_images_at(self._shape, _progress.counting(report, "reading"))
         self.arguments = self.columns = {"teacher": self._features(images)}
         self.seconds = time.perf_counter() - began
