@@ -1,7 +1,7 @@
 """Reads images."""
 
 from keras_ssl.data._arrays import ImageSet
-from keras_ssl.data._image import read_image
-from keras_ssl.data._sources import load
+from keras_ssl.data._images._single import read_image
+from keras_ssl.data._load import load
 
 __all__ = ["ImageSet", "load", "read_image"]

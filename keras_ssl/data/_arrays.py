@@ -68,8 +68,8 @@ def checksum(x: Images) -> int:
     return zlib.crc32(np.ascontiguousarray(x.checksums if isinstance(x, StoredImages) else x).data)
 
 
-def checked_images(x: np.ndarray, name: str) -> np.ndarray:
-    """Checks an array of images. Grey ones get a channel axis, and all but bytes become float32."""
+def image_shape(x: np.ndarray, name: str) -> tuple[int, ...]:
+    """The (height, width, channels) of an array of images, if it is one."""
     if x.ndim not in (3, 4) or x.dtype.kind not in "buif" or 0 in x.shape[1:]:
         raise ValueError(
             f"`{name}` must be numbers of shape (images, height, width, channels). "
@@ -81,6 +81,12 @@ def checked_images(x: np.ndarray, name: str) -> np.ndarray:
             f"`{name}` has shape {x.shape}, which looks channels-first. Expected (images, height, "
             "width, channels): transpose it with the axes (0, 2, 3, 1)."
         )
+    return x.shape[1:]
+
+
+def checked_images(x: np.ndarray, name: str) -> np.ndarray:
+    """Checks an array of images. Grey ones get a channel axis, and all but bytes become float32."""
+    x = x.reshape(*x.shape[:1], *image_shape(x, name))
     if x.dtype == np.uint8 or not x.size:
         return x
     if not np.isfinite([x.min(), x.max()]).all():

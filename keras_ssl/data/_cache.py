@@ -1,8 +1,8 @@
 """Decoded images on disk, so that each is decoded once and no set has to fit in memory.
 
-A cache is one file of equal records: a key, a checksum, the source's shape and the pixels. Records
-are only ever appended, so a run can read while another writes, and an interrupted pass loses at
-most its last record.
+A cache is one file of equal records: a key, a checksum, notes on the source and the pixels.
+Records are only ever appended, so a run can read while another writes, and an interrupted pass
+loses at most its last record.
 """
 
 import contextlib
@@ -22,11 +22,11 @@ import numpy as np
 from keras_ssl._base.writing import cache_folder
 
 # Raise it when the same file would decode to other pixels.
-_VERSION = 1
-_HEADER = np.dtype([("key", "V16"), ("checksum", "<u4"), ("source", "<i4", 3)])
+_VERSION = 2
+_HEADER = np.dtype([("key", "V16"), ("checksum", "<u4"), ("source", "<i4", 4)])
 _SPARE_BYTES = 2**28
 
-# An image with its source's (height, width, channels), or `None` for one that cannot be read.
+# An image with its source's height, width, channels and `white_of`, or `None` if it is unreadable.
 CacheItem = tuple[np.ndarray, Sequence[int]] | None
 
 
@@ -45,33 +45,32 @@ class Cache:
         identity: Any,
         shape: Sequence[int],
         dtype: Any,
-        interpolation: str | None = None,
         kind: str = "image",
     ) -> None:
-        self.identity, self.interpolation, self._kind = identity, interpolation, kind
+        self._kind = kind
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
-        resizing = () if interpolation in (None, "bilinear") else (interpolation,)
-        name = digest(_VERSION, identity, self.shape, self.dtype.str, *resizing).hex()
+        name = digest(_VERSION, identity, self.shape, self.dtype.str).hex()
         self.path = cache_folder() / f"{kind}s" / f"{name}.bin"
+        self._lock = self.path.with_suffix(".lock")
         self.record_size = _HEADER.itemsize + int(np.prod(self.shape)) * self.dtype.itemsize
 
     def fetch(
         self,
         keys: Sequence[bytes],
-        produce: Callable[[list[int]], Iterable[CacheItem]],
+        produce: Callable[[list[int]], Iterable[tuple[int, CacheItem]]],
         tidy: bool = True,
     ) -> tuple["StoredImages", list[int]]:
         """The images of those keys that have one, and the places of those keys.
 
-        `produce` is given the places of the keys that are not cached, and yields their items.
-        With `tidy`, other records are dropped once they outweigh these.
+        `produce` is given the places of the keys that are not cached, and yields each with its
+        item, in any order. With `tidy`, other records are dropped once they outweigh these.
         """
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch()
         except OSError as error:
             raise self._unwritable(error.strerror) from error
-        with filelock.FileLock(self.path.with_suffix(".lock")):
+        with filelock.FileLock(self._lock):
             rows = self._rows(self._headers())
             stale = len(rows.keys() - set(keys))
             if tidy and stale > max(len(keys), _SPARE_BYTES // self.record_size):
@@ -79,24 +78,50 @@ class Cache:
                 rows = self._rows(self._headers())
             if missing := [place for place, key in enumerate(keys) if key not in rows]:
                 self._check_room(len(missing))
-                self._append(zip((keys[i] for i in missing), produce(missing), strict=True))
+                self._append((keys[place], item) for place, item in produce(missing))
             return self._stored(keys)
 
     def add(self, keys: Sequence[bytes], rows: np.ndarray) -> None:
         """Appends without a look at what is there. Of equal keys, the last counts."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(self.path.with_suffix(".lock")):
+            with filelock.FileLock(self._lock):
                 self.path.touch()
-                self._append((key, (row, (0, 0, 0))) for key, row in zip(keys, rows, strict=True))
+                self._append(
+                    (key, (row, (0, 0, 0, 0))) for key, row in zip(keys, rows, strict=True)
+                )
         except OSError as error:
             raise self._unwritable(error.strerror) if error.strerror else error from None
 
+    def receiver(self) -> Callable[[bytes, CacheItem], None]:
+        """A function that any thread may call to offer a record that is at hand anyway."""
+        lock, known = threading.Lock(), set[bytes]()
+
+        def offer(key: bytes, item: CacheItem) -> None:
+            # A record that is not written now is made when it is fetched.
+            with contextlib.suppress(OSError), lock, filelock.FileLock(self._lock, timeout=0):
+                if not known:
+                    self.path.touch()
+                    known.update([b"", *self._rows(self._headers())])
+                if key not in known:
+                    self._append([(key, item)])
+
+        return offer
+
     def find(self, keys: Sequence[bytes]) -> tuple["StoredImages", list[int]]:
         """As `fetch`, for the keys that are cached already."""
-        with filelock.FileLock(self.path.with_suffix(".lock")):
+        with filelock.FileLock(self._lock):
             self.path.touch()
             return self._stored(keys)
+
+    def forget_damage(self) -> None:
+        """Wipes the keys of damaged records in place, since Windows cannot delete an open file."""
+        with contextlib.suppress(OSError), self.path.open("r+b", buffering=0) as file:
+            for row, checksum in enumerate(self._headers()["checksum"].tolist()):
+                file.seek(row * self.record_size + _HEADER.itemsize)
+                if zlib.crc32(file.read(self.record_size - _HEADER.itemsize)) != checksum:
+                    file.seek(row * self.record_size)
+                    file.write(bytes(_HEADER["key"].itemsize))
 
     def _stored(self, keys: Sequence[bytes]) -> tuple["StoredImages", list[int]]:
         headers = self._headers()
@@ -175,10 +200,10 @@ class _Reader:
                 self.file.seek(row * self.cache.record_size + _HEADER.itemsize)
                 self.file.readinto(image)  # type: ignore[attr-defined]
                 if zlib.crc32(image) != checksum:
-                    self.cache.path.unlink(missing_ok=True)
+                    self.cache.forget_damage()
                     raise OSError(
-                        f"The image cache {self.cache.path} was damaged, and has been removed. "
-                        "Your images are untouched. Run the command again, or resume the run."
+                        f"The image cache {self.cache.path} was damaged. Your images are "
+                        "untouched. Run the command again, or resume the run, and it is mended."
                     )
         return images
 
@@ -196,7 +221,11 @@ class StoredImages:
 
     @property
     def source_shapes(self) -> np.ndarray:
-        return self._headers["source"]
+        return self._headers["source"][:, :3]
+
+    @property
+    def whites(self) -> np.ndarray:
+        return self._headers["source"][:, 3]
 
     @property
     def checksums(self) -> np.ndarray:

@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from keras_ssl.data import _arrays, _image
-from keras_ssl.data._cache import Cache, StoredImages
+from keras_ssl.data import _arrays
+from keras_ssl.data._cache import StoredImages
+from keras_ssl.data._images._rendering import Rendering
 
 
-def is_worthwhile(size: Sequence[int], shape: Sequence[int], interpolation: str | None) -> bool:
+def is_worthwhile(size: Sequence[int], rendering: Rendering) -> bool:
     """Only a network that names its interpolation reads this way. Others get plain arrays."""
-    return interpolation is not None and size[0] * size[1] < shape[0] * shape[1]
+    height, width, _ = rendering.shape
+    return rendering.interpolation is not None and size[0] * size[1] < height * width
 
 
 class Unchecked(StoredImages):
@@ -36,14 +38,18 @@ class Unchecked(StoredImages):
 
 
 class Enlarged(StoredImages):
-    """Small images that are enlarged only as they are read, so that no large copy is ever kept.
+    """Small images that are enlarged only as they are read, so that no large copy is ever kept."""
 
-    They have the pixels that `cache` would hold, but nothing is written to it.
-    """
+    def __init__(self, small: _arrays.Images, rendering: Rendering) -> None:
+        self._small, self._rendering, self.dtype, self.ndim = small, rendering, small.dtype, 4
 
-    def __init__(self, small: _arrays.Images, cache: Cache) -> None:
-        self._small = small
-        self.cache, self.dtype, self.ndim = cache, cache.dtype, 4
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *self._rendering.shape)
+
+    @property
+    def whites(self) -> np.ndarray:
+        return self._small.whites if isinstance(self._small, StoredImages) else np.zeros(0, "int32")
 
     @property
     def source_shapes(self) -> np.ndarray:
@@ -62,10 +68,13 @@ class Enlarged(StoredImages):
 
     def _take(self, index: Any) -> np.ndarray:
         small = self._small[index]
-        images = np.empty((*small.shape[:-3], *self.cache.shape), self.dtype)
+        images = np.empty((*small.shape[:-3], *self._rendering.shape), self.dtype)
         for place in np.ndindex(small.shape[:-3]):
-            images[place] = _image.conform(small[place], self.cache.shape, self.cache.interpolation)
+            images[place] = self._rendering.conform(small[place])
         return images
 
     def subset(self, index: Any) -> Self:
-        return type(self)(_arrays.subset(self._small, index), self.cache)
+        return type(self)(_arrays.subset(self._small, index), self._rendering)
+
+    def followed_by(self, other: Self) -> Self:
+        return type(self)(_arrays.joined(self._small, other._small), self._rendering)

@@ -1,112 +1,40 @@
-"""Lists a folder's files, with the class and the split that their places imply."""
+"""What a container or a table says of its files, before any is decoded."""
 
-import os
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-VIEWS_PICTURE = "keras-ssl-views.png"
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "eval", "dev")
-_NO_CLASS = ("unlabeled", "unlabelled")
-_SYSTEM_NAMES = {
-    *("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "icon\r", "@eadir", "$recycle.bin"),
-    *("system volume information", "lost+found", "__pycache__", VIEWS_PICTURE),
-}
 
 
-Paths = list[tuple[str, ...]]
+class Inference(NamedTuple):
+    """One thing that was concluded about the data, in words for the user."""
+
+    # "Splits", "Classes", "Left out", "Columns", "Encoding", "Scale" and so on.
+    topic: str
+    # A whole sentence.
+    finding: str
+    # The flag that overrides it, such as "--test-split NAME".
+    setting: str
 
 
 class Entry(NamedTuple):
-    # With forward slashes, and relative to the source's folder if it lies within.
+    # With forward slashes. It is relative to the container, or the absolute path of a file outside.
     name: str
     label: str | None = None
     is_test: bool = False
 
 
-def entries(root: Path) -> list[Entry]:
-    """Sorted, so that a run does not depend on the file system."""
-    paths = sorted(_walk(root))
-    sorted_out = [parts for parts in paths if not _is_unlabelled(parts)]
-    depth = 0
-    # An unpacked archive often wraps everything in one more folder.
-    while len(tops := _folders(sorted_out, depth)) == 1 and _holds_folders(paths, depth, *tops):
-        depth += 1
-    trains, tests = (_splits(paths, depth, tops, names) for names in (TRAIN_NAMES, TEST_NAMES))
-    # Among other classes, `train` is a vehicle.
-    if not (trains and tests):
-        return [Entry("/".join(parts), _class(parts, depth)) for parts in paths]
-    classes: dict[str, dict[str, str]] = {top: {} for top in tops}
-    for parts in sorted_out:
-        if label := _class(parts, depth + 1):
-            classes[parts[depth]][label.casefold()] = label
-    known = {key: label for top in trains for key, label in classes[top].items()}
-    # No test folder is trained on. The first that has the training classes is scored on.
-    scored = [top for top in tests if classes[top].keys() & known.keys()][:1]
-    found = []
-    for parts in paths:
-        top = parts[depth] if len(parts) > depth else ""
-        label = _class(parts, depth + 1) if top in (*trains, *scored) else None
-        found.append(
-            Entry("/".join(parts), label and known.get(label.casefold(), label), top in tests)
-        )
-    return found
+@dataclasses.dataclass(frozen=True)
+class Listing:
+    """Entries are in an order that depends on neither the file system nor a table's rows."""
 
-
-def _folders(paths: Paths, depth: int) -> list[str]:
-    return sorted({parts[depth] for parts in paths if len(parts) > depth + 1})
-
-
-def _holds_folders(paths: Paths, depth: int, name: str) -> bool:
-    """Whether most of this folder's files lie deeper, so that it is more a wrapper than a class."""
-    deeper = [len(p) > depth + 2 for p in paths if len(p) > depth + 1 and p[depth] == name]
-    return 2 * sum(deeper) > len(deeper)
-
-
-def _splits(paths: Paths, depth: int, tops: list[str], names: Sequence[str]) -> list[str]:
-    """`seg_train` is a split too, but a class such as `test tube` holds no folders."""
-    return [
-        top
-        for name in names
-        for top in tops
-        if top.lower() == name
-        or (name in re.split(r"[^a-z]+", top.lower()) and _holds_folders(paths, depth, top))
-    ]
-
-
-def _is_unlabelled(parts: tuple[str, ...]) -> bool:
-    return any(folder.lower() in _NO_CLASS for folder in parts[:-1])
-
-
-def _class(parts: tuple[str, ...], depth: int) -> str | None:
-    if len(parts) < depth + 2 or _is_unlabelled(parts):
-        return None
-    return unicodedata.normalize("NFC", parts[depth])
-
-
-def _walk(root: Path) -> Iterator[tuple[str, ...]]:
-    visited = set()
-    unlisted: list[OSError] = []
-    for parent, children, files in os.walk(root, onerror=unlisted.append, followlinks=True):
-        real = os.path.realpath(parent)
-        parts = Path(parent).relative_to(root).parts
-        # A link to a folder that was already listed would repeat images, or loop.
-        if real in visited or (parts and _is_run(files)):
-            children.clear()
-            continue
-        visited.add(real)
-        children[:] = sorted(filter(_is_ordinary, children))
-        yield from ((*parts, name) for name in filter(_is_ordinary, files))
-    # These fail again when they are read, and are then named with the other skipped files.
-    yield from (Path(error.filename).relative_to(root).parts for error in unlisted)
-
-
-def _is_run(files: list[str]) -> bool:
-    return "config.toml" in files and "environment.json" in files
-
-
-def _is_ordinary(name: str) -> bool:
-    return not name.startswith(".") and name.lower() not in _SYSTEM_NAMES
+    entries: Sequence[Entry]
+    inferences: Sequence[Inference] = ()
+    # In the order of their numbers, if the data numbers them. Otherwise they are sorted.
+    classes: Sequence[str] = ()
+    # From an entry's name to its cell under `group_column`, if there is such a column.
+    groups: Mapping[str, str] | None = None
+    # Those of a table, as they are written.
+    headings: Sequence[str] = ()

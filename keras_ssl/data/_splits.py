@@ -57,6 +57,7 @@ def with_test_split(images: ImageSet, group_of: Mapping[str, str] | None = None)
     if images.y_train is None or len(np.unique(images.y_train[images.y_train >= 0])) < 2:
         return None
     scored = Scored(**vars(images), group_of=group_of)
+    _warn_of_missing_groups(scored)
     if images.y_test is None or not (images.y_test >= 0).any():
         return _hold_out(scored)
     unknown = np.setdiff1d(images.y_test[images.y_test >= 0], images.y_train)
@@ -210,4 +211,28 @@ def _refuse_shared_groups(images: Scored) -> None:
             f"{len(shared):,} groups have labelled images in both the training and the test split, "
             f"which would flatter the scores: {', '.join(shared[:10])}. Move each group to one "
             "side, or remove the split to have the images cross-validated by group."
+        )
+
+
+def _warn_of_missing_groups(images: Scored) -> None:
+    if images.group_of is None:
+        return
+    splits = (images.train_paths, images.y_train), (images.test_paths, images.y_test)
+    labelled = (
+        paths[row] for paths, y in splits if y is not None for row in np.flatnonzero(y >= 0)
+    )
+    if missing := [path for path in labelled if path not in images.group_of]:
+        warnings.warn(
+            f"{len(missing):,} labelled images have no group, and each is taken as a group of its "
+            f"own: {', '.join(missing[:10])}",
+            stacklevel=2,
+        )
+
+
+def check_same_files(own: Sequence[str], other: Sequence[str]) -> None:
+    """Two readings of one source, in different shapes."""
+    if odd := sorted(set(own) ^ set(other)):
+        raise ValueError(
+            f"{odd[0]} can be read in only one of two shapes that this run needs. Remove it from "
+            "the data."
         )

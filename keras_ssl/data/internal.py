@@ -13,19 +13,19 @@ from keras_ssl.data._arrays import (
 )
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
-from keras_ssl.data._image import RequestedShape
-from keras_ssl.data._labels import (
-    read_for_scoring,
-    read_with_labels,
-    transfer_labels,
-)
+from keras_ssl.data._containers._layout import VIEWS_PICTURE
+from keras_ssl.data._dataset import Dataset, Pictures
+from keras_ssl.data._images._rendering import FRAMINGS, Rendering
+from keras_ssl.data._labels import transfer_labels
 from keras_ssl.data._lazy import Unchecked
-from keras_ssl.data._listing import VIEWS_PICTURE
-from keras_ssl.data._sources import absolute_source, read_source, requested_shape, root_of
+from keras_ssl.data._listing import Inference
+from keras_ssl.data._origin import RULES, Origin, absolute_source
+from keras_ssl.data._sources._opening import root_of
 from keras_ssl.data._splits import (
     FOLDS,
     Scored,
     aligned,
+    check_same_files,
     deal,
     fifth,
     is_in_several_groups,
@@ -34,15 +34,21 @@ from keras_ssl.data._splits import (
 
 __all__ = [
     "FOLDS",
+    "FRAMINGS",
+    "RULES",
     "VIEWS_PICTURE",
     "WHOLE_RANGE",
     "Batch",
     "BatchSource",
     "Cache",
     "CacheItem",
+    "Dataset",
     "Images",
+    "Inference",
     "Mapped",
-    "RequestedShape",
+    "Origin",
+    "Pictures",
+    "Rendering",
     "Rows",
     "Scored",
     "StoredImages",
@@ -50,6 +56,7 @@ __all__ = [
     "absolute_source",
     "aligned",
     "as_images",
+    "check_same_files",
     "check_scale",
     "checked_images",
     "checked_labels",
@@ -60,10 +67,6 @@ __all__ = [
     "is_in_several_groups",
     "joined",
     "only_labelled",
-    "read_for_scoring",
-    "read_source",
-    "read_with_labels",
-    "requested_shape",
     "root_of",
     "subset",
     "transfer_labels",

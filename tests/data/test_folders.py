@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from keras_ssl import data
-from keras_ssl.data import _cache, _decoding
+from keras_ssl.data import _cache
+from keras_ssl.data._images import _decoding
 from tests import files, parts
 
 
@@ -13,9 +14,9 @@ def decoded(monkeypatch):
     """The names of the files that are decoded at their final size."""
     names, decode = [], _decoding.decode
 
-    def spy(path, channels, at_least):
-        names.extend([os.path.basename(path)] * (at_least == (8, 8)))  # noqa: PTH119
-        return decode(path, channels, at_least)
+    def spy(file, options):
+        names.extend([os.path.basename(file.name)] * (options.at_least == (8, 8)))  # noqa: PTH119
+        return decode(file, options)
 
     monkeypatch.setattr(_decoding, "decode", spy)
     return names

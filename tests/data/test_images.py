@@ -120,13 +120,6 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, f
     assert outcome in ((4, 4, 3), f"Cannot read {path} as an image")
 
 
-@pytest.mark.parametrize(("values", "factor"), [([0.5, 1.9, 2.1, 200], 1), ([-1, 0.5, 1, 0], 255)])
-def test_floats_in_one_folder_share_their_scale(tmp_path, values, factor):
-    for index, value in enumerate(values):
-        np.save(tmp_path / f"{index}.npy", np.full((4, 4), value, "float32"))
-    np.testing.assert_allclose(data.load(tmp_path).x_train[:, 0, 0, 0], np.multiply(values, factor))
-
-
 def test_a_drawing_on_a_transparent_ground_is_visible(tmp_path):
     drawing = np.zeros((1, 3, 4), "uint8")
     drawing[0, :, 3] = 0, 255, 51

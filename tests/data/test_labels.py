@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl import data
-from keras_ssl.data import _csv, _image, _labels, _paths
+from keras_ssl.data._tables import _paths, _table
+from keras_ssl.data.internal import Dataset, Origin, Rendering
 from tests import files
 
 
@@ -62,9 +63,7 @@ def read(survey, content):
     folder, _ = survey
     (folder / "labels.csv").write_bytes(content)
     paths = str(folder / "photos"), str(folder / "labels.csv")
-    return _labels.only_labelled(
-        _labels.read_with_labels(*paths, _image.RequestedShape(), lambda *_: None)[1]
-    )
+    return Dataset(Origin(*paths)).labelled(Rendering())
 
 
 @pytest.mark.filterwarnings("error")
@@ -123,7 +122,7 @@ def test_any_label_survives_any_delimiter(survey, labels, delimiter):
     folder, rows = survey
     rows = list(zip(sorted(name for name, _ in rows), labels, strict=False))
     (folder / "any.csv").write_bytes(table(rows, delimiter=delimiter))
-    found = _csv.entries(folder / "any.csv", _paths.Finder(folder / "photos", folder, list), True)
+    found = _table.entries(folder / "any.csv", _paths.Finder(folder / "photos", folder, list), True)
     assert [entry[:2] for entry in found] == rows
 
 
@@ -135,7 +134,7 @@ def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
     (tmp_path / "other/labels.csv").write_bytes(table(rows))
     paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
     with pytest.warns(UserWarning, match="Left out 1 rows"):
-        _, scored = _labels.read_with_labels(*paths, _image.RequestedShape(), lambda *_: None)
+        scored = Dataset(Origin(*paths)).scored(Rendering())
     assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from keras_ssl import data
-from keras_ssl.data import _image
+from keras_ssl.data.internal import Rendering
 from tests import parts
 
 
@@ -30,7 +30,7 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
         data_dir=str(tmp_path),
     )
     data.load("tfds:counting")
-    monkeypatch.delattr(_image, "conform")
+    monkeypatch.delattr(Rendering, "conform")
     found = data.load("tfds:counting")
     assert not isinstance(found.x_train, np.ndarray)
     assert sorted(found.x_train[:, 0, 0, 0]) == list(range(6))

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -25,21 +25,46 @@ class Decoded(NamedTuple):
     pixels: np.ndarray
     # The file's own, which `pixels` may have been shrunk from.
     size: tuple[int, int]
+    # The value that is white, for floats whose file says so.
+    white: float | None = None
 
 
-def decode(path: str, channels: int | None, at_least: tuple[int, int] | None = None) -> Decoded:
-    """Reads a file. Alpha is kept only if `channels` has room for it.
+class Options(NamedTuple):
+    # Alpha is kept only if this has room for it.
+    channels: int | None = None
+    # A JPEG is shrunk as it is decoded, but stays at least twice this size.
+    at_least: tuple[int, int] | None = None
+    # If not, a file that the first release read gives exactly the pixels that it gave then.
+    obeys_all_tags: bool = True
+    # If not, the formats that the first release did not read are refused.
+    reads_all_formats: bool = True
 
-    A JPEG is shrunk as it is decoded, but stays well above the size `at_least`.
-    """
-    with Path(path).open("rb") as file:
-        start = file.read(32)
+
+def is_image(path: Path) -> bool:
+    """Whether a file is meant to be one image, sound or not."""
+    return path.suffix.lower() in (
+        ".bmp",
+        ".gif",
+        ".jpeg",
+        ".jpg",
+        ".png",
+        ".tif",
+        ".tiff",
+        ".webp",
+    )
+
+
+def decode(file: BinaryIO, options: Options) -> Decoded:
+    """Reads a file that can seek. The reason of a `ValueError` begins with "it"."""
+    channels, at_least = options[:2]
     try:
+        start = file.read(32)
+        file.seek(0)
         if start.startswith(b"\x93NUMPY"):
-            return _array(path)
+            return _array(file)
         if start.startswith(_TIFF):
-            return _tiff(path, channels)
-        return _picture(path, channels, at_least, _is_deep_colour_png(start))
+            return _tiff(file, channels)
+        return _picture(file, channels, at_least, _is_deep_colour_png(start))
     except Image.DecompressionBombError:
         raise ValueError(f"it has more than the limit of {MOST_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -62,29 +87,6 @@ def quietly() -> Iterator[None]:
         logger.disabled = disabled
 
 
-def to_byte_scale(x: np.ndarray, white: float | None = None) -> np.ndarray:
-    """Integers of 8 and 16 bits go by their type. For other numbers, `white` becomes 255."""
-    if x.dtype == np.uint8:
-        return x
-    if x.dtype.kind in "iu" and x.dtype.itemsize == 2:
-        return (x.astype("float32") + (32768 if x.dtype.kind == "i" else 0)) / 257
-    return _finite(x) * np.float32(255 / (white or white_of(x)))
-
-
-def white_of(x: np.ndarray) -> int:
-    """What white probably is, where the type does not say. Otherwise 0."""
-    if x.dtype == np.uint8 or (x.dtype.kind in "iu" and x.dtype.itemsize == 2):
-        return 0
-    peak = _finite(x).max()
-    # Reflectances pass 1 a little.
-    return 1 if peak <= 2 else 255 if peak <= 255.5 else 65535
-
-
-def _finite(x: np.ndarray) -> np.ndarray:
-    # Maps mark missing data with NaN, or with the most negative float.
-    return np.where(np.abs(x.astype("float64")) < 1e30, x, 0).astype("float32")
-
-
 def _is_deep_colour_png(start: bytes) -> bool:
     return start.startswith(b"\x89PNG") and start[24:25] == b"\x10" and start[25:26] != b"\0"
 
@@ -95,7 +97,10 @@ def _check_size(*shape: int) -> None:
 
 
 def _picture(
-    path: str, channels: int | None, at_least: tuple[int, int] | None, deep_colour: bool = False
+    path: BinaryIO,
+    channels: int | None,
+    at_least: tuple[int, int] | None,
+    deep_colour: bool = False,
 ) -> Decoded:
     with Image.open(path, formats=_FORMATS) as image:
         _check_size(*image.size, 3)
@@ -131,15 +136,16 @@ def _pixels(image: Image.Image, channels: int | None) -> np.ndarray:
     return (share * colour + (1 - share) * paper).round().astype("uint8")
 
 
-def _deep_png(path: str, channels: int | None) -> np.ndarray:
+def _deep_png(path: BinaryIO, channels: int | None) -> np.ndarray:
     # Pillow would keep only the high byte.
     import imagecodecs
 
-    x = np.atleast_3d(imagecodecs.png_decode(Path(path).read_bytes()))
+    path.seek(0)
+    x = np.atleast_3d(imagecodecs.png_decode(path.read()))
     return x[..., :-1] if x.shape[2] in (2, 4) and channels != x.shape[2] else x
 
 
-def _tiff(path: str, channels: int | None) -> Decoded:
+def _tiff(path: BinaryIO, channels: int | None) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
@@ -165,8 +171,8 @@ def _tiff(path: str, channels: int | None) -> Decoded:
     return Decoded(x, x.shape[:2])
 
 
-def _array(path: str) -> Decoded:
-    x = np.load(path, mmap_mode="r", allow_pickle=False)
+def _array(path: BinaryIO) -> Decoded:
+    x = np.load(path, allow_pickle=False)
     _check_size(*x.shape)
     x = _bands_last(np.array(x), False)
     return Decoded(x, x.shape[:2])

@@ -11,8 +11,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from keras_ssl.data._listing import TEST_NAMES, Entry
-from keras_ssl.data._paths import Finder
+from keras_ssl.data._listing import TEST_NAMES, Entry, Listing
+from keras_ssl.data._origin import Origin
+from keras_ssl.data._tables._paths import Finder
 
 _LARGEST_FILE = 2**28
 # How many rows decide the delimiter and the columns.
@@ -23,6 +24,14 @@ _SPLIT_HEADERS = ("split", "set", "subset", "partition")
 _NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 
 Row = tuple[int, list[str]]
+
+
+def read_table(path: Path, finder: Finder, origin: Origin, needs_labels: bool) -> Listing:
+    """One entry per file that a row names."""
+    found = columns(path, finder) if origin.group_column else {}
+    groups = found.get(heading(origin.group_column or ""))
+    listed = entries(path, finder, needs_labels, origin.group_column)
+    return Listing(listed, groups=groups, headings=list(found))
 
 
 def entries(

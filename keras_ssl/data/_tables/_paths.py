@@ -19,9 +19,12 @@ class Finder:
         root: Names are returned relative to it.
         beside: Another folder that paths may be relative to.
         known: Lists the names under `root`. It is called only if a cell is no path.
+        is_folder: If not, `root` is an archive, and its files have no paths on the disk.
     """
 
-    def __init__(self, root: Path, beside: Path, known: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self, root: Path, beside: Path, known: Callable[[], Iterable[str]], is_folder: bool = True
+    ) -> None:
         self._root = Path(os.path.realpath(root))
         self._folders = list(dict.fromkeys([Path(os.path.realpath(beside)), self._root]))
         self._known = known

@@ -1,0 +1,1 @@
+"""Containers, which hold image files under names: folders, archives and parquet files."""

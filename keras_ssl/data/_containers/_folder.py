@@ -1,0 +1,64 @@
+"""A folder of files."""
+
+import functools
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from keras_ssl.data._cache import stamp
+from keras_ssl.data._containers import _layout
+from keras_ssl.data._containers._container import Container, Opener
+from keras_ssl.data._listing import Listing
+from keras_ssl.data._origin import Origin
+
+
+class Folder(Container):
+    """It also opens absolute names, of files elsewhere."""
+
+    is_folder = True
+
+    def __init__(self, path: Path) -> None:
+        self.root = Path(os.path.realpath(path))
+
+    def listing(self, origin: Origin) -> Listing:
+        return _layout.listing(sorted(_walk(self.root)), origin)
+
+    def stamp(self, name: str) -> object:
+        status = os.stat(path := self._located(name))  # noqa: PTH116
+        # Opening a pipe would wait for ever.
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not an ordinary file, or cannot be opened")
+        return path, stamp(status)
+
+    def openers(self, names: Sequence[str]) -> Iterator[tuple[int, Opener]]:
+        for place, name in enumerate(names):
+            yield place, functools.partial(self._open, name)
+
+    def _open(self, name: str) -> BinaryIO:
+        return Path(self._located(name)).open("rb")
+
+    def _located(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.root, name))  # noqa: PTH118
+
+
+def _walk(root: Path) -> Iterator[tuple[str, ...]]:
+    visited = set()
+    unlisted: list[OSError] = []
+    for parent, children, files in os.walk(root, onerror=unlisted.append, followlinks=True):
+        real = os.path.realpath(parent)
+        parts = Path(parent).relative_to(root).parts
+        # A link to a folder that was already listed would repeat images, or loop.
+        if real in visited or (parts and _is_run(files)):
+            children.clear()
+            continue
+        visited.add(real)
+        children[:] = sorted(filter(_layout.is_ordinary, children))
+        yield from ((*parts, name) for name in filter(_layout.is_ordinary, files))
+    # These fail again when they are read, and are then named with the other skipped files.
+    yield from (Path(error.filename).relative_to(root).parts for error in unlisted)
+
+
+def _is_run(files: list[str]) -> bool:
+    return "config.toml" in files and "environment.json" in files

@@ -1,0 +1,159 @@
+"""An origin that has been opened, and can be read in any rendering."""
+
+import contextlib
+import dataclasses
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_ssl.data import _findings, _labels, _splits
+from keras_ssl.data._arrays import Images, ImageSet
+from keras_ssl.data._cache import StoredImages
+from keras_ssl.data._images._rendering import Rendering, Size, share_in_centre, shared_white
+from keras_ssl.data._listing import Inference
+from keras_ssl.data._origin import Origin
+from keras_ssl.data._sources._files import Files
+from keras_ssl.data._sources._opening import open_source
+from keras_ssl.data._sources._source import Report
+from keras_ssl.data._splits import Scored
+
+
+class Pictures(NamedTuple):
+    """The training images, whole, each filling an array of one size."""
+
+    images: Images
+    # Each one's width over its height, as the model should see it.
+    aspects: np.ndarray
+
+
+class Read(NamedTuple):
+    images: ImageSet
+    rendering: Rendering
+    # `None` if they were not asked for, or would add nothing to `images.x_train`.
+    pictures: Pictures | None = None
+
+
+class Dataset:
+    """Only its first reading of the images, and its first of the labelled ones, gives warnings."""
+
+    def __init__(self, origin: Origin, report: Report = lambda *_: None) -> None:
+        if origin.labels is not None and not Path(origin.labels).expanduser().exists():
+            raise FileNotFoundError(
+                f"There is no {origin.labels}. Expected a table or a folder of class folders."
+            )
+        self.origin, self._report, self.source = origin, report, open_source(origin)
+        self._labels = None if origin.labels is None else _labels.open_labels(origin, self.source)
+        self._last: Read | None = None
+        self._told: set[str] = set()
+        self._groups = self._checked_columns()
+
+    @property
+    def inferences(self) -> list[Inference]:
+        """About its layout and its labels."""
+        if self._labels is None:
+            return list(self.source.inferences)
+        own = [each for each in self.source.inferences if each.topic != "Classes"]
+        return [*own, *self._labels.inferences]
+
+    def settled(self, wanted: Rendering) -> Rendering:
+        return wanted if wanted.is_settled else wanted.settled(self.source.sample(wanted))
+
+    def images(self, wanted: Rendering) -> ImageSet:
+        return self.read(wanted).images
+
+    def read(self, wanted: Rendering, picture_size: Size | None = None) -> Read:
+        found = self._read(self.settled(wanted), picture_size)
+        x = found.images.x_train
+        # The scale is that of all training files, and not of those that the sample met.
+        if wanted.white == "auto" and wanted.rules > 1 and isinstance(self.source, Files):
+            assert isinstance(x, StoredImages)
+            white = shared_white(x.whites)
+            if len(x) and white != found.rendering.white:
+                found = self._read(dataclasses.replace(found.rendering, white=white), picture_size)
+        with self._once("images"):
+            _findings.warn_of(found.images, found.rendering)
+        self._last = found
+        return found
+
+    def _read(self, rendering: Rendering, picture_size: Size | None) -> Read:
+        if picture_size is None:
+            return Read(self.source.read(rendering, self._report), rendering)
+        size = rendering.shape[:2]
+        if picture_size == size:
+            images = self.source.read(rendering, self._report)
+            shapes = self.source_shapes(images.x_train, rendering)
+            if rendering.framing == "whole" or (share_in_centre(shapes, size) > 0.99).all():
+                return Read(images, rendering)
+        images, whole = self.source.read_twice(rendering, picture_size, self._report)
+        _splits.check_same_files(images.train_paths, whole.train_paths)
+        shapes = self.source_shapes(whole.x_train, rendering)
+        # A picture that is stretched for scoring is stretched alike for training.
+        shapes = np.broadcast_to(size, (len(shapes), 2)) if rendering.framing == "whole" else shapes
+        aspects = (shapes[:, 1] / shapes[:, 0]).astype("float32")
+        return Read(images, rendering, Pictures(whole.x_train, aspects))
+
+    def source_shapes(self, images: Images, rendering: Rendering) -> np.ndarray:
+        """The height, width and channels that each image of a split has in its file."""
+        if isinstance(images, StoredImages):
+            return images.source_shapes
+        return np.broadcast_to(self.source.sample(rendering)[0, :3], (len(images), 3))
+
+    def scored(self, wanted: Rendering) -> Scored | None:
+        """The set to score on, which needs enough labels. Of a table's, no others are decoded."""
+        rendering = self.settled(wanted)
+        with self._once("scored"):
+            if self._labels is None:
+                is_read = self._last is not None and self._last.rendering == rendering
+                labelled = self._last.images if self._last and is_read else self.images(rendering)
+            else:
+                labelled = self._labels.read(rendering, self._report)
+                known = self._last.images.skipped if self._last else {}
+                news = {k: v for k, v in labelled.skipped.items() if k not in known}
+                _findings.warn_of(dataclasses.replace(labelled, skipped=news), rendering)
+            scored = _splits.with_test_split(labelled, self._groups)
+        if self._labels is not None and scored is None:
+            raise ValueError(
+                f"{self.origin.labels} has too few labels to score with. Expected at least two "
+                "classes, with several images of each."
+            )
+        return scored
+
+    def labelled(self, wanted: Rendering) -> Scored:
+        """Only the labelled images, which must be enough to score with."""
+        if (images := self.scored(wanted)) is None:
+            raise ValueError(
+                f"{self.origin.data} has too few labels to score with. Expected a folder per "
+                "class, --labels or `y_train`, with at least two classes and several images of "
+                "each."
+            )
+        return _splits.only_labelled(images)
+
+    def _checked_columns(self) -> Mapping[str, str] | None:
+        """The group of each file, from the table of labels or else from the data's own."""
+        origin, sources = self.origin, (self._labels, self.source)
+        tables = [x.listing for x in sources if isinstance(x, Files) and x.listing.headings]
+        for key in ("group_column", "label_column", "path_column"):
+            if not tables and (column := getattr(origin, key)) is not None:
+                raise ValueError(
+                    f"The {key.replace('_', ' ')} {column!r} needs a table with headings. Give one "
+                    "with a column of paths and that column, as the data or as --labels."
+                )
+        groups = next((table.groups for table in tables if table.groups is not None), None)
+        if origin.group_column is not None and groups is None:
+            where = " or ".join(filter(None, (origin.labels, origin.data)))
+            raise ValueError(
+                f"There is no column {origin.group_column!r} in {where}. Expected one of the "
+                f"headings {[x for table in tables for x in table.headings]} for --group-column."
+            )
+        return groups
+
+    @contextlib.contextmanager
+    def _once(self, subject: str) -> Iterator[None]:
+        with warnings.catch_warnings() if subject in self._told else contextlib.nullcontext():
+            if subject in self._told:
+                warnings.simplefilter("ignore")
+            yield
+        self._told.add(subject)

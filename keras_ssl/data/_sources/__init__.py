@@ -1,0 +1,1 @@
+"""Sources, which give a set of images in any rendering."""

@@ -1,0 +1,74 @@
+"""Tells what kind of source an origin names."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+
+from keras_ssl.data._containers._container import Container
+from keras_ssl.data._containers._folder import Folder
+from keras_ssl.data._containers._opening import open_container
+from keras_ssl.data._images._decoding import is_image
+from keras_ssl.data._listing import Entry, Listing
+from keras_ssl.data._origin import TFDS_PREFIX, Origin
+from keras_ssl.data._sources import _npz
+from keras_ssl.data._sources._files import Files
+from keras_ssl.data._sources._source import Source
+from keras_ssl.data._sources._tfds import Tfds
+from keras_ssl.data._tables._paths import Finder
+from keras_ssl.data._tables._table import read_table
+
+
+def open_source(origin: Origin) -> Source:
+    """Its `data`, with the data's own labels."""
+    if origin.data is None:
+        return _npz.bundled_sample(origin)
+    if origin.data.startswith(TFDS_PREFIX):
+        return Tfds(origin.data.removeprefix(TFDS_PREFIX), origin)
+    path = Path(origin.data).expanduser()
+    if _npz.holds_arrays(path):
+        return _npz.open_arrays(path, origin)
+    if container := open_container(path):
+        listing = _without_labels_file(container.listing(origin), container, origin)
+        return Files(container, listing, origin.data_rules)
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"There is no file or folder {path}. Expected a folder, an archive, a table, an .npz, "
+            "an image or tfds:NAME."
+        )
+    folder = Folder(path.parent)
+    if is_image(path):
+        return Files(folder, Listing([Entry(path.name)]), is_part=True)
+    # With labels from elsewhere, the columns that are named are those of that table.
+    own = dataclasses.replace(origin, label_column=None) if origin.labels else origin
+    listing = read_table(path, finder_in(folder, path), own, needs_labels=False)
+    return Files(folder, listing, origin.data_rules)
+
+
+def finder_in(container: Container, table: Path, listing: Listing | None = None) -> Finder:
+    """For the cells of a table. The container is listed only if a cell is no path."""
+
+    @functools.cache
+    def names() -> list[str]:
+        everything = Origin(test_split="none", class_depth=0, leave_out=["none"])
+        return [entry.name for entry in (listing or container.listing(everything)).entries]
+
+    return Finder(container.root, table.parent, names, container.is_folder)
+
+
+def root_of(source: str | None) -> Path | None:
+    """The folder that holds a source's files, if it has files."""
+    path = Path(source or "").expanduser()
+    if source is None or not path.exists() or _npz.holds_arrays(path):
+        return None
+    return Path(os.path.realpath(path if path.is_dir() else path.parent))
+
+
+def _without_labels_file(listing: Listing, container: Container, origin: Origin) -> Listing:
+    if origin.labels is None:
+        return listing
+    file = Path(os.path.realpath(Path(origin.labels).expanduser()))
+    if not file.is_relative_to(container.root):
+        return listing
+    name = file.relative_to(container.root).as_posix()
+    return dataclasses.replace(listing, entries=[x for x in listing.entries if x.name != name])

@@ -1,0 +1,1 @@
+"""Tables, whose columns give files their labels, splits and groups."""
