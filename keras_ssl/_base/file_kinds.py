@@ -1,0 +1,91 @@
+"""Names the kind of a file, for the message that refuses it."""
+
+import re
+from pathlib import Path
+
+# Of a file's start. Office documents need this much to be told from other zip archives.
+ENOUGH_BYTES = 8192
+UNKNOWN = "a binary file of an unknown kind"
+
+# What `filetype` lacks, by a pattern of the first bytes.
+_SIGNATURES = {
+    rb"PAR1": "a parquet file",
+    rb"ARROW1|\xff{4}..\0\0\x10\0\0\0": "an Arrow file",
+    rb"\x89HDF\r\n": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05][\x95\x8ac(\]}]": "a Python pickle",
+    rb".{344}n[+i]1\0|.{4}n[+i]2\0": "a NIfTI volume",
+    rb'.{4}\0{4}\{"': "a safetensors file",
+    rb".{4}TFL3": "a LiteRT model",
+    rb"II\+\0|MM\0\+": "a TIFF image",
+    rb"\xff\x4f\xff\x51": "a JPEG 2000 image",
+    rb"\xff\x0a|\0\0\0\x0cJXL ": "a JPEG XL image",
+    rb"v/1\x01": "an OpenEXR image",
+    rb"\xd0\xcf\x11\xe0": "an Office document of the older, binary kind",
+}
+# By the ending that `filetype` gives, where its media type would not say it well.
+_NAMES = {
+    "7z": "a 7z archive",
+    "avif": "an AVIF image",
+    "bz2": "a file compressed with bzip2",
+    "dcm": "a DICOM file",
+    "doc": "a Word document",
+    "docx": "a Word document",
+    "elf": "a program",
+    "exe": "a program",
+    "gz": "a file compressed with gzip",
+    "jpg": "a JPEG image",
+    "jpx": "a JPEG 2000 image",
+    "ods": "an OpenDocument spreadsheet",
+    "pdf": "a PDF document",
+    "pptx": "a PowerPoint presentation",
+    "psd": "a Photoshop document",
+    "rar": "a RAR archive",
+    "sqlite": "an SQLite database",
+    "tar": "a tar archive",
+    "tif": "a TIFF image",
+    "webp": "a WebP image",
+    "xls": "an Excel workbook",
+    "xlsx": "an Excel workbook",
+    "xz": "a file compressed with xz",
+    "zip": "a zip archive",
+    "zst": "a file compressed with Zstandard",
+}
+_MEDIA = {"audio": "a sound recording", "video": "a video"}
+_TEXTS = {
+    rb"%PDF-": _NAMES["pdf"],
+    rb"version https://git-lfs": "a Git LFS pointer, whose content `git lfs pull` fetches",
+    rb"(?i)\s*<(!doctype html|html)": "a web page",
+    rb"(?i)\s*(<\?xml.*)?<svg": "an SVG drawing",
+    # Without control codes, or with the byte order mark of UTF-16.
+    rb"[^\0-\x08\x0e-\x19\x1c-\x1f]+\Z|\xff\xfe|\xfe\xff": "a text file",
+}
+
+
+def describe(start: bytes) -> str:
+    """Such as "a PDF document", from the first `ENOUGH_BYTES` of a file."""
+    import filetype
+
+    if not start:
+        return "an empty file"
+    # Text goes first, since a heading such as "BMI" begins as a bitmap does.
+    if text := _first_match(_TEXTS, start):
+        return text
+    kind = filetype.guess(start)
+    if kind is None:
+        return _first_match(_SIGNATURES, start) or UNKNOWN
+    media = kind.mime.partition("/")[0]
+    if known := _NAMES.get(kind.extension) or _MEDIA.get(media):
+        return known
+    ending = kind.extension.upper()
+    article = "an" if ending[0] in "AEIO" else "a"
+    return f"{article} {ending} {'image' if media == 'image' else 'file'}"
+
+
+def describe_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return describe(file.read(ENOUGH_BYTES))
+
+
+def _first_match(patterns: dict[bytes, str], start: bytes) -> str | None:
+    return next((name for each, name in patterns.items() if re.match(each, start, re.DOTALL)), None)
