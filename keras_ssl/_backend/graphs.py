@@ -69,6 +69,22 @@ def of_any_size(model: keras.Model) -> keras.Model:
         return model
 
 
+def with_first(
+    model: keras.Model, layer: keras.Layer, in_place_of: Callable[[Any], bool]
+) -> keras.Model:
+    """The same layers behind one more, and without any that it replaces."""
+    images = keras.Input(model.input_shape[1:], name="images")
+    first = layer(images)
+
+    def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = keras.tree.map_structure(
+            lambda x: first if x is images else x, (args, kwargs)
+        )
+        return args[0] if in_place_of(operation) else operation(*args, **kwargs)
+
+    return keras.Model(images, replay(model, images, call), name=model.name)
+
+
 def in_stock_layers(model: keras.Model) -> keras.Model:
     """The same function, with this package's layers replaced by what they are made of."""
 

@@ -2,6 +2,7 @@
 
 CONFIG = "config.toml"
 ENVIRONMENT = "environment.json"
+DATA = "data-inferences.json"
 METRICS = "metrics.jsonl"
 CHECKPOINTS = "checkpoint"
 TENSORBOARD = "tensorboard"
@@ -15,5 +16,5 @@ DIAGNOSTICS = "diagnostics.json"
 REPORT = "report.html"
 ALL = (
     *(REPORT, CHECKPOINTS, TENSORBOARD, METRICS, ENCODER, BEST, MONITOR, EVALUATION),
-    *(TIMING, DIAGNOSTICS, ENVIRONMENT, CONFIG),
+    *(TIMING, DIAGNOSTICS, DATA, ENVIRONMENT, CONFIG),
 )

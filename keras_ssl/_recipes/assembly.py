@@ -29,6 +29,11 @@ def create(
     def parts(section: str) -> list[Any]:
         return [catalog.create(section, table) for table in recipe.get(section, ())]
 
+    def augmenters() -> list[Any]:
+        # Pictures may be larger than the encoder's input, and views must not follow them.
+        size = {"size": shape[:2]} if "picture_size" in recipe else {}
+        return [catalog.create("augmenter", {**size, **x}) for x in recipe.get("augmenter", ())]
+
     keras.utils.set_random_seed(recipe["seed"])
     with _policy(precision):
         model = catalog.create(
@@ -39,7 +44,7 @@ def create(
             else catalog.create("backbone", recipe["backbone"], input_shape=shape),
             projector=parts("projector"),
             regularizers=parts("regularizer"),
-            augmenter=keras.layers.Identity() if backbone else parts("augmenter") or None,
+            augmenter=keras.layers.Identity() if backbone else augmenters() or None,
             seed=recipe["seed"],
             **supplied,
         )

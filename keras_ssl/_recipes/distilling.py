@@ -8,7 +8,7 @@ from keras_ssl._backend import backend
 from keras_ssl._recipes import resolving, top_level, trained_backbone
 from keras_ssl._recipes.catalog import Table
 from keras_ssl._recipes.resolving import Recipe, Settings
-from keras_ssl.data.internal import RequestedShape
+from keras_ssl.data.internal import Rendering
 from keras_ssl.zoo.internal import is_untrained
 
 METHOD = "distillation"
@@ -67,7 +67,7 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     return {**_DEFAULTS, **recipe}, changes
 
 
-def shape_for_student(asked: RequestedShape, method: Table) -> RequestedShape:
+def shape_for_student(asked: Rendering, method: Table) -> Rendering:
     if method["type"] != METHOD:
         return asked
     return dataclasses.replace(asked, side=_LIVE_SIDE if method["live"] else _SIDE)

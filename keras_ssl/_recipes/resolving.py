@@ -11,6 +11,7 @@ from keras_ssl import layers
 from keras_ssl._base import checks, writing
 from keras_ssl._recipes import catalog, top_level, trained_backbone
 from keras_ssl._recipes.catalog import LISTS, TYPES, Table
+from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
 
 Recipe = dict[str, Any]
@@ -95,7 +96,7 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
     is_frozen = options(recipe, settings).freeze_backbone
     resolved: Recipe = {"method": method, "backbone": backbone}
     for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
-        found = _resolve(section, recipe.get(section), default, settings)
+        found = _resolve(section, recipe.get(section), default, settings, shape)
         if found:
             resolved[section] = found if section in LISTS else found[0]
     kind: Any = TYPES["method"][method["type"]]
@@ -114,17 +115,22 @@ def _defaults(
     if is_frozen:
         # Faster optimizers teach the head each image's few fixed views by heart.
         optimizer["learning_rate"] = 5e-4
+    augmenter = catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained))
+    # It follows the size of the views, which a setting may change.
+    del augmenter["crop_ratio"]
     return {
         "projector": catalog.describe("projector", kind.default_projector()),
         "regularizer": None,
-        "augmenter": catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained)),
+        "augmenter": augmenter,
         "loss": None if loss is None else catalog.describe("loss", loss),
         "optimizer": optimizer,
         "schedule": {"type": "warmup_decay"},
     }
 
 
-def _resolve(section: str, given: Any, default: Table | None, settings: Settings) -> list[Table]:
+def _resolve(
+    section: str, given: Any, default: Table | None, settings: Settings, shape: Sequence[int] = ()
+) -> list[Table]:
     given = ([] if default is None else [{}]) if given is None else _as_list(section, given)
     found = [_typed(section, each, default) for each in given]
     if section in settings:
@@ -138,6 +144,8 @@ def _resolve(section: str, given: Any, default: Table | None, settings: Settings
     # A new type comes first, since it discards the old one's arguments.
     for key in sorted(own, key=lambda key: not key.endswith(".type")):
         _set(section, found, key, own[key])
+    for table in found if section == "augmenter" else ():
+        table.setdefault("crop_ratio", crop_ratio_for(table.get("size") or shape[:2]))
     return [catalog.complete(section, table) for table in found]
 
 

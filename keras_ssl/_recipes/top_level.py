@@ -24,6 +24,15 @@ _Path = Annotated[str | None, Field(description="a path")]
 _Bool = Annotated[bool, pydantic.BeforeValidator(lambda x: bool(x) if x in (0, 1) else x)]
 _Flag = Annotated[_Bool, Field(description="true or false")]
 _Sides = Annotated[list[PositiveInt], Field(min_length=1, max_length=2)]
+_Positive = Annotated[FiniteFloat, Field(gt=0)]
+# The command line reads a name such as 2024 as a number.
+_Name = Annotated[str, pydantic.BeforeValidator(lambda x: str(x) if type(x) is int else x)]
+_Names = Annotated[list[_Name], pydantic.BeforeValidator(lambda x: x if type(x) is list else [x])]
+_Column = Annotated[_Name | None, Field(description="the heading of a column")]
+_Framing = Annotated[
+    Literal["auto", "centre", "whole"],
+    pydantic.BeforeValidator(lambda x: "centre" if x == "center" else x),
+]
 _Range = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
 
 
@@ -32,9 +41,20 @@ class Options(pydantic.BaseModel, strict=True):
 
     data: _Path = None
     labels: _Path = None
-    group_column: str | None = Field(None, description="the heading of a column")
+    group_column: _Column = None
+    label_column: _Column = None
+    path_column: _Column = None
+    labels_encoding: str | None = Field(None, description='a name such as "cp1251"')
+    test_split: _Name | None = Field(None, description='the name of a split, or "none"')
+    class_depth: NonNegativeInt | None = Field(None, description="an integer of at least 0")
+    leave_out: _Names | None = Field(None, description='a list of names of folders, or ["none"]')
+    data_rules: Literal[1, 2] | None = Field(None, description="1 or 2")
     image_size: PositiveInt | _Sides | None = Field(None, description=_SIZE)
     channels: _Count = None
+    framing: _Framing = Field("auto", description='"auto", "centre" or "whole"')
+    whole_picture: _Flag = True
+    picture_size: PositiveInt | _Sides | None = Field(None, description=_SIZE)
+    white: Literal["auto"] | _Positive = Field("auto", description='"auto" or a number above 0')
     teacher: str | None = Field(None, min_length=1, description="a model's name or path")
     teacher_image_size: PositiveInt | _Sides | None = Field(None, description=_SIZE)
     pixel_range: Literal["auto"] | _Range = Field("auto", description='"auto" or [low, high]')

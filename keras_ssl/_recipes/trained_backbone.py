@@ -19,9 +19,9 @@ from keras_ssl.backbones.internal import (
     pretrained_at,
     published,
 )
-from keras_ssl.data.internal import RequestedShape, requested_shape
+from keras_ssl.data.internal import Rendering
 from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, shape_wanted_by
+from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, rendering_of
 
 TYPE = "pretrained"
 # At 224 pixels, this many images take the memory of a default batch at 112.
@@ -73,7 +73,7 @@ def published_settings(
     form = published(source)
     own = written.get("interpolation") if written.get("type") == source else None
     interpolation = settings.get("backbone.interpolation", own) or form.interpolation
-    asked = requested_shape(options.image_size, None).size
+    asked = Rendering.asked(options.image_size, None).size
     added: dict[str, Any] = {"backbone.interpolation": interpolation}
     notes = [form.describe(source, asked, interpolation)]
     if asked is None:
@@ -88,12 +88,20 @@ def published_settings(
     return added
 
 
-def requested_shape_for(table: dict[str, Any], asked: RequestedShape) -> RequestedShape:
+def rendering_for(table: dict[str, Any], asked: Rendering) -> Rendering:
     """What the user did not ask of the images, the backbone does."""
     if source := saved(table):
-        own = shape_wanted_by(load_as_trained(source))
-        size, channels = asked.size or own.size, asked.channels or own.channels
-        return dataclasses.replace(own, size=size, channels=channels)
+        own = rendering_of(load_as_trained(source))
+        return dataclasses.replace(
+            own,
+            size=asked.size or own.size,
+            channels=asked.channels or own.channels,
+            framing=own.framing
+            if (asked.framing, own.framing) == ("auto", "whole")
+            else asked.framing,
+            white=(own.white or "auto") if asked.white == "auto" else asked.white,
+            rules=min(own.rules, asked.rules),
+        )
     if table["type"] != TYPE:
         return asked
     if (interpolation := table.get("interpolation")) is not None:

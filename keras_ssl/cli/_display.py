@@ -16,7 +16,6 @@ from keras_ssl.cli._console import printable
 Rows = Sequence[Mapping[str, Any]]
 
 _METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "classifier"}
-_MOST_CLASSES = 50
 # Balanced scores that are this close to the plain ones say nothing new.
 _WORTH_SHOWING = 0.02
 
@@ -110,36 +109,6 @@ def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
     answer = answer_about(folders)
     for text in (answer.headline, *answer.details):
         click.echo(printable(text))
-
-
-def print_inspection(found: Mapping[str, Any]) -> None:
-    def commonest(counts: Sequence[tuple[Any, int]]) -> str:
-        names = ["x".join(map(str, x)) if isinstance(x, tuple) else x for x, _ in counts[:4]]
-        listed = ", ".join(
-            f"{name} ({count:,})" for name, (_, count) in zip(names, counts, strict=False)
-        )
-        return listed + (f", and {len(counts) - 4:,} others" if len(counts) > 4 else "")
-
-    low, high = found["pixel_range"]
-    lines = {
-        "Images": f"{found['train_images']:,} to train on, {found['test_images']:,} kept apart",
-        "Sizes": f"{commonest(found['sizes'])}; height first",
-        "Channels": commonest(found["channels"]),
-        "Read as": "x".join(map(str, found["input_shape"]))
-        + (f", rescaled from {low:g} to {high:g}" if (low, high) != (0, 255) else ""),
-        "Classes": len(found["classes"]) or "none to score with; see --labels",
-        "Skipped": f"{len(found['skipped']):,} unreadable files",
-    }
-    for name, text in lines.items():
-        click.echo(f"{name + ':':10}{text}")
-    for name, reason in found["skipped"].items():
-        click.echo(printable(f"  {name}: {reason}"))
-    if classes := list(found["classes"].items()):
-        rows = [[name, *(f"{n:,}" for n in counts)] for name, counts in classes[:_MOST_CLASSES]]
-        click.echo()
-        print_table(["class", "to fit probes", "to score them"], rows)
-    if len(classes) > _MOST_CLASSES:
-        click.echo(f"And {len(classes) - _MOST_CLASSES:,} more; --json lists all.")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -17,28 +17,67 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
+def _size(_: click.Context, __: click.Parameter, text: str | None) -> int | list[int] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\s*-?\d+\s*([xX×]\s*\d+\s*)?", text):
+        raise click.BadParameter(
+            f"Expected a side such as 64, or a height and a width such as 48x144. "
+            f"Received {text!r}."
+        )
+    sides = list(map(int, re.split("[xX×]", text)))
+    return sides if len(sides) == 2 else sides[0]
+
+
+def _image_size(default: str) -> Callable[[Any], Any]:
+    text = f"The side, or the height and width, that images are brought to.  [default: {default}]"
+    return click.option("--image-size", metavar="N|HxW", callback=_size, help=text)
+
+
 labels = click.option(
-    "--labels", metavar="PATH", help="A CSV or a class folder that labels some images, for scoring."
+    "--labels",
+    metavar="PATH",
+    help="A table or a class folder that labels some images, for scoring.",
 )
-group_column = click.option(
-    "--group-column",
-    metavar="NAME",
-    help="A column of the CSV, such as a patient. Scores keep each group on one side.",
+# Each overrides something that is inferred, which `inspect` prints.
+of_reading = _together(
+    click.option("--label-column", metavar="NAME", help="The table's column of labels."),
+    click.option("--path-column", metavar="NAME", help="The table's column of files."),
+    click.option(
+        "--group-column",
+        metavar="NAME",
+        help="A column of the table, such as a patient. Scores keep each group on one side.",
+    ),
+    click.option("--labels-encoding", metavar="NAME", help="The table's, such as cp1251."),
+    click.option("--test-split", metavar="NAME", help="The split to score on, or none."),
+    click.option(
+        "--class-depth",
+        type=int,
+        help="The level of folders that names the classes: 1 is the top, and 0 is none.",
+    ),
+    click.option(
+        "--leave-out",
+        metavar="FOLDER",
+        multiple=True,
+        help="A name of folders to leave out, or none. Repeat it for several.",
+    ),
+    click.option(
+        "--framing",
+        metavar="centre|whole",
+        help="Score and embed the centre of each image, or all of it, stretched to the size.",
+    ),
+    click.option("--white", type=float, help="The value that is white, in files of floats."),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
-image_size = click.option(
-    "--image-size",
-    type=int,
-    help="The side that images are brought to.  [default: the model's own]",
-)
+image_size = _image_size("the model's own")
 
 of_data = _together(
     click.argument("data", required=False),
     labels,
-    group_column,
-    click.option("--image-size", type=int, help="The side that images are brought to."),
+    of_reading,
+    _image_size("by the images"),
     click.option("--channels", type=int, help="1 for grey, 3 for colour, or the number of bands."),
     click.option(
         "--augment",

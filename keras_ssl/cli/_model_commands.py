@@ -13,7 +13,7 @@ from keras_ssl.cli import _console, _flags
 @click.argument("model")
 @click.argument("data", required=False)
 @_flags.labels
-@_flags.group_column
+@_flags.of_reading
 @_flags.image_size
 @_flags.as_json
 def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
@@ -34,7 +34,7 @@ def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option("--data", metavar="DATA", required=True, help="Images, as for train, with labels.")
 @_flags.labels
-@_flags.group_column
+@_flags.of_reading
 @click.option("--out", metavar="FILE", help="An .html page with each class and the worst mistakes.")
 @_flags.tap
 @_flags.image_size
@@ -57,7 +57,7 @@ def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **
 @click.argument("model")
 @click.argument("data", required=False)
 @_flags.labels
-@_flags.group_column
+@_flags.of_reading
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
 @_flags.image_size

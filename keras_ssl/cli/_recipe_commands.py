@@ -16,12 +16,12 @@ from keras_ssl.cli import _console, _flags
 @click.option("--out", metavar="FILE", help="The picture.  [default: keras-ssl-views.png]")
 @_flags.as_json
 def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) -> None:
-    """Describe DATA, list its bad files, and draw augmented views.
+    """Describe DATA, say what was inferred, list bad files and copies, and draw augmented views.
 
     DATA is as for train.
     """
     with _console.engine() as (runs, show):
-        from keras_ssl.cli import _display
+        from keras_ssl.cli._inspection import print_inspection
         from keras_ssl.data.internal import VIEWS_PICTURE
 
         picture = out or VIEWS_PICTURE
@@ -31,7 +31,7 @@ def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) ->
     if as_json:
         click.echo(json.dumps({"format": 1, **found}, indent=2))
     else:
-        _display.print_inspection(found)
+        print_inspection(found)
     _console.tell(f"Images and their augmented views are drawn in {picture}.")
 
 
@@ -46,8 +46,8 @@ def train(
 ) -> None:
     """Pretrain an encoder, and score each of its taps.
 
-    DATA is a folder of images, a CSV of paths, an .npz file or tfds:NAME. Left out, it is a bundled
-    sample of Fashion-MNIST.
+    DATA is a folder of images, zip, tar or parquet files of them, a table of paths, an .npz file or
+    tfds:NAME. Left out, it is a bundled sample of Fashion-MNIST.
     """
     if resume is not None and (out not in (None, resume) or recipe or overwrite):
         raise click.UsageError(

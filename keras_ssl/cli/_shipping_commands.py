@@ -18,7 +18,7 @@ _tap = click.option(
     help="The layer to read, or feature_map for the backbone's grid before it is pooled.",
 )
 _labels = click.option(
-    "--labels", metavar="PATH", help="A CSV or a class folder, in place of a run's own labels."
+    "--labels", metavar="PATH", help="A table or a class folder, in place of a run's own labels."
 )
 
 
@@ -27,6 +27,7 @@ _labels = click.option(
 @click.argument("data", required=False)
 @click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
 @_tap
+@_flags.of_reading
 @_flags.image_size
 @click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
 @_flags.overwrite
@@ -46,6 +47,7 @@ def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
 @click.argument("data")
 @click.option("--out", metavar="FILE", required=True, help="A .csv file.")
 @_labels
+@_flags.of_reading
 @_flags.image_size
 @_flags.overwrite
 def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
@@ -87,6 +89,7 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     help="The images for --classifier and --quantize.  [default: the model's own]",
 )
 @_labels
+@_flags.of_reading
 @_flags.image_size
 @click.option("--any-size", is_flag=True, help="Leave the height and the width of the input free.")
 @_flags.overwrite
@@ -100,6 +103,12 @@ def export(model: str, out: str, **flags: Any) -> None:
         found = runs.export(model, out, progress=show, **flags)
     takes, gives = (_shape(found[key]) for key in ("input_shape", "output_shape"))
     click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
+    framing = (
+        "Stretch each whole image" if "framing" in found else "Crop each image about its centre"
+    )
+    click.echo(f"{framing} to the input's shape.")
+    if isinstance(white := found.get("white"), float):
+        click.echo(f"In files of floats, {white:g} is to become 255.")
     if "classes" in found:
         click.echo("The output is each class's probability.")
     agrees = "It agrees"

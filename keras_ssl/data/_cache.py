@@ -146,7 +146,8 @@ class Cache:
         if needed > free:
             raise self._unwritable(
                 f"{count:,} images of shape {self.shape} need {needed / 2**30:.1f} GiB, and "
-                f"{free / 2**30:.1f} GiB is free; a smaller `image_size` needs less"
+                f"{free / 2**30:.1f} GiB is free; a smaller `image_size` or "
+                "`picture_size` needs less"
             )
 
     def _append(self, items: Iterable[tuple[bytes, CacheItem]]) -> None:

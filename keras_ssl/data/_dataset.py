@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from keras_ssl.data._listing import Inference
 from keras_ssl.data._origin import Origin
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._opening import open_source
-from keras_ssl.data._sources._source import Report
+from keras_ssl.data._sources._source import Report, Source
 from keras_ssl.data._splits import Scored
 
 
@@ -40,23 +41,35 @@ class Dataset:
     """Only its first reading of the images, and its first of the labelled ones, gives warnings."""
 
     def __init__(self, origin: Origin, report: Report = lambda *_: None) -> None:
-        if origin.labels is not None and not Path(origin.labels).expanduser().exists():
-            raise FileNotFoundError(
-                f"There is no {origin.labels}. Expected a table or a folder of class folders."
-            )
         self.origin, self._report, self.source = origin, report, open_source(origin)
-        self._labels = None if origin.labels is None else _labels.open_labels(origin, self.source)
         self._last: Read | None = None
         self._told: set[str] = set()
-        self._groups = self._checked_columns()
+
+    @functools.cached_property
+    def _labels(self) -> Source | None:
+        if (labels := self.origin.labels) is not None and not Path(labels).expanduser().exists():
+            raise FileNotFoundError(
+                f"There is no {labels}. Expected a table or a folder of class folders."
+            )
+        return None if labels is None else _labels.open_labels(self.origin, self.source)
 
     @property
     def inferences(self) -> list[Inference]:
-        """About its layout and its labels."""
+        """About its layout and its labels, whose mistakes show here before any file is decoded."""
+        self._groups()
         if self._labels is None:
             return list(self.source.inferences)
         own = [each for each in self.source.inferences if each.topic != "Classes"]
         return [*own, *self._labels.inferences]
+
+    def framing(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
+        sample = self.source.sample(rendering)
+        is_told = even_if_plain or not _findings.fits_frame(rendering, sample)
+        return [_findings.of_framing(rendering, sample)] * is_told
+
+    def scale(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
+        is_told = even_if_plain or rendering.white is not None
+        return [_findings.of_white(rendering, self.source.sample(rendering))] * is_told
 
     def settled(self, wanted: Rendering) -> Rendering:
         return wanted if wanted.is_settled else wanted.settled(self.source.sample(wanted))
@@ -113,7 +126,7 @@ class Dataset:
                 known = self._last.images.skipped if self._last else {}
                 news = {k: v for k, v in labelled.skipped.items() if k not in known}
                 _findings.warn_of(dataclasses.replace(labelled, skipped=news), rendering)
-            scored = _splits.with_test_split(labelled, self._groups)
+            scored = _splits.with_test_split(labelled, self._groups())
         if self._labels is not None and scored is None:
             raise ValueError(
                 f"{self.origin.labels} has too few labels to score with. Expected at least two "
@@ -131,7 +144,7 @@ class Dataset:
             )
         return _splits.only_labelled(images)
 
-    def _checked_columns(self) -> Mapping[str, str] | None:
+    def _groups(self) -> Mapping[str, str] | None:
         """The group of each file, from the table of labels or else from the data's own."""
         origin, sources = self.origin, (self._labels, self.source)
         tables = [x.listing for x in sources if isinstance(x, Files) and x.listing.headings]

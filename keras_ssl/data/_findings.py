@@ -1,7 +1,8 @@
 """Puts into words how a set of images was read."""
 
+import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from keras_ssl.data._images._rendering import Rendering, share_in_centre
 from keras_ssl.data._listing import Inference
 
 _MOST_NAMED = 20
+
+
+def tell(inferences: Iterable[Inference]) -> None:
+    for each in inferences:
+        logging.getLogger("keras_ssl").info(f"{each.finding} [{each.setting}]")
 
 
 def warn_of(images: ImageSet, rendering: Rendering) -> None:

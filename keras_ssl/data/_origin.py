@@ -31,7 +31,7 @@ class Origin:
     test_split: str | None = None
     class_depth: int | None = None
     leave_out: Sequence[str] | None = None
-    data_rules: int = RULES
+    data_rules: int = dataclasses.field(default=RULES, compare=False)
 
     @classmethod
     def names(cls) -> list[str]:

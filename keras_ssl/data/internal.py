@@ -15,6 +15,8 @@ from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
 from keras_ssl.data._containers._layout import VIEWS_PICTURE
 from keras_ssl.data._dataset import Dataset, Pictures
+from keras_ssl.data._duplicates import identical
+from keras_ssl.data._findings import tell
 from keras_ssl.data._images._rendering import FRAMINGS, Rendering
 from keras_ssl.data._labels import transfer_labels
 from keras_ssl.data._lazy import Unchecked
@@ -64,10 +66,12 @@ __all__ = [
     "deal",
     "digest",
     "fifth",
+    "identical",
     "is_in_several_groups",
     "joined",
     "only_labelled",
     "root_of",
     "subset",
+    "tell",
     "transfer_labels",
 ]

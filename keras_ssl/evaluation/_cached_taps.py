@@ -83,7 +83,7 @@ def cached_views(
     def compute(batch: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.stack([run_encoder(trunk, x)["backbone"] for x in views(batch, rows)], axis=1)
 
-    shape = count, tap_widths(trunk, images)["backbone"]
+    shape = count, encoder.output["backbone"].shape[-1]
     job = _feature_cache.Pass(_identity(trunk, "views"), shape, compute, name, True, variant)
     return _feature_cache.features(job, images, report)
 

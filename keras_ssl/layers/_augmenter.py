@@ -123,8 +123,18 @@ class Augmenter(keras.layers.Layer):
                 stacklevel=1,
             )
 
-    def call(self, images: Tensor, training: bool = True, seeds: Tensor | None = None) -> Tensor:
-        """`seeds`, one integer per image, replaces the layer's own source of draws."""
+    def call(
+        self,
+        images: Tensor,
+        training: bool = True,
+        seeds: Tensor | None = None,
+        aspects: Tensor | None = None,
+    ) -> Tensor:
+        """`seeds`, one integer per image, replaces the layer's own source of draws.
+
+        `aspects` is the true width over the height of each image, if they were stretched to fill
+        one batch. Crops then have their shape in the true picture, and lie anywhere in it.
+        """
         images = ops.cast(images, "float32")
         if not training:
             return images
@@ -138,16 +148,21 @@ class Augmenter(keras.layers.Layer):
             seeds = draws.fold(seed, ops.arange(ops.shape(images)[0]))
         numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
         draw = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
-        x = self._recolour(self._reframe(images, draw, numbers[:, len(_DRAWS) :]), draw)
+        x = self._recolour(self._reframe(images, draw, numbers[:, len(_DRAWS) :], aspects), draw)
         shape = self.compute_output_shape(images.shape)
         return ops.reshape(ops.transpose(x, (0, 2, 1)), (-1, *shape[1:]))
 
-    def _reframe(self, images: Tensor, draw: dict[str, Tensor], attempts: Tensor) -> Tensor:
+    def _reframe(
+        self, images: Tensor, draw: dict[str, Tensor], attempts: Tensor, aspects: Tensor | None
+    ) -> Tensor:
         source = (images.shape[1], images.shape[2])
         areas, ratios = ops.split(attempts, 2, axis=1)
+        true_width = source[1] if aspects is None else source[0] * _column(aspects)
         *lengths, found = _geometry.crop_size(
-            areas, ratios, source, self.crop_area, self.crop_ratio
+            areas, ratios, (source[0], true_width), self.crop_area, self.crop_ratio
         )
+        if aspects is not None:
+            lengths[1], found = lengths[1] * source[1] / true_width[:, 0], True
         flips = (
             draw["vertical_flip"] < self.vertical_flip_probability,
             draw["flip"] < self.flip_probability,
@@ -195,6 +210,17 @@ class Augmenter(keras.layers.Layer):
             *("solarize_probability", "seed"),
         )
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+def crop_ratio_for(size: int | Sequence[int]) -> tuple[float, float]:
+    """The usual range of shapes about that of a view, so that crops are not all stretched to it."""
+    height, width = checks.size("size", size)
+    return 3 / 4 * (width / height), 4 / 3 * (width / height)
+
+
+def _column(aspects: Tensor) -> Tensor:
+    # A replica with no rows runs on one of zeros.
+    return ops.reshape(ops.maximum(ops.cast(aspects, "float32"), 1e-6), (-1, 1))
 
 
 def _probability(of: str, value: float) -> float:

@@ -26,13 +26,14 @@ FILTERS: dict[str, Callable[[Tensor], Tensor]] = {"bilinear": _triangle, "bicubi
 def crop_size(
     area_draws: Tensor,
     ratio_draws: Tensor,
-    shape: tuple[int, int],
+    shape: tuple[int, int | Tensor],
     area: tuple[float, float],
     ratio: tuple[float, float],
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The height and width of each image's first attempt that fits, and whether one did.
 
-    If none does, the crop is the largest whose aspect ratio is allowed.
+    If none does, the crop is the largest whose aspect ratio is allowed. The width in `shape`
+    may be a column, with a row for each image.
     """
     height, width = shape
     pixels = height * width * between(area, area_draws)
@@ -41,11 +42,17 @@ def crop_size(
     fits = ops.cast((heights <= height) & (widths <= width), "float32")
     first = fits * ops.cast(ops.cumsum(fits, axis=1) < 1.5, "float32")
     found = ops.sum(first, axis=1)
+    each = ops.reshape(ops.cast(width, "float32"), (-1,))
     return (
-        ops.sum(first * heights, axis=1) + (1 - found) * min(height, width / ratio[0]),
-        ops.sum(first * widths, axis=1) + (1 - found) * min(width, height * ratio[1]),
+        ops.sum(first * heights, axis=1) + (1 - found) * ops.minimum(each / ratio[0], height),
+        ops.sum(first * widths, axis=1) + (1 - found) * ops.minimum(each, height * ratio[1]),
         found > 0,
     )
+
+
+def with_short_side(shape: Sequence[int], side: int) -> list[int]:
+    """The height and width of `shape`, shrunk alike until the shorter one is at most `side`."""
+    return [round(each * min(1, side / min(shape[:2]))) for each in shape[:2]]
 
 
 def between(limits: tuple[float, float], draws: Tensor) -> Tensor:

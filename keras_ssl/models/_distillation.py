@@ -15,7 +15,7 @@ from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.backbones.internal import with_feature_map
 from keras_ssl.data.internal import Images
-from keras_ssl.layers.internal import resized
+from keras_ssl.layers.internal import resized, with_short_side
 from keras_ssl.losses.internal import token_divergence
 from keras_ssl.models import _encoder
 from keras_ssl.models._frozen_teacher import FrozenTeacher, stored_features
@@ -91,7 +91,7 @@ class Distillation(Method):
     def default_augmenter(cls, shape: Sequence[int]) -> layers.Augmenter:
         """A stored feature is of the whole image, so a view must still show most of it."""
         return layers.Augmenter(
-            size=[min(side, max(24, side // 5 * 4)) for side in shape[:2]],
+            size=with_short_side(shape, max(24, min(shape[:2]) // 5 * 4)),
             crop_area=(0.3, 1.0),
             jitter_probability=0.3,
             grayscale_probability=0,

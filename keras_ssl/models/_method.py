@@ -13,6 +13,7 @@ from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones.internal import pretraining
 from keras_ssl.layers import Augmenter, Projector
+from keras_ssl.layers.internal import crop_ratio_for, with_short_side
 from keras_ssl.models import _encoder
 from keras_ssl.models._step import _terms, _views
 from keras_ssl.models._step._passes import Outcome
@@ -112,12 +113,14 @@ class Method(Trainer):
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
         """The augmenter for images of this shape. Smaller views learn more in the same time."""
-        return Augmenter(size=[min(side, max(20, side * 5 // 32 * 4)) for side in shape[:2]])
+        return Augmenter(size=with_short_side(shape, max(20, min(shape[:2]) * 5 // 32 * 4)))
 
     @classmethod
     def _starting_augmenter(cls, shape: Sequence[int], is_pretrained: bool) -> Augmenter:
         """A pretrained network keeps the size that it knows."""
         augmenter = cls.default_augmenter(shape)
+        if isinstance(augmenter, Augmenter) and augmenter.crop_ratio == crop_ratio_for(1):
+            augmenter.crop_ratio = crop_ratio_for(augmenter.size or shape[:2])
         return _at_full_size(augmenter) if is_pretrained else augmenter
 
     def _starts_pretrained(self) -> bool:
@@ -214,9 +217,9 @@ class Method(Trainer):
         with _encoder.any_size(layers), backend.running(layers, synchronized):
             yield
 
-    def _views_of(self, images: Tensor) -> list[Tensor]:
+    def _views_of(self, images: Tensor, aspects: Tensor | None = None) -> list[Tensor]:
         augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
-        views = _views.make_views(images, augmenters, self._clock.step_seed(_VIEWS))
+        views = _views.make_views(images, augmenters, self._clock.step_seed(_VIEWS), aspects)
         self._check_views(len(views))
         return views
 

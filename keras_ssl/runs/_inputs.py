@@ -1,32 +1,35 @@
 """Resolves a recipe together with its data."""
 
 import dataclasses
-import warnings
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from keras_ssl._recipes import catalog, distilling, resolving, trained_backbone
+from keras_ssl._base import checks
+from keras_ssl._recipes import catalog, distilling, first_release, resolving, trained_backbone
 from keras_ssl._recipes.resolving import Recipe
+from keras_ssl._recipes.top_level import Options
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import (
+    RULES,
     WHOLE_RANGE,
+    Dataset,
     Images,
-    RequestedShape,
+    Inference,
+    Origin,
+    Pictures,
+    Rendering,
     Scored,
     absolute_source,
+    check_same_files,
     only_labelled,
-    read_for_scoring,
-    read_source,
-    read_with_labels,
-    requested_shape,
     subset,
+    tell,
     transfer_labels,
 )
 from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.runs import _progress
+from keras_ssl.runs import _pixels, _progress
 
 _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
@@ -35,7 +38,11 @@ _FEWEST_TEST_IMAGES_TO_MEASURE = 200
 @dataclasses.dataclass
 class Inputs:
     recipe: Recipe
+    dataset: Dataset
+    rendering: Rendering
     images: ImageSet
+    # What to crop from, if not `images.x_train`.
+    pictures: Pictures | None
     # With a labelled test split, and without unlabelled images.
     scored: Scored | None
     # For a method that needs them.
@@ -52,37 +59,36 @@ class Inputs:
             return images
         return (images.astype("float32") - low) * np.float32(255 / (high - low))
 
-    def training_images_at(
-        self, shape: RequestedShape, report: Callable[[int, int], None]
-    ) -> Images:
-        """`images.x_train`, row for row, read again in another shape."""
-        labels = self.recipe.get("labels")
-        source = self.recipe.get("data"), shape, report, labels and Path(labels)
-        with warnings.catch_warnings():
-            # The first reading has given them.
-            warnings.simplefilter("ignore")
-            other = read_source(*source, self.recipe.get("group_column"))
-        self._check_same_files(self.images.train_paths, other.train_paths)
+    def to_crop(self) -> dict[str, Images]:
+        """The columns of a batch that views are made of."""
+        if self.pictures is None:
+            return {"image": self.images.x_train}
+        return {"image": self.pictures.images, "aspect": self.pictures.aspects}
+
+    def inferences(self, even_if_plain: bool = True) -> list[Inference]:
+        return [*self.dataset.inferences, *self.of_pixels(even_if_plain)]
+
+    def of_pixels(self, even_if_plain: bool) -> list[Inference]:
+        framing = self.dataset.framing(self.rendering, even_if_plain)
+        return [
+            *self.dataset.scale(self.rendering, even_if_plain),
+            *_pixels.of_range(self.recipe),
+            *framing,
+            *(_pixels.of_crops(self.recipe, self.pictures) if framing or self.pictures else ()),
+        ]
+
+    def training_images_at(self, rendering: Rendering) -> Images:
+        """`images.x_train`, row for row, in another rendering."""
+        other = self.dataset.images(rendering)
+        check_same_files(self.images.train_paths, other.train_paths)
         return other.x_train
 
-    def _check_same_files(self, own: Sequence[str], other: Sequence[str]) -> None:
-        if odd := sorted(set(own) ^ set(other)):
-            raise ValueError(
-                f"{odd[0]} can be read in only one of two shapes, of which one is {self.shape}. "
-                "Remove it from the data."
-            )
-
-    def scored_at(self, images: Images, shape: RequestedShape | Sequence[int]) -> Images:
-        """`scored.x_train` or `scored.x_test`, row for row, read again in another shape."""
-        own, recipe = self.scored, self.recipe
-        assert own is not None
-        source = recipe.get("data"), recipe.get("labels")
-        with warnings.catch_warnings():
-            # The first reading has given them.
-            warnings.simplefilter("ignore")
-            other = read_for_scoring(*source, shape, group_column=recipe.get("group_column"))
-        self._check_same_files(own.paths, other.paths)
-        return other.splits[[x is images for x in own.splits].index(True)]
+    def scored_at(self, rendering: Rendering) -> Sequence[Images]:
+        """`scored.splits`, row for row, in another rendering."""
+        assert self.scored is not None
+        other = self.dataset.labelled(rendering)
+        check_same_files(self.scored.paths, other.paths)
+        return other.splits
 
     def sample(self) -> ImageSet:
         """Images to measure and to show, as a training split. Unseen ones, if there are enough."""
@@ -121,10 +127,14 @@ def _has_enough_to_measure(scored: Scored) -> bool:
 
 
 def resolve(
-    recipe: Recipe, settings: resolving.Settings, report: _progress.Report, precision: str
+    recipe: Recipe,
+    settings: resolving.Settings,
+    report: _progress.Report,
+    precision: str,
+    is_told: bool = True,
 ) -> Inputs:
-    """`precision` is what `"auto"` stands for."""
-    recipe, settings = distilling.with_teacher(recipe, settings)
+    """`precision` is what `"auto"` stands for. With `is_told`, what is inferred is logged."""
+    recipe, settings = distilling.with_teacher(first_release.for_any_data(recipe), settings)
     options = resolving.options(recipe, settings)
     # Reading the data can take minutes, so look for misspelt keys first.
     early = resolving.tables(recipe, settings, (32, 32, 3))
@@ -141,37 +151,51 @@ def resolve(
         backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
     options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
-    asked = requested_shape(options.image_size, options.channels)
-    asked = distilling.shape_for_student(asked, early["method"])
-    wanted = trained_backbone.requested_shape_for(backbone, asked)
-    images, scored = read_with_labels(
-        options.data,
-        options.labels,
-        wanted,
-        _progress.counting(report, "reading"),
-        options.group_column,
+    asked = dataclasses.replace(
+        Rendering.asked(options.image_size, options.channels),
+        framing=options.framing,
+        white=options.white,
+        rules=options.data_rules or RULES,
     )
+    asked = distilling.shape_for_student(asked, early["method"])
+    wanted = trained_backbone.rendering_for(backbone, asked)
+    dataset = Dataset(Origin.of(options.table()), _progress.counting(report, "reading"))
+    inferences = dataset.inferences
+    tell(inferences if is_told else ())
+    first = dataset.settled(wanted)
+    tables = resolving.tables(recipe, settings, first.shape)
+    size = _picture_size(options, dataset, first, tables)
+    images, rendering, pictures = dataset.read(wanted, size)
+    scored = dataset.scored(rendering)
+    # These came from a sample of the files, which one more stray file would change.
     if images.train_paths:
-        # These came from a sample of the files, which one more stray file would change.
-        *options.image_size, options.channels = images.x_train.shape[1:]
+        *options.image_size, options.channels = rendering.shape
+    if size is not None and (images.train_paths or pictures is not None):
+        options.picture_size = list(size)
+    options.framing, options.white = rendering.framing, rendering.white or "auto"
     if options.pixel_range == "auto":
         # A saved encoder has its own range inside.
-        options.pixel_range = (
-            WHOLE_RANGE if trained_backbone.saved(backbone) else _range(images.x_train)
-        )
-    whole = {**options.table(), **resolving.tables(recipe, settings, images.x_train.shape[1:])}
+        is_saved = trained_backbone.saved(backbone)
+        options.pixel_range = WHOLE_RANGE if is_saved else _pixels.usual_range(images.x_train)
+    whole = {**options.table(), **tables}
     whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
     labels = _training_labels(whole, images, scored)
-    return Inputs(whole, images, None if scored is None else only_labelled(scored), labels)
+    scored = None if scored is None else only_labelled(scored)
+    inputs = Inputs(whole, dataset, rendering, images, pictures, scored, labels)
+    tell(inputs.of_pixels(even_if_plain=False) if is_told else ())
+    return inputs
 
 
-def _range(images: Images) -> list[float]:
-    """A 12-bit sensor fills a sixteenth of a 16-bit file, which is too dark to learn from."""
-    if images.dtype == np.uint8 or not len(images):
-        return WHOLE_RANGE
-    low, high = np.percentile(images[sample_rows(np.arange(len(images)), 256)], [0.1, 99.9])
-    is_odd = high - low > 0.01 and (high - low < 127 or low < -1 or high > 256)
-    return [round(float(low), 3), round(float(high), 3)] if is_odd else WHOLE_RANGE
+def _picture_size(
+    options: Options, dataset: Dataset, rendering: Rendering, tables: Recipe
+) -> tuple[int, int] | None:
+    if not options.whole_picture:
+        return None
+    # A wrong table is refused by its layer, with a clear message.
+    augmenters = [catalog.create("augmenter", table) for table in tables.get("augmenter", ())]
+    sample = dataset.source.sample(rendering)
+    size = options.picture_size or _pixels.picture_size(rendering, sample, augmenters)
+    return checks.size("picture_size", size)
 
 
 def _training_labels(

@@ -1,6 +1,7 @@
 """Loads an encoder from wherever it is."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,15 +16,14 @@ from keras_ssl.backbones.internal import (
     FEATURE_MAP,
     checked_shape,
     freeze_unsaved_weights,
-    interpolation_of,
     pretrained_at,
     pretraining,
     with_feature_map,
 )
-from keras_ssl.data.internal import RequestedShape
 from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
 from keras_ssl.zoo import _archive, _fetching, _manifest, _networks, _registry, _usual_size
 from keras_ssl.zoo._registry import Source
+from keras_ssl.zoo._rendering import as_its_run_read, rendering_of, with_rendering
 
 _EXPECTED = "a run folder, a .keras file, a zoo name or a network such as hf://OWNER/MODEL"
 
@@ -70,23 +70,24 @@ def load(
 
 
 def load_as_trained(
-    source: Source, tap: str | None = None, image_size: int | Sequence[int] | None = None
+    source: Source,
+    tap: str | None = None,
+    image_size: int | Sequence[int] | None = None,
+    framing: str | None = None,
+    white: float | None = None,
 ) -> keras.Model:
     """As `load`, for images of one size: `image_size`, or else the one that it was trained on.
 
-    Read its images with `shape_wanted_by`, which also knows how they are to be resized.
+    Read its images with `rendering_of`. That gives `framing` and `white` in place of its own.
     """
     size = None if image_size is None else checks.size("image_size", image_size)
     encoder = _open(source, size=size)
     if size is not None:
         encoder = _reshaped(encoder, (*size, encoder.input_shape[3]), source)
-    return _tapped(encoder, tap, is_trained=not is_untrained(source))
-
-
-def shape_wanted_by(encoder: keras.Model) -> RequestedShape:
-    """The size, the channels and the interpolation of the images of a model of fixed size."""
-    height, width, channels = encoder.input_shape[1:]
-    return RequestedShape((height, width), channels, interpolation=interpolation_of(encoder))
+    path = Path(source).expanduser()
+    own = as_its_run_read(encoder, path if path.suffix == ".keras" else path / run_folder.ENCODER)
+    asked = dataclasses.replace(own, framing=framing or own.framing, white=white or own.white)
+    return _tapped(with_rendering(encoder, asked), tap, is_trained=not is_untrained(source))
 
 
 def is_untrained(source: Source) -> bool:
@@ -120,6 +121,12 @@ def from_entry(entry: _manifest.Entry, shape: Sequence[int] | None = None) -> ke
         interpolation = manifest["backbone"].get("interpolation")
         backbone = pretrained_at(f"hub:{entry.backbone()}", shape, None, interpolation)
         encoder = assemble_encoder(backbone, heads_of(encoder), shape)
+        said = {
+            key: manifest["backbone"][key]
+            for key in ("framing", "white")
+            if key in manifest["backbone"]
+        }
+        encoder = with_rendering(encoder, dataclasses.replace(rendering_of(encoder), **said))
     else:
         encoder, shape = _as_encoder(encoder, file), manifest["input_shape"]
     if (found := signature(encoder)) != (expected := (list(shape), manifest["taps"])):

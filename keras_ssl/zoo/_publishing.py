@@ -9,13 +9,13 @@ import keras
 
 from keras_ssl import backbones
 from keras_ssl._base import checks, locks, run_folder, run_record, writing
-from keras_ssl.data.internal import WHOLE_RANGE
+from keras_ssl.data.internal import WHOLE_RANGE, Origin
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
 from keras_ssl.zoo._registry import Source
 
 _HEAD = "head.keras"
-_OF_THE_DATA = ("data", "labels", "group_column")
+_OF_THE_DATA = (*Origin.names(), "picture_size")
 
 
 def add(
@@ -141,7 +141,10 @@ def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] |
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
     hashes = {file.name: _fetching.sha256_of(file) for file in files}
     resizing = {key: value for key, value in recipe["backbone"].items() if key == "interpolation"}
-    return {"source": f"{source}@{snapshot.name}", "files": hashes, **resizing}
+    said = {
+        x: recipe[x] for x in ("framing", "white") if recipe.get(x) not in (None, "auto", "centre")
+    }
+    return {"source": f"{source}@{snapshot.name}", "files": hashes, **resizing, **said}
 
 
 def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float16: bool) -> Path:
@@ -177,8 +180,7 @@ def _results(record: run_record.Run, rounded: _manifest.Entry | None) -> dict[st
     counts = {"train": found["labelled_images"], "test": found["test_images"]}
     if found.get("folds", 1) > 1:
         counts["folds"] = found["folds"]
-    if "group_column" in recipe:
-        counts["group_column"] = recipe["group_column"]
+    counts |= {k: v for k, v in Origin.of(recipe).table().items() if k not in ("data", "labels")}
     if rounded is not None:
         try:
             again = _verifying.rescored(rounded, recipe.get("data"), recipe.get("labels"), counts)

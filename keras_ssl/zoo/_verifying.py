@@ -7,10 +7,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data.internal import Scored, read_for_scoring
+from keras_ssl.data.internal import Dataset, Origin, Rendering, Scored
 from keras_ssl.evaluation.internal import Folds, examine, labelled_features, run_encoder, score_rows
 from keras_ssl.zoo import _loading, _manifest, _registry
 from keras_ssl.zoo._registry import Source
+from keras_ssl.zoo._rendering import rendering_of
 
 Outputs = Mapping[str, Sequence[float]]
 
@@ -58,9 +59,8 @@ def verify(
         return ["hash", "outputs"]
     source = os.fspath(data), None if labels is None else os.fspath(labels)
     scored_on = entry.manifest.get("scored_on") or {}
-    column = scored_on.get("group_column")
     # At the images' own size, since enlarging a whole set only to count it would be slow.
-    _check_counts(entry, read_for_scoring(*source, None, group_column=column), data)
+    _check_counts(entry, _labelled(*source, scored_on, Rendering()), data)
     scores = rescored(entry, *source, scored_on)
     found = {(row["tap"], row["metric"]): row["value"] for row in scores}
     for row in entry.scores():
@@ -108,12 +108,18 @@ def rescored(
     entry: _manifest.Entry, data: str | None, labels: str | None, scored_on: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
     """The stored weights' scores, in the way that `scored_on` records."""
-    encoder, column = _loading.from_entry(entry), scored_on.get("group_column")
-    images = read_for_scoring(data, labels, _loading.shape_wanted_by(encoder), group_column=column)
+    encoder = _loading.from_entry(entry)
+    images = _labelled(data, labels, scored_on, rendering_of(encoder))
     if _counts(images, scored_on) != (scored_on["train"], scored_on["test"]):
         raise OtherData(f"{data} has other numbers of labelled images than the scores are of.")
     features = labelled_features(encoder, images.splits, _folds(images, scored_on))
     return score_rows({"trained": examine(features)}, images)
+
+
+def _labelled(
+    data: str | None, labels: str | None, scored_on: Mapping[str, Any], wanted: Rendering
+) -> Scored:
+    return Dataset(Origin.of({**scored_on, "data": data, "labels": labels})).labelled(wanted)
 
 
 def _folds(images: Scored, scored_on: Mapping[str, Any]) -> Folds:

@@ -11,9 +11,14 @@ import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._backend import graphs
 from keras_ssl.cli import main
-from keras_ssl.data.internal import RequestedShape, read_with_labels
+from keras_ssl.data.internal import Dataset, Origin, Rendering
 from keras_ssl.runs._jobs._shipping import _trade_off
 from tests import files, parts
+
+
+def read(source):
+    dataset = Dataset(Origin(str(source)))
+    return dataset.images(Rendering()), dataset.scored(Rendering())
 
 
 @pytest.fixture(scope="module")
@@ -98,14 +103,14 @@ def test_no_image_both_calibrates_and_tests(tmp_path, kind):
         "arrays": parts.npz(tmp_path, 30),
         "unlabelled": tmp_path / "x.npy",
     }[kind]
-    found = read_with_labels(str(source), None, RequestedShape(), lambda *_: None)
+    found = read(source)
     trial = _trade_off.trial(*found, None)
     calibrating, tested = ({x.tobytes() for x in y[:]} for y in (trial.calibration, trial.tested))
     assert len(calibrating) + len(tested) == len(calibrating | tested) == 30
 
 
 def test_other_data_is_matched_by_the_names_of_its_classes(tmp_path):
-    found = read_with_labels(str(files.by_class(tmp_path)), None, RequestedShape(), lambda *_: None)
+    found = read(files.by_class(tmp_path))
     trial = _trade_off.trial(*found, ["other", *files.CLASSES[::-1]])
     tints = trial.tested[:].mean(axis=(1, 2)).argmax(axis=1)
     np.testing.assert_array_equal(trial.labels, 3 - tints)

@@ -10,7 +10,7 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._recipes import resolving
-from keras_ssl.data import _labels
+from keras_ssl.data import _splits
 from tests import parts
 
 
@@ -115,7 +115,7 @@ def test_a_warm_up_longer_than_the_run_still_trains(tmp_path):
 
 def test_held_out_images_lose_their_labels_in_training():
     images = kssl.data.ImageSet(np.arange(40).reshape(40, 1, 1, 1), parts.labels(40))
-    split = _labels.with_test_split(images)
+    split = _splits.with_test_split(images)
     assert np.bincount(split.y_test).tolist() == [2] * 4
     assert np.flatnonzero(split.y_train < 0).tolist() == split.x_test.ravel().tolist()
 

@@ -12,10 +12,10 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl._recipes import resolving
 from keras_ssl.backbones import _pretrained, _published
-from keras_ssl.data.internal import RequestedShape, read_for_scoring, read_source
+from keras_ssl.data.internal import Dataset, Origin, Rendering
 from keras_ssl.runs import _inputs
 from keras_ssl.zoo import _fetching
-from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
+from keras_ssl.zoo.internal import load_as_trained, rendering_of
 from tests import files, parts
 from tests.golden import make_dinov2
 
@@ -39,7 +39,7 @@ def network(monkeypatch, tmp_path):
 
 def test_a_network_gets_its_published_size_unless_one_is_asked_for(network, caplog):
     caplog.set_level(logging.INFO, "keras_ssl")
-    wanted = shape_wanted_by(load_as_trained(network))
+    wanted = rendering_of(load_as_trained(network))
     assert (wanted.size, wanted.interpolation) == ((128, 128), "bicubic")
     assert "128x128 pixels with bicubic resizing, as it was published" in caplog.text
 
@@ -59,7 +59,7 @@ def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(networ
     kssl.runs.train(parts.npz(tmp_path, 8), tmp_path / "run", settings=settings)
     config = resolving.read(tmp_path / "run/config.toml")
     assert (config["image_size"], config["backbone"]["interpolation"]) == ([128, 128], "bicubic")
-    assert shape_wanted_by(load_as_trained(tmp_path / "run")).interpolation == "bicubic"
+    assert rendering_of(load_as_trained(tmp_path / "run")).interpolation == "bicubic"
     assert resolved(config).recipe == config
     old = resolved({"backbone": {"type": "pretrained", "source": network}})
     assert (old.shape, "interpolation" in old.recipe["backbone"]) == (parts.SHAPE, False)
@@ -70,18 +70,18 @@ def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(networ
 @pytest.mark.parametrize("kind", ["arrays", "files", "labels", "one large file"])
 def test_small_images_are_enlarged_as_pillow_does_without_a_large_copy(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
-    wanted = RequestedShape((64, 64), 3, interpolation="bicubic")
+    wanted = Rendering((64, 64), 3, interpolation="bicubic")
     folder = files.by_class(tmp_path / "photos", 30)
     if kind == "one large file":
-        monkeypatch.setattr("keras_ssl.data._files._SAMPLE", 2)
+        monkeypatch.setattr("keras_ssl.data._sources._files._SAMPLE", 2)
         files.save(folder / files.CLASSES[0] / "large.png", parts.images(1, (64, 64, 3))[0])
     if kind == "arrays":
-        images = read_source(parts.npz(tmp_path), wanted, lambda *_: None)
+        images = Dataset(Origin(str(parts.npz(tmp_path)))).images(wanted)
         pictures = map(Image.fromarray, parts.images(32))
     else:
-        images = read_source(folder, wanted, lambda *_: None)
+        images = Dataset(Origin(str(folder))).images(wanted)
         if kind == "labels":
-            images = read_for_scoring(str(parts.npz(tmp_path)), str(folder), wanted)
+            images = Dataset(Origin(str(parts.npz(tmp_path)), str(folder))).labelled(wanted)
         pictures = (Image.open(folder / path) for path in images.train_paths)
     expected = [x.resize((64, 64), Image.Resampling.BICUBIC) for x in pictures]
     np.testing.assert_array_equal(images.x_train[:], np.stack(expected))

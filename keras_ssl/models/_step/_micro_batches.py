@@ -21,13 +21,13 @@ class MicroBatches(WholeBatch):
     def outcome(self, model: keras.Model, batch: dict[str, Tensor]) -> Outcome:
         if self._fits(model, batch):
             return super().outcome(model, batch)
-        embedded = Parts(model, batch["image"], self._rows(), training=False).embed()
+        embedded = Parts(model, batch, self._rows(), training=False).embed()
         return model._loss_of(tree.map_structure(backend.gather, embedded), batch, False)
 
     def gradients(self, model: keras.Model, batch: dict[str, Tensor]) -> tuple[list[Any], Outcome]:
         if self._fits(model, batch):
             return super().gradients(model, batch)
-        parts, scale = Parts(model, batch["image"], self._rows(), training=True), loss_scale(model)
+        parts, scale = Parts(model, batch, self._rows(), training=True), loss_scale(model)
         embedded = parts.embed()
 
         def objective(flat: list[Tensor]) -> tuple[Tensor, Outcome]:

@@ -45,16 +45,22 @@ def reseed(layer: keras.Layer, seed: Tensor) -> None:
         state.assign(ops.cast(ops.stack([start, ops.zeros_like(start)]), state.dtype))
 
 
-def make_views(images: Tensor, augmenters: Sequence[keras.Layer], seed: Tensor) -> list[Tensor]:
+def make_views(
+    images: Tensor, augmenters: Sequence[keras.Layer], seed: Tensor, aspects: Tensor | None = None
+) -> list[Tensor]:
     images = ops.cast(images, "float32")
     if len(images.shape) == 5:
         return [images[:, view] for view in range(images.shape[1])]
-    return augment(images, augmenters, image_seeds(seed, images))
+    return augment(images, augmenters, image_seeds(seed, images), aspects)
 
 
-def augment(images: Tensor, augmenters: Sequence[keras.Layer], seeds: Tensor) -> list[Tensor]:
+def augment(
+    images: Tensor, augmenters: Sequence[keras.Layer], seeds: Tensor, aspects: Tensor | None = None
+) -> list[Tensor]:
+    # A subclass of the augmenter may not take them.
+    stretched = {} if aspects is None else {"aspects": aspects}
     return [
-        augmenter(images, training=True, seeds=draws.fold(seeds, view))
+        augmenter(images, training=True, seeds=draws.fold(seeds, view), **stretched)
         if isinstance(augmenter, Augmenter)
         else ops.cast(augmenter(images, training=True), "float32")
         for view, augmenter in enumerate(augmenters)

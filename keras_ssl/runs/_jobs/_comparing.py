@@ -3,8 +3,7 @@
 import os
 import statistics
 import time
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import keras
 import numpy as np
 
 from keras_ssl._base import checks, locks
-from keras_ssl.data.internal import Scored, aligned
+from keras_ssl.data.internal import Scored
 from keras_ssl.evaluation.internal import (
     examine,
     inference_batch_size,
@@ -24,10 +23,10 @@ from keras_ssl.evaluation.internal import (
 )
 from keras_ssl.report.internal import check_page, class_details, verdict, write_models
 from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._labelled import fair_folds, origin_for, read_labelled
+from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
+from keras_ssl.runs._jobs._request import Request
 from keras_ssl.runs._jobs._scoring import PathLike
-from keras_ssl.runs._jobs._shipping._class_file import Origin
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import rendering_of
 
 _SECONDS_TO_TIME, _FEWEST_BATCHES, _MOST_BATCHES = 0.5, 3, 20
 
@@ -43,6 +42,7 @@ def compare(
     tap: str = "backbone",
     image_size: int | Sequence[int] | None = None,
     progress: _progress.Report | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Scores models on the same images and folds, and tells their gaps from noise.
 
@@ -55,6 +55,7 @@ def compare(
         out: An `.html` file for a page that also shows each class, the worst mistakes, and the
             accuracy with fewer labels. An earlier page is replaced.
         tap: The tap that is scored, in every model.
+        **reading: As for `evaluate`.
 
     Returns:
         A dict of:
@@ -82,9 +83,10 @@ def compare(
     if out is not None:
         check_page(out)
     # A mistake in the last name should not wait for the first model's pass.
-    encoders = {name: _opened(name, tap, image_size) for name in names}
-    source = origin_for(None, data, labels, group_column)
-    sets = _read(source, encoders, progress)
+    request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
+    encoders, source = {name: _opened(name, tap, request) for name in names}, request.origin()
+    wanted = list(map(rendering_of, encoders.values()))
+    sets = dict(zip(names, read_labelled(request, source, wanted), strict=True))
     folds = fair_folds(names, source, sets[names[0]])
     widest = max(tap_widths(encoders[x], sets[x].x_train, [tap])[tap] for x in names)
     report, features = _progress.counting(progress, "embedding"), {}
@@ -121,26 +123,13 @@ def compare(
     return {"verdict": [answer.headline, *answer.details], **found}
 
 
-def _opened(name: str, tap: str, image_size: int | Sequence[int] | None) -> keras.Model:
-    encoder = load_as_trained(name, image_size=image_size)
+def _opened(name: str, tap: str, request: Request) -> keras.Model:
+    encoder = request.encoder(name)
     try:
         checks.choice("tap", tap, encoder.output)
     except ValueError as error:
         raise ValueError(f"For {name}: {error}") from None
     return encoder
-
-
-def _read(
-    source: Origin, encoders: Mapping[str, keras.Model], progress: _progress.Report | None
-) -> dict[str, Scored]:
-    """The same images in the same order, each set in its own model's shape."""
-    (_, first), *others = encoders.items()
-    sets = [read_labelled(source, first, progress)]
-    with warnings.catch_warnings():
-        # The first reading has given them.
-        warnings.simplefilter("ignore")
-        sets += [read_labelled(source, encoder, progress) for _, encoder in others]
-    return dict(zip(encoders, aligned(sets), strict=True))
 
 
 def _cost(encoder: keras.Model, tap: str, images: Scored) -> dict[str, Any]:

@@ -23,10 +23,11 @@ from keras_ssl.evaluation.internal import (
     trial_folds,
 )
 from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._labelled import fair_folds, origin_for, read_labelled
+from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
+from keras_ssl.runs._jobs._request import READING, Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
 from keras_ssl.runs._jobs._shipping import _class_file
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import rendering_of
 
 
 @locks.holding("out")
@@ -57,7 +58,8 @@ def fine_tune(
             data, where `export` looks to calibrate.
         tap: The tap that the classifier reads.
         overwrite: Replace those files if they exist.
-        **options: Passed to `kssl.evaluation.fine_tune`, such as `epochs` and `learning_rate`.
+        **options: The `reading` of `evaluate`. Others are passed to `kssl.evaluation.fine_tune`,
+            such as `epochs` and `learning_rate`.
 
     Returns:
         Three rows as from `evaluate`: that tap's frozen scores, and `fine_tune_top1`, which is the
@@ -76,9 +78,10 @@ def fine_tune(
             raise ValueError(f"The classifier's file must end in .keras. Received {out}.")
         for each in (file, _class_file.beside(file)):
             writing.check_free(each, overwrite)
-    encoder = load_as_trained(model, image_size=image_size)
-    source = origin_for(model, data, labels, group_column)
-    images = read_labelled(source, encoder, progress)
+    reading = {key: options.pop(key) for key in READING if key in options}
+    request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
+    encoder, source = request.encoder(model), request.origin(origin_of_run(model))
+    (images,) = read_labelled(request, source, [rendering_of(encoder)])
     y, groups = images.labels, images.groups
     is_crossed = fair_folds([model], source, images).count > 1 and len(y) <= MOST_TO_CROSS_TUNING
     taught = slice(None if is_crossed else len(images.x_train))

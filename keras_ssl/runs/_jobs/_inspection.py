@@ -13,7 +13,7 @@ from keras_ssl._base import locks, writing
 from keras_ssl._maths import arrays
 from keras_ssl._recipes import catalog, resolving
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import StoredImages
+from keras_ssl.data.internal import identical
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.models.internal import make_views
 from keras_ssl.report.internal import contact_sheet
@@ -41,7 +41,10 @@ def inspect(
     Returns:
         `train_images`, `test_images`, `input_shape`, `pixel_range`; `sizes` and `channels` of the
         sources, as (value, count) from the commonest on; `classes`, from name to the counts that
-        a probe trains and tests on; and `skipped`, from each unreadable file to the reason.
+        a probe trains and tests on; `skipped`, from each unreadable file to the reason;
+        `inferences`, each a `topic`, a `finding` and the `setting` that overrides it; and
+        `duplicates`: the `groups` of byte-identical files, of which the first `across_splits` have
+        files on both sides of the split.
 
     Example:
 
@@ -55,11 +58,13 @@ def inspect(
         writing.check_ours(Path(picture).expanduser(), b"Software\0keras-ssl")
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
     inputs = _inputs.resolve(
-        resolving.read(recipe), changes, progress or _progress.silent, "float32"
+        resolving.read(recipe), changes, progress or _progress.silent, "float32", is_told=False
     )
     images = inputs.images
     splits = [x for x in (images.x_train, images.x_test) if x is not None]
-    shapes = [shape for split in splits for shape in _source_shapes(split)]
+    shapes = np.concatenate(
+        [inputs.dataset.source_shapes(x, inputs.rendering) for x in splits]
+    ).tolist()
     if picture is not None and len(images.x_train):
         with writing.atomic(Path(picture).expanduser()) as partial:
             notes = PngImagePlugin.PngInfo()
@@ -74,13 +79,16 @@ def inspect(
         "channels": collections.Counter(shape[2] for shape in shapes).most_common(),
         "classes": {} if inputs.scored is None else _classes(inputs.scored),
         "skipped": {**images.skipped, **(inputs.scored.skipped if inputs.scored else {})},
+        "inferences": [each._asdict() for each in inputs.inferences()],
+        "duplicates": _duplicates(inputs),
     }
 
 
-def _source_shapes(images: Any) -> list[Any]:
-    if isinstance(images, StoredImages):
-        return images.source_shapes.tolist()
-    return [images.shape[1:]] * len(images)
+def _duplicates(inputs: _inputs.Inputs) -> dict[str, Any]:
+    images = inputs.images
+    # A table of labels may have a split of its own. One that we chose is no fault of the data.
+    has_split = inputs.scored is not None and not inputs.scored.is_held_out
+    return identical(inputs.dataset.source, images, inputs.scored if has_split else None)._asdict()
 
 
 def _classes(scored: ImageSet) -> dict[str, list[int]]:
@@ -94,8 +102,15 @@ def _classes(scored: ImageSet) -> dict[str, list[int]]:
 
 
 def _sheet(inputs: _inputs.Inputs) -> Image.Image:
-    x = inputs.images.x_train
-    originals = inputs.rescale(x[sample_rows(np.arange(len(x)), _ROWS)])
-    augmenters = [catalog.create("augmenter", table) for table in inputs.recipe["augmenter"]]
-    views = make_views(originals, (augmenters * _VIEWS)[:_VIEWS], inputs.recipe["seed"])
+    count, size = len(inputs.images.x_train), {"size": inputs.shape[:2]}
+    rows = sample_rows(np.arange(count), _ROWS)
+    batch = {name: column[rows] for name, column in inputs.to_crop().items()}
+    augmenters = [catalog.create("augmenter", {**size, **x}) for x in inputs.recipe["augmenter"]]
+    views = make_views(
+        inputs.rescale(batch["image"]),
+        (augmenters * _VIEWS)[:_VIEWS],
+        inputs.recipe["seed"],
+        batch.get("aspect"),
+    )
+    originals = inputs.rescale(inputs.images.x_train[rows])
     return contact_sheet(originals, [arrays.as_array(view) for view in views])

@@ -1,6 +1,5 @@
 """The labelled images that score a saved model, and whether it has seen their labels."""
 
-import dataclasses
 import logging
 import os
 import warnings
@@ -8,37 +7,25 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import keras
-
 from keras_ssl._base import run_folder, writing
 from keras_ssl._recipes import catalog, resolving
-from keras_ssl.data.internal import Scored, digest, read_for_scoring, root_of
+from keras_ssl.data.internal import Origin, Rendering, Scored, aligned, digest, root_of, tell
 from keras_ssl.evaluation.internal import Folds
-from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._shipping import _class_file, _origins
-from keras_ssl.runs._jobs._shipping._class_file import Origin
-from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders, is_remote, shape_wanted_by
+from keras_ssl.runs._jobs._request import Request, own_recipe
+from keras_ssl.runs._jobs._shipping import _class_file
+from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders, is_remote
 
 PathLike = str | os.PathLike[str]
 
 _LONGEST_LINEAGE = 8
 
 
-def origin_for(
-    model: PathLike | None, data: PathLike | None, labels: PathLike | None, group_column: str | None
-) -> Origin:
-    """A run fills in its data, and for that data its labels and its groups."""
-    own = None if model is None else _origins.of_run(model)
-    origin = _origins.chosen(own or Origin(None), data, labels)
-    assert origin is not None
-    return dataclasses.replace(origin, group_column=group_column or origin.group_column)
-
-
-def read_labelled(
-    source: Origin, encoder: keras.Model, progress: _progress.Report | None
-) -> Scored:
-    report, wanted = _progress.counting(progress, "reading"), shape_wanted_by(encoder)
-    return read_for_scoring(source.data, source.labels, wanted, report, source.group_column)
+def read_labelled(request: Request, origin: Origin, wanted: Sequence[Rendering]) -> list[Scored]:
+    """The same images in the same order, in each rendering."""
+    dataset = request.dataset(origin)
+    tell(dataset.inferences)
+    tell(dict.fromkeys(each for rendering in wanted for each in dataset.framing(rendering)))
+    return aligned([dataset.labelled(rendering) for rendering in wanted])
 
 
 def fingerprint(images: Scored, folds: Folds) -> str:
@@ -90,13 +77,13 @@ def _spares_the_fifth(
     path = Path(model).expanduser()
     run = path.parent if path.name in (run_folder.ENCODER, run_folder.BEST) else path
     entry = path if (path / MANIFEST).is_file() else entry_folders().get(model)
-    if recipe := _origins.own_recipe(run):
+    if recipe := own_recipe(run):
         # The monitor picks the best weights by the training labels.
         is_picked = (
             path.name == run_folder.BEST and _read(run / run_folder.MONITOR).get("metric") == "knn"
         )
         diagnostics = _read(run / run_folder.DIAGNOSTICS)
-        own, recorded = _origins.of_recipe(recipe), diagnostics.get("held_out")
+        own, recorded = Origin.of(recipe), diagnostics.get("held_out")
         # A student has learned its teacher's features of each image by heart.
         spared_all = diagnostics.get("withheld") == "labelled" and recorded == unseen
         has_learned = _needs_labels(recipe) or is_picked or ("teacher" in recipe and not spared_all)

@@ -6,8 +6,9 @@ from typing import Any
 
 from keras_ssl.evaluation.internal import examine, labelled_features, score_rows
 from keras_ssl.runs import _progress
-from keras_ssl.runs._jobs._labelled import fair_folds, origin_for, read_labelled
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
+from keras_ssl.runs._jobs._request import Request, origin_of_run
+from keras_ssl.zoo.internal import rendering_of
 
 PathLike = str | os.PathLike[str]
 Results = list[dict[str, Any]]
@@ -21,6 +22,7 @@ def evaluate(
     group_column: str | None = None,
     image_size: int | Sequence[int] | None = None,
     progress: _progress.Report | None = None,
+    **reading: Any,
 ) -> Results:
     """Scores every tap of a saved encoder with kNN and a linear probe.
 
@@ -31,11 +33,14 @@ def evaluate(
         model: Anything that `kssl.zoo.load` takes.
         data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
             `None` is a run's own data and labels, and otherwise the bundled sample.
-        labels: A CSV or a class folder, in place of the data's own labels.
-        group_column: A column of the CSV, such as a patient. No probe is tested on a group that
+        labels: A table or a class folder, in place of the data's own labels.
+        group_column: A column of the table, such as a patient. No probe is tested on a group that
             it learned from.
         image_size: A side, or (height, width), in place of the model's own size.
         progress: Called with a `Progress` as files are read and features are computed.
+        **reading: In place of what is inferred or on record: `framing`, `white`, `label_column`,
+            `path_column`, `labels_encoding`, `test_split`, `class_depth` and `leave_out`, as in a
+            recipe.
 
     Returns:
         Rows of `model` (always `"trained"`), `tap`, `metric` and `value`, with the ends `low` and
@@ -48,9 +53,9 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1', 'knn_balanced', 'linear_balanced']
     """
-    encoder = load_as_trained(model, image_size=image_size)
-    source = origin_for(model, data, labels, group_column)
-    images = read_labelled(source, encoder, progress)
+    request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
+    encoder, source = request.encoder(model), request.origin(origin_of_run(model))
+    (images,) = read_labelled(request, source, [rendering_of(encoder)])
     folds, report = fair_folds([model], source, images), _progress.counting(progress, "embedding")
     features = labelled_features(encoder, images.splits, folds, name=str(model), report=report)
     (progress or _progress.silent)(_progress.Progress("evaluating"))

@@ -1,10 +1,10 @@
 """Scores and measures the encoder at the end of a run."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from keras_ssl.data.internal import Origin
 from keras_ssl.evaluation.internal import (
     Features,
     Folds,
@@ -18,7 +18,6 @@ from keras_ssl.report.internal import TapDetails, class_details
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs import _labelled
 from keras_ssl.runs._jobs._scoring import Results
-from keras_ssl.runs._jobs._shipping import _origins
 from keras_ssl.runs._training._subjects import Subject
 
 
@@ -71,7 +70,7 @@ class _Scoring(_Unscored):
         self._folds = fifth = Folds.of(self._images, may_cross=False)
         withheld = subject.teaching.withheld.kind
         if self._is_fair and withheld != "fifth":
-            past, source = _labelled.forebears(inputs.recipe), _origins.of_recipe(inputs.recipe)
+            past, source = _labelled.forebears(inputs.recipe), Origin.of(inputs.recipe)
             self._folds = _labelled.fair_folds(past, source, self._images)
         self.diagnostics = {
             "labelled_images": len(self._folds.taught),
@@ -99,8 +98,7 @@ class _Scoring(_Unscored):
 
     def finish(self) -> Results:
         for model, compute in self._subject.references().items():
-            parts: Sequence[np.ndarray] = [np.asarray(compute(x)) for x in self._images.splits]
-            features = Features(parts, self._folds, np.arange(len(self._folds.labels)))
+            features = Features(compute(), self._folds, np.arange(len(self._folds.labels)))
             self._examine(model, {"backbone": features}, "backbone")
         self.diagnostics["margins"] = self._margins()
         return score_rows(self._outcomes, self._images)

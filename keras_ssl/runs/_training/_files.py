@@ -15,9 +15,10 @@ import keras
 from keras_ssl._backend import backend as _backend
 from keras_ssl._backend.devices import Devices
 from keras_ssl._backend.hardware import processor
-from keras_ssl._base.run_folder import ALL, CONFIG, ENVIRONMENT, METRICS
+from keras_ssl._base.run_folder import ALL, CONFIG, DATA, ENVIRONMENT, METRICS
 from keras_ssl._base.writing import append_text, write_json, write_text, write_toml
 from keras_ssl._version import __version__
+from keras_ssl.data.internal import Inference
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -47,6 +48,10 @@ def clear(folder: Path) -> None:
 
 def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
     write_toml(folder / CONFIG, recipe)
+
+
+def write_inferences(folder: Path, inferences: Sequence[Inference]) -> None:
+    write_json(folder / DATA, {"inferences": [each._asdict() for each in inferences]})
 
 
 def write_environment(

@@ -124,7 +124,7 @@ class Training:
 
 
 def _checksum(inputs: _inputs.Inputs, model: keras.Model) -> int:
-    crc = checksum(inputs.images.x_train)
+    crc = checksum(inputs.to_crop()["image"])
     if (labels := inputs.training_labels) is None:
         return crc
     model._check_labels(labels)

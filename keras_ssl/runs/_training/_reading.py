@@ -27,6 +27,7 @@ class Timed(Mapped):
             self._has_warned = True
             warnings.warn(
                 f"Input is the bottleneck: reading images takes {min(reading / seconds, 1):.0%} of "
-                "the time. Set KERAS_SSL_CACHE to a folder on a fast disk, or lower `image_size`.",
+                "the time. Set KERAS_SSL_CACHE to a folder on a fast disk, or lower `image_size` "
+                "or `picture_size`.",
                 stacklevel=1,
             )

@@ -1,6 +1,6 @@
 """What a run trains: a whole encoder on images, or a head on a frozen backbone's features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -24,6 +24,7 @@ from keras_ssl.models.internal import any_size, assemble_encoder, augment
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training import _teaching
+from keras_ssl.zoo.internal import RESCALED, with_rendering
 
 
 class Subject:
@@ -47,13 +48,13 @@ class Subject:
         self.teaching = _teaching.of(inputs, report)
 
     def source(self) -> BatchSource:
-        rows, rescale = self._rows(self.inputs.images.x_train), self.inputs.rescale
+        rows, rescale = self._rows(self.inputs.to_crop()), self.inputs.rescale
         return Mapped(rows, lambda batch: {**batch, "image": rescale(batch["image"])})
 
-    def _rows(self, images: Images) -> Rows:
-        columns = {"image": images, "label": self.inputs.training_labels, **self.teaching.columns}
+    def _rows(self, own: Mapping[str, Images]) -> Rows:
+        columns = {**own, "label": self.inputs.training_labels, **self.teaching.columns}
         if len(withheld := self.teaching.withheld.rows):
-            kept = np.delete(np.arange(len(images)), withheld)
+            kept = np.delete(np.arange(len(own["image"])), withheld)
             columns = {name: subset(x, kept) for name, x in columns.items() if x is not None}
         return Rows(columns, self.inputs.recipe["batch_size"])
 
@@ -67,13 +68,10 @@ class Subject:
         """Views that are made already."""
         return None
 
-    def references(self) -> dict[str, Callable[[Images], Any]]:
+    def references(self) -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         """Other models to score beside the encoder, such as `"teacher"`, under the tap `backbone`.
 
-        Each function is called with the very objects `inputs.scored.x_train` and `.x_test`, and
-        returns a row of features for each image, in that order. The rows' files are
-        `inputs.scored.train_paths` and `.test_paths`, and `inputs.scored_at(images, shape)` gives
-        the same rows in another shape, such as `shape_wanted_by(teacher)`.
+        Each function gives the features of both of `inputs.scored.splits`.
         """
         return self.teaching.references
 
@@ -100,7 +98,7 @@ class HeadOnly(Subject):
         self._views = self._compute_views()
 
     def source(self) -> BatchSource:
-        return self._rows(self._views)
+        return self._rows({"image": self._views})
 
     def model(self) -> models.Method:
         return assembly.compiled(
@@ -120,18 +118,26 @@ class HeadOnly(Subject):
         count, seed = recipe["frozen_views"], recipe["seed"]
         augmenters = (list(self._full.augmenters) * count)[:count]
 
+        columns = self.inputs.to_crop()
+        aspects = columns.get("aspect")
+
+        def variant(row: int) -> object:
+            own = row, seed, recipe["augmenter"], recipe["pixel_range"]
+            return own if aspects is None else (*own, float(aspects[row]))
+
         def augmented(batch: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
             seeds = draws.fold(seed, rows.astype("int32"))
             batch = self.inputs.rescale(batch).astype("float32")
-            return list(map(arrays.as_array, augment(batch, augmenters, seeds)))
+            views = augment(batch, augmenters, seeds, None if aspects is None else aspects[rows])
+            return list(map(arrays.as_array, views))
 
         with any_size(graphs.walk(self._full.encoder)):
             views = cached_views(
                 self._full.encoder,
-                self.inputs.images.x_train,
+                columns["image"],
                 augmented,
                 count,
-                lambda row: (row, seed, recipe["augmenter"], recipe["pixel_range"]),
+                variant,
                 name=f"{self._name} for {count} views",
                 report=self._report,
             )
@@ -147,11 +153,12 @@ def _passthrough(shape: Sequence[int]) -> keras.Model:
 def _for_raw_pixels(
     method: models.Method, inputs: Inputs, heads: Sequence[keras.Layer] | None = None
 ) -> keras.Model:
-    """The method's encoder, with the rescaling of the pixels inside."""
+    """The method's encoder, with the pixels' rescaling inside and their rendering on record."""
     backbone = method.backbone
     low, high = inputs.recipe["pixel_range"]
     if [low, high] != WHOLE_RANGE:
         images, scale = keras.Input(inputs.shape, name="images"), 255 / (high - low)
         rescaled = keras.layers.Rescaling(scale, -low * scale)(images)
-        backbone = keras.Model(images, backbone(rescaled), name="rescaled_backbone")
-    return assemble_encoder(backbone, heads or method.projectors, inputs.shape)
+        backbone = keras.Model(images, backbone(rescaled), name=RESCALED)
+    encoder = assemble_encoder(backbone, heads or method.projectors, inputs.shape)
+    return with_rendering(encoder, inputs.rendering)

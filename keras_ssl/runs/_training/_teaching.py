@@ -1,9 +1,10 @@
 """The teacher of a run that distils."""
 
+import dataclasses
 import logging
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -14,7 +15,7 @@ from keras_ssl.evaluation.internal import cached_taps
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training._withholding import Withheld, withheld_from_student
-from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, shape_wanted_by
+from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, rendering_of
 
 _logger = logging.getLogger("keras_ssl")
 
@@ -25,8 +26,8 @@ class Teaching:
     Attributes:
         arguments: For the method.
         columns: For the batch source.
-        references: Other models to score, as functions from either of `inputs.scored.splits` to
-            its features.
+        references: Other models to score, as functions that give the features of
+            `inputs.scored.splits`.
         seconds: The time that the teacher took before training.
         withheld: The training images that the run must not learn from.
     """
@@ -34,7 +35,7 @@ class Teaching:
     def __init__(self) -> None:
         self.arguments: dict[str, Any] = {}
         self.columns: dict[str, np.ndarray] = {}
-        self.references: dict[str, Callable[[Images], Any]] = {}
+        self.references: dict[str, Callable[[], Sequence[np.ndarray]]] = {}
         self.seconds = 0.0
         self.withheld = Withheld()
 
@@ -49,7 +50,10 @@ class Taught(Teaching):
         began, recipe = time.perf_counter(), inputs.recipe
         self._inputs, self._report, self._name = inputs, report, recipe["teacher"]
         encoder = load_as_trained(self._name, image_size=recipe.get("teacher_image_size"))
-        self._shape = shape_wanted_by(encoder)
+        own, run = rendering_of(encoder), inputs.rendering
+        white = run.white if own.white in (None, "auto") else own.white
+        rules = min(own.rules, run.rules)
+        self._rendering = dataclasses.replace(own, framing=run.framing, white=white, rules=rules)
         recipe["teacher_image_size"] = list(encoder.input_shape[1:3])
         self._weights = [zlib.crc32(x.numpy().tobytes()) for x in encoder.weights]
         # A saved encoder has its own range inside, and a download expects the whole one.
@@ -71,15 +75,15 @@ class Taught(Teaching):
             "the same command goes on from there."
         )
         _logger.info(f"{note} --max-time leaves this pass out." if "max_time" in recipe else note)
-        images = inputs.training_images_at(self._shape, _progress.counting(report, "reading"))
+        images = inputs.training_images_at(self._rendering)
         self.arguments = self.columns = {"teacher": self._features(images)}
         self.seconds = time.perf_counter() - began
 
     def checksum(self, start: int) -> int:
         return zlib.crc32(np.array([*self._weights, *self.withheld.rows], "<u4").tobytes(), start)
 
-    def _scored_features(self, images: Images) -> np.ndarray:
-        return self._features(self._inputs.scored_at(images, self._shape))
+    def _scored_features(self) -> list[np.ndarray]:
+        return list(map(self._features, self._inputs.scored_at(self._rendering)))
 
     def _features(self, images: Images) -> np.ndarray:
         report = _progress.counting(self._report, "embedding")

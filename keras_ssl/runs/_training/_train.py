@@ -9,7 +9,8 @@ from typing import Any
 from keras_ssl._backend import devices as _devices
 from keras_ssl._backend import failures
 from keras_ssl._base import locks, recipe_keys, run_folder
-from keras_ssl._recipes import resolving, top_level, trained_backbone
+from keras_ssl._recipes import first_release, resolving, top_level, trained_backbone
+from keras_ssl.data.internal import absolute_source
 from keras_ssl.runs import _inputs, _progress
 from keras_ssl.runs._jobs._scoring import PathLike, Results
 from keras_ssl.runs._training import _checkpoint, _files
@@ -20,6 +21,9 @@ _FREE_ON_RESUME = (
     "data",
     "labels",
     "group_column",
+    "label_column",
+    "path_column",
+    "labels_encoding",
     "checkpoint_seconds",
     "evaluate",
     "tensorboard",
@@ -80,6 +84,7 @@ def train(
             _files.clear(folder)
             # From this file on, the run can be resumed.
             _files.write_config(folder, resolved)
+            _files.write_inferences(folder, inputs.inferences())
             _files.write_environment(folder, devices, training.run.source.batch_size, budget)
         return training.finish()
 
@@ -95,8 +100,9 @@ def resume(
 
     Args:
         folder: The run folder.
-        settings: Only `data` (if it has moved), `labels`, `group_column`, `checkpoint_seconds`,
-            `evaluate` and `tensorboard` may change, and `micro_batch_size` if no step was saved.
+        settings: Only `data` (if it has moved), `labels` with their columns and encoding,
+            `checkpoint_seconds`, `evaluate` and `tensorboard` may change, and `micro_batch_size` if
+            no step was saved.
         progress: As for `train`.
 
     Returns:
@@ -117,7 +123,15 @@ def resume(
     report = _of_chief(progress, devices)
     with _holding(folder, devices):
         saved, config = _checkpoint.read(folder), resolving.read(folder / run_folder.CONFIG)
-        inputs = read_inputs(config, settings or {}, devices, report)
+        recipe, settings = first_release.for_its_run(config), settings or {}
+        if settings.get("labels") and absolute_source(str(settings["labels"])) != config.get(
+            "labels"
+        ):
+            # Those were about another table.
+            recipe = {
+                k: v for k, v in recipe.items() if k not in ("label_column", "labels_encoding")
+            }
+        inputs = read_inputs(recipe, settings, devices, report)
         _refuse_changes(config if saved is None else saved.state.recipe, inputs, saved)
         training = Training(inputs, folder, devices, report, saved)
         newest, minus_oldest = devices.largest(training.run.state.step, -training.run.state.step)
@@ -125,6 +139,8 @@ def resume(
             raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
         if devices.is_chief and inputs.recipe != config:
             _files.write_config(folder, inputs.recipe)
+        if devices.is_chief:
+            _files.write_inferences(folder, inputs.inferences())
         if devices.is_chief and not (folder / run_folder.ENVIRONMENT).exists():
             _files.write_environment(folder, devices, training.run.source.batch_size, None)
         return training.finish()
@@ -142,10 +158,13 @@ def _refuse_changes(
     old: resolving.Recipe, new: _inputs.Inputs, saved: _checkpoint.Checkpoint | None
 ) -> None:
     # A key that is newer than the run has its default.
+    old = first_release.for_its_run(old)
     old = resolving.options(old, {}).table() | resolving.tables(old, {}, new.shape)
     before, after = recipe_keys.flatten(old), recipe_keys.flatten(new.recipe)
     # A run that ran out of memory at its first step has nothing yet that micro-batches change.
     free = [*_FREE_ON_RESUME, *(() if saved and saved.state.step else ("micro_batch_size",))]
+    # The first release did not record its white.
+    free += ["white"] * (before["white"] == "auto")
     keys = [key for key in recipe_keys.differing([before, after]) if key not in free]
     if changes := [f"{key}: {before.get(key)!r} -> {after.get(key)!r}" for key in keys]:
         raise ValueError(

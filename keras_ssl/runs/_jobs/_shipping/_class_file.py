@@ -7,28 +7,21 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import writing
-from keras_ssl.backbones.internal import INTERPOLATIONS, interpolation_of
+from keras_ssl._base import checks, writing
+from keras_ssl._recipes.top_level import Options
+from keras_ssl.backbones.internal import INTERPOLATIONS
+from keras_ssl.data.internal import RULES, Origin, Rendering
+from keras_ssl.zoo.internal import rendering_of
 
 _ENDING = ".classes.json"
 _MODELS = (".keras", ".onnx", ".tflite")
 
 
 @dataclasses.dataclass(frozen=True)
-class Origin:
-    """The images that a model learned from, and their labels. No `data` is the bundled sample."""
-
-    data: str | None
-    labels: str | None = None
-    group_column: str | None = None
-
-
-@dataclasses.dataclass(frozen=True)
 class Classes:
     names: Sequence[str]
     # None of these is in files of the first release.
-    image_size: Sequence[int] | None = None
-    interpolation: str | None = None
+    rendering: Rendering = dataclasses.field(default_factory=Rendering)
     origin: Origin | None = None
     # Whether it was cross-validated, and then learned from every labelled image of its origin.
     has_learned_all: bool = False
@@ -38,7 +31,7 @@ def describe(model: keras.Model, names: Sequence[str], origin: Origin | None) ->
     """Classes without names are called by their numbers."""
     count = keras.tree.flatten(model.output)[0].shape[1]
     names = names[:count] or [str(number) for number in range(count)]
-    return Classes(names, model.input_shape[1:3], interpolation_of(model), origin)
+    return Classes(names, rendering_of(model), origin)
 
 
 def beside(model: Path) -> Path:
@@ -49,32 +42,44 @@ def read(model: Path) -> Classes | None:
     if not (file := beside(model)).is_file():
         return None
     content = writing.read_json(file)
-    names, size = content.get("classes"), content.get("image_size")
-    where = [content.get(field.name) for field in dataclasses.fields(Origin)]
-    if not (
-        _is_list_of(names, str)
-        and (size is None or (_is_list_of(size, int) and len(size) == 2))
-        and content.get("interpolation") in (None, *INTERPOLATIONS)
-        and all(isinstance(each, str | None) for each in where)
-    ):
-        raise ValueError(
-            f'{file} is damaged. Expected "classes", a list of names, and optionally '
-            '"image_size", two numbers, an "interpolation", and the paths "data" and "labels".'
-        )
-    origin = Origin(*where) if "data" in content else None
-    has_learned_all = content.get("has_learned_all") is True
-    return Classes(content["classes"], size, content.get("interpolation"), origin, has_learned_all)
+    try:
+        # The keys about the data are those of a recipe.
+        options = Options.of({k: v for k, v in content.items() if k in Options.names()})
+        if not _is_list_of(content.get("classes"), str):
+            raise ValueError('"classes" must be a list of names.')
+        interpolation = content.get("interpolation")
+        checks.choice("interpolation", interpolation or "bilinear", INTERPOLATIONS)
+    except ValueError as error:
+        raise ValueError(f"{file} is damaged. {error}") from None
+    rendering = dataclasses.replace(
+        Rendering.asked(options.image_size, None, options.framing.replace("auto", "centre")),
+        interpolation=interpolation,
+        white=options.white if "white" in content else None,
+        rules=1 if content.get("pixel_rules") == 1 else RULES,
+    )
+    origin = Origin.of(options.table()) if "data" in content else None
+    return Classes(content["classes"], rendering, origin, content.get("has_learned_all") is True)
 
 
 def write(model: Path, classes: Classes) -> None:
-    content: dict[str, Any] = {"classes": list(classes.names)}
-    if classes.image_size is not None:
-        content["image_size"] = list(classes.image_size)
-    if classes.interpolation is not None:
-        content["interpolation"] = classes.interpolation
-    if classes.origin is not None:
-        content |= dataclasses.asdict(classes.origin) | {"has_learned_all": classes.has_learned_all}
+    rendering = classes.rendering
+    content: dict[str, Any] = {"classes": list(classes.names), **of_rendering(rendering)}
+    if rendering.size is not None:
+        content["image_size"] = list(rendering.size)
+    if rendering.interpolation is not None:
+        content["interpolation"] = rendering.interpolation
+    if rendering.rules != RULES:
+        content["pixel_rules"] = rendering.rules
+    if (origin := classes.origin) is not None:
+        content |= {"data": origin.data, **origin.table()}
+        content["has_learned_all"] = classes.has_learned_all
     writing.write_json(beside(model), content)
+
+
+def of_rendering(rendering: Rendering) -> dict[str, Any]:
+    """Its framing and its white, where they are not the usual ones."""
+    found = {"framing": rendering.framing, "white": rendering.white}
+    return {key: value for key, value in found.items() if value not in (None, "centre")}
 
 
 def needs_writing(model: Path, classes: Classes, overwrite: bool) -> bool:

@@ -7,12 +7,12 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from keras_ssl.data.internal import Scored, only_labelled
+from keras_ssl.data.internal import Origin, Scored, only_labelled
 from keras_ssl.evaluation.internal import probe_classifier, run_encoder
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _class_file
-from keras_ssl.runs._jobs._shipping._class_file import Classes, Origin
+from keras_ssl.runs._jobs._shipping._class_file import Classes
 
 Run = Callable[[np.ndarray], np.ndarray]
 
@@ -60,8 +60,8 @@ def stored(source: PathLike, encoder: keras.Model) -> Classes | None:
 def lacks_labels(source: PathLike) -> ValueError:
     return ValueError(
         f"{source} is an encoder, and needs labels to become a classifier. Expected at least two "
-        "classes, with several images of each. Give --labels, a CSV or a folder of class folders, "
-        f"or use the file from: keras-ssl finetune {source} DATA --out classifier.keras"
+        "classes, with several images of each. Give --labels, a table or a folder of class "
+        f"folders, or use the file from: keras-ssl finetune {source} DATA --out classifier.keras"
     )
 
 

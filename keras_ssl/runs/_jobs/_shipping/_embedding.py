@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -14,13 +15,12 @@ from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import read_source
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
 from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _tables
-from keras_ssl.runs._jobs._shipping._origins import own_recipe
-from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
+from keras_ssl.zoo.internal import rendering_of
 
 _ROWS_PER_BATCH = 256
 
@@ -47,6 +47,7 @@ def embed(
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: _progress.Report | None = None,
+    **reading: Any,
 ) -> tuple[int, int]:
     """Writes one row of features for each readable image: the training split, then the test split.
 
@@ -61,6 +62,7 @@ def embed(
         image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
+        **reading: As for `evaluate`.
 
     Returns:
         The number of rows, and of features or channels.
@@ -76,13 +78,12 @@ def embed(
     if tap == FEATURE_MAP and write is not _write_npz:
         raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
-    encoder = load_as_trained(model, tap, image_size)
+    request = Request(data, None, image_size, reading, progress)
+    encoder = request.encoder(model, tap)
     *grid, width = encoder.output_shape[1:]
     if dims is not None:
         checks.integer("dims", dims, maximum=width)
-    wanted = shape_wanted_by(encoder)
-    source = own_recipe(model).get("data") if data is None else data
-    images = read_source(source, wanted, _progress.counting(progress, "reading"))
+    images = request.images(request.origin(origin_of_run(model)), rendering_of(encoder))
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
     report = _progress.counting(progress, "embedding")
     found = (

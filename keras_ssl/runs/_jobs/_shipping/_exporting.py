@@ -12,6 +12,7 @@ from keras_ssl._backend import graphs
 from keras_ssl._base import checks, extras, locks, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._request import Request
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import (
     _class_file,
@@ -22,7 +23,7 @@ from keras_ssl.runs._jobs._shipping import (
 )
 from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
 from keras_ssl.runs._jobs._shipping._subject import Subject
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import rendering_of
 
 
 @locks.holding("out")
@@ -40,6 +41,7 @@ def export(
     any_size: bool = False,
     overwrite: bool = False,
     progress: _progress.Report | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Exports one tap, runs the file on the CPU, and keeps it only if it agrees with the source.
 
@@ -61,10 +63,13 @@ def export(
         any_size: Leave the height and the width free. The file is checked at two sizes.
         overwrite: Replace an earlier export at `out`.
         progress: Called with a `Progress` after each batch of images.
+        **reading: As for `evaluate`. A `framing` and a `white` go on record with the file.
 
     Returns:
         `input_shape`, `output_shape`, and `difference`: the largest relative difference found,
-        before any quantizing. A classifier adds `classes`, and `quantize` adds `quantization`:
+        before any quantizing. There are also the `framing` and the `white` that images are to be
+        read with, unless they are the defaults of `kssl.data.read_image`. A classifier adds
+        `classes`, and `quantize` adds `quantization`:
             - `files`: for `"float32"` and for the chosen precision, its `bytes`, its `milliseconds`
               for one image on this CPU, and its `accuracy` on `images` held-out images.
             - `metric`: `"top1"` for a classifier, `"knn_top1"` for an encoder.
@@ -89,13 +94,14 @@ def export(
         raise ValueError("--data and --labels serve --classifier and --quantize. Add one of those.")
     if classifier and tap == FEATURE_MAP:
         raise ValueError(f"A classifier reads pooled features. Choose another tap than {tap}.")
+    request = Request(data, labels, image_size, reading, progress)
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
     with keras.device("cpu"):
-        encoder = load_as_trained(model, image_size=image_size)
+        encoder = request.encoder(model)
         checks.choice("tap", tap, [*encoder.output, FEATURE_MAP])
         subject = Subject(model, encoder, _classifiers.stored(model, encoder))
         if needs_data:
-            subject.read(data, labels, progress)
+            subject.read(request)
         if classifier and subject.classes is None:
             subject.add_probe(tap, progress)
         if tap == FEATURE_MAP:
@@ -111,6 +117,7 @@ def export(
             found["difference"] = _converting.write_checked(source, plain, kind, partial, shape)
             if quantize is not None and trial is not None:
                 found["quantization"] = _quantize(plain, kind, partial, quantize, trial, progress)
+    found |= _class_file.of_rendering(rendering_of(encoder))
     if subject.classes is not None:
         found["classes"] = list(subject.classes.names)
         # Paths of this machine stay out of what is shipped.

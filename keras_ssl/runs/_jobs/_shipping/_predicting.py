@@ -1,27 +1,29 @@
 """Gives each image a class."""
 
 import csv
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_ssl._base import checks, extras, locks, writing
-from keras_ssl.data.internal import RequestedShape, read_source
+from keras_ssl._base import extras, locks, writing
+from keras_ssl.data.internal import Rendering, tell
 from keras_ssl.evaluation.internal import inference_batch_size
 from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
-from keras_ssl.runs._jobs._shipping import _class_file, _classifiers, _origins, _tables
+from keras_ssl.runs._jobs._shipping import _class_file, _classifiers, _tables
 from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
-from keras_ssl.zoo.internal import load_as_trained, shape_wanted_by
+from keras_ssl.zoo.internal import rendering_of
 
 _EXPORTS = {kind.ending: kind for kind in (FORMATS["onnx"], FORMATS["litert"])}
 
 
 class _Classifier(NamedTuple):
     run: _classifiers.Run
-    wanted: RequestedShape
+    wanted: Rendering
     names: Sequence[str]
 
 
@@ -35,6 +37,7 @@ def predict(
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: _progress.Report | None = None,
+    **reading: Any,
 ) -> Results:
     """The likeliest class of each readable image, with its probability.
 
@@ -49,6 +52,7 @@ def predict(
         image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
+        **reading: As for `evaluate`.
 
     Returns:
         Rows of `path`, `label` and `confidence`: the training split, then the test split. Images
@@ -67,10 +71,9 @@ def predict(
         if path.suffix.lower() != ".csv":
             raise ValueError(f"The file of predictions must end in .csv. Received {out}.")
         writing.check_free(path, overwrite)
-    size = None if image_size is None else checks.size("image_size", image_size)
-    model = _open(classifier, data, labels, size, progress)
-    ignored = None if labels is None else Path(labels).expanduser()
-    images = read_source(data, model.wanted, _progress.counting(progress, "reading"), ignored)
+    request = Request(data, labels, image_size, reading, progress)
+    model = _open(classifier, request)
+    images = request.images(request.origin(), model.wanted)
     splits = [x for x in (images.x_train, images.x_test) if x is not None]
     count, paths = sum(map(len, splits)), images.train_paths + images.test_paths
     rows: Results = []
@@ -89,30 +92,27 @@ def predict(
     return rows
 
 
-def _open(
-    source: PathLike,
-    data: PathLike,
-    labels: PathLike | None,
-    size: tuple[int, int] | None,
-    progress: _progress.Report | None,
-) -> _Classifier:
-    file = Path(source).expanduser()
+def _open(source: PathLike, request: Request) -> _Classifier:
+    file, labels = Path(source).expanduser(), request.labels
     if kind := _EXPORTS.get(file.suffix):
         _refuse_labels(file, labels)
-        return _open_export(file, kind, size)
-    model = load_as_trained(source, image_size=size)
-    run, wanted = _classifiers.running(model), shape_wanted_by(model)
+        return _open_export(file, kind, request)
+    model = request.encoder(source)
+    run, wanted = _classifiers.running(model), rendering_of(model)
     if file.is_file() and (count := _classifiers.count_classes(run, model.input_shape[1:])):
         _refuse_labels(file, labels)
         return _Classifier(run, wanted, _classifiers.named(file, count).names)
-    own = _origins.of_run(source)
-    origin = _origins.chosen(own, None if own else data, labels)
+    own = origin_of_run(source)
     # The classes of the very images that are to be classified are not taken unasked.
-    if origin is None or (own is None and labels is None):
+    if own is None and labels is None:
         raise _classifiers.lacks_labels(source)
+    origin = request.for_own_data().origin(own) if own else request.origin()
     remedy = f"Expected the images and the labels to fit a probe of {source} on."
-    _, scored = _origins.read(origin, wanted, progress, remedy)
-    probe, classes = _classifiers.probed(source, model, "backbone", scored, origin, progress)
+    dataset = request.dataset(origin, remedy)
+    tell(dataset.inferences)
+    probe, classes = _classifiers.probed(
+        source, model, "backbone", dataset.scored(wanted), origin, request.progress
+    )
     return _Classifier(_classifiers.running(probe), wanted, classes.names)
 
 
@@ -123,7 +123,7 @@ def _refuse_labels(file: Path, labels: PathLike | None) -> None:
         )
 
 
-def _open_export(file: Path, kind: Format, size: tuple[int, int] | None) -> _Classifier:
+def _open_export(file: Path, kind: Format, request: Request) -> _Classifier:
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}.")
     try:
@@ -133,11 +133,11 @@ def _open_export(file: Path, kind: Format, size: tuple[int, int] | None) -> _Cla
         raise
     except Exception as error:  # Each runtime has errors of its own.
         raise ValueError(f"Cannot run {file} as a model of images: {str(error)[:300]}") from error
-    known = _class_file.read(file)
+    known, size = _class_file.read(file), request.size
     own = (height, width) if height and width else None
     if own and size not in (None, own):
         raise ValueError(f"{file} takes only images of {height}x{width}. Leave --image-size out.")
-    sides = own or size or (known and known.image_size)
+    sides = own or size or (known and known.rendering.size)
     if not sides or not channels:
         raise ValueError(f"{file} does not say which size of image it needs. Give --image-size.")
     if not (count := _classifiers.count_classes(runner.run, (*sides, channels))):
@@ -146,7 +146,10 @@ def _open_export(file: Path, kind: Format, size: tuple[int, int] | None) -> _Cla
             f"keras-ssl export RUN --classifier --out classifier{file.suffix}"
         )
     classes = _classifiers.named(file, count)
-    wanted = RequestedShape((sides[0], sides[1]), channels, interpolation=classes.interpolation)
+    said = {key: request.said[key] for key in ("framing", "white") if key in request.said}
+    wanted = dataclasses.replace(
+        classes.rendering, size=(sides[0], sides[1]), channels=channels, **said
+    )
     return _Classifier(runner.run, wanted, classes.names)
 
 

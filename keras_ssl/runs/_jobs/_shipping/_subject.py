@@ -6,12 +6,13 @@ import warnings
 import keras
 
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Scored
+from keras_ssl.data.internal import Origin, Scored, tell
 from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
-from keras_ssl.runs._jobs._shipping import _classifiers, _converting, _origins, _trade_off
-from keras_ssl.runs._jobs._shipping._class_file import Classes, Origin
-from keras_ssl.zoo.internal import shape_wanted_by
+from keras_ssl.runs._jobs._shipping import _classifiers, _converting, _trade_off
+from keras_ssl.runs._jobs._shipping._class_file import Classes
+from keras_ssl.zoo.internal import rendering_of
 
 
 @dataclasses.dataclass
@@ -23,16 +24,15 @@ class Subject:
     images: ImageSet | None = None
     scored: Scored | None = None
 
-    def read(
-        self, data: PathLike | None, labels: PathLike | None, progress: _progress.Report | None
-    ) -> None:
+    def read(self, request: Request) -> None:
         """Reads this data, or else the model's own, if it says which that is."""
-        own = self.classes.origin if self.classes else _origins.of_run(self.source)
-        self.origin = _origins.chosen(own, data, labels)
+        own = self.classes.origin if self.classes else origin_of_run(self.source)
+        self.origin = request.origin_to_learn_from(own)
         if self.origin is not None:
             remedy = "Say where the images and their labels are with --data and --labels."
-            wanted = shape_wanted_by(self.model)
-            self.images, self.scored = _origins.read(self.origin, wanted, progress, remedy)
+            dataset, wanted = request.dataset(self.origin, remedy), rendering_of(self.model)
+            tell([*dataset.inferences, *dataset.framing(wanted)])
+            self.images, self.scored = dataset.images(wanted), dataset.scored(wanted)
 
     def add_probe(self, tap: str, progress: _progress.Report | None) -> None:
         if self.origin is None:

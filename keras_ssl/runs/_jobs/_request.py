@@ -1,0 +1,99 @@
+"""What the caller of a job says about its images, joined to what the model has on record."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_ssl._base import checks, run_folder
+from keras_ssl._recipes import first_release, resolving
+from keras_ssl._recipes.top_level import Options
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import RULES, Dataset, Origin, Rendering, absolute_source, tell
+from keras_ssl.runs import _progress
+from keras_ssl.zoo.internal import is_remote, load_as_trained
+
+PathLike = str | os.PathLike[str]
+
+_OF_LABELS = ("label_column", "path_column", "labels_encoding")
+_OF_LAYOUT = ("test_split", "class_depth", "leave_out")
+# The keys of a recipe that every job takes as keyword arguments.
+READING = ("group_column", *_OF_LABELS, *_OF_LAYOUT, "framing", "white")
+
+
+class Request:
+    def __init__(
+        self,
+        data: PathLike | None,
+        labels: PathLike | None,
+        image_size: int | Sequence[int] | None,
+        reading: Mapping[str, Any],
+        progress: _progress.Report | None,
+    ) -> None:
+        for key in reading:
+            checks.choice("argument", key, READING)
+        given = {key: value for key, value in reading.items() if value not in (None, ())}
+        options = Options.of(given)
+        self.said = {key: value for key in given if (value := getattr(options, key)) != "auto"}
+        self.data, self.labels = (
+            None if x is None else absolute_source(os.fspath(x)) for x in (data, labels)
+        )
+        self.size = None if image_size is None else checks.size("image_size", image_size)
+        self.progress = progress
+
+    def encoder(self, model: PathLike, tap: str | None = None) -> keras.Model:
+        return load_as_trained(model, tap, self.size, *map(self.said.get, ("framing", "white")))
+
+    def origin(self, own: Origin | None = None) -> Origin:
+        """A model's own labels, columns and layout go only with its own data."""
+        if own is None or self.data not in (None, own.data):
+            return Origin.of({**self.said, "data": self.data, "labels": self.labels})
+        if self.labels not in (None, own.labels):
+            forgotten = dict.fromkeys(_OF_LABELS if own.labels else _OF_LABELS[:1])
+            own = Origin.of({**vars(own), **forgotten, "labels": self.labels})
+        rules = own.data_rules if self.data is None else RULES
+        return Origin.of({**vars(own), **self.said, "data_rules": rules})
+
+    def origin_to_learn_from(self, own: Origin | None) -> Origin | None:
+        """Labels with no data are their own data."""
+        if own is None and self.data is None:
+            return Origin.of({**self.said, "data": self.labels}) if self.labels else None
+        return self.origin(own)
+
+    def for_own_data(self) -> "Request":
+        """Without the data, and without what was said of its layout."""
+        said = {key: value for key, value in self.said.items() if key not in _OF_LAYOUT}
+        return Request(None, self.labels, self.size, said, self.progress)
+
+    def dataset(self, origin: Origin, remedy: str = "") -> Dataset:
+        """`remedy` is for an origin that was on record, and whose files may have moved since."""
+        try:
+            dataset = Dataset(origin, _progress.counting(self.progress, "reading"))
+        except FileNotFoundError:
+            if not remedy:
+                raise
+            raise FileNotFoundError(f"There is no file or folder {origin.data}. {remedy}") from None
+        if remedy and origin.labels and not Path(origin.labels).exists():
+            raise FileNotFoundError(f"There is no file or folder {origin.labels}. {remedy}")
+        return dataset
+
+    def images(self, origin: Origin, wanted: Rendering) -> ImageSet:
+        """All of them. Their labels play no part."""
+        dataset = self.dataset(origin)
+        tell(dataset.framing(wanted))
+        return dataset.images(wanted)
+
+
+def own_recipe(model: PathLike) -> resolving.Recipe:
+    """That of a run folder. Other models have none."""
+    config = Path(model).expanduser() / run_folder.CONFIG
+    if is_remote(model) or not config.is_file():
+        return {}
+    return first_release.for_its_run(resolving.read(config))
+
+
+def origin_of_run(model: PathLike) -> Origin | None:
+    recipe = own_recipe(model)
+    return Origin.of(recipe) if recipe else None

@@ -1,0 +1,59 @@
+"""What a run infers about its pixels: their range, and how much of each picture it keeps."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from keras_ssl.data.internal import WHOLE_RANGE, Images, Inference, Pictures, Rendering
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.layers import Augmenter
+
+# Larger pictures would fill the disk, and could not be read as fast as a GPU takes them.
+_LARGEST_PICTURE = 512**2
+
+
+def usual_range(images: Images) -> list[float]:
+    """A 12-bit sensor fills a sixteenth of a 16-bit file, which is too dark to learn from."""
+    if images.dtype == np.uint8 or not len(images):
+        return WHOLE_RANGE
+    low, high = np.percentile(images[sample_rows(np.arange(len(images)), 256)], [0.1, 99.9])
+    is_flat = high - low <= 1e-4 * max(abs(low), abs(high))
+    if is_flat or not (high - low < 127 or low < -1 or high > 256):
+        return WHOLE_RANGE
+    digits = max(3, 2 - math.floor(math.log10(high - low)))
+    return [round(float(low), digits), round(float(high), digits)]
+
+
+def picture_size(
+    rendering: Rendering, sample: np.ndarray, augmenters: Sequence[Augmenter]
+) -> list[int]:
+    """The size at which the smallest crop has as many pixels as a view, if the files have them.
+
+    All pictures fill one size, which suits nine in ten of them. Crops undo that stretch.
+    """
+    frame = np.array(rendering.shape[:2])
+    needed = max((np.prod(x.size or frame) / x.crop_area[0] for x in augmenters), default=1)
+    area = min(needed, max(_LARGEST_PICTURE, frame.prod()))
+    shapes = np.broadcast_to(frame, (len(sample), 2)) if rendering.framing == "whole" else sample
+    sides = shapes[:, :2] * np.sqrt(area / (shapes[:, :1] * shapes[:, 1:2]))
+    wanted = np.percentile(np.minimum(sides, sample[:, :2]), 90, axis=0)
+    return np.maximum(np.ceil(wanted), frame).astype(int).tolist()
+
+
+def of_range(recipe: dict[str, Any]) -> list[Inference]:
+    low, high = recipe["pixel_range"]
+    if [low, high] == WHOLE_RANGE:
+        return []
+    finding = f"On the 0-255 scale, the encoder spreads {low:g} to {high:g} over its whole range."
+    return [Inference("Range", finding, "--set pixel_range=[LOW,HIGH]")]
+
+
+def of_crops(recipe: dict[str, Any], pictures: Pictures | None) -> list[Inference]:
+    if not recipe["whole_picture"]:
+        finding = "Training crops come from that frame alone."
+        return [Inference("Crops", finding, "--set whole_picture=true")]
+    kept = "" if pictures is None else ", kept at {}x{}".format(*pictures.images.shape[1:3])
+    finding = f"Training crops come from the whole picture{kept}."
+    return [Inference("Crops", finding, "--set picture_size=[HEIGHT,WIDTH]")]
