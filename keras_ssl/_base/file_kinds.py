@@ -5,6 +5,7 @@ from pathlib import Path
 
 # Of a file's start. Office documents need this much to be told from other zip archives.
 ENOUGH_BYTES = 8192
+TEXT = "a text file"
 UNKNOWN = "a binary file of an unknown kind"
 
 # What `filetype` lacks, by a pattern of the first bytes.
@@ -58,7 +59,7 @@ _TEXTS = {
     rb"(?i)\s*<(!doctype html|html)": "a web page",
     rb"(?i)\s*(<\?xml.*)?<svg": "an SVG drawing",
     # Without control codes, or with the byte order mark of UTF-16.
-    rb"[^\0-\x08\x0e-\x19\x1c-\x1f]+\Z|\xff\xfe|\xfe\xff": "a text file",
+    rb"[^\0-\x08\x0e-\x19\x1c-\x1f]+\Z|\xff\xfe|\xfe\xff": TEXT,
 }
 
 

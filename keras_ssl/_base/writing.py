@@ -13,6 +13,8 @@ import platformdirs
 import tomli_w
 
 FORMAT = 1
+# Without the byte order mark, Excel reads other scripts as Latin letters.
+CSV_ENCODING = "utf-8-sig"
 
 
 @contextlib.contextmanager
@@ -83,9 +85,9 @@ def check_ours(path: Path, mark: bytes) -> None:
                 )
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="replace", newline="")
+        partial.write_text(text, encoding=encoding, errors="replace", newline="")
 
 
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:

@@ -3,12 +3,13 @@
 import copy
 import os
 import tomllib
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_ssl import layers
-from keras_ssl._base import checks, writing
+from keras_ssl._base import checks, file_kinds, texts, writing
 from keras_ssl._recipes import catalog, top_level, trained_backbone
 from keras_ssl._recipes.catalog import LISTS, TYPES, Table
 from keras_ssl.layers.internal import crop_ratio_for
@@ -47,14 +48,19 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
     if not path.is_file():
         path = _named(str(source))
     if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{path} is larger than 1 MiB, so it is not a recipe.")
-    content = path.read_bytes()
+        kind = file_kinds.describe_file(path)
+        raise ValueError(f"{path} is {kind} of more than 1 MiB, so it is not a recipe.")
+    text, is_assumed = texts.decode(path.read_bytes(), path, "a recipe, which is TOML in UTF-8")
     try:
-        # Windows editors and shells add a byte order mark, or write UTF-16.
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        recipe = tomllib.loads("\n".join(content.decode(encoding).splitlines()))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from error
+        recipe = tomllib.loads("\n".join(text.splitlines()))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from error
+    if is_assumed:
+        warnings.warn(
+            f"{path} is not Unicode, so it was read as {texts.ASSUMED}. If that is wrong, save it "
+            "as UTF-8.",
+            stacklevel=2,
+        )
     writing.check_format(recipe.pop("format", writing.FORMAT), path)
     return recipe
 

@@ -261,6 +261,4 @@ def as_csv(found: Sequence[Group]) -> str:
             rows.append([*start, tap, *figures[:released], verdict, *figures[released:]])
     safe = ([writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
-    content = text.getvalue()
-    # Without the mark, Excel reads other scripts as Latin letters.
-    return content if content.isascii() else f"\ufeff{content}"
+    return text.getvalue()

@@ -136,9 +136,20 @@ def test_a_recipe_reads_alike_however_it_was_saved(tmp_path, encoding):
     assert resolving.read(tmp_path / "r.toml") == {"data": "猫"}
 
 
+def test_a_recipe_that_is_not_unicode_says_what_was_assumed(tmp_path):
+    (tmp_path / "r.toml").write_bytes('data = "Bäume €"'.encode("cp1252"))
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
+        assert resolving.read(tmp_path / "r.toml") == {"data": "Bäume €"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("format = 2", "Upgrade"), ("format = '1'", "was edited"), ("a = ", "not valid TOML")],
+    [
+        ("format = 2", "Upgrade"),
+        ("format = '1'", "was edited"),
+        ("a = ", "not valid TOML"),
+        ("%PDF-1.4", "is a PDF document. Expected a recipe"),
+    ],
 )
 def test_an_unreadable_recipe_is_explained(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)

@@ -158,7 +158,7 @@ def _write_csv(path: Path, table: _Table) -> None:
     names: Iterator[str | int] = iter(
         map(_tables.path_cell, table.paths) if table.paths else range(table.count)
     )
-    with _tables.opened(path, table.paths) as file:
+    with _tables.opened(path) as file:
         csv.writer(file).writerow(
             ["path" if table.paths else "row", *(f"f{i}" for i in table.columns)]
         )

@@ -88,7 +88,7 @@ def predict(
                 )
             _progress.counting(progress, "classifying")(len(rows), count)
     if path is not None:
-        _write(path, rows, paths, model.names)
+        _write(path, rows, paths)
     return rows
 
 
@@ -153,12 +153,12 @@ def _open_export(file: Path, kind: Format, request: Request) -> _Classifier:
     return _Classifier(runner.run, wanted, classes.names)
 
 
-def _write(path: Path, rows: Results, paths: Sequence[str], names: Sequence[str]) -> None:
+def _write(path: Path, rows: Results, paths: Sequence[str]) -> None:
     def cells(row: dict[str, Any]) -> list[Any]:
         place = _tables.path_cell(row["path"]) if paths else row["row"]
         return [place, writing.text_cell(row["label"]), round(row["confidence"], 4)]
 
-    with writing.atomic(path) as partial, _tables.opened(partial, [*paths, *names]) as file:
+    with writing.atomic(path) as partial, _tables.opened(partial) as file:
         csv.writer(file).writerow(["path" if paths else "row", "label", "confidence"])
         # Always in quotes, since some spreadsheets split at semicolons.
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cells, rows))

@@ -1,20 +1,14 @@
 """Writes CSV files whose rows are images."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
 from keras_ssl._base import writing
 
 
-@contextlib.contextmanager
-def opened(path: Path, texts: Sequence[str]) -> Iterator[TextIO]:
-    # Without the mark, Excel reads other scripts as Latin letters.
-    encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
-    with path.open("w", encoding=encoding, errors="surrogateescape", newline="") as file:
-        yield file
+def opened(path: Path) -> TextIO:
+    return path.open("w", encoding=writing.CSV_ENCODING, errors="surrogateescape", newline="")
 
 
 def path_cell(path: str) -> str:
