@@ -21,6 +21,8 @@ _SIGNATURES = {
     rb"II\+\0|MM\0\+": "a TIFF image",
     rb"\xff\x4f\xff\x51": "a JPEG 2000 image",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "a JPEG XL image",
+    rb".{4}ftyp(he[iv][cxms]|m[is]f1)": "a HEIC image",
+    rb"[\x02\x08]\0[\0-\x20]\0([A-Z]{2}|.\0\0\0)": "a DICOM file",
     rb"v/1\x01": "an OpenEXR image",
     rb"\xd0\xcf\x11\xe0": "an Office document of the older, binary kind",
 }
@@ -35,6 +37,7 @@ _NAMES = {
     "elf": "a program",
     "exe": "a program",
     "gz": "a file compressed with gzip",
+    "heic": "a HEIC image",
     "jpg": "a JPEG image",
     "jpx": "a JPEG 2000 image",
     "ods": "an OpenDocument spreadsheet",
@@ -55,6 +58,7 @@ _NAMES = {
 _MEDIA = {"audio": "a sound recording", "video": "a video"}
 _TEXTS = {
     rb"%PDF-": _NAMES["pdf"],
+    rb"P[1-6f](\s+\d+){2}\s": "a Netpbm image",
     rb"version https://git-lfs": "a Git LFS pointer, whose content `git lfs pull` fetches",
     rb"(?i)\s*<(!doctype html|html)": "a web page",
     rb"(?i)\s*(<\?xml.*)?<svg": "an SVG drawing",

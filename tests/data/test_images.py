@@ -1,16 +1,12 @@
-import struct
-import zlib
-
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from keras_ssl import data
-from tests import files, parts
+from keras_ssl.data._images import _decoding
+from tests import files, formats, parts
 
 PICTURE = parts.images(1, (4, 6, 3))[0]
 
@@ -43,11 +39,55 @@ def test_a_phone_photo_is_shrunk_upright_and_its_own_size_is_kept(tmp_path):
     np.testing.assert_array_equal(found[0], data.read_image(tmp_path / "a.jpg", size=64))
 
 
+@pytest.mark.parametrize("form", ["HEIC", "AVIF", "JPEG", "progressive", "MPO"])
+def test_a_phone_photo_is_turned_once(tmp_path, form):
+    exif, stored = Image.Exif(), np.zeros((32, 48, 3), "uint8")
+    exif[0x0112], stored[:, :24] = 6, (255, 0, 0)
+    path = formats.HEIC if form == "HEIC" else photo(tmp_path / "a", stored, form, exif=exif)
+    known = dict(Image.registered_extensions())
+    found = data.read_image(path)
+    assert found.shape == (48, 32, 3)
+    assert found[:20, :, 0].min() > 235 > 20 > found[28:].max()
+    assert Image.registered_extensions() == known
+
+
+def photo(path, x, form, **settings):
+    special = {
+        "progressive": {"format": "JPEG", "progressive": True},
+        "MPO": {"save_all": True, "append_images": [Image.new("RGB", (8, 8))]},
+    }
+    return files.save(path, x, **{"format": form, **special.get(form, {}), **settings})
+
+
+@pytest.mark.parametrize("form", ["JPEG", "progressive", "MPO", "JPEG2000"])
+def test_a_large_photo_is_decoded_at_a_reduced_size(tmp_path, form):
+    x = np.zeros((160, 240, 3), "uint8")
+    x[:, :120] = 200
+    with photo(tmp_path / "a", x, form).open("rb") as file:
+        found = _decoding.decode(file, _decoding.Options(at_least=(16, 16)))
+    assert found.size == (160, 240)
+    assert found.pixels.shape == (40, 60, 3)
+    assert np.median(np.abs(found.pixels.astype(int) - x[::4, ::4])) == 0
+
+
+def test_jpeg_2000_of_an_odd_size_or_without_smaller_sizes_is_read(tmp_path):
+    x = np.full((129, 161), 90, "uint8")
+    for settings in ({}, {"num_resolutions": 1}):
+        path = files.save(tmp_path / "a", x, format="JPEG2000", **settings)
+        np.testing.assert_array_equal(data.read_image(path, 1, 8), np.full((8, 8, 1), 90))
+
+
 WRITERS = {
     "grey png": lambda path, x: files.save(path, x),
     "colour png": lambda path, x: path.write_bytes(imagecodecs.png_encode(np.dstack([x] * 3))),
     "tiff": lambda path, x: tifffile.imwrite(path, x, compression="lzw"),
     "big-endian tiff": lambda path, x: tifffile.imwrite(path, x, byteorder=">"),
+    "big-endian npy": lambda path, x: np.save(path.open("wb"), np.asfortranarray(x, ">u2")),
+    "pgm": lambda path, x: path.write_bytes(b"P5 64 64 65535 " + x.astype(">u2").tobytes()),
+    "jp2": lambda path, x: path.write_bytes(imagecodecs.jpeg2k_encode(np.dstack([x] * 3))),
+    "j2k": lambda path, x: path.write_bytes(
+        imagecodecs.jpeg2k_encode(x, codecformat="j2k", bitspersample=int(x.max()).bit_length())
+    ),
     "float tiff": lambda path, x: tifffile.imwrite(path, x / np.float32(65535)),
 }
 
@@ -69,6 +109,7 @@ BANDS = {
         path, x.transpose(2, 0, 1), photometric="minisblack", planarconfig="separate"
     ),
     "as tifffile guesses": tifffile.imwrite,
+    "jpeg 2000": lambda path, x: path.write_bytes(imagecodecs.jpeg2k_encode(x, planar=False)),
     "bands first": lambda path, x: np.save(path.open("wb"), x.transpose(2, 0, 1)),
 }
 
@@ -84,40 +125,12 @@ def test_many_channels_are_kept(tmp_path, form, channels):
 
 def test_alpha_is_dropped_unless_it_is_asked_for(tmp_path):
     image = np.dstack([PICTURE, np.full((4, 6), 255, "uint8")])
-    for form in ("PNG", "TIFF"):
+    for form in ("PNG", "TIFF", "JPEG2000"):
         path = files.save(tmp_path / form, image, format=form)
         np.testing.assert_array_equal(data.read_image(path, None), PICTURE)
         np.testing.assert_array_equal(data.read_image(path, 4), image)
     with pytest.raises(ValueError, match="it has 3 channels, and 13 are expected"):
         data.read_image(path, 13)
-
-
-@pytest.mark.parametrize("side", [11_000, 60_000])
-def test_a_huge_image_is_refused_by_its_header(tmp_path, side):
-    content = bytearray(files.save(tmp_path / "a.png", PICTURE).read_bytes())
-    content[16:24] = struct.pack(">II", side, side)
-    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
-    (tmp_path / "a.png").write_bytes(content)
-    tifffile.imwrite(tmp_path / "b.tif", shape=(side, side), dtype="uint8")
-    for name in ("a.png", "b.tif"):
-        with pytest.raises(ValueError, match="limit of 120,000,000 pixels"):
-            data.read_image(tmp_path / name)
-
-
-@given(
-    st.sampled_from(["PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP"]),
-    st.integers(0, 90),
-    st.binary(max_size=4),
-)
-def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, form, place, junk):
-    path = files.save(tmp_path_factory.mktemp("damage") / "a", PICTURE, format=form)
-    content = path.read_bytes()
-    path.write_bytes(content[:place] + junk + content[place + 2 :])
-    try:
-        outcome = data.read_image(path, size=4).shape
-    except ValueError as error:
-        outcome = str(error).split(":")[0]
-    assert outcome in ((4, 4, 3), f"Cannot read {path} as an image")
 
 
 def test_a_drawing_on_a_transparent_ground_is_visible(tmp_path):

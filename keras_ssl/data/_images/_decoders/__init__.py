@@ -1,0 +1,1 @@
+"""A file per family of image formats. `_decoder.py` is their interface."""
