@@ -70,7 +70,7 @@ def of_any_size(model: keras.Model) -> keras.Model:
 
 
 def with_first(
-    model: keras.Model, layer: keras.Layer, in_place_of: Callable[[Any], bool]
+    model: keras.Model, layer: keras.Layer, in_place_of: Callable[[Any], bool] = lambda _: False
 ) -> keras.Model:
     """The same layers behind one more, and without any that it replaces."""
     images = keras.Input(model.input_shape[1:], name="images")

@@ -59,6 +59,7 @@ of_reading = _together(
         "--leave-out",
         metavar="FOLDER",
         multiple=True,
+        callback=lambda _, __, names: list(names) or None,
         help="A name of folders to leave out, or none. Repeat it for several.",
     ),
     click.option(
@@ -67,6 +68,13 @@ of_reading = _together(
         help="Score and embed the centre of each image, or all of it, stretched to the size.",
     ),
     click.option("--white", type=float, help="The value that is white, in files of floats."),
+    click.option(
+        "--pixel-range",
+        nargs=2,
+        type=float,
+        metavar="LOW HIGH",
+        help="The part of the 0-255 scale that deep images fill. The model spreads it out.",
+    ),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")

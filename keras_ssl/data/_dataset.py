@@ -62,14 +62,19 @@ class Dataset:
         own = [each for each in self.source.inferences if each.topic != "Classes"]
         return [*own, *self._labels.inferences]
 
+    def of_pixels(self, rendering: Rendering) -> list[Inference]:
+        """Its scale and its framing, unless they change nothing."""
+        return [*self.scale(rendering), *self.framing(rendering)]
+
     def framing(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
         sample = self.source.sample(rendering)
         is_told = even_if_plain or not _findings.fits_frame(rendering, sample)
-        return [_findings.of_framing(rendering, sample)] * is_told
+        return [_findings.of_framing(rendering, sample)] if is_told else []
 
     def scale(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
-        is_told = even_if_plain or rendering.white is not None
-        return [_findings.of_white(rendering, self.source.sample(rendering))] * is_told
+        sample = self.source.sample(rendering)
+        is_told = even_if_plain or (rendering.white is not None and (sample[:, 3] > 0).any())
+        return [_findings.of_white(rendering, sample)] if is_told else []
 
     def settled(self, wanted: Rendering) -> Rendering:
         return wanted if wanted.is_settled else wanted.settled(self.source.sample(wanted))

@@ -62,8 +62,13 @@ def fits_frame(rendering: Rendering, sample: np.ndarray) -> bool:
 
 
 def of_white(rendering: Rendering, sample: np.ndarray) -> Inference:
-    if (white := rendering.fixed_white) is not None:
-        finding = f"Where a file's type does not say what white is, it is {white:g}."
+    if rendering.white == "auto":
+        finding = (
+            f"The model does not record what white is, so these files' own is taken, "
+            f"{sample[:, 3].max():g}. Another folder may get another."
+        )
+    elif rendering.white is not None:
+        finding = f"Where a file's type does not say what white is, it is {rendering.white:g}."
     elif sample[:, 3].any():
         finding = "Each file's type says what white is. Some have more than 8 bits."
     else:

@@ -30,6 +30,7 @@ from keras_ssl.data.internal import (
 )
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.runs import _pixels, _progress
+from keras_ssl.zoo.internal import load_as_trained
 
 _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
@@ -164,6 +165,9 @@ def resolve(
     tell(inferences if is_told else ())
     first = dataset.settled(wanted)
     tables = resolving.tables(recipe, settings, first.shape)
+    if "picture_size" not in settings and recipe.get("image_size") != options.image_size:
+        # The recipe's was chosen for its own size of image.
+        options.picture_size = None
     size = _picture_size(options, dataset, first, tables)
     images, rendering, pictures = dataset.read(wanted, size)
     scored = dataset.scored(rendering)
@@ -172,11 +176,14 @@ def resolve(
         *options.image_size, options.channels = rendering.shape
     if size is not None and (images.train_paths or pictures is not None):
         options.picture_size = list(size)
-    options.framing, options.white = rendering.framing, rendering.white or "auto"
+    options.framing = "whole" if rendering.framing == "whole" else "centre"
+    options.white = rendering.white or "auto"
     if options.pixel_range == "auto":
         # A saved encoder has its own range inside.
-        is_saved = trained_backbone.saved(backbone)
-        options.pixel_range = WHOLE_RANGE if is_saved else _pixels.usual_range(images.x_train)
+        saved = trained_backbone.saved(backbone)
+        options.pixel_range = WHOLE_RANGE if saved else _pixels.usual_range(images.x_train)
+        if saved and images.x_train.dtype != np.uint8:
+            _pixels.check_range(load_as_trained(saved), images.x_train)
     whole = {**options.table(), **tables}
     whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
     labels = _training_labels(whole, images, scored)
@@ -195,7 +202,8 @@ def _picture_size(
     augmenters = [catalog.create("augmenter", table) for table in tables.get("augmenter", ())]
     sample = dataset.source.sample(rendering)
     size = options.picture_size or _pixels.picture_size(rendering, sample, augmenters)
-    return checks.size("picture_size", size)
+    height, width = checks.size("picture_size", size)
+    return max(height, rendering.shape[0]), max(width, rendering.shape[1])
 
 
 def _training_labels(

@@ -1,17 +1,21 @@
 """What a run infers about its pixels: their range, and how much of each picture it keeps."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 import numpy as np
 
 from keras_ssl.data.internal import WHOLE_RANGE, Images, Inference, Pictures, Rendering
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.layers import Augmenter
+from keras_ssl.zoo.internal import has_range
 
 # Larger pictures would fill the disk, and could not be read as fast as a GPU takes them.
 _LARGEST_PICTURE = 512**2
+_NARROWEST_RANGE = 64
 
 
 def usual_range(images: Images) -> list[float]:
@@ -24,6 +28,18 @@ def usual_range(images: Images) -> list[float]:
         return WHOLE_RANGE
     digits = max(3, 2 - math.floor(math.log10(high - low)))
     return [round(float(low), digits), round(float(high), digits)]
+
+
+def check_range(encoder: keras.Model, images: Images) -> None:
+    """Warns if a trained model would see deep images as nearly flat."""
+    if has_range(encoder) or (found := usual_range(images)) == WHOLE_RANGE:
+        return
+    if found[1] - found[0] < _NARROWEST_RANGE:
+        warnings.warn(
+            "These images fill only {0:g} to {1:g} of the 0-255 scale, so the model sees little in "
+            "them. Spread them out with --pixel-range {0:g} {1:g}.".format(*found),
+            stacklevel=2,
+        )
 
 
 def picture_size(
@@ -47,7 +63,7 @@ def of_range(recipe: dict[str, Any]) -> list[Inference]:
     if [low, high] == WHOLE_RANGE:
         return []
     finding = f"On the 0-255 scale, the encoder spreads {low:g} to {high:g} over its whole range."
-    return [Inference("Range", finding, "--set pixel_range=[LOW,HIGH]")]
+    return [Inference("Range", finding, "--pixel-range LOW HIGH")]
 
 
 def of_crops(recipe: dict[str, Any], pictures: Pictures | None) -> list[Inference]:

@@ -23,7 +23,7 @@ from keras_ssl.backbones.internal import (
 from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
 from keras_ssl.zoo import _archive, _fetching, _manifest, _networks, _registry, _usual_size
 from keras_ssl.zoo._registry import Source
-from keras_ssl.zoo._rendering import as_its_run_read, rendering_of, with_rendering
+from keras_ssl.zoo._rendering import as_its_run_read, rendering_of, with_range, with_rendering
 
 _EXPECTED = "a run folder, a .keras file, a zoo name or a network such as hf://OWNER/MODEL"
 
@@ -75,6 +75,7 @@ def load_as_trained(
     image_size: int | Sequence[int] | None = None,
     framing: str | None = None,
     white: float | None = None,
+    pixel_range: Sequence[float] | None = None,
 ) -> keras.Model:
     """As `load`, for images of one size: `image_size`, or else the one that it was trained on.
 
@@ -84,6 +85,8 @@ def load_as_trained(
     encoder = _open(source, size=size)
     if size is not None:
         encoder = _reshaped(encoder, (*size, encoder.input_shape[3]), source)
+    if pixel_range is not None:
+        encoder = with_range(encoder, pixel_range)
     path = Path(source).expanduser()
     own = as_its_run_read(encoder, path if path.suffix == ".keras" else path / run_folder.ENCODER)
     asked = dataclasses.replace(own, framing=framing or own.framing, white=white or own.white)

@@ -37,6 +37,8 @@ class _Backbone(_Strict):
     source: _Address
     files: dict[_FileName, _Hash]
     interpolation: str | None = None
+    framing: Literal["centre", "whole"] = "centre"
+    white: float | None = Field(None, gt=0)
 
 
 class _Result(_Strict):
@@ -51,7 +53,15 @@ class _Counts(_Strict):
     test: PositiveInt
     # Without it, the scores are of one split.
     folds: PositiveInt = 1
+    # What the run was told of its data.
     group_column: str | None = None
+    label_column: str | None = None
+    path_column: str | None = None
+    labels_encoding: str | None = None
+    test_split: str | None = None
+    class_depth: int | None = None
+    leave_out: list[str] | None = None
+    data_rules: Literal[1, 2] = 2
 
 
 class _Manifest(_Strict):

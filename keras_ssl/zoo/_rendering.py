@@ -7,6 +7,8 @@ import contextlib
 import dataclasses
 import re
 import tomllib
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -19,6 +21,8 @@ from keras_ssl.data.internal import Dataset, Origin, Rendering
 
 # The part of an encoder that holds a run's `pixel_range`.
 RESCALED = "rescaled_backbone"
+_OF_FIRST_RELEASE = "stretched_backbone"
+_RANGE = "pixel_range"
 _NAME = re.compile(r"reads_(centre|whole)_white_(none|auto|\d[\d.]*(?:e-?\d+)?)_rules_([12])")
 
 
@@ -33,7 +37,9 @@ def rendering_of(encoder: keras.Model) -> Rendering:
         white = None if white == "none" else white if white == "auto" else float(white)
         return dataclasses.replace(plain, framing=framing, white=white, rules=int(rules))  # type: ignore[arg-type]
     # The first release recorded nothing, and took white from each folder that it read.
-    return dataclasses.replace(plain, white="auto", rules=1) if RESCALED in names else plain
+    return (
+        dataclasses.replace(plain, white="auto", rules=1) if _OF_FIRST_RELEASE in names else plain
+    )
 
 
 def with_rendering(encoder: keras.Model, rendering: Rendering) -> keras.Model:
@@ -44,12 +50,28 @@ def with_rendering(encoder: keras.Model, rendering: Rendering) -> keras.Model:
     return graphs.with_first(encoder, marker, in_place_of=lambda x: bool(_NAME.fullmatch(x.name)))
 
 
+def has_range(encoder: keras.Model) -> bool:
+    return any(
+        layer.name in (RESCALED, _OF_FIRST_RELEASE, _RANGE) for layer in graphs.walk(encoder)
+    )
+
+
+def with_range(encoder: keras.Model, pixel_range: Sequence[float]) -> keras.Model:
+    """The same layers, behind one that spreads this range over 0-255."""
+    low, high = pixel_range
+    if has_range(encoder):
+        raise ValueError("This model has a pixel range of its own inside. Leave --pixel-range out.")
+    scale = 255 / (high - low)
+    spread = keras.layers.Rescaling(scale, -low * scale, name=_RANGE, dtype="float32")
+    return graphs.with_first(encoder, spread)
+
+
 def as_its_run_read(encoder: keras.Model, file: Path) -> Rendering:
     """A run of the first release has its white found again, in its own data if that is there."""
     own, config = rendering_of(encoder), file.with_name(run_folder.CONFIG)
     if file.name not in (run_folder.ENCODER, run_folder.BEST):
         return own
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError), warnings.catch_warnings(action="ignore"):
         recipe = tomllib.loads(config.read_text(encoding="utf-8-sig"))
         # Only files have tags, and only they were scaled by their folder.
         if is_of_first_release(recipe) and _is_of_files(data := Path(recipe.get("data", "tfds:"))):

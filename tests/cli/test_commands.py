@@ -94,7 +94,7 @@ def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):
         (["evaluate", "missing"], "Expected a run folder"),
         (["train", "--backbone", "mobilenetv2"], "Did you mean 'MobileNetV2'"),
         (["train", "--backbone", "gone.keras"], "There is none at gone.keras"),
-        (["train", "--labels", "gone.csv"], "Expected a CSV"),
+        (["train", "--labels", "gone.csv"], "Expected a table"),
         (["train", "--augment", "color"], "Did you mean 'colour'"),
         (["train", "--freeze-backbone"], "starts random"),
         (["embed", "missing", "--out", "a.txt"], "Expected one of: .npz, .csv"),

@@ -11,7 +11,7 @@ import keras_ssl as kssl
 from keras_ssl._recipes import assembly
 from keras_ssl.runs._training import _checkpoint, _variables
 from tests import parts
-from tests.compatibility import store, store_checkpoints
+from tests.compatibility import store, store_checkpoints, store_on_files
 
 CHECKPOINTS = Path(__file__).with_name("checkpoints")
 
@@ -74,3 +74,48 @@ def test_a_stored_checkpoint_resumes_to_the_stored_end(version, method, tmp_path
     kssl.runs.resume(run)
     assert parts.log_of(run)[-1]["loss"] == pytest.approx(expected["loss"], rel=1e-2)
     assert _checkpoint.read(run).format == 2
+
+
+@pytest.fixture
+def on_files(tmp_path):
+    """A run of the first release, its files, and the features that it gave for them."""
+    stored = Path(__file__).with_name("format_1_on_files")
+    run = shutil.copytree(stored / "run", tmp_path / "run")
+    tiles, config = store_on_files.write_tiles(tmp_path / "tiles"), run / "config.toml"
+    config.write_text(config.read_text().replace(store_on_files.PLACE, tiles.as_posix()))
+    with np.load(stored / "features.npz") as file:
+        return run, tiles, dict(zip(file["paths"], file["features"], strict=True))
+
+
+def assert_features(model, source, expected, tolerance=1e-4):
+    out = Path(model).parent / "features.npz"
+    kssl.runs.embed(model, source, out, overwrite=True)
+    with np.load(out) as file:
+        found = dict(zip(file["paths"], file["features"], strict=True))
+    for path, features in expected.items():
+        np.testing.assert_allclose(found[path], features, atol=tolerance, err_msg=path)
+
+
+@pytest.mark.filterwarnings("ignore:Skipped", "ignore:Floats are read")
+def test_a_run_on_files_gives_the_features_that_it_gave(on_files, tmp_path):
+    run, tiles, expected = on_files
+    assert len(expected) == 11
+    assert_features(run, None, expected)
+    # The dark tile keeps the run's scale in a folder of its own.
+    (tmp_path / "alone").mkdir()
+    shutil.copy(tiles / "train2017/0.tif", tmp_path / "alone")
+    assert_features(run, tmp_path / "alone", {"0.tif": expected["train2017/0.tif"]})
+    moved = tiles.rename(tmp_path / "moved")
+    for model in (run, shutil.copy(run / "encoder.keras", tmp_path)):
+        assert_features(model, moved, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_run_on_files_resumes_to_the_same_end_and_its_recipe_keeps_its_crops(on_files):
+    run, tiles, expected = on_files
+    crops = kssl.runs.inspect(recipe=run / "config.toml")["inferences"][-1]
+    assert crops["finding"] == "Training crops come from that frame alone."
+    (run / "encoder.keras").unlink()
+    kssl.runs.resume(run)
+    assert_features(run, tiles, expected, 2e-3)
+    kssl.runs.resume(run)

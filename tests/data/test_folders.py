@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,7 +99,9 @@ def test_an_interrupted_pass_is_continued(tmp_path, decoded):
     assert len(decoded) == 6 + 2
 
 
-def test_a_damaged_cache_is_noticed_and_made_again(tmp_path):
+def test_a_damaged_cache_is_noticed_and_mended_while_it_is_open(tmp_path, monkeypatch):
+    # Windows cannot delete an open file.
+    monkeypatch.delattr(Path, "unlink")
     files.flat(tmp_path, 2)
     images = data.load(tmp_path).x_train
     expected, path = images[:], images.cache.path

@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 import tomllib
 
@@ -122,6 +123,10 @@ def test_inspect_counts_and_draws_what_a_run_would_see(tmp_path):
     (folder / "bad.png").touch()
     with pytest.warns(UserWarning, match="Skipped"):
         found = runs.inspect(folder, tmp_path / "a.png", settings={"augmenter": "colour"})
+    assert found.pop("duplicates") == {"groups": [], "across_splits": 0}
+    inferred = {each["topic"]: each for each in found.pop("inferences")}
+    assert "by its centre, without the edges of some" in inferred["Framing"]["finding"]
+    assert inferred["Framing"]["setting"] == "--framing whole"
     assert found == {
         "train_images": 31,
         "test_images": 0,
@@ -157,3 +162,30 @@ def test_a_cache_that_fails_in_training_gives_its_own_message(tmp_path):
     folder, settings = files.by_class(tmp_path / "photos", 240), parts.settings(monitor_every=0)
     with pytest.raises(OSError, match="was damaged"):
         runs.train(folder, tmp_path / "run", settings=settings, progress=damage)
+
+
+def test_inspect_counts_copies_and_puts_those_across_the_split_first(tmp_path):
+    files.by_class(tmp_path / "train", 12), files.by_class(tmp_path / "val", 6, seed=1)
+    for source, copy in (("00", "train/ant/copy"), ("03", "val/ant/a"), ("03", "val/ant/b")):
+        shutil.copy(tmp_path / f"train/ant/{source}.png", tmp_path / f"{copy}.png")
+    # The same pixels in other bytes are no copy.
+    files.save(tmp_path / "val/ant/c.bmp", Image.open(tmp_path / "train/ant/06.png"), format="BMP")
+    assert runs.inspect(tmp_path)["duplicates"] == {
+        "groups": [
+            ["train/ant/03.png", "val/ant/a.png", "val/ant/b.png"],
+            ["train/ant/00.png", "train/ant/copy.png"],
+        ],
+        "across_splits": 1,
+    }
+    x = parts.images(5)
+    np.savez(tmp_path / "a.npz", x_train=x[:4], x_test=x[3:])
+    found = runs.inspect(tmp_path / "a.npz")["duplicates"]
+    assert found == {"groups": [["train[3]", "test[0]"]], "across_splits": 1}
+
+
+def test_a_table_of_the_test_split_alone_leaves_the_probes_to_the_class_folders(tmp_path):
+    files.by_class(tmp_path / "photos/train", 12)
+    rows = files.flat(tmp_path / "photos/val", 6)
+    (tmp_path / "val.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    found = runs.inspect(tmp_path / "photos", settings={"labels": tmp_path / "val.csv"})
+    assert found["classes"] == {name: [4, 2] for name in files.CLASSES}

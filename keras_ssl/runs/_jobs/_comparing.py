@@ -26,7 +26,6 @@ from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import Request
 from keras_ssl.runs._jobs._scoring import PathLike
-from keras_ssl.zoo.internal import rendering_of
 
 _SECONDS_TO_TIME, _FEWEST_BATCHES, _MOST_BATCHES = 0.5, 3, 20
 
@@ -85,8 +84,7 @@ def compare(
     # A mistake in the last name should not wait for the first model's pass.
     request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
     encoders, source = {name: _opened(name, tap, request) for name in names}, request.origin()
-    wanted = list(map(rendering_of, encoders.values()))
-    sets = dict(zip(names, read_labelled(request, source, wanted), strict=True))
+    sets = dict(zip(names, read_labelled(request, source, list(encoders.values())), strict=True))
     folds = fair_folds(names, source, sets[names[0]])
     widest = max(tap_widths(encoders[x], sets[x].x_train, [tap])[tap] for x in names)
     report, features = _progress.counting(progress, "embedding"), {}

@@ -27,7 +27,6 @@ from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import READING, Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
 from keras_ssl.runs._jobs._shipping import _class_file
-from keras_ssl.zoo.internal import rendering_of
 
 
 @locks.holding("out")
@@ -81,7 +80,7 @@ def fine_tune(
     reading = {key: options.pop(key) for key in READING if key in options}
     request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
     encoder, source = request.encoder(model), request.origin(origin_of_run(model))
-    (images,) = read_labelled(request, source, [rendering_of(encoder)])
+    (images,) = read_labelled(request, source, [encoder])
     y, groups = images.labels, images.groups
     is_crossed = fair_folds([model], source, images).count > 1 and len(y) <= MOST_TO_CROSS_TUNING
     taught = slice(None if is_crossed else len(images.x_train))

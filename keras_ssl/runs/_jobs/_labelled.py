@@ -7,25 +7,33 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
+
 from keras_ssl._base import run_folder, writing
 from keras_ssl._recipes import catalog, resolving
-from keras_ssl.data.internal import Origin, Rendering, Scored, aligned, digest, root_of, tell
+from keras_ssl.data.internal import Origin, Scored, aligned, digest, root_of, tell
 from keras_ssl.evaluation.internal import Folds
+from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import Request, own_recipe
 from keras_ssl.runs._jobs._shipping import _class_file
-from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders, is_remote
+from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders, is_remote, rendering_of
 
 PathLike = str | os.PathLike[str]
 
 _LONGEST_LINEAGE = 8
 
 
-def read_labelled(request: Request, origin: Origin, wanted: Sequence[Rendering]) -> list[Scored]:
-    """The same images in the same order, in each rendering."""
-    dataset = request.dataset(origin)
+def read_labelled(
+    request: Request, origin: Origin, encoders: Sequence[keras.Model]
+) -> list[Scored]:
+    """The same images in the same order, as each encoder wants them."""
+    dataset, wanted = request.dataset(origin), list(map(rendering_of, encoders))
     tell(dataset.inferences)
-    tell(dict.fromkeys(each for rendering in wanted for each in dataset.framing(rendering)))
-    return aligned([dataset.labelled(rendering) for rendering in wanted])
+    tell(dict.fromkeys(each for rendering in wanted for each in dataset.of_pixels(rendering)))
+    sets = aligned([dataset.labelled(rendering) for rendering in wanted])
+    for encoder, images in zip(encoders, sets, strict=True):
+        _pixels.check_range(encoder, images.x_train)
+    return sets
 
 
 def fingerprint(images: Scored, folds: Folds) -> str:

@@ -19,8 +19,9 @@ PathLike = str | os.PathLike[str]
 
 _OF_LABELS = ("label_column", "path_column", "labels_encoding")
 _OF_LAYOUT = ("test_split", "class_depth", "leave_out")
+_OF_PIXELS = ("framing", "white", "pixel_range")
 # The keys of a recipe that every job takes as keyword arguments.
-READING = ("group_column", *_OF_LABELS, *_OF_LAYOUT, "framing", "white")
+READING = ("group_column", *_OF_LABELS, *_OF_LAYOUT, *_OF_PIXELS)
 
 
 class Request:
@@ -34,7 +35,7 @@ class Request:
     ) -> None:
         for key in reading:
             checks.choice("argument", key, READING)
-        given = {key: value for key, value in reading.items() if value not in (None, ())}
+        given = {key: value for key, value in reading.items() if value is not None}
         options = Options.of(given)
         self.said = {key: value for key in given if (value := getattr(options, key)) != "auto"}
         self.data, self.labels = (
@@ -44,7 +45,7 @@ class Request:
         self.progress = progress
 
     def encoder(self, model: PathLike, tap: str | None = None) -> keras.Model:
-        return load_as_trained(model, tap, self.size, *map(self.said.get, ("framing", "white")))
+        return load_as_trained(model, tap, self.size, *map(self.said.get, _OF_PIXELS))
 
     def origin(self, own: Origin | None = None) -> Origin:
         """A model's own labels, columns and layout go only with its own data."""
@@ -82,7 +83,7 @@ class Request:
     def images(self, origin: Origin, wanted: Rendering) -> ImageSet:
         """All of them. Their labels play no part."""
         dataset = self.dataset(origin)
-        tell(dataset.framing(wanted))
+        tell(dataset.of_pixels(wanted))
         return dataset.images(wanted)
 
 

@@ -8,7 +8,6 @@ from keras_ssl.evaluation.internal import examine, labelled_features, score_rows
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import Request, origin_of_run
-from keras_ssl.zoo.internal import rendering_of
 
 PathLike = str | os.PathLike[str]
 Results = list[dict[str, Any]]
@@ -38,9 +37,9 @@ def evaluate(
             it learned from.
         image_size: A side, or (height, width), in place of the model's own size.
         progress: Called with a `Progress` as files are read and features are computed.
-        **reading: In place of what is inferred or on record: `framing`, `white`, `label_column`,
-            `path_column`, `labels_encoding`, `test_split`, `class_depth` and `leave_out`, as in a
-            recipe.
+        **reading: In place of what is inferred or on record: `framing`, `white`, `pixel_range`,
+            `label_column`, `path_column`, `labels_encoding`, `test_split`, `class_depth` and
+            `leave_out`, as in a recipe.
 
     Returns:
         Rows of `model` (always `"trained"`), `tap`, `metric` and `value`, with the ends `low` and
@@ -55,7 +54,7 @@ def evaluate(
     """
     request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
     encoder, source = request.encoder(model), request.origin(origin_of_run(model))
-    (images,) = read_labelled(request, source, [rendering_of(encoder)])
+    (images,) = read_labelled(request, source, [encoder])
     folds, report = fair_folds([model], source, images), _progress.counting(progress, "embedding")
     features = labelled_features(encoder, images.splits, folds, name=str(model), report=report)
     (progress or _progress.silent)(_progress.Progress("evaluating"))

@@ -16,7 +16,7 @@ from keras_ssl._base import checks, locks, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data import ImageSet
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
-from keras_ssl.runs import _progress
+from keras_ssl.runs import _pixels, _progress
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _tables
@@ -84,6 +84,7 @@ def embed(
     if dims is not None:
         checks.integer("dims", dims, maximum=width)
     images = request.images(request.origin(origin_of_run(model)), rendering_of(encoder))
+    _pixels.check_range(encoder, images.x_train)
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
     report = _progress.counting(progress, "embedding")
     found = (

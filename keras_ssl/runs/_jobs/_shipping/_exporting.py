@@ -63,7 +63,7 @@ def export(
         any_size: Leave the height and the width free. The file is checked at two sizes.
         overwrite: Replace an earlier export at `out`.
         progress: Called with a `Progress` after each batch of images.
-        **reading: As for `evaluate`. A `framing` and a `white` go on record with the file.
+        **reading: As for `evaluate`. A `pixel_range` is built into the file.
 
     Returns:
         `input_shape`, `output_shape`, and `difference`: the largest relative difference found,

@@ -11,7 +11,7 @@ import numpy as np
 from keras_ssl._base import extras, locks, writing
 from keras_ssl.data.internal import Rendering, tell
 from keras_ssl.evaluation.internal import inference_batch_size
-from keras_ssl.runs import _progress
+from keras_ssl.runs import _pixels, _progress
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
 from keras_ssl.runs._jobs._shipping import _class_file, _classifiers, _tables
@@ -110,8 +110,10 @@ def _open(source: PathLike, request: Request) -> _Classifier:
     remedy = f"Expected the images and the labels to fit a probe of {source} on."
     dataset = request.dataset(origin, remedy)
     tell(dataset.inferences)
+    if (scored := dataset.scored(wanted)) is not None:
+        _pixels.check_range(model, scored.x_train)
     probe, classes = _classifiers.probed(
-        source, model, "backbone", dataset.scored(wanted), origin, request.progress
+        source, model, "backbone", scored, origin, request.progress
     )
     return _Classifier(_classifiers.running(probe), wanted, classes.names)
 
@@ -146,6 +148,8 @@ def _open_export(file: Path, kind: Format, request: Request) -> _Classifier:
             f"keras-ssl export RUN --classifier --out classifier{file.suffix}"
         )
     classes = _classifiers.named(file, count)
+    if "pixel_range" in request.said:
+        raise ValueError(f"{file} cannot take a pixel range. Give --pixel-range to `export`.")
     said = {key: request.said[key] for key in ("framing", "white") if key in request.said}
     wanted = dataclasses.replace(
         classes.rendering, size=(sides[0], sides[1]), channels=channels, **said

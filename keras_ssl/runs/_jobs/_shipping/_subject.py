@@ -7,7 +7,7 @@ import keras
 
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import Origin, Scored, tell
-from keras_ssl.runs import _progress
+from keras_ssl.runs import _pixels, _progress
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _classifiers, _converting, _trade_off
@@ -31,8 +31,9 @@ class Subject:
         if self.origin is not None:
             remedy = "Say where the images and their labels are with --data and --labels."
             dataset, wanted = request.dataset(self.origin, remedy), rendering_of(self.model)
-            tell([*dataset.inferences, *dataset.framing(wanted)])
+            tell([*dataset.inferences, *dataset.of_pixels(wanted)])
             self.images, self.scored = dataset.images(wanted), dataset.scored(wanted)
+            _pixels.check_range(self.model, self.images.x_train)
 
     def add_probe(self, tap: str, progress: _progress.Report | None) -> None:
         if self.origin is None:
