@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from keras_ssl._base import file_kinds
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel and Notepad write in Western locales. Among more, detection is often wrong.
 ASSUMED = "Windows-1252"
 
@@ -22,9 +22,9 @@ def decode(content: bytes, path: Path, expected: str, encoding: str | None = Non
     import chardet
 
     kind = file_kinds.describe(content[: file_kinds.ENOUGH_BYTES])
-    # The first accent may be in the last line.
+    # The first accent may be the last byte, which alone would pass for UTF-8 that was cut short.
     chosen = encoding or chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=[*_UNICODE, ASSUMED]
+        content + b"\n\n", max_bytes=len(content) + 2, include_encodings=[*_UNICODE, ASSUMED]
     ).get("encoding")
     if chosen is None or (content and kind not in (file_kinds.TEXT, file_kinds.UNKNOWN)):
         kind = "a text file with control codes" if kind == file_kinds.TEXT else kind

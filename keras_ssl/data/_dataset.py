@@ -20,6 +20,7 @@ from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._opening import open_source
 from keras_ssl.data._sources._source import Report, Source
 from keras_ssl.data._splits import Scored
+from keras_ssl.data._tables._headings import no_column, places_of
 
 
 class Pictures(NamedTuple):
@@ -159,14 +160,15 @@ class Dataset:
                     f"The {key.replace('_', ' ')} {column!r} needs a table with headings. Give one "
                     "with a column of paths and that column, as the data or as --labels."
                 )
-        groups = next((table.groups for table in tables if table.groups is not None), None)
-        if origin.group_column is not None and groups is None:
-            where = " or ".join(filter(None, (origin.labels, origin.data)))
-            raise ValueError(
-                f"There is no column {origin.group_column!r} in {where}. Expected one of the "
-                f"headings {[x for table in tables for x in table.headings]} for --group-column."
-            )
-        return groups
+        where = " or ".join(filter(None, (origin.labels, origin.data)))
+        # Of two tables, only one need have each of these.
+        for flag, name in (
+            ("--group-column", origin.group_column),
+            ("--path-column", origin.path_column),
+        ):
+            if name is not None and not any(places_of(name, x.headings) for x in tables):
+                raise no_column(name, [x for table in tables for x in table.headings], flag, where)
+        return next((table.groups for table in tables if table.groups is not None), None)
 
     @contextlib.contextmanager
     def _once(self, subject: str) -> Iterator[None]:

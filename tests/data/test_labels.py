@@ -1,22 +1,13 @@
 import csv
-import io
 import unicodedata
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from keras_ssl import data
-from keras_ssl.data._tables import _paths, _table
 from keras_ssl.data.internal import Dataset, Origin, Rendering
 from tests import files
-
-
-def table(rows, header=("path", "label"), before="", encoding="utf-8", **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows([header, *rows] if header else rows)
-    return (before + text.getvalue()).encode(encoding)
+from tests.tables import listed, one_hot, parquet, table, workbook
 
 
 def renamed(change):
@@ -50,6 +41,25 @@ FORMS = {
     "another machine": renamed(lambda name: "C:\\Users\\x\\" + name.upper().replace("/", "\\")),
     "bare names": renamed(lambda name: name.split("/")[1]),
     "no endings": renamed(lambda name: name.split("/")[1][:-4]),
+    "numbers without zeros": renamed(lambda name: int(name.split("/")[1][:-4])),
+    "two tables joined": lambda rows: table(rows[:9]) + table(rows[9:]),
+    "row names of R": lambda rows: table([(f"r{i}", *row) for i, row in enumerate(rows)]),
+    "list": listed,
+    "list with a header": lambda rows: listed([("file", "kind"), *rows]),
+    "list with the labels first": lambda rows: listed([(y, x.split("/")[1]) for x, y in rows]),
+    "list in quotes": lambda rows: table(rows, None, delimiter=" "),
+    "one-hot": lambda rows: table(one_hot(rows), None),
+    "one-hot floats": lambda rows: table(one_hot(rows, float), None, delimiter=";"),
+    "workbook": lambda rows: workbook(Sheet1=[("path", "label"), *rows]),
+    "workbook with titles and a cover": lambda rows: workbook(
+        About=[("Made by", "Ann")],
+        Data=[("Survey",), (), *((None, *x) for x in one_hot(rows, bool))],
+    ),
+    "workbook in two sheets": lambda rows: workbook(
+        May=[("file", "kind"), *rows[:9]], June=[("File", "Kind"), *rows[9:]]
+    ),
+    "parquet": lambda rows: parquet([("path", "label"), *rows]),
+    "parquet one-hot": lambda rows: parquet(one_hot(rows, bool)),
 }
 
 
@@ -81,7 +91,8 @@ def test_every_ordinary_form_gives_the_same_split(survey, form):
 
 def test_excels_own_encoding_and_numbers_with_gaps(survey):
     rows = [(name, ["é", "1.0", "1"][i % 3]) for i, (name, _) in enumerate(survey[1])]
-    assert read(survey, table(rows, encoding="cp1252")).class_names == ("1", "é")
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
+        assert read(survey, table(rows, encoding="cp1252")).class_names == ("1", "é")
 
 
 def test_a_split_column_is_followed_and_a_csv_is_data_too(survey):
@@ -94,36 +105,30 @@ def test_a_split_column_is_followed_and_a_csv_is_data_too(survey):
 
 
 def test_rows_without_a_file_are_named(survey):
-    with pytest.warns(UserWarning, match=r"Left out 1 rows .*'gone\.png' \(line 2\)"):
+    with pytest.warns(UserWarning, match=r"Left out 1 row of .*'gone\.png' \(line 2\)"):
         assert len(read(survey, table([("gone.png", "ant"), *survey[1]])).x_train) == 18
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda rows: table([*rows, (rows[0][0], "other")]), "Lines 2 and 26 .* different labels"),
-        (lambda rows: table([(*r, "x") for r in rows], ("path", "a", "b")), "heading `label`"),
+        (
+            lambda rows: table([*rows, (rows[0][0], "other")]),
+            "line 2 and line 26 .* different labels",
+        ),
+        (
+            lambda rows: table([(*r, "x") for r in rows], ("path", "a", "b")),
+            "--label-column one of 'a', 'b'",
+        ),
         (lambda rows: table([(name, "one") for name, _ in rows]), "at least two classes"),
         (lambda rows: table([("elsewhere/00.png", "ant")]), "No column .* names a file"),
-        (lambda rows: b"", "No column"),
-        (lambda rows: b"\xd0\xcf\x11\xe0", "workbook"),
+        (lambda rows: b"", "is an empty file"),
+        (lambda rows: b"\xd0\xcf\x11\xe0\0", "Office document of the older"),
     ],
 )
 def test_bad_tables_are_explained(survey, make, message):
     with pytest.raises(ValueError, match=message):
         read(survey, make(survey[1]))
-
-
-@given(
-    st.lists(st.text(",;|\"' aZ9é猫", min_size=1).map(lambda x: f"k{x}k"), min_size=1, max_size=6),
-    st.sampled_from(",;\t|"),
-)
-def test_any_label_survives_any_delimiter(survey, labels, delimiter):
-    folder, rows = survey
-    rows = list(zip(sorted(name for name, _ in rows), labels, strict=False))
-    (folder / "any.csv").write_bytes(table(rows, delimiter=delimiter))
-    found = _table.entries(folder / "any.csv", _paths.Finder(folder / "photos", folder, list), True)
-    assert [entry[:2] for entry in found] == rows
 
 
 def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
@@ -133,7 +138,7 @@ def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
     (tmp_path / "other" / rows[-1][0]).unlink()
     (tmp_path / "other/labels.csv").write_bytes(table(rows))
     paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
-    with pytest.warns(UserWarning, match="Left out 1 rows"):
+    with pytest.warns(UserWarning, match="Left out 1 row of"):
         scored = Dataset(Origin(*paths)).scored(Rendering())
     assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
 

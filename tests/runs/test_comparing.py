@@ -115,7 +115,7 @@ def test_groups_stop_a_probe_from_recognizing_the_patient(models, tmp_path):
     ("split", "data", "column", "message"),
     [
         (lambda _, shot: "test" * (shot == 0), "labels.csv", "patient id", "20 groups have"),
-        (lambda *_: "", "labels.csv", "site", r"no column 'site'.*'patientid'"),
+        (lambda *_: "", "labels.csv", "site", r"no column 'site'.*'Patient ID'"),
         (lambda *_: "", "labels.csv", "label", "lie in one group"),
         (lambda *_: "", "", "patient id", "needs a table"),
     ],

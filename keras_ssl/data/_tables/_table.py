@@ -1,217 +1,178 @@
-"""Reads a table of paths and labels, as people and spreadsheets write one."""
+"""Reads a table of paths and labels, as people and programs write one."""
 
-import codecs
-import collections
-import csv
-import io
-import os
-import re
-import unicodedata
+import dataclasses
+import functools
+import itertools
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from keras_ssl.data._listing import TEST_NAMES, Entry, Listing
+from keras_ssl.data._listing import Entry, Listing
 from keras_ssl.data._origin import Origin
+from keras_ssl.data._tables import _classes, _columns, _headings, _layout, _one_hot, _splits
+from keras_ssl.data._tables._body import Body
+from keras_ssl.data._tables._columns import Columns
+from keras_ssl.data._tables._formats._opening import grids
+from keras_ssl.data._tables._header import cell_of
+from keras_ssl.data._tables._notes import Notes, rows
 from keras_ssl.data._tables._paths import Finder
 
-_LARGEST_FILE = 2**28
-# How many rows decide the delimiter and the columns.
-_SAMPLE = 200
-_PATH_HEADERS = re.compile(r"(image|img|photo|picture)?(file)?(path|name)?")
-_LABEL_HEADERS = ("label", "labels", "class", "classname", "classlabel", "category", "target", "y")
-_SPLIT_HEADERS = ("split", "set", "subset", "partition")
-_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 
-Row = tuple[int, list[str]]
+@dataclasses.dataclass
+class _Cells:
+    """The chosen columns, with an item for each row."""
+
+    # `None` if the row matches no file.
+    names: list[str | None] = dataclasses.field(default_factory=list)
+    # A cell, or the places of the marks in one-hot columns.
+    labels: list[Any] = dataclasses.field(default_factory=list)
+    splits: list[str] = dataclasses.field(default_factory=list)
+    groups: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 def read_table(path: Path, finder: Finder, origin: Origin, needs_labels: bool) -> Listing:
-    """One entry per file that a row names."""
-    found = columns(path, finder) if origin.group_column else {}
-    groups = found.get(heading(origin.group_column or ""))
-    listed = entries(path, finder, needs_labels, origin.group_column)
-    return Listing(listed, groups=groups, headings=list(found))
+    """One entry for each file that a row names. Without `needs_labels`, the table is the data."""
+    notes = Notes()
+    # Then what the user says of labels is about another table.
+    is_relabelled = not needs_labels and origin.labels is not None
+    try:
+        body = _body(path, finder, origin, is_relabelled, notes)
+    except ValueError as error:
+        # A wrong encoding may be why no name matches.
+        if any(each.topic == "Encoding" for each in notes.inferences):
+            raise ValueError(f"{error} {notes.warnings[0]}") from error
+        raise
+    columns = _columns.choose(body, origin, needs_labels)
+    if needs_labels and not columns.labels:
+        raise ValueError(_columns.question(body, columns.candidates))
+    cells = _cells(body, columns, finder, notes)
+    labels = _labels(
+        body, columns, cells, origin, needs_labels, Notes() if is_relabelled else notes
+    )
+    splits = _splits.Splits()
+    if columns.split is not None:
+        splits = _splits.read(cells.splits, labels, origin, path, notes)
+    elif origin.test_split not in (None, "none") and not (needs_labels or is_relabelled):
+        raise ValueError(
+            f"{path} has no column of splits, so it has no split {origin.test_split!r}. Expected "
+            "one with the heading `split`, for --test-split."
+        )
+    entries = _entries(body, cells, labels, splits)
+    _tell(body, columns._replace(labels=columns.labels if any(labels) else ()), entries, notes)
+    groups = None if columns.group is None else cells.groups
+    return Listing(entries, notes.inferences, groups=groups, headings=body.headings)
 
 
-def entries(
-    path: Path, finder: Finder, needs_labels: bool, group_column: str | None = None
-) -> list[Entry]:
-    """One entry per file, sorted, so that the order of the rows does not matter."""
-    header, rows, column = _table(path, finder)
-    split = next((header.index(name) for name in _SPLIT_HEADERS if name in header), None)
-    group = next((i for i, x in enumerate(header) if x and x == heading(group_column or "")), None)
-    label = _label_column(path, header, rows, {column, split, group}, needs_labels)
-    # As in folders, neither `val` nor `test` is trained on, and one of them is scored on.
-    splits = {_cell(cells, split).lower() for _, cells in rows if _label(_cell(cells, label))}
-    unscored = [name for name in TEST_NAMES if name in splits][1:]
-    spelling = _spellings(path, [_label(_cell(cells, label)) for _, cells in rows])
-    # Two classes are often written -1 and 1. Otherwise -1 means no label.
-    is_signed = spelling.keys() == {"-1", "1"}
-    found: dict[str, tuple[int, Entry]] = {}
-    missing = []
-    for line, cells in rows:
-        name = finder.find(_cell(cells, column))
-        if name is None:
-            missing.append(f"{_cell(cells, column)!r} (line {line})")
-            continue
-        kind, part = spelling.get(_label(_cell(cells, label))), _cell(cells, split).lower()
-        is_unused = part in unscored or (kind == "-1" and not is_signed)
-        entry = Entry(name, None if is_unused else kind, part in TEST_NAMES)
-        first, earlier = found.setdefault(name, (line, entry))
-        if earlier != entry:
+def _body(path: Path, finder: Finder, origin: Origin, is_relabelled: bool, notes: Notes) -> Body:
+    named = [x for x in (origin.path_column, origin.label_column, origin.group_column) if x]
+    found = grids(path, origin.labels_encoding, not is_relabelled, notes)
+    body = Body(_layout.layouts(found, finder, origin.path_column, named), finder, origin, notes)
+    name = origin.path_column
+    # Of two tables only one need have it, which is checked when both have been read.
+    if name and (origin.labels is None or _headings.places_of(name, body.headings)):
+        place = _headings.column_named(name, body.headings, "--path-column", path)
+        if place != body.path_column:
             raise ValueError(
-                f"Lines {first} and {line} of {path} give {name} different labels or splits. "
-                "Expected one class for each image. Remove one of the lines."
+                f"The column {name!r} of {path} names no file that exists. Expected paths relative "
+                f"to {finder.places()}, as under {body.headings[body.path_column]!r}, for "
+                "--path-column."
             )
-    if missing:
-        warnings.warn(
-            f"Left out {len(missing)} rows of {path} that match no file, or several: "
-            f"{', '.join(missing[:10])}{', ...' if len(missing) > 10 else ''}",
-            stacklevel=2,
-        )
-    return [found[name][1] for name in sorted(found, key=lambda name: name.split("/"))]
+    return body
 
 
-def columns(path: Path, finder: Finder) -> dict[str, dict[str, str]]:
-    """Under each heading, the cell of each file that has one."""
-    header, rows, column = _table(path, finder)
-    named = [(name, cells) for _, cells in rows if (name := finder.find(_cell(cells, column)))]
-    return {
-        title: {name: value for name, cells in named if (value := _label(_cell(cells, place)))}
-        for place, title in enumerate(header)
-        if title and place != column
-    }
+def _cells(body: Body, columns: Columns, finder: Finder, notes: Notes) -> _Cells:
+    found, examples = _Cells(), list[str]()
+    # Equal cells share one object.
+    shared: dict[Any, Any] = {}
+    group_of = functools.lru_cache(4096)(_classes.value_of)
+    label = columns.labels[0] if columns.labels else None
+    is_one_hot = len(columns.labels) > 1
+    for grid, number, cells in body.rows():
+        found.names.append(name := finder.find(cell_of(cells, body.path_column)))
+        if name is None:
+            if len(examples) < 10:
+                examples.append(
+                    f"{cell_of(cells, body.path_column)[:200]!r} ({grid.place(number)})"
+                )
+            continue
+        kind = _one_hot.marked(cells, columns.labels) if is_one_hot else cell_of(cells, label)
+        split = cell_of(cells, columns.split)
+        found.labels.append(shared.setdefault(kind, kind))
+        found.splits.append(shared.setdefault(split, split))
+        if columns.group is not None and (group := group_of(cell_of(cells, columns.group))):
+            found.groups[name] = group
+    count = len(found.names) - len(found.labels)
+    notes.leave_out(
+        count,
+        "matching no file or several",
+        f"Left out {rows(count)} of {body.path}, matching no file or several: "
+        f"{', '.join(examples)}{', ...' if count > len(examples) else ''}",
+    )
+    return found
 
 
-def _table(path: Path, finder: Finder) -> tuple[list[str], list[Row], int]:
-    """The headings, the rows, and the column of paths."""
-    text = _text(path)
-    delimiter, column = _layout(path, text, finder)
-    header, rows = _split_header(_rows(path, text, delimiter), column, finder)
-    finder.settle([_cell(cells, column) for _, cells in rows[:: -(-len(rows) // _SAMPLE)]])
-    return header, rows, column
+def _labels(
+    body: Body, columns: Columns, cells: _Cells, origin: Origin, is_needed: bool, notes: Notes
+) -> Sequence[str | None]:
+    if len(columns.labels) == 1:
+        return _classes.read(cells.labels, origin.data_rules, body.path, notes)
+    if not columns.labels:
+        doubt = _columns.question(body, columns.candidates) if columns.is_likely else None
+    elif not (doubt := _one_hot.refusal(cells.labels, body.headings, body.path)):
+        return _one_hot.read(cells.labels, body.headings, body.path, notes)
+    if doubt and (is_needed or origin.label_column):
+        raise ValueError(doubt)
+    # Pretraining needs no labels.
+    if doubt:
+        notes.warn(f"{doubt} Until then, the images have no labels.")
+    return [None] * len(cells.labels)
 
 
-def _text(path: Path) -> str:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{path} is larger than the limit of 256 MiB for a CSV of paths.")
-    content = path.read_bytes()
-    if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{path} is a workbook or an archive. Expected a CSV: save it as one.")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # What Excel's plain "CSV" is in Western locales.
-        return content.decode("cp1252", "replace")
-
-
-def _rows(path: Path, text: str, delimiter: str, most: int | None = None) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows: list[Row] = []
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                rows.append((reader.line_num, [cell.strip() for cell in cells]))
-            if len(rows) == most:
-                break
-    except csv.Error as error:
-        if most is None:
-            raise ValueError(f"Cannot read line {reader.line_num} of {path}: {error}") from error
-    return rows
-
-
-def _layout(path: Path, text: str, finder: Finder, most: int | None = _SAMPLE) -> tuple[str, int]:
-    """The delimiter and the column under which the most files are found."""
-    scores = {}
-    for delimiter in ",;\t|":
-        rows = _rows(path, text, delimiter, most or len(text))
-        # The table may be of a larger set than is here.
-        rows = rows[:5] + rows[5 :: 1 + len(rows) // (100 * _SAMPLE)]
-        for column in range(min(max((len(cells) for _, cells in rows), default=0), 50)):
-            cells = [_cell(each, column) for _, each in rows]
-            files = set(map(finder.find, cells)) - {None}
-            # Row numbers can match file names too, so a heading or an ending counts for more.
-            is_headed = any(_PATH_HEADERS.fullmatch(heading(x) or "-") for x in cells[:5])
-            has_endings = any(re.search(r"\.[a-zA-Z]", x) and finder.find(x) for x in cells)
-            scores[delimiter, column] = (bool(files), has_endings, is_headed, len(files), column)
-    best = max(scores, key=scores.__getitem__, default=None)
-    if best is None or not scores[best][0]:
-        if most is not None:
-            return _layout(path, text, finder, None)
-        lines = [line[:80] for line in text[:4000].splitlines() if line.strip()][:3]
-        raise ValueError(
-            f"No column of {path} names a file that exists. Expected rows such as "
-            f"`cats/1.jpg,cat`, with paths relative to {finder.places()}. It begins: {lines}"
-        )
-    return best
-
-
-def _split_header(rows: list[Row], column: int, finder: Finder) -> tuple[list[str], list[Row]]:
-    """Titles and the header come before the first row that names a file."""
-    start = next(i for i, (_, cells) in enumerate(rows) if finder.find(_cell(cells, column)))
-    while start and _looks_like(_cell(rows[start - 1][1], column), _cell(rows[start][1], column)):
-        start -= 1
-    before = [[heading(cell) for cell in cells] for _, cells in rows[:start]]
-    known = [cells for cells in before if set(cells) & {*_LABEL_HEADERS, *_SPLIT_HEADERS}]
-    # A title fills one cell.
-    plausible = [cells for cells in before if sum(map(bool, cells)) > 1]
-    return (known or plausible or [[]])[-1], rows[start:]
-
-
-def _looks_like(cell: str, name: str) -> bool:
-    ending = os.path.splitext(name)[1].lower()  # noqa: PTH122
-    return cell.lower().endswith(ending) if ending else cell.isdigit() and name.isdigit()
-
-
-def _label_column(
-    path: Path, header: list[str], rows: Sequence[Row], taken: Iterable[int | None], needed: bool
-) -> int | None:
-    others = [i for i in range(max(len(cells) for _, cells in rows)) if i not in taken]
-    for name in _LABEL_HEADERS:
-        if named := [i for i in others if _cell(header, i) == name]:
-            return named[0]
-    # An index has no heading, where other columns have one.
-    filled = [
-        i
-        for i in others
-        if (_cell(header, i) or not header) and any(_cell(cells, i) for _, cells in rows)
+def _entries(
+    body: Body, cells: _Cells, labels: Sequence[str | None], splits: _splits.Splits
+) -> list[Entry]:
+    """Sorted, so that the order of the rows does not matter."""
+    entries = [
+        Entry(name, None if split in splits.unscored else label, split in splits.held_out)
+        for name, label, split in zip(filter(None, cells.names), labels, cells.splits, strict=True)
     ]
-    # Numbers under another heading may be anything, such as widths.
-    is_doubtful = header and not needed and all(_cell(rows[0][1], i).isdigit() for i in filled)
-    if len(filled) == 1 and not is_doubtful:
-        return filled[0]
-    if needed:
-        raise ValueError(
-            f"Cannot tell which column of {path} holds the labels: beside the paths it has "
-            f"{len(filled)}. Give one column the heading `label`."
-        )
-    return None
+    # As if they were split at their slashes.
+    ordered = sorted(entries, key=lambda entry: entry.name.replace("/", "\0"))
+    for first, second in itertools.pairwise(ordered):
+        if first.name == second.name and first != second:
+            raise _conflict(body, cells, entries, first.name)
+    return [entry for entry, _ in itertools.groupby(ordered)]
 
 
-def _spellings(path: Path, labels: Iterable[str | None]) -> dict[str | None, str]:
-    """From each label to its commonest spelling. Single letters keep their case."""
-    usual: dict[str, str] = {}
-    spelling: dict[str | None, str] = {}
-    for label, _ in collections.Counter(filter(None, labels)).most_common():
-        plain = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".")
-        spelling[label] = usual.setdefault(plain.casefold() if len(plain) > 1 else label, label)
-    if merged := [f"{a!r} as {b!r}" for a, b in spelling.items() if a != b]:
-        warnings.warn(f"In {path}, read the label {', '.join(merged[:10])}.", stacklevel=2)
-    return spelling
+def _conflict(body: Body, cells: _Cells, entries: Sequence[Entry], name: str) -> ValueError:
+    places = (
+        x.place(y) for (x, y, _), z in zip(body.rows(), cells.names, strict=True) if z == name
+    )
+    own = (entry for entry in entries if entry.name == name)
+    (usual, first), *others = zip(own, places, strict=True)
+    second = next(place for entry, place in others if entry != usual)
+    return ValueError(
+        f"In {body.path}, {first} and {second} give {name} different labels or splits. Expected "
+        "one class for each image. Remove one of them, or give another --label-column."
+    )
 
 
-def _cell(cells: Sequence[str], column: int | None) -> str:
-    return cells[column] if column is not None and column < len(cells) else ""
-
-
-def heading(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell).lower()
-
-
-def _label(cell: str) -> str | None:
-    # A numeric column with gaps is written as floats.
-    cell = re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", cell))
-    return None if cell.lower() in _NO_LABEL else cell
+def _tell(body: Body, columns: Columns, entries: Sequence[Entry], notes: Notes) -> None:
+    name = body.path.name
+    flags = "--path-column NAME, --label-column NAME"
+    notes.infer("Columns", _columns.described(body, columns), flags)
+    classes = sorted({entry.label for entry in entries if entry.label})
+    if classes:
+        count = "1 class" if len(classes) == 1 else f"{len(classes):,} classes"
+        finding = f"{name} has {count}: {_headings.listed(classes, 5)}."
+    else:
+        finding = f"No column of {name} is taken as labels."
+    notes.infer("Classes", finding, "--label-column NAME")
+    if notes.left_out:
+        finding = f"No label is taken from {'; '.join(notes.left_out)}, in {name}."
+        notes.infer("Left out", finding, flags)
+    order = ("Encoding", "Columns", "Splits", "Classes", "Left out")
+    notes.inferences.sort(key=lambda each: order.index(each.topic))
+    for message in notes.warnings:
+        warnings.warn(message, stacklevel=2)

@@ -1,0 +1,1 @@
+"""The kinds of file that hold a table. Each yields rows of text."""

@@ -1,0 +1,83 @@
+"""What a heading says of its column."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+# In the order of precedence.
+LABELS = ("label", "labels", "class", "classname", "classlabel")
+# These often head something else, so they count only without a rival.
+PERHAPS_LABELS = ("category", "target")
+SPLITS = ("split", "set", "subset", "partition")
+
+_PATH = re.compile(r"(?=.)(image|img|photo|picture)?(file)?(path|name)?")
+_PERHAPS_PATH = re.compile(r"(image|img|photo|picture|file)?id|images|files|paths")
+_ROW_NUMBER = re.compile(r"|index|unnamed\d+|indexlevel\d+")
+_LABEL_WORDS = {
+    *("label", "labels", "class", "classes", "category", "target", "y"),
+    *("species", "breed", "diagnosis", "dx", "finding", "grade", "truth", "gt"),
+}
+_ASIDE_WORDS = {
+    *("id", "index", "patient", "subject", "group", "fold"),
+    *("date", "note", "notes", "comment", "comments", "width", "height"),
+}
+
+
+def plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading)).casefold()
+
+
+def places_of(name: str | None, headings: Sequence[str]) -> list[int]:
+    """The columns that a user means by a heading, or else by a number from 1."""
+    if not (name := (name or "").strip()):
+        return []
+    exact = [i for i, x in enumerate(headings) if x == name]
+    alike = [i for i, x in enumerate(headings) if plain(x) == plain(name) != ""]
+    return exact or alike or [i for i in range(len(headings)) if str(i + 1) == name]
+
+
+def column_named(name: str, headings: Sequence[str], flag: str, where: object) -> int:
+    places = places_of(name, headings)
+    if len(places) > 1:
+        raise ValueError(
+            f"{len(places)} columns of {where} have the heading {name!r}. Give {flag} the number "
+            f"of one: {' or '.join(str(i + 1) for i in places)}."
+        )
+    if not places:
+        raise no_column(name, headings, flag, where)
+    return places[0]
+
+
+def no_column(name: str, headings: Sequence[str], flag: str, where: object) -> ValueError:
+    return ValueError(
+        f"There is no column {name!r} in {where}. Expected one of the headings "
+        f"{listed(headings, 40)} for {flag}."
+    )
+
+
+def listed(texts: Sequence[str], most: int = 10) -> str:
+    shown = ", ".join(repr(text[:60]) for text in texts[:most])
+    return shown + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def path_hint(heading: str) -> int:
+    """2 for a heading of paths, 1 for one that may be, -1 for row numbers, and otherwise 0."""
+    text = plain(heading)
+    return 2 if _PATH.fullmatch(text) else bool(_PERHAPS_PATH.fullmatch(text)) - is_index(heading)
+
+
+def is_index(heading: str) -> bool:
+    return bool(_ROW_NUMBER.fullmatch(plain(heading)))
+
+
+def is_label_like(heading: str) -> bool:
+    return not _LABEL_WORDS.isdisjoint(_words(heading))
+
+
+def is_aside(heading: str) -> bool:
+    """Whether it is about the image's source or its row, and so hardly about its class."""
+    return not _ASIDE_WORDS.isdisjoint(_words(heading)) and not is_label_like(heading)
+
+
+def _words(heading: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]

@@ -1,0 +1,101 @@
+"""Reads a table's column of splits."""
+
+import collections
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
+from keras_ssl.data._origin import Origin
+from keras_ssl.data._tables import _headings
+from keras_ssl.data._tables._notes import Notes, rows
+
+_FLAG = "--test-split NAME"
+
+
+class Splits(NamedTuple):
+    """Cells as they are written."""
+
+    # Not trained on.
+    held_out: Collection[str] = ()
+    # Not scored on either. As in folders, only one of `val` and `test` is.
+    unscored: Collection[str] = ()
+
+
+def headed(headings: Sequence[str]) -> list[int]:
+    plain = list(map(_headings.plain, headings))
+    return [plain.index(name) for name in _headings.SPLITS if name in plain]
+
+
+def are_splits(values: Iterable[str]) -> bool:
+    """Whether they name a training split and a test split, and nothing else."""
+    kinds = set(map(_kind, values))
+    return None not in kinds and not (kinds.isdisjoint(TRAIN_NAMES) or kinds.isdisjoint(TEST_NAMES))
+
+
+def _kind(value: str) -> str | None:
+    """`val2017` and `PublicTest` are test splits, but `train_val` and `test tube` are unclear."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value)
+    kinds = {word.lower() for word in words} - {"set", "split", "data", "public", "private"}
+    return (
+        kind if len(kinds) == 1 and (kind := kinds.pop()) in (*TRAIN_NAMES, *TEST_NAMES) else None
+    )
+
+
+def read(
+    cells: Sequence[str], labels: Sequence[str | None], origin: Origin, path: Path, notes: Notes
+) -> Splits:
+    """`cells` and `labels` have an item for each row."""
+    counts = collections.Counter(cells)
+    values = sorted(counts)
+    wanted = origin.test_split and origin.test_split.strip().casefold()
+    if wanted == "none":
+        notes.infer("Splits", "Every row is trained on, whatever its split.", _FLAG)
+        return Splits()
+    kinds = {x: _kind(x) if origin.data_rules > 1 else x.lower() for x in values}
+    tests = [x for name in TEST_NAMES for x in values if kinds[x] == name]
+    labelled = collections.Counter(x for x, label in zip(cells, labels, strict=True) if label)
+    if wanted:
+        scored = [x for x in values if wanted in (x.casefold(), x.removesuffix(".0"))]
+        if not scored:
+            raise ValueError(
+                f"No row of {path} has the split {origin.test_split!r}. Expected one of "
+                f"{_headings.listed(list(filter(None, values)))} or 'none' for --test-split."
+            )
+    else:
+        first = next(filter(labelled.get, tests), tests[0] if tests else None)
+        scored = [x for x in tests if kinds[x] == kinds[first or ""]]
+        _warn_of_unclear(counts, kinds, path, notes)
+    unscored = [x for x in tests if x not in scored]
+    trained = [x for x in values if x not in (*scored, *unscored)]
+    uses = {"trained on": trained, "scored on": scored, "only held out": unscored}
+    parts = [
+        f"{_headings.listed(each)} ({rows(sum(counts[x] for x in each))}) is {use}"
+        for use, each in uses.items()
+        if each
+    ]
+    notes.infer("Splits", f"By the table, {'; '.join(parts)}.", _FLAG)
+    count, names = sum(labelled[x] for x in unscored), _headings.listed(unscored)
+    notes.leave_out(
+        count,
+        "of a second test split",
+        f"The labels in {rows(count)} of {path} are not used, since {_headings.listed(scored)} is "
+        f"scored on and {names} is only held out. To score on another, give --test-split.",
+    )
+    return Splits({*scored, *unscored}, set(unscored))
+
+
+def _warn_of_unclear(
+    counts: dict[str, int], kinds: dict[str, str | None], path: Path, notes: Notes
+) -> None:
+    unclear = [x for x, kind in kinds.items() if kind not in (*TRAIN_NAMES, *TEST_NAMES)]
+    # Some tables mark only their test rows.
+    if set(TRAIN_NAMES).isdisjoint(kinds.values()):
+        unclear = list(filter(None, unclear))
+    if unclear:
+        notes.warn(
+            f"In {rows(sum(counts[x] for x in unclear))} of {path} the split is "
+            f"{_headings.listed(unclear)}, which names neither a training nor a test split. They "
+            "are trained on. To score on one instead, give --test-split."
+        )

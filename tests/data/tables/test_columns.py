@@ -1,0 +1,217 @@
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+BOXES = "image,x,y,w,h,species\na.png,1,2,3,4,oak\nb.png,5,6,7,8,elm\n"
+
+
+def under(header, *rows):
+    """The rows are those of `a.png`, `b.png` and so on."""
+    return "\n".join([header, *(f"{x}.png,{row}" for x, row in zip("abcdef", rows, strict=False))])
+
+
+def finding(listing, topic):
+    return next(each.finding for each in listing.inferences if each.topic == topic)
+
+
+@pytest.mark.parametrize(
+    ("text", "candidates"),
+    [
+        (BOXES, "'x', 'y', 'w', 'h', 'species'"),
+        (under("image,category,true_label", "tree,oak"), "'category', 'true_label'"),
+        (under("image,category,target", "tree,oak"), "'category', 'target'"),
+        (under("image,dx,dx_type,age", "nv,histo,50"), "'dx', 'dx_type', 'age'"),
+        (under("image,species,male,female", "oak,1,0", "elm,0,1"), "'species', 'male', 'female'"),
+        (under("image,label,Label", "oak,elm"), "'label', 'Label'"),
+        (under("", "oak,3", "elm,4"), "the numbers '2', '3'"),
+        ("a.png 1 2\nb.png 3 4", "the numbers '2', '3'"),
+    ],
+    ids=range(8),
+)
+def test_a_weak_hint_is_asked_about(read, text, candidates):
+    with pytest.raises(ValueError, match=f"--label-column one of {candidates}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "settings"),
+    [
+        ("image,y", "oak", {}),
+        ("image,index", "oak", {}),
+        ("image,category,label", "tree,oak", {}),
+        ("image,site,category,category_id", "bog,oak,3", {}),
+        ("image,Unnamed: 0,dx", "0,oak", {}),
+        ("image,dx,Patient ID", "oak,7", {"group_column": "patient_id"}),
+        ("image,label,Tree Kind", "x,oak", {"label_column": " tree_kind"}),
+        ("image,C,C++", "x,oak", {"label_column": "C++"}),
+        ("image,set,x", "oak,1", {"label_column": "set"}),
+        ("image,label,label", "x,oak", {"label_column": "3"}),
+        ("", "x,oak", {"label_column": "3"}),
+    ],
+)
+def test_the_column_of_labels(labels, header, row, settings):
+    assert labels(under(header, row), **settings) == ["oak"]
+
+
+def test_data_whose_labels_are_unclear_has_none_and_says_so(labels):
+    with pytest.warns(UserWarning, match="--label-column one of 'x'.*no labels"):
+        assert labels(BOXES, needs_labels=False) == [None, None]
+    assert labels(under("path,width", "640", "480"), needs_labels=False) == [None, None]
+
+
+def test_runs_of_the_first_release_keep_their_reading(labels):
+    assert labels(BOXES, data_rules=1) == ["2", "6"]
+    assert labels(under("path,label", "oak, red"), data_rules=1) == ["oak"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"label_column": "kind"}, "no column 'kind' .*'image', 'x', .*'species' for --label-col"),
+        ({"path_column": "file"}, "no column 'file' .*'image', 'x', .* for --path-column"),
+        ({"path_column": "species"}, "'species' of .* names no file"),
+        ({"label_column": "image"}, "holds the paths"),
+        ({"label_column": "x,y"}, "Expected only 0 and 1"),
+    ],
+)
+def test_a_wrong_column_is_explained(read, settings, message):
+    with pytest.raises(ValueError, match=message):
+        read(BOXES, **settings)
+
+
+def test_the_column_of_paths_is_asked_about_when_two_name_files(read):
+    text = "left,right,label\na.png,c.png,oak\nb.png,d.png,elm\n"
+    with pytest.raises(ValueError, match=r"'left', 'right' .* --path-column"):
+        read(text)
+    for heading, name in (("Left", "a.png"), ("right", "c.png")):
+        assert read(text, path_column=heading).entries[0].name == name
+    headed = text.replace("left", "image")
+    assert read(headed, path_column="of another table", labels="t.csv").entries[0].name == "a.png"
+
+
+def test_groups_headings_and_inferences(read):
+    text = under("File,Class,Patient ID,split", "oak,7.0,train", "elm,NA,test", ",8,train")
+    found = read(text, group_column="patient id")
+    assert found.groups == {"a.png": "7", "c.png": "8"}
+    assert found.headings == ["File", "Class", "Patient ID", "split"]
+    assert [each.finding for each in found.inferences] == [
+        "t.csv gives paths from 'File'; labels from 'Class'; splits from 'split'; groups from "
+        "'Patient ID'.",
+        "By the table, 'train' (2 rows) is trained on; 'test' (1 row) is scored on.",
+        "t.csv has 2 classes: 'elm', 'oak'.",
+        "No label is taken from 1 row with an empty label, in t.csv.",
+    ]
+    assert read(text, group_column="site").groups is None
+
+
+def test_the_header_is_found_above_rows_whose_files_are_missing(read):
+    with pytest.warns(UserWarning, match=r"Left out 2 rows .*'x9f' \(line 2\)"):
+        found = read("Bild,Art\nx9f,oak\nq,elm\na,oak\nb,elm\n")
+    assert found.headings == ["Bild", "Art"]
+
+
+def test_labels_may_begin_far_down_a_table_without_a_header(labels):
+    assert labels("a.png\n" * 300 + "b.png,oak\n") == [None, "oak"]
+
+
+def test_one_hot_columns_beside_others(read, labels):
+    rows = "train,p1,1,0,0", "train,p2,0,1,0", "test,p3,0,0,1"
+    found = read(under("filename, split, who, x, y, target", *rows), group_column="who")
+    assert [entry[1:] for entry in found.entries] == [("x", False), ("y", False), ("target", True)]
+    text = under("image,site,oak,elm", "bog,1,0", "bog,0,1")
+    assert labels(text, label_column="oak, elm") == ["oak", "elm"]
+    assert labels(text, label_column="oak") == ["1", "0"]
+
+
+def test_one_hot_rows_with_no_class_or_several_are_counted(read):
+    rows = "1,0,0", "0,1,0", "1,0,0", "0,0,0", "1,1,0", "0,0,1"
+    with pytest.warns(UserWarning, match="left without a label") as caught:
+        found = read(under("image,oak,elm,Unlabeled", *rows))
+    assert [entry.label for entry in found.entries] == ["oak", "elm", "oak", None, None, None]
+    assert "no class in 2 rows" in str(caught[0].message)
+    assert "several classes in 1 row" in str(caught[1].message)
+
+
+def test_a_table_of_several_labels_an_image_stops(read, labels):
+    text = under("image,road,water", "1,1", "1,1", "0,1")
+    with pytest.raises(ValueError, match=r"in 2 of 3 rows.*--label-column one of 'road', 'water'"):
+        read(text)
+    with pytest.warns(UserWarning, match="have no labels"):
+        assert labels(text, needs_labels=False) == [None] * 3
+
+
+def test_words_that_only_resemble_a_missing_value_are_classes(labels):
+    classes = ["Na", "K", "Ca", "None", "Null", "Nan"]
+    assert labels(under("path,label", *classes)) == classes
+
+
+def test_each_mark_of_a_missing_label_is_counted_aloud(read):
+    with pytest.warns(
+        UserWarning, match=r"Left 4 rows .*'-1' \(2\), 'NA' \(1\), 'null' \(1\).*keep"
+    ):
+        found = read(under("path,label", "-1", "0", "1", "-1", "NA", "null"))
+    assert [entry.label for entry in found.entries] == [None, "0", "1", None, None, None]
+    assert "4 rows labelled '-1', 'NA', 'null'" in finding(found, "Left out")
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("clear road", "road clear"),
+        ("a;b", "c"),
+        ("a|b", "c"),
+        ("3 7", "3", "7"),
+        ("\"['a', 'b']\"", "c"),
+    ],
+)
+def test_cells_with_several_labels_get_a_warning(labels, classes):
+    with pytest.warns(UserWarning, match="seem to hold several labels"):
+        assert len(set(labels(under("path,label", *classes)))) == len(classes)
+
+
+def test_labels_of_several_words_get_none(labels):
+    assert len(set(labels(under("path,label", "red oak", "oak", '"tench, Tinca"', "hot dog")))) == 4
+
+
+def test_our_own_files_read_back(labels):
+    predicted = (
+        '\ufeffpath,label,confidence\r\n"./a","\'-1",0.9\r\n"b.png","0",1.0\r\n"c.png","\'=1",1'
+    )
+    assert labels(predicted) == ["-1", "0", "=1"]
+    embedded = '\ufeffpath,f0,f1\r\n"a.png",0.5,-1e-05\r\n"b.png",0,3\r\n'
+    assert labels(embedded, needs_labels=False) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "wanted", "tests"),
+    [
+        ("split", "train Val2017 TRAIN", None, "b"),
+        ("Usage", "Training PublicTest Training", None, "b"),
+        ("split", "train test train", "none", ""),
+        ("split", "0 1 2.0", "2", "c"),
+        ("partition", "train Holdout train", "holdout", "b"),
+    ],
+)
+def test_splits(read, header, cells, wanted, tests):
+    found = read(
+        under(f"path,dx,{header}", *(f"oak,{x}" for x in cells.split())), test_split=wanted
+    )
+    assert "".join(entry.name[0] for entry in found.entries if entry.is_test) == tests
+    assert {entry.label for entry in found.entries} == {"oak"}
+
+
+@pytest.mark.parametrize(("wanted", "expected"), [(None, [None, "z"]), ("val", ["y", None])])
+def test_one_test_split_is_scored_on_and_none_is_trained_on(read, wanted, expected):
+    with pytest.warns(UserWarning, match="The labels in 1 row .* are not used"):
+        found = read(under("path,label,split", "x,train", "y,val", "z,test"), test_split=wanted)
+    assert [entry[1:] for entry in found.entries[1:]] == [(label, True) for label in expected]
+
+
+def test_an_unclear_split_is_not_guessed_in_silence(read):
+    text = under("path,label,split", "x,train", "y,holdout", "z,train_val")
+    with pytest.warns(UserWarning, match="2 rows .*'holdout', 'train_val'.*--test-split"):
+        assert not any(entry.is_test for entry in read(text).entries)
+    with pytest.raises(ValueError, match=r"split 'test'\. Expected one of 'holdout', 'train'"):
+        read(text, test_split="test")
+    with pytest.raises(ValueError, match="no column of splits"):
+        read(under("path,label", "x"), needs_labels=False, test_split="test")
