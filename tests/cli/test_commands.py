@@ -60,7 +60,7 @@ def test_a_messy_folder_goes_through_every_command(tmp_path, monkeypatch):
     data = "photos", "--labels", "labels.csv"
     training = *data, *TINY, "--image-size", 8, "--epochs", 1
     for arguments, expected in [
-        (["inspect", *data], "  text.jpg: it is not a JPEG"),
+        (["inspect", *data], "  text.jpg: it is a text file, and no image"),
         (["train", *training, "--augment", "colour", "--tensorboard"], "Best tap: `"),
         (["evaluate", "run"], "cross-validated"),
         (["finetune", "run", "--epochs", 1, "--out", "a.keras"], "fine-tuned"),

@@ -85,6 +85,10 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(form, share, junk):
     assert found == 3 or (found.startswith("it ") and "\\x" not in found)
 
 
+def test_damaged_metadata_of_a_heic_does_not_end_the_process():
+    assert "damaged" in outcome(content_of("HEIC").replace(b"Exif", b"\xa9xif", 1))
+
+
 @pytest.mark.filterwarnings("ignore:Skipped")
 def test_a_skipped_file_is_named_by_its_kind(tmp_path):
     files.save(tmp_path / "good.png", PICTURE)

@@ -77,6 +77,14 @@ def test_jpeg_2000_of_an_odd_size_or_without_smaller_sizes_is_read(tmp_path):
         np.testing.assert_array_equal(data.read_image(path, 1, 8), np.full((8, 8, 1), 90))
 
 
+def test_jpeg_2000_in_cmyk_or_with_a_sign_gives_the_same_colours_at_any_size(tmp_path):
+    files.save(tmp_path / "a", Image.new("CMYK", (32, 32), (55, 225, 0, 0)), format="JPEG2000")
+    (tmp_path / "b").write_bytes(imagecodecs.jpeg2k_encode(np.full((32, 32), -5, "int8")))
+    for size in (None, 4):
+        found = [data.read_image(tmp_path / name, size=size)[0, 0].tolist() for name in "ab"]
+        assert found == [[200, 30, 255], [123] * 3]
+
+
 WRITERS = {
     "grey png": lambda path, x: files.save(path, x),
     "colour png": lambda path, x: path.write_bytes(imagecodecs.png_encode(np.dstack([x] * 3))),

@@ -9,10 +9,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from PIL import Image
 
-from keras_ssl.data._images._decoders import _pixels
+from keras_ssl.data._images._decoders import _picture, _pixels
 from keras_ssl.data._images._decoders._decoder import Decoded, Decoder, Options, check_size
 
 _CODESTREAM = rb"\xff\x4f\xff\x51"
+# The box that names the colour space, with the number of this one.
+_CMYK = b"colr\1\0\0\0\0\0\x0c"
 # Encoders store this many halvings unless they are told otherwise.
 _USUAL_HALVINGS = 5
 
@@ -42,10 +44,16 @@ def _read(file: BinaryIO, options: Options) -> Decoded:
 
     content = file.read()
     header = checked_header(content)
+    if _CMYK in content[:4096]:
+        x = _picture.pixels_of(Image.open(io.BytesIO(content), formats=["JPEG2000"]), None)
+        return Decoded(x, header[:2])
     x = _reduced(content, header, options.at_least)
     if x is None:
         # Pillow would keep only 8 bits of colour, and only four channels.
         x = np.atleast_3d(imagecodecs.jpeg2k_decode(content, planar=False))
+        if x.dtype == np.int8:
+            # As Pillow has it at a reduced size.
+            x = (x.astype("int16") + 2 ** (header.bits - 1)).astype("uint8")
         # A palette's colours have a depth of their own.
         x = _pixels.widened(x, header.bits) if x.shape[2] == header.channels else x
     return Decoded(_pixels.without_alpha(x, options.channels), header[:2])
