@@ -6,6 +6,7 @@ from pathlib import Path
 # Of a file's start. Office documents need this much to be told from other zip archives.
 ENOUGH_BYTES = 8192
 TEXT = "a text file"
+ZIP = "a zip archive"
 UNKNOWN = "a binary file of an unknown kind"
 
 # What `filetype` lacks, by a pattern of the first bytes.
@@ -18,6 +19,8 @@ _SIGNATURES = {
     rb".{344}n[+i]1\0|.{4}n[+i]2\0": "a NIfTI volume",
     rb'.{4}\0{4}\{"': "a safetensors file",
     rb".{4}TFL3": "a LiteRT model",
+    rb"\x08[\x03-\x10]\x12.[a-z]": "an ONNX model",
+    rb"P[1-6f](\s+\d+){2}\s": "a Netpbm image",
     rb"II\+\0|MM\0\+": "a TIFF image",
     rb"\xff\x4f\xff\x51": "a JPEG 2000 image",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "a JPEG XL image",
@@ -52,13 +55,12 @@ _NAMES = {
     "xls": "an Excel workbook",
     "xlsx": "an Excel workbook",
     "xz": "a file compressed with xz",
-    "zip": "a zip archive",
+    "zip": ZIP,
     "zst": "a file compressed with Zstandard",
 }
 _MEDIA = {"audio": "a sound recording", "video": "a video"}
 _TEXTS = {
     rb"%PDF-": _NAMES["pdf"],
-    rb"P[1-6f](\s+\d+){2}\s": "a Netpbm image",
     rb"version https://git-lfs": "a Git LFS pointer, whose content `git lfs pull` fetches",
     rb"(?i)\s*<(!doctype html|html)": "a web page",
     rb"(?i)\s*(<\?xml.*)?<svg": "an SVG drawing",

@@ -12,6 +12,8 @@ from typing import Any
 import platformdirs
 import tomli_w
 
+from keras_ssl._base import file_kinds
+
 FORMAT = 1
 # Without the byte order mark, Excel reads other scripts as Latin letters.
 CSV_ENCODING = "utf-8-sig"
@@ -107,7 +109,11 @@ def parse_json(text: bytes, where: object) -> dict[str, Any]:
         content = json.loads(text)
         version = content.get("format")
     except (ValueError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{where} is damaged: expected a JSON object ({error}).") from error
+        kind = file_kinds.describe(text[: file_kinds.ENOUGH_BYTES])
+        # Only a place in the text helps. The other errors speak of bytes or of Python.
+        has_place = kind == file_kinds.TEXT and isinstance(error, json.JSONDecodeError)
+        found = f" ({error})" if has_place else f", and it is {kind}"
+        raise ValueError(f"{where} is damaged: expected a JSON object{found}.") from error
     check_format(version, where)
     return content
 

@@ -12,7 +12,7 @@ import h5py
 import keras
 import numpy as np
 
-from keras_ssl._base import extras
+from keras_ssl._base import extras, file_kinds
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.weights.h5"
@@ -23,6 +23,7 @@ _RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper")
 
 def read(file: Path) -> keras.Model:
     try:
+        _check_kind(file)
         with zipfile.ZipFile(file) as archive:
             if archive.getinfo(_CONFIG).file_size > _LARGEST_CONFIG:
                 raise ValueError("its description is larger than 64 MiB")
@@ -39,6 +40,17 @@ def read(file: Path) -> keras.Model:
     except Exception as error:  # Damage shows up as almost any error, by where it falls.
         raise ValueError(f"Cannot load {file} as a Keras model: {str(error)[:300]}") from error
     return model
+
+
+def _check_kind(file: Path) -> None:
+    kind = file_kinds.describe_file(file)
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            if _CONFIG in archive.namelist():
+                return
+    elif kind == file_kinds.ZIP:
+        raise ValueError("it is cut short or damaged. Copy or download it again.")
+    raise ValueError(f"it is {kind}. Expected a file that `model.save` of Keras 3 wrote.")
 
 
 def _check_object(config: dict[str, Any]) -> None:

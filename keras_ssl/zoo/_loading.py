@@ -11,7 +11,7 @@ import keras
 
 from keras_ssl import layers, models
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, extras, run_folder, run_record
+from keras_ssl._base import checks, extras, file_kinds, run_folder, run_record
 from keras_ssl.backbones.internal import (
     FEATURE_MAP,
     checked_shape,
@@ -226,7 +226,8 @@ def _local_file(path: Path) -> Path | None:
         return None
     if path.is_file():
         if path.suffix != ".keras":
-            raise ValueError(f"Expected {_EXPECTED}. Received {path}.")
+            kind = file_kinds.describe_file(path)
+            raise ValueError(f"Expected {_EXPECTED}. Received {path}, which is {kind}.")
         return path
     if (path / run_folder.ENCODER).is_file():
         return path / run_folder.ENCODER

@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 import pydantic
 from pydantic import Field, PositiveInt
 
-from keras_ssl._base import writing
+from keras_ssl._base import file_kinds, writing
 from keras_ssl.zoo import _fetching
 
 MANIFEST = "manifest.json"
@@ -127,7 +127,8 @@ def read(path: Path, origin: Path | str) -> Entry:
         content = file.read(LARGEST + 1)
     where = origin / MANIFEST if isinstance(origin, Path) else origin
     if len(content) > LARGEST:
-        raise ValueError(f"{where} is larger than 1 MiB, so it is not a manifest.")
+        kind = file_kinds.describe_file(path)
+        raise ValueError(f"{where} is {kind} larger than 1 MiB, so it is not a manifest.")
     manifest = writing.parse_json(content, where)
     try:
         _Manifest.model_validate(manifest)

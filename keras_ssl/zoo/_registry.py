@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, file_kinds
 from keras_ssl.zoo import _fetching, _manifest
 from keras_ssl.zoo._manifest import MANIFEST, Entry
 
@@ -50,6 +50,9 @@ def entry_folders() -> dict[str, Path]:
 def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Entry:
     entry = find(source)
     if entry is None:
+        if (path := Path(source).expanduser()).is_file():
+            kind = file_kinds.describe_file(path)
+            raise FileNotFoundError(f"Expected {expected}. Received {path}, which is {kind}.")
         hint = checks.suggestion(source, list_models())
         raise FileNotFoundError(
             f"Expected {expected}. There is none at {source}.{hint} `keras-ssl zoo list` has the "

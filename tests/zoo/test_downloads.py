@@ -109,6 +109,22 @@ def test_a_revision_and_a_folder_of_a_repository(server, entry, revision, path):
     assert server.served[0] == f"/me/many/resolve/{revision}/inner/manifest.json"
 
 
+def test_a_download_from_the_hub_has_no_file_of_ours_for_a_kill_to_leave(
+    server, entry, tmp_path, monkeypatch
+):
+    shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    handler, meanwhile = server.RequestHandlerClass.func, []
+    serve = handler.copyfile
+
+    def spy(*arguments):
+        meanwhile.append([path.name for path in (tmp_path / "cache").glob("zoo/*")])
+        serve(*arguments)
+
+    monkeypatch.setattr(handler, "copyfile", spy)
+    assert weights("hf://me/mine") == weights(entry)
+    assert meanwhile == [[], []]
+
+
 def test_the_hubs_cache_is_used_if_it_is_sound(server, cache, entry, tmp_path):
     shutil.copytree(entry, server.root / "me/mine/resolve/main")
     for is_damaged, downloads in [(False, 1), (False, 1), (True, 2)]:

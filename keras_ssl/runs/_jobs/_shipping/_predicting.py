@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_ssl._base import extras, locks, writing
+from keras_ssl._base import extras, file_kinds, locks, writing
 from keras_ssl.data.internal import Rendering, tell
 from keras_ssl.evaluation.internal import inference_batch_size
 from keras_ssl.runs import _pixels, _progress
@@ -134,7 +134,13 @@ def _open_export(file: Path, kind: Format, request: Request) -> _Classifier:
     except extras.MissingExtra:
         raise
     except Exception as error:  # Each runtime has errors of its own.
-        raise ValueError(f"Cannot run {file} as a model of images: {str(error)[:300]}") from error
+        found = file_kinds.describe_file(file)
+        reason = (
+            f"it is {found} ({str(error)[:300]})."
+            if found.endswith(" model")
+            else f"it is {found}. Expected a file that `keras-ssl export --classifier` wrote."
+        )
+        raise ValueError(f"Cannot run {file} as a model of images: {reason}") from error
     known, size = _class_file.read(file), request.size
     own = (height, width) if height and width else None
     if own and size not in (None, own):
