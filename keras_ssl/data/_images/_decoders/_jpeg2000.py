@@ -45,8 +45,8 @@ def _read(file: BinaryIO, options: Options) -> Decoded:
     content = file.read()
     header = checked_header(content)
     if _CMYK in content[:4096]:
-        x = _picture.pixels_of(Image.open(io.BytesIO(content), formats=["JPEG2000"]), None)
-        return Decoded(x, header[:2])
+        image = Image.open(io.BytesIO(content), formats=["JPEG2000"])
+        return Decoded(_picture.pixels_of(image, None), header[:2])
     x = _reduced(content, header, options.at_least)
     if x is None:
         # Pillow would keep only 8 bits of colour, and only four channels.
