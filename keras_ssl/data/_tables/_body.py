@@ -1,8 +1,8 @@
 """The rows below a table's header, which may lie in several sheets."""
 
-import collections
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from keras_ssl.data._origin import Origin
@@ -49,14 +49,14 @@ class Body:
                     cells = [*(cells + [""] * place)[:place], grid.sheet or ""]
                 yield grid, number, cells
 
-    def values(self) -> list[set[str]]:
-        """Some of the different cells of each column, but no empty one. It checks every row."""
-        found: list[set[str]] = [set() for _ in self.headings]
+    def values(self) -> list[Counter[str]]:
+        """Counts the filled cells of each column, until it has many kinds. It checks each row."""
+        found: list[Counter[str]] = [Counter() for _ in self.headings]
         rows = itertools.starmap(self._checked, self.rows())
         while batch := list(itertools.islice(rows, 256)):
             # The first rows may all lack a label.
             while not self.has_header and len(found) < max(map(len, batch)):
-                found.append(set())
+                found.append(Counter())
                 self.headings.append(str(len(found)))
             for values, cells in zip(found, itertools.zip_longest(*batch), strict=False):
                 if len(values) <= _MOST_VALUES:
@@ -83,7 +83,7 @@ def _width(layout: Layout) -> tuple[int, int] | None:
     """How many cells a row may have, and how many of them a longer row may fill."""
     if layout.header:
         return len(layout.header), _filled(layout.header)
-    widths = collections.Counter(_filled(cells) for _, cells in layout.sample)
+    widths = Counter(len(cells) for _, cells in layout.sample)
     # A row may lack its label.
     usual = max(widths, key=lambda width: (width > 1, widths[width], -width))
     return (usual, usual) if usual > 1 else None

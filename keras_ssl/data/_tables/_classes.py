@@ -14,6 +14,7 @@ _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 # No program writes a missing value so, and `Na` is sodium.
 _WORDS = ("Na", "Nan", "Null")
 _EXCEL_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def value_of(cell: str) -> str | None:
@@ -57,7 +58,8 @@ def _spellings(counts: collections.Counter[str], path: Path, notes: Notes) -> di
     usual: dict[str, str] = {}
     spelling: dict[str, str] = {}
     for label, _ in counts.most_common():
-        plain = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".")
+        plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label))
+        plain = " ".join(plain.split()).rstrip(".")
         spelling[label] = usual.setdefault(plain.casefold() if len(plain) > 1 else label, label)
     if merged := [f"{a!r} as {b!r}" for a, b in spelling.items() if a != b]:
         notes.warn(f"In {path}, read the label {', '.join(merged[:10])}.")

@@ -1,6 +1,7 @@
 """Chooses the columns of labels, splits and groups. It asks where a hint is weak."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,9 +42,8 @@ def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
         return found
     if len(twins := [i for i in headed if plain[i] == plain[headed[0]]]) > 1:
         return found._replace(candidates=twins, is_likely=True)
-    # Row numbers have no heading, where other columns have one.
-    others = [i for i in free if i not in (split, group) and values[i] and headings[i]]
-    others = [i for i in others if not _headings.is_index(headings[i])] or others
+    others = [i for i in free if i not in (split, group) and values[i]]
+    others = [i for i in others if not _headings.is_unnamed(headings[i])]
     # Numbers under some other heading may be anything, such as widths.
     worded = [i for i in others if not all(map(_NUMBER.fullmatch, values[i]))]
     # Beside a column `label` that is still to be filled in, no other is the labels.
@@ -56,7 +56,7 @@ def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
     return found._replace(candidates=others, is_likely=bool(likely))
 
 
-def _named_labels(body: Body, name: str, values: Sequence[set[str]]) -> list[int]:
+def _named_labels(body: Body, name: str, values: Sequence[Counter[str]]) -> list[int]:
     """One column, or one-hot columns with commas between their headings."""
     names = [name] if _headings.places_of(name, body.headings) else name.split(",")
     places = [_headings.column_named(x, body.headings, "--label-column", body.path) for x in names]
@@ -74,7 +74,9 @@ def _named_labels(body: Body, name: str, values: Sequence[set[str]]) -> list[int
     return list(dict.fromkeys(places))
 
 
-def _by_heading(body: Body, others: list[int], values: Sequence[set[str]], rules: int) -> list[int]:
+def _by_heading(
+    body: Body, others: list[int], values: Sequence[Counter[str]], rules: int
+) -> list[int]:
     plain = {i: _headings.plain(body.headings[i]) for i in others}
     hinted = [i for name in (*_headings.PERHAPS_LABELS, "y") for i in others if plain[i] == name]
     # Runs of the first release keep the column that they took.
@@ -82,10 +84,11 @@ def _by_heading(body: Body, others: list[int], values: Sequence[set[str]], rules
         return hinted[:1]
     flags = [i for i in others if _one_hot.are_flags(values[i])]
     rest = [i for i in others if i not in flags and not _headings.is_aside(body.headings[i])]
-    hinted = [i for i in hinted if plain[i] != "y" or len(others) == 1]
-    # `target` beside one flag is likelier a label than a class.
-    if body.has_header and len(flags) > 1 + bool(hinted) and not rest and {*hinted} <= {*flags}:
+    # `target` among flags is a label, unless it is plainly one of several classes.
+    is_class = len(flags) > 2 and _one_hot.add_up([values[i] for i in flags])
+    if body.has_header and len(flags) > 1 and not rest and (is_class or not hinted):
         return flags
+    hinted = [i for i in hinted if plain[i] != "y" or len(others) == 1]
     rivals = [i for i in others if i not in hinted and _headings.is_label_like(body.headings[i])]
     # `category_id` only numbers `category`.
     if len(hinted) == 1 and all(plain[i] in ("y", f"{plain[hinted[0]]}id") for i in rivals):

@@ -112,5 +112,5 @@ def _stem(last: str) -> str:
 
 
 def _parts(text: str) -> list[str]:
-    text = unicodedata.normalize("NFC", text).casefold().replace("\\", "/")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\\", "/")
     return posixpath.normpath(text).split("/")

@@ -42,7 +42,10 @@ def find(
     of_paths = [x for x in (before if is_list else wide) if _heads_paths(x[1], column)]
     known = [x for x in fresh if not wanted.isdisjoint(map(_headings.plain, x[1]))]
     plausible = [x for x in wide if x in fresh]
-    for found in ([x for x in known if x in of_paths], of_paths, known, plausible):
+    # As in `,label`, the paths alone may lack a heading.
+    partial = [x for x in known if len(x[1]) > 1 and not cell_of(x[1], column)]
+    known = [x for x in known if x in wide or is_list]
+    for found in ([x for x in known if x in of_paths], of_paths, known, plausible, partial):
         if found:
             place, header = found[-1]
             return _aligned(header, body, column), place + 1

@@ -12,7 +12,8 @@ SPLITS = ("split", "set", "subset", "partition")
 
 _PATH = re.compile(r"(?=.)(image|img|photo|picture)?(file)?(path|name)?")
 _PERHAPS_PATH = re.compile(r"(image|img|photo|picture|file)?id|images|files|paths")
-_ROW_NUMBER = re.compile(r"|index|unnamed\d+|indexlevel\d+")
+# What pandas writes above its row numbers.
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _LABEL_WORDS = {
     *("label", "labels", "class", "classes", "category", "target", "y"),
     *("species", "breed", "diagnosis", "dx", "finding", "grade", "truth", "gt"),
@@ -63,11 +64,15 @@ def listed(texts: Sequence[str], most: int = 10) -> str:
 def path_hint(heading: str) -> int:
     """2 for a heading of paths, 1 for one that may be, -1 for row numbers, and otherwise 0."""
     text = plain(heading)
-    return 2 if _PATH.fullmatch(text) else bool(_PERHAPS_PATH.fullmatch(text)) - is_index(heading)
+    if _PATH.fullmatch(text):
+        return 2
+    return (
+        -1 if text == "index" or is_unnamed(heading) else int(bool(_PERHAPS_PATH.fullmatch(text)))
+    )
 
 
-def is_index(heading: str) -> bool:
-    return bool(_ROW_NUMBER.fullmatch(plain(heading)))
+def is_unnamed(heading: str) -> bool:
+    return bool(_UNNAMED.fullmatch(heading))
 
 
 def is_label_like(heading: str) -> bool:

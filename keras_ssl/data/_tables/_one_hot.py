@@ -1,26 +1,45 @@
 """Labels that are written as a column for each class, with a 1 under the right one."""
 
 import collections
-import re
+import functools
+import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from keras_ssl.data._tables import _headings
+from keras_ssl.data._tables import _classes, _headings
+from keras_ssl.data._tables._header import cell_of
 from keras_ssl.data._tables._notes import Notes, rows
 
-_YES = re.compile(r"1([.,]0+)?|true", re.IGNORECASE)
-_NO = re.compile(r"0([.,]0+)?|false|na|nan", re.IGNORECASE)
 # Roboflow adds such a column.
 _NO_CLASS = ("unlabeled", "unlabelled")
 
 
-def are_flags(values: Iterable[str]) -> bool:
-    return all(_YES.fullmatch(value) or _NO.fullmatch(value) for value in values)
+def are_flags(counts: Mapping[str, int]) -> bool:
+    """A few other cells may be slips, or lie in a row of totals."""
+    return 10 * sum(n for cell, n in counts.items() if flag(cell) is None) <= sum(counts.values())
 
 
-def marked(cells: Sequence[str], places: Sequence[int]) -> tuple[int, ...]:
-    return tuple(i for i in places if i < len(cells) and cells[i][:1] in ("1", "t", "T"))
+def add_up(columns: Sequence[Mapping[str, int]]) -> bool:
+    """Whether these counts of cells come to one mark a row."""
+    marks = sum(n for counts in columns for cell, n in counts.items() if flag(cell))
+    return marks == max(sum(counts.values()) for counts in columns)
+
+
+@functools.lru_cache(256)
+def flag(cell: str) -> bool | None:
+    """`None` if the cell is neither a yes nor a no."""
+    text = (_classes.value_of(cell) or "0").lower().replace(",", ".")
+    try:
+        return {0.0: False, 1.0: True}.get(float(text))
+    except ValueError:
+        return {"false": False, "true": True}.get(text)
+
+
+def marked(cells: Sequence[str], places: Sequence[int]) -> tuple[int, ...] | None:
+    """The columns that say yes, or `None` if a cell is no flag."""
+    flags = [flag(cell_of(cells, place)) for place in places]
+    return None if None in flags else tuple(itertools.compress(places, flags))
 
 
 def refusal(marks: Sequence[tuple[int, ...]], headings: Sequence[str], path: Path) -> str | None:

@@ -29,6 +29,8 @@ class _Cells:
     labels: list[Any] = dataclasses.field(default_factory=list)
     splits: list[str] = dataclasses.field(default_factory=list)
     groups: dict[str, str] = dataclasses.field(default_factory=dict)
+    # Why the one-hot columns cannot be read.
+    flaw: str | None = None
 
 
 def read_table(path: Path, finder: Finder, origin: Origin, needs_labels: bool) -> Listing:
@@ -97,6 +99,11 @@ def _cells(body: Body, columns: Columns, finder: Finder, notes: Notes) -> _Cells
                 )
             continue
         kind = _one_hot.marked(cells, columns.labels) if is_one_hot else cell_of(cells, label)
+        if kind is None and not found.flaw:
+            found.flaw = (
+                f"Expected 0 or 1 in each one-hot column of {body.path}, but {grid.place(number)} "
+                f"has {_headings.listed(cells, 20)}. Correct it, or give --label-column."
+            )
         split = cell_of(cells, columns.split)
         found.labels.append(shared.setdefault(kind, kind))
         found.splits.append(shared.setdefault(split, split))
@@ -119,7 +126,7 @@ def _labels(
         return _classes.read(cells.labels, origin.data_rules, body.path, notes)
     if not columns.labels:
         doubt = _columns.question(body, columns.candidates) if columns.is_likely else None
-    elif not (doubt := _one_hot.refusal(cells.labels, body.headings, body.path)):
+    elif not (doubt := cells.flaw or _one_hot.refusal(cells.labels, body.headings, body.path)):
         return _one_hot.read(cells.labels, body.headings, body.path, notes)
     if doubt and (is_needed or origin.label_column):
         raise ValueError(doubt)

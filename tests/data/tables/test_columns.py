@@ -47,10 +47,17 @@ def test_a_weak_hint_is_asked_about(read, text, candidates):
         ("image,set,x", "oak,1", {"label_column": "set"}),
         ("image,label,label", "x,oak", {"label_column": "3"}),
         ("", "x,oak", {"label_column": "3"}),
+        ("Labels\nBild,Art", "oak", {}),
+        ("Labels", "oak", {}),
+        (",label,", "oak,x", {}),
     ],
 )
 def test_the_column_of_labels(labels, header, row, settings):
     assert labels(under(header, row), **settings) == ["oak"]
+
+
+def test_a_target_among_other_flags_is_the_label(labels):
+    assert labels(under("image,target,dark,blurred", "1,1,0", "0,0,0", "0,1,1")) == ["1", "0", "0"]
 
 
 def test_data_whose_labels_are_unclear_has_none_and_says_so(labels):
@@ -130,6 +137,20 @@ def test_one_hot_rows_with_no_class_or_several_are_counted(read):
     assert [entry.label for entry in found.entries] == ["oak", "elm", "oak", None, None, None]
     assert "no class in 2 rows" in str(caught[0].message)
     assert "several classes in 1 row" in str(caught[1].message)
+
+
+def test_a_stray_cell_among_one_hot_columns_is_named_unless_its_row_is_left_out(read, labels):
+    text = "image,oak,elm\n" + "a.png,1.000e+00,0\nb.png,N/A,1\n" * 5
+    with pytest.warns(UserWarning, match="'Total'"):
+        assert labels(f"{text}Total,5,5") == ["oak", "elm"]
+    with pytest.raises(ValueError, match=r"Expected 0 or 1 .* line 12 has 'c\.png', '1\?'"):
+        read(f"{text}c.png,1?,0")
+
+
+def test_invisible_characters_make_no_class_and_hide_no_file(labels):
+    with pytest.warns(UserWarning, match="read the label"):
+        assert labels(under("path,label", "oak", "oak", "oak\u200b")) == ["oak"] * 3
+    assert labels("at 9 AM.png,oak", ["at 9\u202fAM.png"]) == ["oak"]
 
 
 def test_a_table_of_several_labels_an_image_stops(read, labels):
