@@ -18,6 +18,7 @@ _SIGNATURES = {
     rb"\x80[\x02-\x05][\x95\x8ac(\]}]": "a Python pickle",
     rb".{344}n[+i]1\0|.{4}n[+i]2\0": "a NIfTI volume",
     rb'.{4}\0{4}\{"': "a safetensors file",
+    rb".{4}\0{4}.{4}\n": "a TFRecord file",
     rb".{4}TFL3": "a LiteRT model",
     rb"\x08[\x03-\x10]\x12.[a-z]": "an ONNX model",
     rb"P[1-6f](\s+\d+){2}\s": "a Netpbm image",

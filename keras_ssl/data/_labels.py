@@ -22,7 +22,9 @@ def open_labels(origin: Origin, data: Source) -> Source:
     assert origin.labels is not None
     path = Path(origin.labels).expanduser()
     # What the user says of the folders is about those of the data.
-    own = dataclasses.replace(origin, test_split=None, class_depth=None, leave_out=None)
+    own = dataclasses.replace(
+        origin, labels=None, test_split=None, class_depth=None, leave_out=None
+    )
     if _npz.holds_arrays(path):
         return _npz.open_arrays(path, own)
     files, container = data if isinstance(data, Files) else None, open_container(path)

@@ -13,12 +13,12 @@ from keras_ssl.data._arrays import (
 )
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
-from keras_ssl.data._containers._layout import VIEWS_PICTURE
 from keras_ssl.data._dataset import Dataset, Pictures
 from keras_ssl.data._duplicates import identical
 from keras_ssl.data._findings import tell
 from keras_ssl.data._images._rendering import FRAMINGS, Rendering
 from keras_ssl.data._labels import transfer_labels
+from keras_ssl.data._layout._names import VIEWS_PICTURE
 from keras_ssl.data._lazy import Unchecked
 from keras_ssl.data._listing import Inference
 from keras_ssl.data._origin import RULES, Origin, absolute_source

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from keras_ssl import data
-from keras_ssl.data.internal import Rendering
+from keras_ssl.data.internal import Dataset, Origin, Rendering, joined
 from tests import parts
 
 
@@ -26,7 +26,7 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
         "counting",
         "1.0.0",
         tfds.features.FeaturesDict(features),
-        {"train": rows.take(6), "test": rows.take(2)},
+        {"train": rows.take(4), "unlabelled": rows.skip(4).take(2), "test": rows.take(2)},
         data_dir=str(tmp_path),
     )
     data.load("tfds:counting")
@@ -34,8 +34,14 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
     found = data.load("tfds:counting")
     assert not isinstance(found.x_train, np.ndarray)
     assert sorted(found.x_train[:, 0, 0, 0]) == list(range(6))
-    np.testing.assert_array_equal(found.x_train[:, 0, 0, 0] % 2, found.y_train)
+    tones = found.x_train[:, 0, 0, 0].astype(int)
+    np.testing.assert_array_equal(np.where(tones < 4, tones % 2, -1), found.y_train)
     assert (len(found.x_test), found.class_names) == (2, ("even", "odd"))
+    both = joined(found.x_train, found.x_test)
+    np.testing.assert_array_equal(both[6:, 0, 0, 0] % 2, found.y_test)
+    assert sorted(both[6:, 0, 0, 0]) == [0, 1]
+    assert len(data.load("tfds:counting", test_split="none").x_train) == 8
+    assert len(Dataset(Origin("tfds:counting", data_rules=1)).images(Rendering()).x_train) == 4
 
 
 def test_a_download_is_announced_and_is_not_retried_offline(monkeypatch):

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from keras_ssl.data._cache import stamp
-from keras_ssl.data._containers import _layout
 from keras_ssl.data._containers._container import Container, Opener
+from keras_ssl.data._layout import _entries
+from keras_ssl.data._layout._names import in_order, is_ordinary, is_run
 from keras_ssl.data._listing import Listing
 from keras_ssl.data._origin import Origin
 
@@ -23,7 +24,8 @@ class Folder(Container):
         self.root = Path(os.path.realpath(path))
 
     def listing(self, origin: Origin) -> Listing:
-        return _layout.listing(sorted(_walk(self.root)), origin)
+        names = sorted(walk(self.root), key=in_order)
+        return _entries.listing(names, _entries.folders_of(names), origin)
 
     def stamp(self, name: str) -> object:
         status = os.stat(path := self._located(name))  # noqa: PTH116
@@ -43,22 +45,19 @@ class Folder(Container):
         return os.path.normpath(os.path.join(self.root, name))  # noqa: PTH118
 
 
-def _walk(root: Path) -> Iterator[tuple[str, ...]]:
+def walk(root: Path) -> Iterator[str]:
+    """The names of the files that are not hidden, in no order."""
     visited = set()
     unlisted: list[OSError] = []
     for parent, children, files in os.walk(root, onerror=unlisted.append, followlinks=True):
         real = os.path.realpath(parent)
         parts = Path(parent).relative_to(root).parts
         # A link to a folder that was already listed would repeat images, or loop.
-        if real in visited or (parts and _is_run(files)):
+        if real in visited or (parts and is_run(files)):
             children.clear()
             continue
         visited.add(real)
-        children[:] = sorted(filter(_layout.is_ordinary, children))
-        yield from ((*parts, name) for name in filter(_layout.is_ordinary, files))
+        children[:] = sorted(filter(is_ordinary, children))
+        yield from ("/".join((*parts, name)) for name in filter(is_ordinary, files))
     # These fail again when they are read, and are then named with the other skipped files.
-    yield from (Path(error.filename).relative_to(root).parts for error in unlisted)
-
-
-def _is_run(files: list[str]) -> bool:
-    return "config.toml" in files and "environment.json" in files
+    yield from ("/".join(Path(error.filename).relative_to(root).parts) for error in unlisted)

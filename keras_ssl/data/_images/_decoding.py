@@ -16,13 +16,22 @@ from keras_ssl.data._images._decoders._decoder import TOO_LARGE, Decoded, Decode
 _OF_FIRST_RELEASE = (_array.ARRAY, _tiff.TIFF, _picture.PICTURE)
 # The first that owns a file reads it. DICOM may begin as a TIFF does, and AVIF as HEIC does.
 _DECODERS = (_dicom.DICOM, *_OF_FIRST_RELEASE, _picture.AVIF, _heic.HEIC, _jpeg2000.JPEG_2000)
+_ENDINGS = tuple(ending for each in _DECODERS for ending in each.endings)
 
 
 def is_image(path: Path) -> bool:
     """Whether a file is meant to be one image, sound or not."""
     with path.open("rb") as file:
         start = file.read(file_kinds.ENOUGH_BYTES)
-    return any(each.owns(start) or path.suffix.lower() in each.endings for each in _DECODERS)
+    return begins_as_image(start) or has_image_ending(path.name)
+
+
+def begins_as_image(start: bytes) -> bool:
+    return any(each.owns(start) for each in _DECODERS)
+
+
+def has_image_ending(name: str) -> bool:
+    return name.lower().endswith(_ENDINGS)
 
 
 def decode(file: BinaryIO, options: Options) -> Decoded:

@@ -63,8 +63,10 @@ class Files(Source):
         order = np.random.default_rng(0).permutation(len(entries))
         skipped: dict[str, str] = {}
         # More than one round is needed only if hardly any file is an image.
-        for start in range(0, len(order), _SAMPLE):
-            chosen = [entries[place] for place in order[start : start + _SAMPLE]]
+        # They grow, since each may be a whole pass through a compressed archive.
+        ends = _SAMPLE * 2 ** np.arange((len(order) // _SAMPLE).bit_length())
+        for places in np.split(order, ends):
+            chosen = [entries[place] for place in places]
             found = self._fetch(chosen, cache, describe, lambda *_: None, tidy=False)
             if found.entries:
                 return found.images[:]

@@ -1,18 +1,26 @@
 """Reads an `.npz` of arrays, or an `.npy` of images."""
 
-import dataclasses
+import contextlib
+import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from keras_ssl._base import file_kinds
 from keras_ssl.data import _arrays
+from keras_ssl.data._containers import _zip
+from keras_ssl.data._layout import _named_splits, _settings
+from keras_ssl.data._layout._names import UNLABELLED, listed
+from keras_ssl.data._listing import Inference
 from keras_ssl.data._origin import Origin
+from keras_ssl.data._sources import _npz_keys
 from keras_ssl.data._sources._in_memory import InMemory
+from keras_ssl.data._sources._npz_keys import IMAGES, LABELS
 
-_KEYS = ("x_train", "y_train", "x_test", "y_test")
+_MAGIC = b"\x93NUMPY"
 _SAMPLE = Path(__file__).parents[1] / "sample" / "fashion_mnist.npz"
 _SAMPLE_CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
@@ -24,50 +32,123 @@ def holds_arrays(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(6) == b"\x93NUMPY" or path.suffix.lower() in (".npz", ".npy")
+        start = file.read(file_kinds.ENOUGH_BYTES)
+    if start.startswith(_MAGIC) or path.suffix.lower() in (".npz", ".npy"):
+        return True
+    # Under another ending, only its names tell it from a zip of images that are arrays.
+    names = _zip.names_in(path) if start.startswith(_zip.MAGIC) and b".npy" in start else []
+    keys = [name.removesuffix(".npy") for name in names if name.endswith(".npy")]
+    return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_npz_keys.parsed, keys)))
 
 
 def bundled_sample(origin: Origin) -> InMemory:
-    return InMemory(dataclasses.replace(_stored(_SAMPLE), class_names=_SAMPLE_CLASSES), _SAMPLE, ())
+    return open_arrays(_SAMPLE, origin, _SAMPLE_CLASSES, "the bundled sample")
 
 
-def open_arrays(path: Path, origin: Origin) -> InMemory:
-    return InMemory(_stored(path), path, ())
+def open_arrays(
+    path: Path, origin: Origin, class_names: Sequence[str] = (), subject: str | None = None
+) -> InMemory:
+    _settings.refuse_folder_settings(origin, subject or str(path))
+    with _opened(path) as file:
+        keys = _npz_keys.chosen(list(file), path, origin.data_rules)
+        splits = [split for split, role in keys if role == IMAGES]
+        has_labels = [split for split in splits if (split, LABELS) in keys]
+        # Test images without labels are still embedded.
+        usable = has_labels if set(has_labels) - {"train"} else splits
+        trained, tested, about_splits = _named_splits.choose(splits, usable.__contains__, origin)
+        used = [*trained, *filter(None, [tested])]
+        images = {split: _read(file, keys[split, IMAGES], path) for split in used}
+        labelled = [x for x in used if x in has_labels and x not in UNLABELLED]
+        label_keys = {x: keys[x, LABELS] for x in labelled if origin.class_depth != 0}
+        labels = {key: _read(file, key, path) for key in label_keys.values()}
+        unknown = [name for name in file if name not in keys.values()]
+    for split, x in images.items():
+        _arrays.image_shape(x, keys[split, IMAGES])
+    classes = tuple(class_names if labels else ()) or _number_named(labels, path, origin.data_rules)
+    numbers = {
+        split: _arrays.checked_labels(labels[key], len(images[split]), key)
+        for split, key in label_keys.items()
+    }
+    stored = _arrays.ImageSet(
+        _joined([images[split] for split in trained], path),
+        _named_splits.joined_labels([(numbers.get(x), len(images[x])) for x in trained]),
+        images.get(tested or ""),
+        numbers.get(tested or ""),
+        classes,
+    )
+    found = classes or [str(x) for x in np.unique(np.concatenate([[-1], *numbers.values()]))[1:]]
+    source = subject or listed(labels) or "the arrays"
+    about_classes = _settings.of_classes(source, found, "--labels FILE")
+    inferences = [about_splits, _settings.NO_CLASSES if origin.class_depth == 0 else about_classes]
+    if unknown:
+        finding = f"The arrays {listed(unknown)} are not read."
+        inferences.append(Inference("Left out", finding, "the names x_train and y_train"))
+    return InMemory(stored, path, inferences)
 
 
-def _stored(path: Path) -> _arrays.ImageSet:
-    arrays: dict[str, Any] = _read(path)
-    classes = _number_named_labels(arrays)
-    for x, y in (_KEYS[:2], _KEYS[2:]):
-        if x in arrays:
-            _arrays.image_shape(arrays[x], x)
-        if y in arrays:
-            arrays[y] = _arrays.checked_labels(arrays[y], len(arrays[x]), y)
-    return _arrays.ImageSet(**arrays, class_names=classes)
-
-
-def _read(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with path.open("rb") as handle:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    with path.open("rb") as handle:
+        if not handle.read(len(_MAGIC)).startswith((_MAGIC, *_zip.MAGIC)):
+            kind = file_kinds.describe_file(path)
+            raise ValueError(f"Cannot read {path}, which is {kind}. Expected NumPy's plain arrays.")
+        handle.seek(0)
+        with _explained(path):
             file = np.load(handle)
-            file = {"x_train": file} if isinstance(file, np.ndarray) else file
-            names, arrays = list(file), {key: file[key] for key in _KEYS if key in file}
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        yield {"x_train": file} if isinstance(file, np.ndarray) else file
+
+
+def _read(file: Mapping[str, np.ndarray], key: str, path: Path) -> np.ndarray:
+    with _explained(path):
+        # NumPy gives the bytes of a member that is no array.
+        if not isinstance(found := file[key], np.ndarray):
+            raise ValueError(f"`{key}` is {file_kinds.describe(found[: file_kinds.ENOUGH_BYTES])}.")
+        return found
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+    ) as e:
         raise ValueError(
-            f"Cannot read {path}, which must be whole and hold plain arrays: {error}"
-        ) from error
-    if "x_train" not in arrays or ("y_test" in arrays and "x_test" not in arrays):
+            f"Cannot read {path}, which must be whole and hold plain arrays: {e}"
+        ) from e
+
+
+def _joined(parts: list[np.ndarray], path: Path) -> np.ndarray:
+    if len(forms := {f"{x.dtype} of shape {x.shape[1:]}" for x in parts}) > 1:
         raise ValueError(
-            f"{path} holds the arrays {names}. Expected `x_train`, and optionally `y_train`, and "
-            "`x_test` with `y_test`. Write it with np.savez(path, x_train=images)."
+            f"The splits of {path} cannot be trained on together, since their images are "
+            f"{' and '.join(sorted(forms))}. Give them one type and shape."
         )
-    return arrays
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _number_named_labels(arrays: dict[str, np.ndarray]) -> tuple[str, ...]:
-    """Replaces class names by numbers that both splits share."""
-    named = [key for key in _KEYS[1::2] if key in arrays and arrays[key].dtype.kind in "US"]
-    names = sorted({str(name) for key in named for name in np.unique(arrays[key].astype(str))})
-    for key in named:
-        arrays[key] = np.searchsorted(names, arrays[key].astype(str))
+def _number_named(labels: dict[str, np.ndarray], path: Path, rules: int) -> tuple[str, ...]:
+    """Replaces class names by numbers that all splits share."""
+    named = {
+        key: np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y
+        for key, y in labels.items()
+        if y.dtype.kind in "US"
+    }
+    if named and len(named) < len(labels) and rules > 1:
+        try:
+            labels |= {key: y.astype("float64") for key, y in named.items()}
+        except ValueError:
+            raise ValueError(
+                f"In {path}, the classes of {listed(named)} are names and those of "
+                f"{listed(labels.keys() - named.keys())} are numbers, so they cannot be matched. "
+                "Give all splits names, or all numbers."
+            ) from None
+        return ()
+    names = sorted({str(name) for y in named.values() for name in np.unique(y)})
+    labels |= {key: np.searchsorted(names, y) for key, y in named.items()}
     return tuple(names)

@@ -3,12 +3,16 @@
 import dataclasses
 import functools
 import os
+import re
 from pathlib import Path
 
+from keras_ssl._base import file_kinds
+from keras_ssl.data._containers import _patterns
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoding import is_image
+from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._listing import Entry, Listing
 from keras_ssl.data._origin import TFDS_PREFIX, Origin
 from keras_ssl.data._sources import _npz
@@ -17,6 +21,13 @@ from keras_ssl.data._sources._source import Source
 from keras_ssl.data._sources._tfds import Tfds
 from keras_ssl.data._tables._paths import Finder
 from keras_ssl.data._tables._table import read_table
+
+_EXPECTED = (
+    "Expected a folder of images, a zip or tar archive, parquet files, a table, an .npz, an image "
+    "or tfds:NAME."
+)
+# As `file_kinds` calls them. Not every workbook shows from its start that it is more than a zip.
+_TABLE_KINDS = re.compile("text|empty|workbook|spreadsheet|Office|parquet|a zip")
 
 
 def open_source(origin: Origin) -> Source:
@@ -28,21 +39,36 @@ def open_source(origin: Origin) -> Source:
     path = Path(origin.data).expanduser()
     if _npz.holds_arrays(path):
         return _npz.open_arrays(path, origin)
-    if container := open_container(path):
+    # The first release read no archives, so those in a folder were only unreadable files.
+    is_plain = origin.data_rules == 1 and path.is_dir()
+    if container := Folder(path) if is_plain else open_container(path):
         listing = _without_labels_file(container.listing(origin), container, origin)
         return Files(container, listing, origin.data_rules)
     if not path.is_file():
-        raise FileNotFoundError(
-            f"There is no file or folder {path}. Expected a folder, an archive, a table, an .npz, "
-            "an image or tfds:NAME."
-        )
+        raise FileNotFoundError(f"There is no file or folder {path}. {_EXPECTED}")
     folder = Folder(path.parent)
     if is_image(path):
-        return Files(folder, Listing([Entry(path.name)]), is_part=True)
+        return Files(folder, _of_one_image(path, origin), is_part=True)
+    _check_is_table(path, origin)
     # With labels from elsewhere, the columns that are named are those of that table.
     own = dataclasses.replace(origin, label_column=None) if origin.labels else origin
     listing = read_table(path, finder_in(folder, path), own, needs_labels=False)
     return Files(folder, listing, origin.data_rules)
+
+
+def _of_one_image(path: Path, origin: Origin) -> Listing:
+    _settings.refuse_folder_settings(origin, f"the image {path}")
+    about_splits = _named_splits.choose([], bool, origin).inference
+    about_classes = _settings.of_classes("a single image", (), "--labels FILE")
+    return Listing([Entry(path.name)], [about_splits, about_classes])
+
+
+def _check_is_table(path: Path, origin: Origin) -> None:
+    kind = "a Keras model" if path.suffix == ".keras" else file_kinds.describe_file(path)
+    if kind != file_kinds.UNKNOWN and not _TABLE_KINDS.search(kind):
+        remedy = " Unpack it first." * bool(re.search("archive|compressed", kind))
+        raise ValueError(f"{path} is {kind}, which is not read as data. {_EXPECTED}{remedy}")
+    _settings.refuse_folder_settings(origin, f"the table {path}")
 
 
 def finder_in(container: Container, table: Path, listing: Listing | None = None) -> Finder:
@@ -59,6 +85,8 @@ def finder_in(container: Container, table: Path, listing: Listing | None = None)
 def root_of(source: str | None) -> Path | None:
     """The folder that holds a source's files, if it has files."""
     path = Path(source or "").expanduser()
+    if source is not None and (pattern := _patterns.divided(path)):
+        return Path(os.path.realpath(pattern[0]))
     if source is None or not path.exists() or _npz.holds_arrays(path):
         return None
     return Path(os.path.realpath(path if path.is_dir() else path.parent))

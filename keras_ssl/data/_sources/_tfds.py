@@ -15,6 +15,8 @@ from keras_ssl.data import _cache, _lazy
 from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._images import _scale
 from keras_ssl.data._images._rendering import Rendering
+from keras_ssl.data._layout import _named_splits, _settings
+from keras_ssl.data._layout._names import UNLABELLED
 from keras_ssl.data._origin import Origin
 from keras_ssl.data._sources._source import Report, Source
 
@@ -26,6 +28,7 @@ class Tfds(Source):
     def __init__(self, name: str, origin: Origin) -> None:
         import tensorflow_datasets as tfds
 
+        _settings.refuse_folder_settings(origin, f"tfds:{name}")
         _leave_gpus_to_the_backend()
         self._name, self._builder = name, _prepared(name)
         features, splits = self._builder.info.features, self._builder.info.splits
@@ -36,11 +39,15 @@ class Tfds(Source):
             )
         label = features["label"] if "label" in features else None  # noqa: SIM401
         self._label = label if isinstance(label, tfds.features.ClassLabel) else None
-        tests = ((x, self._labels(x)) for x in ("test", "validation") if x in splits)
-        # Some sets withhold their test labels.
-        self._test: str | None
-        self._y_test: np.ndarray | None
-        self._test, self._y_test = next((x for x in tests if x[1] is not None), (None, None))
+        self._label = None if origin.class_depth == 0 else self._label
+        self._known: dict[str, np.ndarray | None] = {}
+        self._trained, self._tested, about_splits = _named_splits.choose(
+            list(splits), lambda split: self._labels(split) is not None, origin
+        )
+        self._classes = () if self._label is None else tuple(self._label.names)
+        about_classes = _settings.of_classes("the field `label`", self._classes, "--labels FILE")
+        about_classes = _settings.NO_CLASSES if origin.class_depth == 0 else about_classes
+        self.inferences = [about_splits, about_classes]
         first = self._pixels(_rows(self._builder, "train").take(_SAMPLE))
         self._sample = np.array([[*x.shape, _scale.white_of(x)] for x in first])
 
@@ -48,27 +55,32 @@ class Tfds(Source):
         return self._sample
 
     def read(self, rendering: Rendering, report: Report) -> ImageSet:
-        classes = () if self._label is None else tuple(self._label.names)
-        x_test = None if self._test is None else self._images(self._test, rendering, report)
-        x_train = self._images("train", rendering, report)
-        return ImageSet(x_train, self._labels("train"), x_test, self._y_test, classes)
+        splits = self._builder.info.splits
+        counts = {x: splits[x].num_examples for x in filter(None, [*self._trained, self._tested])}
+        # All lie in one cache, since only then can the test images follow the others.
+        images = self._images(counts, rendering, report)
+        end = sum(counts[split] for split in self._trained)
+        y_train = _named_splits.joined_labels([(self._labels(x), counts[x]) for x in self._trained])
+        x_test = None if self._tested is None else images.subset(slice(end, None))
+        y_test = None if self._tested is None else self._labels(self._tested)
+        return ImageSet(images.subset(slice(end)), y_train, x_test, y_test, self._classes)
 
     def _pixels(self, rows: Any) -> Iterator[np.ndarray]:
         return (np.atleast_3d(row["image"]) for row in rows.as_numpy_iterator())
 
-    def _images(self, split: str, wanted: Rendering, report: Report) -> _cache.StoredImages:
+    def _images(
+        self, counts: dict[str, int], wanted: Rendering, report: Report
+    ) -> _cache.StoredImages:
+        """Those of these splits, one after the other."""
         builder = self._builder
         size = builder.info.features["image"].shape[:2]
         is_small = None not in size and _lazy.is_worthwhile(size, wanted)
         own = dataclasses.replace(wanted, size=size, interpolation=None) if is_small else wanted
         dtype = "float32" if self._sample[:, 3].any() else "uint8"
-        cache = _cache.Cache((builder.data_dir, split, own.identity), own.shape, dtype)
+        cache = _cache.Cache((builder.data_dir, own.identity), own.shape, dtype)
 
         def produce(places: list[int]) -> Iterator[tuple[int, _cache.CacheItem]]:
-            missing = set(places)
-            rows = self._pixels(_rows(builder, split).skip(places[0]))
-            found = ((place, x) for place, x in enumerate(rows, places[0]) if place in missing)
-            for done, (place, x) in enumerate(found, 1):
+            for done, (place, x) in enumerate(self._at(places, counts), 1):
                 try:
                     image = own.conform(_scale.to_byte_scale(x, own.fixed_white))
                 except ValueError as error:
@@ -78,20 +90,31 @@ class Tfds(Source):
                 yield place, (image, (*x.shape, _scale.white_of(x)))
                 report(done, len(places))
 
-        info = builder.info.splits[split]
-        version = _cache.digest([(str(p), p.stat().length, p.stat().mtime) for p in info.filepaths])
-        keys = [_cache.digest(version, row) for row in range(info.num_examples)]
+        keys = []
+        for split, count in counts.items():
+            files = builder.info.splits[split].filepaths
+            version = _cache.digest([(str(p), p.stat().length, p.stat().mtime) for p in files])
+            keys += [_cache.digest(version, row) for row in range(count)]
         stored = cache.fetch(keys, produce)[0]
         return _lazy.Enlarged(stored, wanted) if is_small else stored
+
+    def _at(self, places: list[int], counts: dict[str, int]) -> Iterator[tuple[int, np.ndarray]]:
+        start = 0
+        for split, count in counts.items():
+            if missing := {place for place in places if start <= place < start + count}:
+                rows = self._pixels(_rows(self._builder, split).skip(min(missing) - start))
+                yield from (each for each in enumerate(rows, min(missing)) if each[0] in missing)
+            start += count
 
     def _labels(self, split: str) -> np.ndarray | None:
         import tensorflow_datasets as tfds
 
-        if self._label is None:
-            return None
-        rows = _rows(self._builder, split, decoders=tfds.decode.PartialDecoding({"label": True}))
-        found = np.concatenate([row["label"] for row in rows.batch(4096).as_numpy_iterator()])
-        return found.astype("int32") if (found >= 0).any() else None
+        if self._label is not None and split not in (*UNLABELLED, *self._known):
+            decoders = tfds.decode.PartialDecoding({"label": True})
+            batches = _rows(self._builder, split, decoders=decoders).batch(4096)
+            found = np.concatenate([row["label"] for row in batches.as_numpy_iterator()])
+            self._known[split] = found.astype("int32") if (found >= 0).any() else None
+        return self._known.get(split)
 
 
 def _leave_gpus_to_the_backend() -> None:

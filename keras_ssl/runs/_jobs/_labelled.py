@@ -112,7 +112,7 @@ def _spares_the_fifth(
 def _may_overlap(earlier: Origin, source: Origin) -> bool:
     """Whether they may share images. Data that is gone may have moved to the source."""
     ours, theirs = ([x.data, *filter(None, [x.labels])] for x in (earlier, source))
-    if any(x and Path(x).is_absolute() and not Path(x).exists() for x in ours):
+    if any(x and Path(x).is_absolute() and not (Path(x).exists() or root_of(x)) for x in ours):
         return True
     roots = [[root for x in names if (root := root_of(x))] for names in (ours, theirs)]
     return bool(set(ours) & set(theirs)) or any(

@@ -1,0 +1,92 @@
+"""Turns the places of files into their splits and their classes."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from keras_ssl.data._layout import _class_folders, _leaving_out, _settings, _split_folders
+from keras_ssl.data._layout._split_folders import Splits
+from keras_ssl.data._layout._tree import Folder
+from keras_ssl.data._listing import Entry, Listing
+from keras_ssl.data._origin import Origin
+
+
+class Labels(NamedTuple):
+    """Those that a container gives its files, in place of the names of their folders."""
+
+    of_files: Sequence[str | None]
+    # In the order of their numbers.
+    classes: Sequence[str]
+    # Such as "the column `label`".
+    source: str
+
+
+def folders_of(paths: Iterable[str]) -> list[Folder]:
+    """The files of one folder share one tuple."""
+    known: dict[str, Folder] = {"": ()}
+    parents = (path.rpartition("/")[0] for path in paths)
+    return [known.get(x) or known.setdefault(x, tuple(x.split("/"))) for x in parents]
+
+
+def listing(
+    names: Sequence[str], folders: Sequence[Folder], origin: Origin, given: Labels | None = None
+) -> Listing:
+    """Each name has its folder, which need not be part of the name. Their order is kept."""
+    kept = _leaving_out.kept(collections.Counter(folders), origin)
+    splits = _split_folders.find(kept.tree, origin)
+    if given is None or origin.class_depth is not None:
+        depths = _class_folders.depths(kept, splits, origin)
+        of_folders = {folder: _class_folders.name_at(folder, x) for folder, x in depths.items()}
+        labels: Sequence[str | None] = [of_folders.get(folder) for folder in folders]
+        given = None
+    else:
+        labels = given.of_files
+
+    def rows() -> Iterator[tuple[str, Folder, str | None, str | None]]:
+        for name, folder, label in zip(names, folders, labels, strict=True):
+            if folder in kept.tree:
+                yield name, folder, splits.of(folder), label
+
+    pairs = list(dict.fromkeys((split, label) for _, _, split, label in rows() if label))
+    scored, spelling = _used(pairs, splits, origin, are_folders=given is None)
+    held = () if _settings.trains_on_all(origin) else splits.tests
+    entries = [Entry(name, spelling.get((x, label)), x in held) for name, _, x, label in rows()]
+    tested = scored or held
+    unused = [name for name in held if name not in tested]
+    about_splits = _settings.of_splits(splits.trains if held else (), tested, unused)
+    classes = given.classes if given and spelling else ()
+    if origin.class_depth == 0:
+        about_classes = _settings.NO_CLASSES
+    elif given:
+        about_classes = _settings.of_classes(given.source, classes, "--label-column NAME")
+    else:
+        levels = (depths[x] + 1 for _, x, split, label in rows() if (split, label) in spelling)
+        source = next((f"the folders at level {level}" for level in levels), "the folders")
+        found = sorted(set(spelling.values()))
+        about_classes = _settings.of_classes(source, found, "--class-depth N, or --labels FILE")
+    return Listing(entries, [about_splits, about_classes, *kept.inferences], classes)
+
+
+def _used(
+    pairs: list[tuple[str | None, str]], splits: Splits, origin: Origin, are_folders: bool
+) -> tuple[Sequence[str], dict[tuple[str | None, str | None], str]]:
+    """The split to score on, if any, and the class of each pair of split and label that counts."""
+    if not splits.tests:
+        return (), {pair: pair[1] for pair in pairs}
+    # The folders `train/Cat` and `test/cat` are one class.
+    key = str.casefold if are_folders else str
+    # Beside the splits, a folder such as `extra` is no class.
+    trains = [*splits.trains, *[None] * (not splits.trains or not are_folders)]
+    known = {key(label): label for name in trains for split, label in pairs if split == name}
+    sharing = {split for split, label in pairs if key(label) in known}
+    fitting = [name for name in splits.tests if name in sharing]
+    if _settings.trains_on_all(origin):
+        # With `class_depth`, the splits themselves may be the classes.
+        scored, used = [], splits.tests if origin.class_depth else fitting
+    else:
+        scored = used = list(fitting if origin.test_split is None else splits.tests)[:1]
+    return scored, {
+        (split, label): known.get(key(label), label)
+        for split, label in pairs
+        if split in trains or split in used
+    }

@@ -1,0 +1,43 @@
+"""Chooses among the splits of a source that names them itself, as arrays and TFDS do."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_ssl.data._layout import _settings
+from keras_ssl.data._layout._names import UNLABELLED, folded
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Inference
+from keras_ssl.data._origin import Origin
+
+
+class Choice(NamedTuple):
+    trained: list[str]
+    tested: str | None
+    inference: Inference
+
+
+def choose(names: Sequence[str], has_labels: Callable[[str], bool], origin: Origin) -> Choice:
+    """Of several test splits it takes the first with labels, since some sets withhold them."""
+    is_first_release = origin.data_rules == 1
+    trained = [x for x in (*TRAIN_NAMES, *(() if is_first_release else UNLABELLED)) if x in names]
+    tests = [x for x in (("test", "validation") if is_first_release else TEST_NAMES) if x in names]
+    if origin.test_split is None:
+        tested = next(filter(has_labels, tests), None)
+    elif _settings.trains_on_all(origin):
+        trained, tested = [*trained, *tests], None
+    else:
+        tested = next((x for x in names if folded(x) == folded(origin.test_split)), None)
+        if tested is None:
+            raise _settings.no_such_split(origin.test_split, [x for x in names if x not in trained])
+        if not (trained := [x for x in trained if x != tested]):
+            raise _settings.nothing_to_train_on(tested)
+    unused = [x for x in names if x not in (*trained, tested)]
+    return Choice(trained, tested, _settings.of_splits(trained, [tested] if tested else [], unused))
+
+
+def joined_labels(parts: Sequence[tuple[np.ndarray | None, int]]) -> np.ndarray | None:
+    """From each split's labels, if it has any, and its number of images."""
+    if all(labels is None for labels, _ in parts):
+        return None
+    return np.concatenate([np.full(count, -1, "int32") if y is None else y for y, count in parts])
