@@ -2,6 +2,7 @@
 
 import io
 import struct
+import tarfile
 import zlib
 
 import numpy as np
@@ -17,7 +18,7 @@ from keras_ssl.data._images._decoders import _decoder
 from tests import files, formats, parts
 
 PICTURE = parts.images(1, (4, 6, 3))[0]
-OLD = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "PPM", "NPY")
+OLD = ("PNG", "JPEG", "TIFF", "CMYK TIFF", "GIF", "BMP", "WEBP", "PPM", "NPY")
 NEW = ("AVIF", "JPEG2000", "HEIC", "DICOM")
 
 
@@ -27,6 +28,8 @@ def content_of(form):
         return formats.HEIC.read_bytes()
     if form == "DICOM":
         formats.dicom(file, PICTURE, "RGB")
+    elif form == "CMYK TIFF":
+        Image.fromarray(PICTURE).convert("CMYK").save(file, "TIFF", compression="tiff_lzw")
     elif form == "NPY":
         np.save(file, PICTURE)
     else:
@@ -34,20 +37,18 @@ def content_of(form):
     return file.getvalue()
 
 
-class Member(io.RawIOBase):
-    """A file in an archive, which has no name and no descriptor."""
-
-    def __init__(self, content):
-        inner = io.BytesIO(content)
-        self.readinto, self.seek, self.tell = inner.readinto, inner.seek, inner.tell
-        self.readable = self.seekable = lambda: True
+def member(content):
+    """A file in an archive, which has no descriptor."""
+    header = tarfile.TarInfo("a")
+    header.size = len(content)
+    archive = io.BytesIO(header.tobuf() + content + bytes(2048))
+    return tarfile.TarFile(fileobj=archive).extractfile("a")
 
 
 def outcome(content, **options):
     try:
         with _decoding.quietly():
-            file = io.BufferedReader(Member(content))
-            return _decoding.decode(file, _decoding.Options(**options)).pixels.ndim
+            return _decoding.decode(member(content), _decoding.Options(**options)).pixels.ndim
     except ValueError as error:
         return str(error)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import types
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -25,7 +26,9 @@ def _read(file: BinaryIO, options: Options) -> Decoded:
     import tifffile
 
     obeys = options.obeys_all_tags
-    with tifffile.TiffFile(file) as tiff:
+    # tifffile fails on a file whose name is `None`.
+    name = None if isinstance(getattr(file, "name", None), str) else "unnamed.tif"
+    with tifffile.TiffFile(file, name=name) as tiff:
         if obeys:
             _keep_to_this_file(tiff)
         series = tiff.series[0]
@@ -33,7 +36,9 @@ def _read(file: BinaryIO, options: Options) -> Decoded:
         check_size(page.imagelength, page.imagewidth, 3)
         if _is_for_pillow(page, obeys):
             file.seek(0)
-            return _picture.read(file, options._replace(at_least=None))
+            # Pillow would ask for a descriptor, which a member of an archive does not have.
+            stream: Any = types.SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell)
+            return _picture.read(stream, options._replace(at_least=None))
         is_declared = obeys and _declares_axes(series.axes)
         x = _first_plane(tiff, series) if is_declared else _by_shape(series, options.channels)
         is_alpha_last = any(page.extrasamples) and x.shape[2] in (2, 4)
