@@ -17,8 +17,12 @@ class Text(NamedTuple):
     is_assumed: bool = False
 
 
-def decode(content: bytes, path: Path, expected: str, encoding: str | None = None) -> Text:
-    """`expected` completes "Expected ...", for a file that is not text in this encoding."""
+def decode(
+    content: bytes, path: Path, expected: str, remedy: str, encoding: str | None = None
+) -> Text:
+    """`expected` completes "Expected ..." for a file of another kind, and `remedy` is a sentence
+    for text in another encoding.
+    """
     import chardet
 
     kind = file_kinds.describe(content[: file_kinds.ENOUGH_BYTES])
@@ -26,8 +30,9 @@ def decode(content: bytes, path: Path, expected: str, encoding: str | None = Non
     chosen = encoding or chardet.detect(
         content + b"\n\n", max_bytes=len(content) + 2, include_encodings=[*_UNICODE, ASSUMED]
     ).get("encoding")
+    if chosen is None and kind == file_kinds.TEXT:
+        raise ValueError(f"Cannot tell the encoding of {path}. {remedy}")
     if chosen is None or (content and kind not in (file_kinds.TEXT, file_kinds.UNKNOWN)):
-        kind = "a text file with control codes" if kind == file_kinds.TEXT else kind
         raise ValueError(f"{path} is {kind}. Expected {expected}.")
     is_assumed = encoding is None and codecs.lookup(chosen).name not in _UNICODE
     try:
@@ -35,5 +40,5 @@ def decode(content: bytes, path: Path, expected: str, encoding: str | None = Non
         text = content.decode(chosen, "backslashreplace" if is_assumed else "strict")
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise ValueError(f"Line {line} of {path} is not {chosen}. Expected {expected}.") from error
+        raise ValueError(f"Line {line} of {path} is not {chosen}. {remedy}") from error
     return Text(text.removeprefix("\ufeff"), is_assumed)

@@ -50,7 +50,9 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
     if path.stat().st_size > _LARGEST_FILE:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{path} is {kind} of more than 1 MiB, so it is not a recipe.")
-    text, is_assumed = texts.decode(path.read_bytes(), path, "a recipe, which is TOML in UTF-8")
+    text, is_assumed = texts.decode(
+        path.read_bytes(), path, "a recipe in TOML", "Save it as UTF-8."
+    )
     try:
         recipe = tomllib.loads("\n".join(text.splitlines()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -80,8 +80,9 @@ def test_names_of_the_first_release_work_stay_text_and_must_fit(classifier, tmp_
             runs.predict(file, tmp_path / "x.npy")
     names.write_text(json.dumps({"format": 1, "classes": ["=1+1", "b", "c"]}))
     runs.predict(file, tmp_path / "x.npy", tmp_path / "a.csv")
-    header, first, *_ = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
-    assert (header[0], first[:2]) == ("row", ["0", "'=1+1"])
+    header, first, *_ = csv.reader((tmp_path / "a.csv").read_text("utf-8").splitlines())
+    # The mark is there even if all is ASCII.
+    assert (header[0], first[:2]) == ("\ufeffrow", ["0", "'=1+1"])
     with pytest.raises(ValueError, match=r"does not say which images.*--data"):
         runs.export(file, tmp_path / "a.tflite", quantize="int8")
 

@@ -69,13 +69,13 @@ def read(
         _warn_of_unclear(counts, kinds, path, notes)
     unscored = [x for x in tests if x not in scored]
     trained = [x for x in values if x not in (*scored, *unscored)]
-    uses = {"trained on": trained, "scored on": scored, "only held out": unscored}
+    uses = {"to train on": trained, "to score on": scored, "that no score uses": unscored}
     parts = [
-        f"{_headings.listed(each)} ({rows(sum(counts[x] for x in each))}) is {use}"
+        f"{rows(sum(counts[x] for x in each))} {use} ({_headings.listed(each)})"
         for use, each in uses.items()
         if each
     ]
-    notes.infer("Splits", f"By the table, {'; '.join(parts)}.", _FLAG)
+    notes.infer("Splits", f"{path.name} has {'; '.join(parts)}.", _FLAG)
     count, names = sum(labelled[x] for x in unscored), _headings.listed(unscored)
     notes.leave_out(
         count,

@@ -104,7 +104,7 @@ def test_groups_headings_and_inferences(read):
     assert [each.finding for each in found.inferences] == [
         "t.csv gives paths from 'File'; labels from 'Class'; splits from 'split'; groups from "
         "'Patient ID'.",
-        "By the table, 'train' (2 rows) is trained on; 'test' (1 row) is scored on.",
+        "t.csv has 2 rows to train on ('train'); 1 row to score on ('test').",
         "t.csv has 2 classes: 'elm', 'oak'.",
         "No label is taken from 1 row with an empty label, in t.csv.",
     ]

@@ -1,6 +1,7 @@
 """Tells the format of a table by its content."""
 
 import codecs
+import functools
 from pathlib import Path
 
 from keras_ssl._base import file_kinds, texts
@@ -24,10 +25,11 @@ def grids(path: Path, encoding: str | None, is_binding: bool, notes: Notes) -> l
     if _parquet.is_parquet(content):
         return _parquet.grids(path, content)
     _check_name(encoding)
-    expected = f"{_EXPECTED}. For text in another encoding, give {_FLAG}"
-    text, is_assumed = texts.decode(content, path, expected, encoding if is_binding else None)
+    remedy = "Give its encoding with --labels-encoding, or save it as UTF-8."
+    decode = functools.partial(texts.decode, content, path, _EXPECTED, remedy)
+    text, is_assumed = decode(encoding if is_binding else None)
     if is_assumed and encoding:
-        text = texts.decode(content, path, expected, encoding).text
+        text = decode(encoding).text
     elif is_assumed:
         notes.infer(
             "Encoding", f"{path.name} is not Unicode, and is read as {texts.ASSUMED}.", _FLAG
