@@ -123,3 +123,11 @@ def test_one_image_refuses_what_it_cannot_obey(tmp_path, settings):
     assert archives.read(path) == ([("1.png", None, 7)], [])
     with pytest.raises(ValueError, match=f"--{next(iter(settings)).replace('_', '-')}"):
         data.load(path, **settings)
+
+
+def test_a_table_as_the_data_obeys_or_refuses_each_setting(tmp_path):
+    table = archives.pack(tmp_path, {"1.png": 7, "a.csv": b"path,label\n1.png,oak\n"}) / "a.csv"
+    assert archives.read(table) == ([("1.png", "oak", 7)], [])
+    assert archives.read(table, class_depth=0) == ([("1.png", None, 7)], [])
+    with pytest.raises(ValueError, match="--leave-out is about folders"):
+        data.load(table, leave_out=["oak"])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,7 @@ class ParquetFile(Shard):
         import pyarrow.parquet as pq
 
         # From an open file, so that the path is never taken for an address on a network.
-        with self.path.open("rb") as handle:
+        with pa.OSFile(os.fsencode(self.path)) as handle:
             try:
                 # Without a buffer, a whole group of rows would be read at once.
                 yield pq.ParquetFile(
@@ -116,11 +117,15 @@ class ParquetFile(Shard):
 def _values(
     file: Any, heading: str, field: str | None, size: int, groups: list[int] | None = None
 ) -> Iterator[Any]:
+    import pyarrow as pa
+
     column = heading if field is None else f"{heading}.{field}"
     count = 0
     for batch in file.iter_batches(size, groups, [column], use_threads=False):
         values = batch.column(0) if field is None else batch.column(0).flatten()[0]
         count += len(values)
+        # It would keep the memory of several pages, each of which may hold a thousand images.
+        pa.default_memory_pool().release_unused()
         yield from values.to_pylist()
     if groups is None and count != file.metadata.num_rows:
         raise ValueError("A column lacks rows.")

@@ -11,6 +11,7 @@ IMAGES, LABELS = "x", "y"
 # By split and by role, the name of an array.
 Keys = dict[tuple[str, str], str]
 
+_MOST_NAMED = 20
 _OWN = {(split, role): f"{role}_{split}" for split in ("train", "test") for role in "xy"}
 _ROLES = {IMAGES: "x|images?|imgs?|data|inputs?", LABELS: "y|labels?|targets?"}
 _SPLIT = "|".join((*TRAIN_NAMES, *TEST_NAMES, *UNLABELLED))
@@ -46,7 +47,7 @@ def chosen(names: Sequence[str], path: Path, rules: int) -> Keys:
     needed = {"train", *(split for split, _ in found if split == "test")}
     if any((split, IMAGES) not in found for split in needed):
         raise ValueError(
-            f"{path} holds the arrays {list(names)}. Expected `x_train`, and optionally `y_train`, "
+            f"{path} holds the arrays {list(names[:_MOST_NAMED])}. Expected `x_train`, and optionally `y_train`, "
             "and `x_test` with `y_test`; or names such as `images` and `labels`, or `train_images` "
             "and `train_labels`. Write it with np.savez(path, x_train=images)."
         )

@@ -53,7 +53,15 @@ def open_source(origin: Origin) -> Source:
     # With labels from elsewhere, the columns that are named are those of that table.
     own = dataclasses.replace(origin, label_column=None) if origin.labels else origin
     listing = read_table(path, finder_in(folder, path), own, needs_labels=False)
-    return Files(folder, listing, origin.data_rules)
+    return Files(
+        folder, _unlabelled(listing) if origin.class_depth == 0 else listing, origin.data_rules
+    )
+
+
+def _unlabelled(table: Listing) -> Listing:
+    entries = [entry._replace(label=None) for entry in table.entries]
+    inferences = [*(x for x in table.inferences if x.topic != "Classes"), _settings.NO_CLASSES]
+    return dataclasses.replace(table, entries=entries, inferences=inferences, classes=())
 
 
 def _of_one_image(path: Path, origin: Origin) -> Listing:
