@@ -47,8 +47,9 @@ def chosen(names: Sequence[str], path: Path, rules: int) -> Keys:
     needed = {"train", *(split for split, _ in found if split == "test")}
     if any((split, IMAGES) not in found for split in needed):
         raise ValueError(
-            f"{path} holds the arrays {list(names[:_MOST_NAMED])}. Expected `x_train`, and optionally `y_train`, "
-            "and `x_test` with `y_test`; or names such as `images` and `labels`, or `train_images` "
-            "and `train_labels`. Write it with np.savez(path, x_train=images)."
+            f"{path} holds the arrays {list(names[:_MOST_NAMED])}. Expected `x_train`, and "
+            "optionally `y_train`, and `x_test` with `y_test`; or names such as `images` and "
+            "`labels`, or `train_images` and `train_labels`. Write it with "
+            "np.savez(path, x_train=images)."
         )
     return found
