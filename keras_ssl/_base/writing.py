@@ -15,8 +15,9 @@ import tomli_w
 from keras_ssl._base import file_kinds
 
 FORMAT = 1
-# Without the byte order mark, Excel reads other scripts as Latin letters.
-CSV_ENCODING = "utf-8-sig"
+# Without the byte order mark, Excel reads other scripts as Latin letters. Files that programs
+# read are plain UTF-8, since the mark would become part of their first heading.
+FOR_SPREADSHEETS = "utf-8-sig"
 
 
 @contextlib.contextmanager
@@ -87,9 +88,9 @@ def check_ours(path: Path, mark: bytes) -> None:
                 )
 
 
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding=encoding, errors="replace", newline="")
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:

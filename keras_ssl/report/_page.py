@@ -52,7 +52,7 @@ def write(
         raise ValueError(f"A run's files lack something that a report needs: {error!r}") from error
     writing.write_text(Path(out).expanduser(), page)
     if csv is not None:
-        writing.write_text(Path(csv).expanduser(), table, writing.CSV_ENCODING)
+        writing.write_text(Path(csv).expanduser(), table)
 
 
 def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
@@ -100,7 +100,7 @@ def _environment() -> jinja2.Environment:
 def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
     environment = _environment()
     shared: dict[str, Any] = {
-        "csv": base64.b64encode(table.encode(writing.CSV_ENCODING, "replace")).decode(),
+        "csv": base64.b64encode(table.encode(writing.FOR_SPREADSHEETS, "replace")).decode(),
         "metrics": run_record.METRICS,
         "measures": _comparison.MEASURES,
     }

@@ -168,7 +168,7 @@ def _write(path: Path, rows: Results, paths: Sequence[str]) -> None:
         place = _tables.path_cell(row["path"]) if paths else row["row"]
         return [place, writing.text_cell(row["label"]), round(row["confidence"], 4)]
 
-    with writing.atomic(path) as partial, _tables.opened(partial) as file:
+    with writing.atomic(path) as partial, _tables.opened(partial, writing.FOR_SPREADSHEETS) as file:
         csv.writer(file).writerow(["path" if paths else "row", "label", "confidence"])
         # Always in quotes, since some spreadsheets split at semicolons.
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cells, rows))

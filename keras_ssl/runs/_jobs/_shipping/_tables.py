@@ -7,8 +7,8 @@ from typing import TextIO
 from keras_ssl._base import writing
 
 
-def opened(path: Path) -> TextIO:
-    return path.open("w", encoding=writing.CSV_ENCODING, errors="surrogateescape", newline="")
+def opened(path: Path, encoding: str = "utf-8") -> TextIO:
+    return path.open("w", encoding=encoding, errors="surrogateescape", newline="")
 
 
 def path_cell(path: str) -> str:
