@@ -132,7 +132,9 @@ class Muon(keras.optimizers.Optimizer):
 def _factor(gram: Tensor, iterations: int) -> Tensor:
     """What some Newton-Schulz iterations multiply a matrix by, from its Gram matrix alone."""
     a, b, c = _QUINTIC
-    factor = a * ops.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * ops.matmul(gram, gram)
+    identity = ops.eye(gram.shape[0], dtype=gram.dtype)
+    # TensorFlow adds three terms in an order that depends on its threads' timing, so never three.
+    factor = a * identity + ops.matmul(gram, b * identity + c * gram)
     if iterations == 1:
         return factor
     return ops.matmul(factor, _factor(ops.matmul(ops.matmul(factor, gram), factor), iterations - 1))

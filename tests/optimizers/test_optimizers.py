@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_ssl import optimizers
 from keras_ssl._backend import backend
+from keras_ssl.optimizers import _muon
 
 GENERATOR = np.random.default_rng(0)
 
@@ -79,3 +80,12 @@ def test_muon_steps_alike_when_iterations_share_their_products(shape, ns_steps, 
 
     shared, plain = step(True), step(False)
     assert np.linalg.norm(shared - plain) < 1e-3 * np.linalg.norm(plain)
+
+
+def test_muon_never_sums_three_matrices_which_tensorflow_would_add_in_any_order():
+    import tensorflow as tf
+
+    traced = tf.function(lambda gram: _muon._factor(gram, 3)).get_concrete_function(tf.eye(4))
+    sums = [op for op in traced.graph.get_operations() if op.type == "AddV2"]
+    assert len(sums) == 6
+    assert not [op for op in sums if any(x.op in sums for x in op.inputs)]
