@@ -29,7 +29,8 @@ def write_files(data: str, folder: Path) -> None:
 def train(folder: Path, data: Path, epochs: int) -> dict:
     # Without scores, whose features take memory by the number of labels.
     flags = "--out", folder / "run", "--overwrite", "--epochs", epochs, "--set", "evaluate=false"
-    return command.run(folder / "cache", "train", data, *flags)
+    # Arrays of the model's size have no more of the picture, and both must do the same work.
+    return command.run(folder / "cache", "train", data, *flags, "--set", "whole_picture=false")
 
 
 def main(data: str) -> None:

@@ -20,7 +20,9 @@ def hardware() -> str:
         measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]
     measured += [("`versus_release`", x) for x in record.runs_so_far("versus_release")]
     measured += [
-        (f"`{x}`", record.read(x)) for x in ("micro_batches", "upkeep") if record.exists(x)
+        (f"`{x}`", record.read(x))
+        for x in ("micro_batches", "upkeep", "scaling")
+        if record.exists(x)
     ]
     found: dict[str, dict[str, None]] = {}
     for label, result in measured:
