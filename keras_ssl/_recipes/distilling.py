@@ -9,7 +9,7 @@ from keras_ssl._recipes import resolving, top_level, trained_backbone
 from keras_ssl._recipes.catalog import Table
 from keras_ssl._recipes.resolving import Recipe, Settings
 from keras_ssl.data.internal import Rendering
-from keras_ssl.zoo.internal import is_untrained
+from keras_ssl.zoo.internal import is_saved_encoder, is_untrained, load_as_trained, rendering_of
 
 METHOD = "distillation"
 # These come from `benchmarks/accuracy/student_tuning.py`.
@@ -67,9 +67,12 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     return {**_DEFAULTS, **recipe}, changes
 
 
-def shape_for_student(asked: Rendering, method: Table) -> Rendering:
-    if method["type"] != METHOD:
+def shape_for_student(asked: Rendering, method: Table, teacher: str | None) -> Rendering:
+    if teacher is None:
         return asked
+    is_open = asked.framing == "auto" and is_saved_encoder(teacher)
+    if is_open and rendering_of(load_as_trained(teacher)).framing == "whole":
+        asked = dataclasses.replace(asked, framing="whole")
     return dataclasses.replace(asked, side=_LIVE_SIDE if method["live"] else _SIDE)
 
 

@@ -36,12 +36,17 @@ _Framing = Annotated[
 _Range = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
 
 
+def _none_as_none(name: Any) -> Any:
+    """So that a run's own can be dropped."""
+    return None if name == "none" else name
+
+
 class Options(pydantic.BaseModel, strict=True):
     """Made by `of`. Each description ends the sentence "It must be"."""
 
     data: _Path = None
     labels: _Path = None
-    group_column: _Column = None
+    group_column: Annotated[_Column, pydantic.BeforeValidator(_none_as_none)] = None
     label_column: _Column = None
     path_column: _Column = None
     labels_encoding: str | None = Field(None, description='a name such as "cp1251"')

@@ -88,10 +88,12 @@ def published_settings(
     return added
 
 
-def rendering_for(table: dict[str, Any], asked: Rendering) -> Rendering:
-    """What the user did not ask of the images, the backbone does."""
-    if source := saved(table):
-        own = rendering_of(load_as_trained(source))
+def rendering_for(
+    table: dict[str, Any], asked: Rendering, encoder: keras.Model | None
+) -> Rendering:
+    """What the user did not ask of the images, the backbone does. A saved one is `encoder`."""
+    if encoder is not None:
+        own = rendering_of(encoder)
         return dataclasses.replace(
             own,
             size=asked.size or own.size,

@@ -22,6 +22,8 @@ from keras_ssl.data._sources._source import Report, Source
 from keras_ssl.data._splits import Scored
 from keras_ssl.data._tables._headings import no_column, places_of
 
+_WITHOUT_GROUPS = " To drop the groups that a run has on record, give --group-column none."
+
 
 class Pictures(NamedTuple):
     """The training images, whole, each filling an array of one size."""
@@ -42,7 +44,11 @@ class Dataset:
     """Only its first reading of the images, and its first of the labelled ones, gives warnings."""
 
     def __init__(self, origin: Origin, report: Report = lambda *_: None) -> None:
-        self.origin, self._report, self.source = origin, report, open_source(origin)
+        self.origin, self._report = origin, report
+        self._has_class_folders = _labels.is_of_folders(origin)
+        # Labels replace the data's classes, so a level of classes is one of theirs.
+        own = dataclasses.replace(origin, class_depth=None) if self._has_class_folders else origin
+        self.source, self._unmet = _labels.leniently(open_source, own)
         self._last: Read | None = None
         self._told: set[str] = set()
 
@@ -52,7 +58,17 @@ class Dataset:
             raise FileNotFoundError(
                 f"There is no {labels}. Expected a table or a folder of class folders."
             )
-        return None if labels is None else _labels.open_labels(self.origin, self.source)
+        if labels is None:
+            return None
+        found, unmet = _labels.leniently(lambda x: _labels.open_labels(x, self.source), self.origin)
+        if "class_depth" in unmet:
+            raise unmet["class_depth"]
+        # A split or a folder that is named must be in the data or in the labels.
+        has_splits = any(each.topic == "Splits" for each in found.inferences)
+        for key, error in self._unmet.items():
+            if key in unmet or not (has_splits if key == "test_split" else self._has_class_folders):
+                raise unmet.get(key, error)
+        return found
 
     @property
     def inferences(self) -> list[Inference]:
@@ -61,7 +77,11 @@ class Dataset:
         if self._labels is None:
             return list(self.source.inferences)
         own = [each for each in self.source.inferences if each.topic != "Classes"]
-        return [*own, *self._labels.inferences]
+        theirs = [
+            x._replace(finding=f"For the probes: {x.finding}") if x.topic == "Splits" else x
+            for x in self._labels.inferences
+        ]
+        return [*own, *theirs]
 
     def of_pixels(self, rendering: Rendering) -> list[Inference]:
         """Its scale and its framing, unless they change nothing."""
@@ -159,6 +179,8 @@ class Dataset:
                 raise ValueError(
                     f"The {key.replace('_', ' ')} {column!r} needs a table with headings. Give one "
                     "with a column of paths and that column, as the data or as --labels."
+                    + _WITHOUT_GROUPS
+                    * (key == "group_column")
                 )
         where = " or ".join(filter(None, (origin.labels, origin.data)))
         # Of two tables, only one need have each of these.
@@ -167,7 +189,8 @@ class Dataset:
             ("--path-column", origin.path_column),
         ):
             if name is not None and not any(places_of(name, x.headings) for x in tables):
-                raise no_column(name, [x for table in tables for x in table.headings], flag, where)
+                error = no_column(name, [x for each in tables for x in each.headings], flag, where)
+                raise ValueError(f"{error}{_WITHOUT_GROUPS * (flag == '--group-column')}")
         return next((table.groups for table in tables if table.groups is not None), None)
 
     @contextlib.contextmanager

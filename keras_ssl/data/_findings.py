@@ -47,7 +47,7 @@ def of_framing(rendering: Rendering, sample: np.ndarray) -> Inference:
     share = float(np.median(share_in_centre(sample, (height, width))))
     start = f"Each image is scored and embedded at {height}x{width}"
     if fits_frame(rendering, sample):
-        return Inference("Framing", f"{start}, whole.", "--framing centre|whole")
+        return Inference("Framing", f"{start}, with nothing left out.", "--framing centre|whole")
     if rendering.framing == "centre":
         loss = f"{1 - share:.0%} of a typical one" if share < 0.99 else "the edges of some"
         return Inference("Framing", f"{start} by its centre, without {loss}.", "--framing whole")

@@ -1,6 +1,7 @@
 """The images that `labels` names, which may be some of the data's or others."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,37 @@ from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._containers._with_outsiders import WithOutsiders
 from keras_ssl.data._listing import Entry, Inference, Listing
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._origin import NoSuchPart, Origin
 from keras_ssl.data._sources import _npz, _opening
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._source import Source
 from keras_ssl.data._tables._table import read_table
 
 
+def leniently(
+    opener: Callable[[Origin], Source], origin: Origin
+) -> tuple[Source, dict[str, NoSuchPart]]:
+    """Opens a source without the settings that it has nothing for, and returns their errors."""
+    errors: dict[str, NoSuchPart] = {}
+    while True:
+        try:
+            return opener(Origin.of({**vars(origin), **dict.fromkeys(errors)})), errors
+        except NoSuchPart as error:
+            if origin.labels is None or error.key in errors:
+                raise
+            errors[error.key] = error
+
+
+def is_of_folders(origin: Origin) -> bool:
+    """Whether folders name the classes of its labels."""
+    path = Path(origin.labels or "").expanduser()
+    return origin.labels is not None and open_container(path) is not None
+
+
 def open_labels(origin: Origin, data: Source) -> Source:
     assert origin.labels is not None
     path = Path(origin.labels).expanduser()
-    # What the user says of the folders is about those of the data.
-    own = dataclasses.replace(
-        origin, labels=None, test_split=None, class_depth=None, leave_out=None
-    )
+    own = dataclasses.replace(origin, labels=None)
     if _npz.holds_arrays(path):
         return _npz.open_arrays(path, own)
     files, container = data if isinstance(data, Files) else None, open_container(path)

@@ -47,6 +47,14 @@ class Origin:
         return {key: value for key, value in vars(self).items() if value != usual[key]}
 
 
+class NoSuchPart(ValueError):
+    """A source lacks the split or the folder that the field `key` names. Its labels may have it."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 def absolute_source(source: str | None) -> str | None:
     """The same source from any working directory."""
     if source is None or source.startswith(TFDS_PREFIX):

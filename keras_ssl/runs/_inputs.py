@@ -30,7 +30,7 @@ from keras_ssl.data.internal import (
 )
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.runs import _pixels, _progress
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.zoo.internal import load_as_trained, range_of
 
 _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
@@ -158,8 +158,17 @@ def resolve(
         white=options.white,
         rules=options.data_rules or RULES,
     )
-    asked = distilling.shape_for_student(asked, early["method"])
-    wanted = trained_backbone.rendering_for(backbone, asked)
+    asked = distilling.shape_for_student(asked, early["method"], options.teacher)
+    source = trained_backbone.saved(backbone)
+    saved = load_as_trained(source) if source else None
+    if (
+        saved
+        and range_of(saved)
+        and "pixel_range" in settings
+        and options.pixel_range not in ("auto", WHOLE_RANGE)
+    ):
+        raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
+    wanted = trained_backbone.rendering_for(backbone, asked, saved)
     dataset = Dataset(Origin.of(options.table()), _progress.counting(report, "reading"))
     inferences = dataset.inferences
     tell(inferences if is_told else ())
@@ -178,12 +187,14 @@ def resolve(
         options.picture_size = list(size)
     options.framing = "whole" if rendering.framing == "whole" else "centre"
     options.white = rendering.white or "auto"
-    if options.pixel_range == "auto":
-        # A saved encoder has its own range inside.
-        saved = trained_backbone.saved(backbone)
-        options.pixel_range = WHOLE_RANGE if saved else _pixels.usual_range(images.x_train)
-        if saved and images.x_train.dtype != np.uint8:
-            _pixels.check_range(load_as_trained(saved), images.x_train)
+    if options.pixel_range != "auto":
+        _pixels.check_given_range(options.pixel_range, images.x_train)
+    elif saved:
+        # It has its own range inside, if it needs one.
+        options.pixel_range = WHOLE_RANGE
+        _pixels.check_range(saved, images.x_train)
+    else:
+        options.pixel_range = _pixels.usual_range(images.x_train)
     whole = {**options.table(), **tables}
     whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
     labels = _training_labels(whole, images, scored)

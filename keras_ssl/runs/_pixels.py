@@ -11,7 +11,7 @@ import numpy as np
 from keras_ssl.data.internal import WHOLE_RANGE, Images, Inference, Pictures, Rendering
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.layers import Augmenter
-from keras_ssl.zoo.internal import has_range
+from keras_ssl.zoo.internal import range_of
 
 # Larger pictures would fill the disk, and could not be read as fast as a GPU takes them.
 _LARGEST_PICTURE = 512**2
@@ -31,13 +31,24 @@ def usual_range(images: Images) -> list[float]:
 
 
 def check_range(encoder: keras.Model, images: Images) -> None:
-    """Warns if a trained model would see deep images as nearly flat."""
-    if has_range(encoder) or (found := usual_range(images)) == WHOLE_RANGE:
+    """Warns if a trained model would see these images as nearly flat, or as nearly all white."""
+    if own := range_of(encoder):
+        check_given_range(own, images)
         return
+    found = usual_range(images)
     if found[1] - found[0] < _NARROWEST_RANGE:
         warnings.warn(
             "These images fill only {0:g} to {1:g} of the 0-255 scale, so the model sees little in "
             "them. Spread them out with --pixel-range {0:g} {1:g}.".format(*found),
+            stacklevel=2,
+        )
+
+
+def check_given_range(ends: Sequence[float], images: Images) -> None:
+    if images.dtype == np.uint8 and ends[1] - ends[0] < _NARROWEST_RANGE:
+        warnings.warn(
+            "The pixel range is {:.3g} to {:.3g}, as for deep images, and these have 8 bits. Most "
+            "of their pixels lie outside it.".format(*ends),
             stacklevel=2,
         )
 

@@ -14,7 +14,8 @@ Table = Mapping[str, Any]
 def of(manifest: Table, recipe: Table) -> str:
     name, (height, width, channels) = manifest["name"], manifest["input_shape"]
     facts = {
-        "Input": f"{height} x {width} x {channels}, pixels from 0 to 255",
+        "Input": f"{height} x {width} x {channels}, pixels from 0 to 255"
+        + ", of the whole image stretched to that shape" * (recipe.get("framing") == "whole"),
         "Backbone": _backbone(manifest, recipe),
         "Head": _head(manifest, recipe["projector"]),
         "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),

@@ -13,6 +13,7 @@ from keras_ssl.data.internal import WHOLE_RANGE, Origin
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
 from keras_ssl.zoo._registry import Source
+from keras_ssl.zoo._rendering import rendering_of
 
 _HEAD = "head.keras"
 _OF_THE_DATA = (*Origin.names(), "picture_size")
@@ -155,6 +156,9 @@ def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float1
         keras.Model(features, taps, name="head").save(file)
     else:
         shutil.copyfile(run / run_folder.ENCODER, file)
+        # The file of a run of the first release does not say how its images are read.
+        if rendering_of(encoder) != rendering_of(_archive.read(file)):
+            encoder.save(file)
     if checks.flag("float16", float16):
         with writing.atomic(file) as smaller:
             _archive.halve(file, smaller)

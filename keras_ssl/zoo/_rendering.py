@@ -50,16 +50,20 @@ def with_rendering(encoder: keras.Model, rendering: Rendering) -> keras.Model:
     return graphs.with_first(encoder, marker, in_place_of=lambda x: bool(_NAME.fullmatch(x.name)))
 
 
-def has_range(encoder: keras.Model) -> bool:
-    return any(
-        layer.name in (RESCALED, _OF_FIRST_RELEASE, _RANGE) for layer in graphs.walk(encoder)
-    )
+def range_of(encoder: keras.Model) -> list[float] | None:
+    """The part of the 0-255 scale that it spreads out, if it does."""
+    for part in graphs.walk(encoder):
+        if part.name in (RESCALED, _OF_FIRST_RELEASE, _RANGE):
+            layers = getattr(part, "layers", [part])
+            layer = next(x for x in layers if isinstance(x, keras.layers.Rescaling))
+            return [(end - layer.offset) / layer.scale for end in (0, 255)]
+    return None
 
 
 def with_range(encoder: keras.Model, pixel_range: Sequence[float]) -> keras.Model:
     """The same layers, behind one that spreads this range over 0-255."""
     low, high = pixel_range
-    if has_range(encoder):
+    if range_of(encoder):
         raise ValueError("This model has a pixel range of its own inside. Leave --pixel-range out.")
     scale = 255 / (high - low)
     spread = keras.layers.Rescaling(scale, -low * scale, name=_RANGE, dtype="float32")

@@ -104,7 +104,8 @@ def test_a_run_on_files_gives_the_features_that_it_gave(on_files, tmp_path):
     # The dark tile keeps the run's scale in a folder of its own.
     (tmp_path / "alone").mkdir()
     shutil.copy(tiles / "train2017/0.tif", tmp_path / "alone")
-    assert_features(run, tmp_path / "alone", {"0.tif": expected["train2017/0.tif"]})
+    for model in (run, kssl.zoo.add(run, "old", tmp_path / "zoo")):
+        assert_features(model, tmp_path / "alone", {"0.tif": expected["train2017/0.tif"]})
     moved = tiles.rename(tmp_path / "moved")
     for model in (run, shutil.copy(run / "encoder.keras", tmp_path)):
         assert_features(model, moved, expected)

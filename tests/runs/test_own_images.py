@@ -12,6 +12,8 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl.data import _cache
+from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.runs._jobs._request import Request
 from tests import files, parts
 
 
@@ -189,3 +191,38 @@ def test_a_table_of_the_test_split_alone_leaves_the_probes_to_the_class_folders(
     (tmp_path / "val.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
     found = runs.inspect(tmp_path / "photos", settings={"labels": tmp_path / "val.csv"})
     assert found["classes"] == {name: [4, 2] for name in files.CLASSES}
+
+
+def test_a_setting_of_the_layout_goes_to_the_data_or_to_the_labels_whichever_has_it(tmp_path):
+    rows = files.flat(tmp_path / "photos", 18)
+    lines = [f"{a},{b},{['train', 'val', 'test'][i // 6]}" for i, (a, b) in enumerate(rows)]
+    (tmp_path / "a.csv").write_text("\n".join(["path,label,split", *lines]), encoding="utf-8")
+    for site in "ab":
+        files.by_class(tmp_path / "sites" / site, 9)
+
+    def scored(labels, **settings):
+        origin = Origin(str(tmp_path / "photos"), str(tmp_path / labels), **settings)
+        return Dataset(origin).labelled(Rendering())
+
+    with pytest.warns(UserWarning, match="are not used"):
+        assert set(scored("a.csv", test_split="val").test_paths) == {x for x, _ in rows[6:12]}
+    assert scored("sites", class_depth=2, leave_out=["ant"]).class_names == files.CLASSES[1:]
+    for labels, settings in (("a.csv", {"leave_out": ["ant"]}), ("sites", {"test_split": "c"})):
+        with pytest.raises(ValueError, match=r"There is no (folder 'ant'|split 'c')"):
+            scored(labels, **settings)
+
+
+def test_patients_that_are_called_as_files_are_not_taken_for_paths(tmp_path):
+    files.flat(tmp_path, 6)
+    lines = [f"gone {i}.jpg,{i:02},{i % 2}" for i in range(6)]
+    (tmp_path / "a.csv").write_text("\n".join(["image,patient,label", *lines]))
+    with pytest.raises(ValueError, match=r"'image' of .* names no file .* If 'patient' names them"):
+        runs.inspect(tmp_path, settings={"labels": tmp_path / "a.csv"})
+
+
+def test_a_runs_settings_go_with_its_data_under_any_name_and_its_groups_can_be_dropped(tmp_path):
+    own = Origin(str(tmp_path / "a"), str(tmp_path / "a.csv"), "patient", test_split="b")
+    again = tmp_path / "b/../a", tmp_path / "b/../a.csv"
+    assert Request(*again, None, {}, None).origin(own) == own
+    found = Request(None, None, None, {"group_column": "none"}, None).origin(own)
+    assert (found.group_column, found.test_split) == (None, "b")

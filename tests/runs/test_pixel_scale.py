@@ -10,6 +10,8 @@ import tifffile
 
 import keras_ssl as kssl
 from keras_ssl import data, runs
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._training import _teaching
 from tests import files, parts
 
 
@@ -94,3 +96,19 @@ def test_a_model_of_8_bit_images_is_given_the_range_of_dark_deep_ones(trained, t
         embedded(trained, tmp_path / "deep.npy")
     found = embedded(trained, tmp_path / "deep.npy", pixel_range=(0, 4080 / 257))
     np.testing.assert_allclose(found, embedded(trained, tmp_path / "bytes.npy"), atol=1e-4)
+
+
+def test_a_range_is_applied_once_and_reaches_a_teacher_that_has_none(run, trained):
+    def inputs(**settings):
+        return _inputs.resolve(
+            {}, {"data": run.parent / "tiles", **settings}, lambda _: None, "float32"
+        )
+
+    with pytest.raises(ValueError, match="a pixel range of its own"):
+        inputs(backbone=str(run), pixel_range=[0, 9])
+    with pytest.warns(UserWarning, match="as for deep images, and these have 8 bits"):
+        embedded(run, trained.parent / "photos")
+    student = inputs(teacher=str(trained), **{"method.live": False})
+    expected = kssl.zoo.load(trained, "backbone")(student.rescale(student.images.x_train[:]))
+    found = _teaching.of(student, lambda _: None).columns["teacher"]
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)

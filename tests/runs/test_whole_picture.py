@@ -60,6 +60,8 @@ def test_a_mark_in_the_outer_tenth_is_learned_and_scored(tmp_path, caplog):
     assert min(row["value"] for row in wholes) > 0.95
     found = runs.export(tmp_path / "run", tmp_path / "a.keras", classifier=True)
     assert found["input_shape"] == (None, 8, 24, 3)
+    with pytest.raises(FileExistsError, match="reads them otherwise"):
+        runs.export(tmp_path / "run", tmp_path / "a.onnx", classifier=True, framing="whole")
     rows = runs.predict(tmp_path / "a.keras", folder / "test")
     assert np.mean([row["path"].startswith(row["label"]) for row in rows]) > 0.95
 
@@ -73,6 +75,12 @@ def test_long_images_are_framed_whole_by_default_in_every_form_of_the_model(tmp_
     assert "stretched" in (tmp_path / "run/data-inferences.json").read_text()
     assert runs.export(tmp_path / "run", tmp_path / "a.keras")["framing"] == "whole"
     runs.embed(tmp_path / "a.keras", folder, tmp_path / "a.npz")
+    assert (
+        resolved(files.by_class(tmp_path / "squares"), teacher=str(tmp_path / "run")).recipe[
+            "framing"
+        ]
+        == "whole"
+    )
     whole = data.read_image(folder / "blue/01.png", size=12, framing="whole")
     assert whole[0, 0].tolist()[2] > 200
     expected = keras.saving.load_model(tmp_path / "a.keras")(whole[None].astype("float32"))

@@ -7,7 +7,7 @@ from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._layout._tree import Folder, Tree
 from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._origin import NoSuchPart, Origin
 
 
 class Kept(NamedTuple):
@@ -44,7 +44,9 @@ def _called(name: str, tree: Tree) -> set[Folder]:
     if not found:
         places = sorted({(depth, part) for folder in tree for depth, part in enumerate(folder)})
         known = listed(dict.fromkeys(part for _, part in places)) or "no folders"
-        raise ValueError(f"There is no folder {name!r} for --leave-out. The data has {known}.")
+        raise NoSuchPart(
+            "leave_out", f"There is no folder {name!r} for --leave-out. The data has {known}."
+        )
     return found
 
 

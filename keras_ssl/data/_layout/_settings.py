@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._origin import NoSuchPart, Origin
 
 NONE = "none"
 LEAVE_OUT = "--leave-out NAME|none"
@@ -32,12 +32,17 @@ def refuse_folder_settings(origin: Origin, subject: str) -> None:
     """For a source without folders."""
     for flag, value in ("--class-depth", origin.class_depth), ("--leave-out", to_leave_out(origin)):
         if value:
-            raise ValueError(f"{flag} is about folders, and {subject} has none. Remove it.")
+            raise NoSuchPart(
+                flag[2:].replace("-", "_"),
+                f"{flag} is about folders, and {subject} has none. Remove it.",
+            )
 
 
 def no_such_split(name: str, known: Sequence[str]) -> ValueError:
     choices = f"{listed(known)}, or `none`" if known else "`none`, since the data has no splits"
-    return ValueError(f"There is no split {name!r} to test on. --test-split takes {choices}.")
+    return NoSuchPart(
+        "test_split", f"There is no split {name!r} to test on. --test-split takes {choices}."
+    )
 
 
 def nothing_to_train_on(name: str) -> ValueError:

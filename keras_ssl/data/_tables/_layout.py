@@ -74,6 +74,7 @@ def layouts(
         raise error
     if not _headings.places_of(path_column, best.headings):
         _refuse_rivals(best, rivals)
+        _refuse_chance_match(best, finder)
     sheets = [x for x, *_ in others if x.grid.sheet and x.has_endings == best.has_endings]
     return [best, *sheets]
 
@@ -172,6 +173,19 @@ def _refuse_rivals(best: Layout, others: Sequence[Layout]) -> None:
             f"The columns {_headings.listed(names)} of {best.grid.path} each name files. Choose "
             "that of the images with --path-column."
         )
+
+
+def _refuse_chance_match(best: Layout, finder: Finder) -> None:
+    """Patients or row numbers may be called as some files are."""
+    for column, heading in enumerate(
+        best.header if best.hint <= 0 and not best.has_endings else ()
+    ):
+        cells = (cell_of(cells, column) for _, cells in best.sample)
+        if _headings.path_hint(heading) > 0 and any(map(_FILE_ENDING.search, cells)):
+            raise ValueError(
+                f"The column {heading!r} of {best.grid.path} names no file in {finder.places()}. "
+                f"If {cell_of(best.header, best.column)!r} names them, give it as --path-column."
+            )
 
 
 def _no_paths(grids: Sequence[Grid], samples: Sequence[_Sample], finder: Finder) -> ValueError:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._origin import NoSuchPart, Origin
 from keras_ssl.data._tables import _headings
 from keras_ssl.data._tables._notes import Notes, rows
 
@@ -59,9 +59,10 @@ def read(
     if wanted:
         scored = [x for x in values if wanted in (x.casefold(), x.removesuffix(".0"))]
         if not scored:
-            raise ValueError(
+            raise NoSuchPart(
+                "test_split",
                 f"No row of {path} has the split {origin.test_split!r}. Expected one of "
-                f"{_headings.listed(list(filter(None, values)))} or 'none' for --test-split."
+                f"{_headings.listed(list(filter(None, values)))} or 'none' for --test-split.",
             )
     else:
         first = next(filter(labelled.get, tests), tests[0] if tests else None)

@@ -83,7 +83,10 @@ def compare(
         check_page(out)
     # A mistake in the last name should not wait for the first model's pass.
     request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
-    encoders, source = {name: _opened(name, tap, request) for name in names}, request.origin()
+    encoders, source = (
+        {name: _opened(name, tap, request) for name in names},
+        request.shared_origin(names),
+    )
     sets = dict(zip(names, read_labelled(request, source, list(encoders.values())), strict=True))
     folds = fair_folds(names, source, sets[names[0]])
     widest = max(tap_widths(encoders[x], sets[x].x_train, [tap])[tap] for x in names)

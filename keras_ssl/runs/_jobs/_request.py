@@ -49,13 +49,22 @@ class Request:
 
     def origin(self, own: Origin | None = None) -> Origin:
         """A model's own labels, columns and layout go only with its own data."""
-        if own is None or self.data not in (None, own.data):
+        if own is None or not _is_unchanged(self.data, own.data):
             return Origin.of({**self.said, "data": self.data, "labels": self.labels})
-        if self.labels not in (None, own.labels):
+        if not _is_unchanged(self.labels, own.labels):
             forgotten = dict.fromkeys(_OF_LABELS if own.labels else _OF_LABELS[:1])
             own = Origin.of({**vars(own), **forgotten, "labels": self.labels})
         rules = own.data_rules if self.data is None else RULES
         return Origin.of({**vars(own), **self.said, "data_rules": rules})
+
+    def shared_origin(self, models: Sequence[PathLike]) -> Origin:
+        """As the first run on this data read it, but never with labels that were not asked for."""
+        for own in filter(None, map(origin_of_run, models)):
+            if _is_unchanged(self.data, own.data):
+                if own.labels and not self.labels:
+                    own = Origin.of({x: getattr(own, x) for x in ("data", *_OF_LAYOUT)})
+                return self.origin(own)
+        return self.origin()
 
     def origin_to_learn_from(self, own: Origin | None) -> Origin | None:
         """Labels with no data are their own data."""
@@ -64,8 +73,9 @@ class Request:
         return self.origin(own)
 
     def for_own_data(self) -> "Request":
-        """Without the data, and without what was said of its layout."""
-        said = {key: value for key, value in self.said.items() if key not in _OF_LAYOUT}
+        """Without the data, and without what was said of it."""
+        gone = _OF_LAYOUT if self.labels else (*_OF_LAYOUT, *_OF_LABELS)
+        said = {key: value for key, value in self.said.items() if key not in gone}
         return Request(None, self.labels, self.size, said, self.progress)
 
     def dataset(self, origin: Origin, remedy: str = "") -> Dataset:
@@ -83,8 +93,13 @@ class Request:
     def images(self, origin: Origin, wanted: Rendering) -> ImageSet:
         """All of them. Their labels play no part."""
         dataset = self.dataset(origin)
+        tell(each for each in dataset.source.inferences if each.topic == "Left out")
         tell(dataset.of_pixels(wanted))
         return dataset.images(wanted)
+
+
+def _is_unchanged(given: str | None, own: str | None) -> bool:
+    return given is None or (own is not None and os.path.realpath(given) == os.path.realpath(own))
 
 
 def own_recipe(model: PathLike) -> resolving.Recipe:

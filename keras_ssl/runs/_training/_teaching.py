@@ -15,7 +15,7 @@ from keras_ssl.evaluation.internal import cached_taps
 from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training._withholding import Withheld, withheld_from_student
-from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, rendering_of
+from keras_ssl.zoo.internal import load_as_trained, range_of, rendering_of
 
 _logger = logging.getLogger("keras_ssl")
 
@@ -56,22 +56,22 @@ class Taught(Teaching):
         self._rendering = dataclasses.replace(own, framing=run.framing, white=white, rules=rules)
         recipe["teacher_image_size"] = list(encoder.input_shape[1:3])
         self._weights = [zlib.crc32(x.numpy().tobytes()) for x in encoder.weights]
-        # A saved encoder has its own range inside, and a download expects the whole one.
+        # A teacher with no range of its own inside expects the whole one.
         low, high = recipe["pixel_range"]
-        scale, is_saved = 255 / (high - low), is_saved_encoder(self._name)
+        scale, has_own = 255 / (high - low), bool(range_of(encoder))
         is_odd = [low, high] != WHOLE_RANGE
         self._for_files = (
-            _after(encoder, scale, -low * scale) if is_odd and not is_saved else encoder
+            _after(encoder, scale, -low * scale) if is_odd and not has_own else encoder
         )
         self.withheld = withheld_from_student(inputs)
         self.references = {"teacher": self._scored_features}
         if recipe["method"]["live"]:
             _logger.info("The teacher is live: it sees every view that the student sees.")
-            for_views = _after(encoder, 1 / scale, low) if is_odd and is_saved else encoder
+            for_views = _after(encoder, 1 / scale, low) if is_odd and has_own else encoder
             self.arguments = {"teacher": for_views}
             return
         note = (
-            "The teacher sees each whole image once, and its features are kept. If you stop it, "
+            "The teacher sees each image once, and its features are kept. If you stop it, "
             "the same command goes on from there."
         )
         _logger.info(f"{note} --max-time leaves this pass out." if "max_time" in recipe else note)

@@ -15,7 +15,7 @@ from keras_ssl.runs._inputs import Inputs
 
 @dataclasses.dataclass(frozen=True)
 class Withheld:
-    """`kind` is `"labelled"` for all labelled images, `"fifth"` for a fifth of them, or `None`."""
+    """`kind` is `"labelled"`, `"fifth"` for a fifth of those, `"tested"` for a split, or `None`."""
 
     kind: str | None = None
     rows: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, "int64"))
@@ -24,8 +24,13 @@ class Withheld:
 def withheld_from_student(inputs: Inputs) -> Withheld:
     """Few labelled images are all withheld, so that all can be tested by cross-validation."""
     images, scored = inputs.images, inputs.scored
-    if scored is None or not scored.is_held_out:
+    if scored is None:
         return Withheld()
+    if not scored.is_held_out:
+        # A table of labels may name a test split among the data's training images.
+        names = set(scored.test_paths)
+        rows = np.flatnonzero([path in names for path in images.train_paths])
+        return Withheld("tested", rows) if len(rows) else Withheld()
     if images.train_paths:
         labelled, tested = (
             np.flatnonzero([path in chosen for path in images.train_paths])

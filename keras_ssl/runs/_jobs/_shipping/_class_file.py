@@ -82,7 +82,7 @@ def of_rendering(rendering: Rendering) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value not in (None, "centre")}
 
 
-def needs_writing(model: Path, classes: Classes, overwrite: bool) -> bool:
+def needs_writing(model: Path, classes: Classes, rendering: Rendering, overwrite: bool) -> bool:
     """Files that differ only in their ending share their names, which must then suit them all."""
     file = beside(model)
     others = [file.with_name(file.name.removesuffix(_ENDING) + ending) for ending in _MODELS]
@@ -94,6 +94,11 @@ def needs_writing(model: Path, classes: Classes, overwrite: bool) -> bool:
         raise FileExistsError(
             f"{file} names the classes of {others[0]}, and this classifier has others. Choose "
             "another name."
+        )
+    if (theirs := of_rendering(present.rendering)) != (ours := of_rendering(rendering)):
+        raise FileExistsError(
+            f"{file} says how {others[0]} reads its images ({theirs or 'the defaults'}), and this "
+            f"classifier reads them otherwise ({ours or 'the defaults'}). Choose another name."
         )
     # Only a Keras file is exported again, and so needs its own data on record.
     return model.suffix == ".keras"

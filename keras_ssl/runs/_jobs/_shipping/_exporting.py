@@ -108,7 +108,9 @@ def export(
             subject.classes = None
         trial = None if quantize is None else subject.trial(quantize)
         source = _converting.one_output(subject.model, tap, checks.flag("any_size", any_size))
-        has_names = subject.classes and _class_file.needs_writing(path, subject.classes, overwrite)
+        has_names = subject.classes and _class_file.needs_writing(
+            path, subject.classes, rendering_of(encoder), overwrite
+        )
         shape = encoder.input_shape[1:]
         plain = _converting.convertible(source, kind, shape[:2])
         plain = graphs.pooling_last(plain) if quantize == "int8" else plain
