@@ -45,7 +45,13 @@ def vit():
     return kssl.backbones.ViT(SHAPE, patch_size=2, units=16, depth=1, num_heads=2)
 
 
-def regularizers():
+def regularizers(method=None):
+    """Most methods get the first four, which stored files hold too."""
+    if method in ("dino", "swav", "nnclr"):
+        return [
+            kssl.regularizers.KoLeo(0.1),
+            kssl.regularizers.SIGReg(0.1, "backbone", directions=8),
+        ]
     return [
         kssl.regularizers.LDReg(0.1, k=4),
         kssl.regularizers.InformationBottleneck(0.1),
@@ -76,9 +82,15 @@ METHODS = {
     "supcon": ("SupCon", {}),
     "supervised": ("Supervised", {"num_classes": 4}),
     "mae": ("MAE", {"decoder_units": 16}),
+    "dino": ("DINO", {"prototypes": 12, "sinkhorn": False}),
+    "dino_sinkhorn": ("DINO", {"prototypes": 12, "sinkhorn": True}),
+    "swav": ("SwAV", {"prototypes": 12, "queue_size": 8, "queue_start_epoch": 0}),
+    "nnclr": ("NNCLR", {"queue_size": 40, "predictor_units": [16]}),
+    "lejepa": ("LeJEPA", {"directions": 8}),
 }
+VARIANTS = {"spectral": "simclr", "moco_v3": "moco", "dino_sinkhorn": "dino"}
 # One name for each class.
-CLASSES = [name for name in METHODS if name not in ("spectral", "moco_v3")]
+CLASSES = [name for name in METHODS if name not in VARIANTS]
 
 
 def model(method="simclr", projector="mlp", regularizers=(), optimizer=None, **compile_options):
@@ -114,7 +126,7 @@ def settings(method="simclr", **changes):
     if method == "mae":
         network = {"type": "vit", "patch_size": 2, "units": 16, "depth": 1, "num_heads": 2}
     return {
-        "method": {"spectral": "simclr", "moco_v3": "moco"}.get(method, method),
+        "method": VARIANTS.get(method, method),
         **({"loss": "spectral"} if method == "spectral" else {}),
         **arguments,
         "backbone": network,

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from keras_ssl import models
-from keras_ssl._recipes import catalog, trained_backbone
+from keras_ssl._recipes import catalog, trained_backbone, views
 from keras_ssl._recipes.resolving import Recipe
 
 Maker = Callable[[Sequence[int]], keras.Model]
@@ -32,7 +32,7 @@ def create(
     def augmenters() -> list[Any]:
         # Pictures may be larger than the encoder's input, and views must not follow them.
         size = {"size": shape[:2]} if "picture_size" in recipe else {}
-        return [catalog.create("augmenter", {**size, **x}) for x in recipe.get("augmenter", ())]
+        return [catalog.create("augmenter", {**size, **x}) for x in views.per_view(recipe)]
 
     keras.utils.set_random_seed(recipe["seed"])
     with _policy(precision):
@@ -48,6 +48,9 @@ def create(
             seed=recipe["seed"],
             **supplied,
         )
+    if "views" in recipe and not backbone:
+        # One augmenter alone would stand for as many views as the method needs.
+        model._check_views(len(views.per_view(recipe)))
     trained_backbone.continue_heads(recipe["backbone"], model.projectors)
     return model
 

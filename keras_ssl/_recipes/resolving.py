@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_ssl import layers
 from keras_ssl._base import checks, file_kinds, texts, writing
-from keras_ssl._recipes import catalog, top_level, trained_backbone
+from keras_ssl._recipes import catalog, top_level, trained_backbone, views
 from keras_ssl._recipes.catalog import LISTS, TYPES, Table
 from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
@@ -107,6 +107,9 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
         found = _resolve(section, recipe.get(section), default, settings, shape)
         if found:
             resolved[section] = found if section in LISTS else found[0]
+    counts = options(recipe, settings).views
+    if "augmenter" in resolved:
+        resolved["augmenter"] = views.with_local(resolved["augmenter"], counts, settings, shape)
     kind: Any = TYPES["method"][method["type"]]
     for table in resolved.get("regularizer", ()):
         # Only LDReg leaves its weight to the method.
@@ -149,6 +152,7 @@ def _resolve(
             for place, each in enumerate(names)
         ]
     own = {key: value for key, value in settings.items() if key.startswith(f"{section}.")}
+    own = {key: value for key, value in own.items() if not key.startswith(views.LOCAL)}
     # A new type comes first, since it discards the old one's arguments.
     for key in sorted(own, key=lambda key: not key.endswith(".type")):
         _set(section, found, key, own[key])

@@ -66,6 +66,9 @@ class Options(pydantic.BaseModel, strict=True):
     epochs: _Count = None
     steps: _Count = None
     max_time: str | float | None = Field(None, description="a time such as 90s, 5m or 1h30m")
+    views: _Name | None = Field(
+        None, pattern=r"^[1-9]\d?(\+\d\d?)?$", description="global and local views, such as 2+6"
+    )
     batch_size: int = Field(256, ge=2, description="an integer of at least 2")
     micro_batch_size: _Count = None
     seed: int = Field(0, ge=0, lt=2**31, description=f"an integer from 0 to {2**31 - 1}")

@@ -106,8 +106,11 @@ of_training = _together(
     click.option(
         "--method",
         metavar="NAME",
-        help="simclr (default), barlow_twins, vicreg, byol, simsiam, moco, supcon, supervised, "
-        "mae or distillation.",
+        help="simclr (default), barlow_twins, vicreg, byol, simsiam, moco, dino, swav, nnclr, "
+        "lejepa, supcon, supervised, mae or distillation.",
+    ),
+    click.option(
+        "--views", metavar="N+M", help="Global and small local views of each image, such as 2+6."
     ),
     click.option(
         "--teacher",
@@ -134,7 +137,7 @@ of_training = _together(
         "--regularizer",
         metavar="NAME",
         multiple=True,
-        help="ldreg, bottleneck, variance_covariance or l1. Repeat it for several.",
+        help="ldreg, bottleneck, variance_covariance, koleo, sigreg or l1. Repeat it for several.",
     ),
     click.option(
         "--epochs", type=int, help="The length of the run.  [default: 20; more with a teacher]"

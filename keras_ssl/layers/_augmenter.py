@@ -53,6 +53,8 @@ class Augmenter(keras.layers.Layer):
         blur_sigma: The range of its deviation, in output pixels.
         solarize_probability: The chance that pixels of 128 or more are inverted.
         seed: For use on its own. In a method, draws come from the method's seed and step.
+        local: Whether its views are local ones. A method learns on those, but takes its targets
+            from the others.
 
     Example:
 
@@ -80,6 +82,7 @@ class Augmenter(keras.layers.Layer):
         blur_sigma: Sequence[float] = (0.1, 2.0),
         solarize_probability: float = 0.0,
         seed: int | None = None,
+        local: bool = False,
         **kwargs: Any,
     ) -> None:
         # Half precision cannot address the pixels of a large image.
@@ -99,7 +102,7 @@ class Augmenter(keras.layers.Layer):
         self.blur_probability = _probability("blur", blur_probability)
         self.blur_sigma = checks.interval("blur_sigma", blur_sigma)
         self.solarize_probability = _probability("solarize", solarize_probability)
-        self.seed = seed
+        self.seed, self.local = seed, checks.flag("local", local)
         self.generator = keras.random.SeedGenerator(seed)
 
     @classmethod
@@ -113,6 +116,35 @@ class Augmenter(keras.layers.Layer):
             **changes: Any arguments of the constructor.
         """
         return cls(**{**PRESETS[checks.choice("preset", name, PRESETS)], **changes})
+
+    def multi_crop(
+        self, global_views: int = 2, local_views: int = 6, **local_changes: Any
+    ) -> list[Self]:
+        """An augmenter for each view: this one for the global views, and then local ones.
+
+        Local views have 3/5 of the side, and show 5% to 30% of the image (Caron et al., 2020).
+
+        Args:
+            global_views: How many views are like this augmenter's.
+            local_views: How many small ones follow.
+            **local_changes: Any arguments of the constructor, for the local views. Give `size` if
+                this augmenter has none.
+
+        Example:
+
+        >>> [each.size for each in kssl.layers.Augmenter(size=40).multi_crop(2, 1)]
+        [(40, 40), (40, 40), (24, 24)]
+        """
+        config = {key: value for key, value in self.get_config().items() if key != "name"}
+        counts = (
+            checks.integer("global_views", global_views),
+            checks.integer("local_views", local_views, 0),
+        )
+        size = local_changes.get("size") or self.size
+        if size is None:
+            raise ValueError("Local views need a size. Give `size` here, or to this augmenter.")
+        local = {**config, **local_settings(size), **local_changes}
+        return [self.from_config(x) for x in [config] * counts[0] + [local] * counts[1]]
 
     def build(self, input_shape: Sequence[int]) -> None:
         is_for_colour = self.saturation or self.hue or self.grayscale_probability
@@ -207,9 +239,15 @@ class Augmenter(keras.layers.Layer):
             *("size", "crop_area", "crop_ratio", "interpolation", "flip_probability"),
             *("vertical_flip_probability", "jitter_probability", "brightness", "contrast"),
             *("saturation", "hue", "grayscale_probability", "blur_probability", "blur_sigma"),
-            *("solarize_probability", "seed"),
+            *("solarize_probability", "seed", "local"),
         )
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+def local_settings(size: int | Sequence[int]) -> dict[str, Any]:
+    """What makes local views of global ones of this size. Small networks and patches like fours."""
+    sides = [min(side, max(8, round(side * 3 / 20) * 4)) for side in checks.size("size", size)]
+    return {"size": sides, "crop_area": [0.05, 0.3], "local": True}
 
 
 def crop_ratio_for(size: int | Sequence[int]) -> tuple[float, float]:

@@ -117,6 +117,8 @@ class NonNegProjector(Projector):
     True
     """
 
+    _limit = "is never negative"
+
     def __init__(
         self, units: Sequence[int] = _UNITS, activation: str = "rep_relu", **kwargs: Any
     ) -> None:
@@ -148,6 +150,8 @@ class QuantizedProjector(Projector):
     >>> keras.ops.convert_to_numpy(z).tolist()
     [[-1.0, 0.0, 1.0]]
     """
+
+    _limit = "takes only a few values"
 
     def __init__(self, units: Sequence[int] = _UNITS, levels: int = 5, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)

@@ -1,7 +1,7 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
-from keras_ssl.layers._augmenter import PRESETS, crop_ratio_for
+from keras_ssl.layers._augmenter import PRESETS, crop_ratio_for, local_settings
 from keras_ssl.layers._geometry import resized, with_short_side
 from keras_ssl.layers._head import Head
 
-__all__ = ["PRESETS", "Head", "crop_ratio_for", "resized", "with_short_side"]
+__all__ = ["PRESETS", "Head", "crop_ratio_for", "local_settings", "resized", "with_short_side"]

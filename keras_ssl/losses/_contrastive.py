@@ -164,3 +164,32 @@ class Spectral(BatchLoss):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "mu": self.mu, "plain": self.plain}
+
+
+@keras.saving.register_keras_serializable("keras_ssl.losses")
+class NNCLR(_TemperatureLoss):
+    """The neighbour of each `z` in a queue must pick its row of `p` (Dwibedi et al., 2021).
+
+    Call it as `loss(p, z, queue)`. The queue has unit rows. Only `p` takes a gradient.
+
+    Args:
+        temperature: Divides the cosines.
+        name: The name under which it is logged.
+
+    Example:
+
+    >>> round(float(kssl.losses.NNCLR(0.2)(np.eye(2), np.eye(2) + 0.3, np.eye(2))), 4)
+    0.0067
+    """
+
+    def __init__(self, temperature: float = 0.2, *, name: str = "nnclr") -> None:
+        super().__init__(temperature, name)
+
+    def terms(self, p: Tensor, z: Tensor, queue: Tensor) -> dict[str, Tensor]:
+        p, z = self._pair(p, z)
+        queue = ops.cast(rows.widen(queue), p.dtype)
+        nearest = ops.argmax(rows.inner(ops.stop_gradient(z), queue), axis=1)
+        neighbours = ops.stop_gradient(ops.take(queue, nearest, axis=0))
+        p = rows.normalize(p) / self.temperature
+        spread = ops.logsumexp(rows.inner(neighbours, p), axis=1)
+        return {self.name: ops.mean(spread - ops.sum(neighbours * p, axis=1))}

@@ -8,7 +8,6 @@ import keras
 from keras_ssl import losses
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.models._siamese import TeacherMethod
-from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -47,5 +46,5 @@ class BYOL(TeacherMethod):
         return losses.NegativeCosine()
 
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
-        terms = _terms.across_views(self.loss, outputs, "prediction", "target_projection")
+        terms = self._across_views(outputs, "prediction", "target_projection")
         return {"byol": 2 * (2 + 2 * sum(terms.values()))}

@@ -97,6 +97,13 @@ def tap_names(heads: Sequence[keras.Layer]) -> list[str]:
     return [*names, "projection"]
 
 
+def limit_of(tap: str, heads: Sequence[keras.Layer]) -> str | None:
+    if tap.startswith(("head_", "code")):
+        return "it is never negative"
+    limit = getattr(heads[-1], "_limit", None) if tap == "projection" else None
+    return limit and f"it {limit}"
+
+
 def _stage_names(head: keras.Layer) -> list[str]:
     return list(head._stage_widths(1)) if isinstance(head, Head) else ["projection"]
 

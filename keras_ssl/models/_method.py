@@ -1,9 +1,10 @@
 """The base class of all methods: their parts, their hooks, and the two halves of a step."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import keras
 from keras import ops
@@ -23,6 +24,8 @@ from keras_ssl.regularizers.internal import USUAL_LDREG_WEIGHT
 
 Layers: TypeAlias = keras.Layer | Sequence[keras.Layer]
 
+_View = TypeVar("_View")
+
 # Independent streams of random draws.
 _VIEWS, _LAYERS, _HOOKS, _SHARED = range(4)
 
@@ -41,7 +44,8 @@ class Method(Trainer):
             `pixels / 64 - 2`. Take pretrained ones from `kssl.backbones.pretrained`.
         projector: A head, or a list of heads to stack. `None` is the method's default.
         regularizers: A list of `kssl.regularizers.Regularizer`.
-        augmenter: Any Keras layer, or a list with one per view. `None` is the method's default.
+        augmenter: Any Keras layer, or a list with one per view, such as `Augmenter.multi_crop`
+            gives. `None` is the method's default.
         seed: Fixes the order of array data and every draw in a step. `None` follows
             `keras.utils.set_random_seed`.
         pretrained: Whether the backbone's weights are worth keeping. If so, the default optimizer
@@ -97,7 +101,9 @@ class Method(Trainer):
         self.augmenters: list[keras.Layer]
         self.augmenters = [] if augmenter is None else _listed("augmenter", augmenter, keras.Layer)
         if isinstance(augmenter, list | tuple) and len(augmenter) != 1:
-            self._check_views(len(augmenter))
+            self._check_views(len(augmenter) - _views.count_local(self.augmenters))
+        elif _views.count_local(self.augmenters):
+            self._check_views(0)
         self._encoder: keras.Model | None = None
         for regularizer in self.regularizers:
             for tap in regularizer.required_taps:
@@ -121,7 +127,7 @@ class Method(Trainer):
         augmenter = cls.default_augmenter(shape)
         if isinstance(augmenter, Augmenter) and augmenter.crop_ratio == crop_ratio_for(1):
             augmenter.crop_ratio = crop_ratio_for(augmenter.size or shape[:2])
-        return _at_full_size(augmenter) if is_pretrained else augmenter
+        return _at_size(augmenter, None) if is_pretrained else augmenter
 
     def _starts_pretrained(self) -> bool:
         """For choosing a default."""
@@ -142,11 +148,12 @@ class Method(Trainer):
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
         """Hook: the terms of the loss by name, from the global batch in float32.
 
-        By default, the compiled loss between the projections of each pair of views.
+        By default, the compiled loss between the projections of each pair of views, unless both
+        are local.
         """
         if self.loss is None:
             raise ValueError(f"Compile {type(self).__name__} with a loss, or define `objective`.")
-        return _terms.between_projections(self.loss, outputs)
+        return self._between_projections(outputs)
 
     def after_step(self, outputs: Sequence[Taps]) -> None:
         """Hook: updates state that no gradient moves, such as a teacher or a queue."""
@@ -168,17 +175,25 @@ class Method(Trainer):
 
     def _assemble(self, shape: Sequence[int]) -> None:
         encoder = _encoder.assemble_encoder(self.backbone, self.projectors, shape)
-        augmenters = self.augmenters or [self._starting_augmenter(shape, self._starts_pretrained())]
+        augmenters = list(self.augmenters) or [
+            self._starting_augmenter(shape, self._starts_pretrained())
+        ]
         for index, augmenter in enumerate(augmenters):
             size = augmenter.size if isinstance(augmenter, Augmenter) else None
             if size in (None, tuple(shape[:2])) or _encoder.takes_size(encoder, size):
                 continue
-            if self.augmenters:
+            if augmenter.local:
+                warnings.warn(
+                    f"The backbone cannot take local views of size {size}, so they are enlarged "
+                    "to its own, and cost as much as global ones.",
+                    stacklevel=1,
+                )
+            elif self.augmenters:
                 raise ValueError(
                     f"The augmenter makes views of size {size}, but the backbone works only on "
                     f"{tuple(shape[:2])}. Leave `size` out, or pool in place of flattening."
                 )
-            augmenters[index] = _at_full_size(augmenter)
+            augmenters[index] = _at_size(augmenter, shape[:2] if augmenter.local else None)
         self.augmenters, self._encoder = augmenters, encoder
 
     def build(self, input_shape: Sequence[int]) -> None:
@@ -206,6 +221,35 @@ class Method(Trainer):
         """For `forward`: an int32 seed per image and step, however the batch is divided."""
         return _views.image_seeds(self._clock.step_seed(_HOOKS), images)
 
+    def global_views(self, views: Sequence[_View]) -> Sequence[_View]:
+        """For hooks: these views, or their outputs, without the local ones, which come last."""
+        count = len(views) - _views.count_local(self.augmenters)
+        # Views that came ready-made may be fewer than the augmenters.
+        return views[: max(count, self.num_views)]
+
+    def _between_projections(self, outputs: Sequence[Taps], *args: Tensor) -> _terms.Terms:
+        """The mean of a symmetric loss over the pairs of views that have a global one."""
+        leading = len(self.global_views(outputs))
+        pairs = itertools.combinations(enumerate(view["projection"] for view in outputs), 2)
+        return _terms.mean(
+            _terms.loss_terms(self.loss, a, b, *args) for (i, a), (_, b) in pairs if i < leading
+        )
+
+    def _across_views(
+        self, outputs: Sequence[Taps], online: str, target: str, *args: Tensor
+    ) -> _terms.Terms:
+        """The mean loss between each view's `online` and each other global view's `target`."""
+        leading = len(self.global_views(outputs))
+        return _terms.mean(
+            _terms.loss_terms(self.loss, a[online], b[target], *args)
+            for (_, a), (j, b) in itertools.permutations(enumerate(outputs), 2)
+            if j < leading
+        )
+
+    def _limit_of(self, tap: str) -> str | None:
+        """Why a tap cannot take all values, if the head limits it."""
+        return _encoder.limit_of(tap, self.projectors)
+
     def _reseed(self, part: Tensor | None = None) -> None:
         if any(map(_views.is_random_state, self.variables)):
             seed = self._clock.step_seed(_LAYERS)
@@ -217,9 +261,12 @@ class Method(Trainer):
         with _encoder.any_size(layers), backend.running(layers, synchronized):
             yield
 
+    def _all_augmenters(self) -> list[keras.Layer]:
+        return list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
+
     def _views_of(self, images: Tensor, aspects: Tensor | None = None) -> list[Tensor]:
-        augmenters = list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
-        views = _views.make_views(images, augmenters, self._clock.step_seed(_VIEWS), aspects)
+        seed = self._clock.step_seed(_VIEWS)
+        views = _views.make_views(images, self._all_augmenters(), seed, aspects)
         self._check_views(len(views))
         return views
 
@@ -262,7 +309,8 @@ class Method(Trainer):
 
     def _penalty(self, regularizer: Regularizer, outputs: Sequence[Taps]) -> Tensor:
         started = self._clock.epoch() >= regularizer.start_epoch
-        return regularizer(outputs) * ops.cast(started, "float32")
+        views = outputs if regularizer._reads_local_views else self.global_views(outputs)
+        return regularizer(views) * ops.cast(started, "float32")
 
     def _check_views(self, count: int) -> None:
         if count < self.num_views:
@@ -294,10 +342,10 @@ class Method(Trainer):
         return model
 
 
-def _at_full_size(augmenter: keras.Layer) -> keras.Layer:
+def _at_size(augmenter: keras.Layer, size: Sequence[int] | None) -> keras.Layer:
     if not isinstance(augmenter, Augmenter):
         return augmenter
-    return Augmenter.from_config({**augmenter.get_config(), "size": None})
+    return Augmenter.from_config({**augmenter.get_config(), "size": size})
 
 
 def _listed(name: str, value: Any, kind: type) -> list[Any]:

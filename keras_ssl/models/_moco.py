@@ -11,7 +11,6 @@ from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.models._queue import Queue
 from keras_ssl.models._siamese import TeacherMethod
-from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -61,15 +60,13 @@ class MoCo(TeacherMethod):
 
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
         negatives = [ops.convert_to_tensor(self.queue)] if self.queue_size else []
-        terms = _terms.across_views(
-            self.loss, outputs, "prediction", "target_projection", *negatives
-        )
+        terms = self._across_views(outputs, "prediction", "target_projection", *negatives)
         return {name: value if negatives else 2 * value for name, value in terms.items()}
 
     def after_step(self, outputs: Sequence[Taps]) -> None:
         super().after_step(outputs)
         if self.queue_size:
-            self.queue.push(rows.normalize(outputs[-1]["target_projection"]))
+            self.queue.push(rows.normalize(self.global_views(outputs)[-1]["target_projection"]))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "queue_size": self.queue_size}

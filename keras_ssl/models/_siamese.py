@@ -1,4 +1,4 @@
-"""The predictor and the teacher that BYOL, SimSiam and MoCo are made of."""
+"""The predictor and the teacher that several methods are made of."""
 
 import functools
 import math
@@ -64,7 +64,7 @@ class PredictorMethod(Method):
 
 
 class TeacherMethod(PredictorMethod):
-    """Adds `target_<tap>` to each view, from a moving average of the encoder."""
+    """Adds `target_<tap>` to each global view, from a moving average of the encoder."""
 
     def __init__(self, *args: Any, momentum: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -81,11 +81,12 @@ class TeacherMethod(PredictorMethod):
         return [each.network if isinstance(each, Teacher) else each for each in super().layers]
 
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
-        targets = _views.together(functools.partial(self.teacher, training=training), views)
-        return [
-            {**taps, **{f"target_{name}": x for name, x in target.items()}}
-            for taps, target in zip(super().forward(views, training), targets, strict=True)
-        ]
+        teacher = functools.partial(self.teacher, training=training)
+        targets = _views.together(teacher, self.global_views(views))
+        outputs = super().forward(views, training)
+        for place, target in enumerate(targets):
+            outputs[place] = {**outputs[place], **{f"target_{k}": x for k, x in target.items()}}
+        return outputs
 
     def after_step(self, outputs: Sequence[Taps]) -> None:
         self.teacher.follow(self.encoder, self.run_progress())

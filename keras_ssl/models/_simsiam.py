@@ -8,7 +8,6 @@ import keras
 from keras_ssl import layers, losses
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.models._siamese import PredictorMethod
-from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -44,4 +43,4 @@ class SimSiam(PredictorMethod):
         pairs = [
             {**view, "target": keras.ops.stop_gradient(view["projection"])} for view in outputs
         ]
-        return _terms.across_views(self.loss, pairs, "prediction", "target")
+        return self._across_views(pairs, "prediction", "target")

@@ -7,7 +7,6 @@ import keras
 from keras_ssl import losses
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.models._method import Method
-from keras_ssl.models._step import _terms
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -32,4 +31,4 @@ class SupCon(Method):
         return losses.SupCon()
 
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
-        return _terms.between_projections(self.loss, outputs, labels)
+        return self._between_projections(outputs, labels)

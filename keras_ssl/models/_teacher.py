@@ -61,10 +61,13 @@ class Teacher(keras.Model):
             progress: From 0 to 1, such as `Method.run_progress()`. Along it the momentum rises
                 to 1 on a cosine.
         """
-        rate = (1 - self.momentum) * (1 + ops.cos(math.pi * progress)) / 2
+        rate = self._rate(progress)
         for target, online in zip(self.network.weights, student.weights, strict=True):
             if online.trainable:
                 target.assign(target + rate * (online - target))
+
+    def _rate(self, progress: float | Tensor) -> Tensor:
+        return (1 - self.momentum) * (1 + ops.cos(math.pi * progress)) / 2
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)

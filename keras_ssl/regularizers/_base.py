@@ -27,6 +27,8 @@ class Regularizer:
     2.0
     """
 
+    _reads_local_views = True
+
     def __init__(self, weight: float, *, start_epoch: float = 0, name: str | None = None) -> None:
         self.weight = checks.number("weight", weight)
         self.start_epoch = checks.number("start_epoch", start_epoch)

@@ -91,7 +91,9 @@ class LDReg(TapRegularizer):
         if f"target_{self.tap}" not in views[0]:
             stacked = ops.concatenate(features)
             return self._penalty(stacked, stacked, k)
-        references = ops.concatenate(features + read(views, f"target_{self.tap}"))
+        # A teacher does not see local views.
+        taught = [view for view in views if f"target_{self.tap}" in view]
+        references = ops.concatenate(features + read(taught, f"target_{self.tap}"))
         return sum(self._penalty(queries, references, k) for queries in features)
 
     def _penalty(self, queries: Tensor, references: Tensor, k: int | Tensor) -> Tensor:

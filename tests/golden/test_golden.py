@@ -2,17 +2,29 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
 import pytest
 from keras import ops
 
-from keras_ssl import activations, diagnostics, evaluation, layers, losses, optimizers, regularizers
-from keras_ssl._maths import dimensionality, information, rows
+from keras_ssl import (
+    activations,
+    diagnostics,
+    evaluation,
+    layers,
+    losses,
+    models,
+    optimizers,
+    regularizers,
+)
+from keras_ssl._maths import dimensionality, information, normality, rows
 from keras_ssl.backbones._transformer import patchify
+from keras_ssl.losses._assignment import sinkhorn
 from keras_ssl.losses.internal import token_divergence
 from keras_ssl.models._mae import reconstruction_error
+from tests import parts
 from tests.gradients import value_and_gradients
 
 CASES = json.loads((Path(__file__).parent / "cases.json").read_text())["cases"]
@@ -76,6 +88,30 @@ def covariance(z, variance):
     return regularizers.VarianceCovariance(1.0, variance=variance)([{"backbone": z}])
 
 
+def dino(student, teacher, student_temperature, teacher_temperature, center=None, **_):
+    return losses.DINO(student_temperature, teacher_temperature)(student, teacher, center)
+
+
+def swav(z, prototypes, temperature, epsilon, num_global_views, queue=None, **_):
+    scores = ops.matmul(rows.normalize(z), prototypes)
+    targets = scores[:num_global_views]
+    if queue is not None:
+        targets = ops.concatenate([targets, ops.matmul(queue, prototypes)], axis=1)
+    return losses.SwAV(temperature, epsilon)(scores, targets)
+
+
+def nnclr(z1, z2, p1, p2, queue, temperature, pointer):
+    loss = losses.NNCLR(temperature)
+    return (loss(p2, z1, queue) + loss(p1, z2, queue)) / 2
+
+
+def lejepa(z, directions, weight, num_global_views, **_):
+    views = layers.Augmenter(8).multi_crop(num_global_views, z.shape[0] - num_global_views)
+    model = models.LeJEPA(parts.backbone(), augmenter=views, sigreg_weight=weight)
+    with mock.patch.object(normality, "random_directions", return_value=directions):
+        return sum(model.objective([{"projection": x} for x in ops.unstack(z)], None).values())
+
+
 # By the longest prefix of the case's name.
 DIFFERENTIABLE = {
     "nt_xent": lambda z1, z2, **kw: losses.NTXent(**kw)(z1, z2),
@@ -89,6 +125,16 @@ DIFFERENTIABLE = {
     "byol": lambda p, z: 2 + 2 * losses.NegativeCosine()(p, z),
     "moco": lambda query, key, queue=None, **kw: losses.InfoNCE(**kw)(query, key, queue),
     "supcon": lambda temperature, base_temperature, **kw: losses.SupCon(temperature)(**kw),
+    "dino": dino,
+    "sinkhorn": lambda scores, epsilon, iterations: sinkhorn(scores, epsilon),
+    "swav": swav,
+    "nnclr": nnclr,
+    "koleo": lambda h, epsilon: regularizers.KoLeo(1.0)([{"backbone": h}]),
+    "epps_pulley": normality.epps_pulley,
+    "sigreg": lambda z, directions, **kw: normality.sigreg(
+        ops.unstack(z) if len(z.shape) == 3 else [z], directions, **kw
+    ),
+    "lejepa": lejepa,
     "mae": mae,
     "distillation_tokens": lambda student_tokens, teacher_tokens: ops.mean(
         token_divergence(student_tokens[:, None], teacher_tokens[:, None])

@@ -11,7 +11,7 @@ import keras_ssl as kssl
 from keras_ssl.runs._training import _variables
 from tests import parts
 
-PENALTIES = {"ldreg", "bottleneck", "variance_covariance", "l1"}
+pytestmark = pytest.mark.filterwarnings("ignore:SIGReg wants")
 
 
 # Every method meets two heads, and every head at least three methods.
@@ -21,10 +21,10 @@ PAIRS = list(zip([*parts.METHODS] * 2, itertools.cycle(parts.PROJECTORS)))
 @pytest.mark.parametrize(("method", "projector"), PAIRS)
 def test_a_step_with_each_projector_and_regularizer(method, projector):
     optimizer = keras.optimizers.SGD(0.1)
-    model = parts.model(method, projector, parts.regularizers(), optimizer, run_eagerly=True)
+    model = parts.model(method, projector, parts.regularizers(method), optimizer, run_eagerly=True)
     before = [w.numpy() for w in model.trainable_weights]
     logs = model.train_on_batch(parts.images(), parts.labels(), return_dict=True)
-    assert logs.keys() > PENALTIES | {"loss"}
+    assert logs.keys() > {"loss", *(each.name for each in parts.regularizers(method))}
     assert np.isfinite(list(logs.values())).all()
     assert logs.pop("loss") == pytest.approx(sum(logs.values()), rel=1e-4, abs=1e-5)
     for weights, old in zip(model.trainable_weights, before, strict=True):
@@ -46,8 +46,8 @@ def test_a_regularizer_changes_training_through_each_projector(place, projector)
 @pytest.mark.slow
 def test_saved_models_load_in_a_new_process_and_train_on_identically(tmp_path):
     expected = {}
-    for method, projector in zip(parts.METHODS, [*parts.PROJECTORS] * 2, strict=False):
-        model = parts.model(method, projector, parts.regularizers(), run_eagerly=True)
+    for method, projector in zip(parts.METHODS, itertools.cycle(parts.PROJECTORS)):
+        model = parts.model(method, projector, parts.regularizers(method), run_eagerly=True)
         model.fit(parts.images(), parts.labels(), verbose=0)
         model.save(tmp_path / f"{method}.keras")
         model.encoder.save(tmp_path / f"{method}-encoder.keras")
@@ -76,7 +76,9 @@ def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
     parts.assert_same_run(cut, tmp_path / "whole")
 
 
-@pytest.mark.parametrize("method", ["vicreg", "simsiam", "moco", "supervised", "mae"])
+@pytest.mark.parametrize(
+    "method", ["vicreg", "simsiam", "moco", "supervised", "mae", "dino", "swav", "nnclr", "lejepa"]
+)
 def test_a_checkpoint_holds_all_that_the_next_step_depends_on(method):
     def step(model):
         model.train_on_batch(parts.views(8), parts.labels(8))

@@ -24,7 +24,11 @@ def assert_agree(a, b):
 @pytest.mark.parametrize("method", parts.METHODS)
 def test_every_method_and_regularizer_takes_the_whole_batchs_step(method):
     whole, in_parts = (
-        update(parts.norm_free(method, parts.regularizers(), run_eagerly=True, micro_batch_size=m))
+        update(
+            parts.norm_free(
+                method, parts.regularizers(method), run_eagerly=True, micro_batch_size=m
+            )
+        )
         for m in (None, 5)
     )
     assert_agree(in_parts, whole)

@@ -17,6 +17,7 @@ import numpy as np
 
 import keras_ssl as kssl
 from keras_ssl._backend import backend
+from keras_ssl.data.internal import Rows
 from tests import files, parts
 from tests.spy import Spy
 
@@ -33,7 +34,12 @@ def changes(model, x=None, **options):
             weights.assign(generator.normal(0, 0.3, weights.shape).astype("float32"))
     before = model.get_weights()
     x = parts.views() if x is None else x
-    history = model.fit(x, parts.labels(len(x)), **{"epochs": 2, **options}, verbose=0).history
+    history = model.fit(
+        x,
+        None if isinstance(x, Rows) else parts.labels(len(x)),
+        **{"epochs": 2, **options},
+        verbose=0,
+    ).history
     moved = [np.ravel(new - old) for new, old in zip(model.get_weights(), before, strict=True)]
     return np.concatenate([*moved, history["loss"]])
 
@@ -50,9 +56,9 @@ def method(name):
     # Tracing a step for each replica is slow, so the others run eagerly.
     eager = name not in ("moco", "mae") or replica_count() != 2
     eager = eager and keras.backend.backend() != "jax"
-    model = parts.model(name, "mlp", parts.regularizers(), sgd(), run_eagerly=eager)
+    model = parts.model(name, "mlp", parts.regularizers(name), sgd(), run_eagerly=eager)
     # A second step shows the effect of the teacher and the queue.
-    return changes(model, epochs=2 if hasattr(model, "teacher") else 1)
+    return changes(model, epochs=2 if hasattr(model, "teacher") or name in ("swav", "nnclr") else 1)
 
 
 def plain(**options):
@@ -150,6 +156,21 @@ def distilled(live):
     return changes(model, parts.images(14))
 
 
+def multi_crop():
+    """In micro-batches, from pictures that were stretched."""
+    views = kssl.layers.Augmenter(8).multi_crop(2, 2, size=4)
+    head, eager = kssl.layers.Projector((16, 8), batch_norm=False), replica_count() == 1
+    model = kssl.models.DINO(
+        parts.backbone(batch_norm=False), head, (), views, prototypes=12, seed=0
+    )
+    model.compile(sgd(), run_eagerly=eager, micro_batch_size=None if eager else 5)
+    columns = {
+        "image": parts.images(14, (12, 12, 3)),
+        "aspect": np.linspace(0.5, 3, 14, dtype="float32"),
+    }
+    return changes(model, Rows(columns, 14))
+
+
 def second_strategy():
     import tensorflow as tf
 
@@ -170,6 +191,7 @@ CASES = {
     "normalized_parts": normalized_in_parts,
     "stored_teacher": lambda: distilled(False),
     "live_teacher": lambda: distilled(True),
+    "multi_crop": multi_crop,
     "plain": plain,
     "no_gather": lambda: without("gather"),
     "no_scaling": lambda: without("share"),

@@ -8,6 +8,7 @@ from tests.gradients import value_and_gradients
 
 ALL = [
     *parts.regularizers(),
+    *parts.regularizers("dino"),
     regularizers.InformationBottleneck(0.1, alpha=1),
     regularizers.LDReg(0.1, estimator="mle", variant="l2", start_epoch=3),
     regularizers.LDReg(0.1, k=5, tap="projection", variant="target", target=4.0),

@@ -1,7 +1,6 @@
 """The named terms of the loss: how a method gets them, and how they are logged."""
 
 import inspect
-import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses.internal import BatchLoss
 
 Terms = dict[str, Tensor]
@@ -40,22 +39,6 @@ def check_arguments(loss: Any, method: str, arguments: Sequence[str]) -> None:
 def mean(terms: Iterable[Terms]) -> Terms:
     terms = list(terms)
     return {name: sum(each[name] for each in terms) / len(terms) for name in terms[0]}
-
-
-def across_views(
-    loss: Callable[..., Tensor], outputs: Sequence[Taps], online: str, target: str, *args: Tensor
-) -> Terms:
-    """The mean loss between each view's `online` and each other view's `target`."""
-    pairs = itertools.permutations(outputs, 2)
-    return mean(loss_terms(loss, a[online], b[target], *args) for a, b in pairs)
-
-
-def between_projections(
-    loss: Callable[..., Tensor], outputs: Sequence[Taps], *args: Tensor
-) -> Terms:
-    """The mean of a symmetric loss over all pairs of views."""
-    pairs = itertools.combinations(outputs, 2)
-    return mean(loss_terms(loss, a["projection"], b["projection"], *args) for a, b in pairs)
 
 
 class Log:

@@ -67,6 +67,13 @@ def augment(
     ]
 
 
+def count_local(augmenters: Sequence[keras.Layer]) -> int:
+    kinds = [isinstance(each, Augmenter) and each.local for each in augmenters]
+    if kinds != sorted(kinds):
+        raise ValueError("Local views must come after all global ones. Reorder the augmenters.")
+    return sum(kinds)
+
+
 def together(network: Callable[[Tensor], Taps], views: Sequence[Tensor]) -> list[Taps]:
     """Runs views of the same size as one batch, and returns the outputs of each."""
     groups: dict[tuple[int, ...], list[int]] = {}
