@@ -47,6 +47,7 @@ class Options(pydantic.BaseModel, strict=True):
     data: _Path = None
     labels: _Path = None
     group_column: Annotated[_Column, pydantic.BeforeValidator(_none_as_none)] = None
+    positives_column: _Column = None
     label_column: _Column = None
     path_column: _Column = None
     labels_encoding: str | None = Field(None, description='a name such as "cp1251"')

@@ -113,6 +113,11 @@ of_training = _together(
         "--views", metavar="N+M", help="Global and small local views of each image, such as 2+6."
     ),
     click.option(
+        "--positives-column",
+        metavar="NAME",
+        help="A column of the table, such as a patient. Views come from two images of one group.",
+    ),
+    click.option(
         "--teacher",
         metavar="MODEL",
         help="Distil this model into the backbone, such as hf://facebook/dinov2-small.",

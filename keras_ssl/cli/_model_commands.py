@@ -92,7 +92,8 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--out", metavar="FILE", default="report.html", show_default=True, help="The page.")
 @click.option("--csv", metavar="FILE", help="Also write the table of results to this file.")
-def report(runs: Sequence[str], out: str, csv: str | None) -> None:
+@click.option("--latex", metavar="FILE", help="Also write a short table to this .tex file.")
+def report(runs: Sequence[str], out: str, csv: str | None, latex: str | None) -> None:
     """Write one offline page about a run, or compare several.
 
     Each RUN is a run folder, or a folder of them.
@@ -100,7 +101,7 @@ def report(runs: Sequence[str], out: str, csv: str | None) -> None:
     from keras_ssl.cli import _display
 
     with _console.engine("report") as (module, _):
-        module.write(runs, out, csv=csv)
+        module.write(runs, out, csv=csv, latex=latex)
     _display.print_answer(runs)
     _console.tell(f"The report is in {out}.")
 

@@ -40,9 +40,12 @@ class Rows(BatchSource):
         self._last_order: tuple[tuple[int, int], np.ndarray] | None = None
 
     def batch(self, seed: int, step: int) -> Batch:
-        epoch, place = divmod(step, self.steps_per_epoch)
-        rows = self._order(seed, epoch)[place * self.batch_size : (place + 1) * self.batch_size]
+        rows = self._rows(seed, step)
         return {name: np.asarray(column[rows]) for name, column in self._columns.items()}
+
+    def _rows(self, seed: int, step: int) -> np.ndarray:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        return self._order(seed, epoch)[place * self.batch_size : (place + 1) * self.batch_size]
 
     def _order(self, seed: int, epoch: int) -> np.ndarray:
         last = self._last_order
@@ -52,6 +55,29 @@ class Rows(BatchSource):
                 np.random.default_rng([seed, epoch]).shuffle(order)
             last = self._last_order = (seed, epoch), order
         return last[1]
+
+
+class WithPositives(Rows):
+    """Gives each image another of its group as `positive`, or itself if it is alone in that."""
+
+    def __init__(
+        self, columns: Mapping[str, Images | None], batch_size: int, groups: np.ndarray
+    ) -> None:
+        super().__init__(columns, batch_size)
+        _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        # With each group's rows side by side, a partner is some places further round.
+        self._members = np.argsort(numbers, kind="stable")
+        self._starts, self._sizes = (np.cumsum(sizes) - sizes)[numbers], sizes[numbers]
+        self._places = np.argsort(self._members) - self._starts
+
+    def batch(self, seed: int, step: int) -> Batch:
+        rows = self._rows(seed, step)
+        sizes = self._sizes[rows]
+        turns = np.random.default_rng([seed, step, 1]).integers(1, np.maximum(sizes, 2))
+        partners = self._members[self._starts[rows] + (self._places[rows] + turns) % sizes]
+        names = {"image": "positive", "aspect": "positive_aspect"}
+        others = {names[k]: np.asarray(x[partners]) for k, x in self._columns.items() if k in names}
+        return super().batch(seed, step) | others
 
 
 class Mapped(BatchSource):

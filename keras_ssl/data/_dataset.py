@@ -170,6 +170,11 @@ class Dataset:
             )
         return _splits.only_labelled(images)
 
+    def positives(self) -> Mapping[str, str] | None:
+        """The group of each file under `positives_column`."""
+        column = self.origin.positives_column
+        return None if column is None else _labels.cells_under(column, self.origin, self.source)
+
     def _groups(self) -> Mapping[str, str] | None:
         """The group of each file, from the table of labels or else from the data's own."""
         origin, sources = self.origin, (self._labels, self.source)

@@ -1,7 +1,8 @@
 """The images that `labels` names, which may be some of the data's or others."""
 
 import dataclasses
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,31 @@ def open_labels(origin: Origin, data: Source) -> Source:
         raise ValueError(f"{path} labels no image. Expected a label column, or a folder per class.")
     listing = _with_splits(listing, files.listing if files else Listing([]))
     return Files(WithOutsiders(home), listing, origin.data_rules, is_part=True)
+
+
+def cells_under(column: str, origin: Origin, data: Source) -> Mapping[str, str]:
+    """Of each file that has one, from the table of labels or else from the data's own."""
+    asked = dataclasses.replace(origin, group_column=column)
+    path, listings = Path(origin.labels or "").expanduser(), []
+    # The first reading has given them.
+    with warnings.catch_warnings(action="ignore"):
+        if isinstance(data, Files) and path.is_file() and open_container(path) is None:
+            finder = _opening.finder_in(data.container, path, data.listing)
+            listings.append(read_table(path, finder, asked, needs_labels=False))
+        if isinstance(data, Files) and data.listing.headings:
+            again = _opening.open_source(asked)
+            listings += [again.listing] if isinstance(again, Files) else []
+    if (found := next((x.groups for x in listings if x.groups is not None), None)) is None:
+        headings = [heading for listing in listings for heading in listing.headings]
+        raise ValueError(
+            f"There is no column {column!r} for --positives-column. Expected "
+            + (
+                f"one of the headings {headings}."
+                if headings
+                else "a table, as the data or --labels."
+            )
+        )
+    return found
 
 
 def _seen_from(home: Container, folder: Container, listing: Listing) -> Listing:

@@ -25,6 +25,7 @@ class Origin:
     data: str | None = None
     labels: str | None = None
     group_column: str | None = None
+    positives_column: str | None = None
     label_column: str | None = None
     path_column: str | None = None
     labels_encoding: str | None = None

@@ -11,7 +11,7 @@ from keras_ssl.data._arrays import (
     joined,
     subset,
 )
-from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows
+from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositives
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
 from keras_ssl.data._dataset import Dataset, Pictures
 from keras_ssl.data._duplicates import identical
@@ -55,6 +55,7 @@ __all__ = [
     "Scored",
     "StoredImages",
     "Unchecked",
+    "WithPositives",
     "absolute_source",
     "aligned",
     "as_images",

@@ -16,8 +16,8 @@ from keras_ssl._maths import Taps, Tensor
 from keras_ssl.backbones.internal import pixel_scaling
 from keras_ssl.data.internal import check_scale
 from keras_ssl.layers.internal import Head
+from keras_ssl.models import _own_backbones
 
-_SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
 _POOLING = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
 
 
@@ -49,11 +49,11 @@ def assemble_encoder(
     backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int]
 ) -> keras.Model:
     images = keras.Input(tuple(shape), name="images")
-    scales_itself = any(isinstance(layer, _SCALING_LAYERS) for layer in walk(backbone))
-    features = backbone(images if scales_itself else pixel_scaling()(images))
+    given = images if _own_backbones.scales_itself(backbone) else pixel_scaling()(images)
+    features = _own_backbones.features_among(backbone(given))
     if not hasattr(features, "shape") or len(features.shape) not in (2, 3, 4):
         raise ValueError(
-            "The backbone must return one tensor: features, tokens or a feature map. Received: "
+            "The backbone must return features, tokens or a feature map. Received: "
             f"{features}. Wrap it in a keras.Model that returns the output that you want."
         )
     if len(features.shape) > 2:
@@ -139,7 +139,8 @@ def takes_size(encoder: keras.Model, size: Sequence[int]) -> bool:
     images = keras.ops.zeros((2, *size, encoder.input_shape[-1]))
     try:
         with any_size(walk(encoder)), keras.StatelessScope():
-            encoder(images, training=False)
+            features = encoder(images, training=False)["backbone"]
+        # A map that has shrunk to nothing fails only in a trace. Here its mean is NaN.
+        return bool(keras.ops.all(keras.ops.isfinite(features)))
     except Exception:  # Each backend has errors of its own for a wrong shape.
         return False
-    return True

@@ -264,9 +264,16 @@ class Method(Trainer):
     def _all_augmenters(self) -> list[keras.Layer]:
         return list(self.augmenters) * (self.num_views if len(self.augmenters) == 1 else 1)
 
-    def _views_of(self, images: Tensor, aspects: Tensor | None = None) -> list[Tensor]:
-        seed = self._clock.step_seed(_VIEWS)
-        views = _views.make_views(images, self._all_augmenters(), seed, aspects)
+    def _views_of(
+        self,
+        image: Tensor,
+        aspect: Tensor | None = None,
+        positive: Tensor | None = None,
+        positive_aspect: Tensor | None = None,
+    ) -> list[Tensor]:
+        """Takes those columns of a batch. With a positive, every second view is of that."""
+        sources = [(image, aspect), *([] if positive is None else [(positive, positive_aspect)])]
+        views = _views.views_of(sources, self._all_augmenters(), self._clock.step_seed(_VIEWS))
         self._check_views(len(views))
         return views
 

@@ -1,6 +1,7 @@
 """A network that gives targets, and that no gradient moves."""
 
 import math
+import types
 from typing import Any
 
 import keras
@@ -39,11 +40,8 @@ class Teacher(keras.Model):
             raise ValueError(f"A teacher copies a built Keras model. Received: {network!r}")
         try:
             self.network = graphs.copy(network)
-        except (NotImplementedError, TypeError, ValueError) as error:
-            raise ValueError(
-                "A teacher copies its network, so each custom layer in it needs a working "
-                f"`get_config`. Copying failed with: {error}"
-            ) from error
+        except (NotImplementedError, TypeError, ValueError):
+            self.network = _OtherWeights(network, shares_statistics=momentum < 1)
         # Freezing the layers instead would put their batch norm in inference mode.
         for variable in self.network.weights:
             variable.trainable = False
@@ -76,3 +74,25 @@ class Teacher(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Teacher":
         return cls(**keras.saving.deserialize_keras_object(config, custom_objects))
+
+
+class _OtherWeights(keras.Layer):
+    """Runs a network that cannot be copied, for want of `get_config`, on weights of its own."""
+
+    def __init__(self, network: keras.Model, shares_statistics: bool) -> None:
+        super().__init__(autocast=False)
+        # Keras would count the weights of an attribute as this layer's.
+        self._shared = types.SimpleNamespace(network=network, pairs=[])
+        for each in network.weights:
+            own = self.add_weight(each.shape, "zeros", each.dtype, autocast=False, name=each.name)
+            own.assign(each.numpy())
+            if each.trainable or not shares_statistics:
+                self._shared.pairs.append((each, own))
+        self.built = True
+
+    def call(self, images: Tensor, training: bool | None = None) -> Any:
+        network = self._shared.network
+        values = {id(theirs): own for theirs, own in self._shared.pairs}
+        state = [(x, values.get(id(x), x).value) for x in network.variables]
+        with keras.StatelessScope(state):
+            return network(images, training=training)

@@ -41,6 +41,11 @@ class Group:
         return self.runs[0].taps
 
     @property
+    def minutes(self) -> list[float]:
+        """Of each run's training steps."""
+        return [run.seconds / 60 for run in self.runs]
+
+    @property
     def best_tap(self) -> str:
         """The one that its runs chose most often, without the help of a test split."""
         choices = (run.diagnostics.get("choice") for run in self.runs)
@@ -250,7 +255,7 @@ def as_csv(found: Sequence[Group]) -> str:
     released = 2 * (len(METRICS) + len(MEASURES))
     columns = [f"{metric}_{part}" for metric in metrics for part in ("mean", "deviation")]
     header = ["group", *found[0].settings, "runs", "seeds", "tap", *columns[:released], "gap"]
-    rows: list[list[Any]] = [header + columns[released:]]
+    rows: list[list[Any]] = [[*header, *columns[released:], "minutes_mean", "minutes_deviation"]]
     for group, standing in zip(order, gaps(order), strict=True):
         seeds = len(group.runs)
         start = [group.label, *group.settings.values(), " ".join(r.name for r in group.runs), seeds]
@@ -258,7 +263,16 @@ def as_csv(found: Sequence[Group]) -> str:
             values = (group.values(metric, tap) for metric in metrics)
             figures = [x for each in values for x in (spread(each) if each else (None, None))]
             verdict = standing.split(", ")[-1] if tap == group.tap else ""
-            rows.append([*start, tap, *figures[:released], verdict, *figures[released:]])
+            rows.append(
+                [
+                    *start,
+                    tap,
+                    *figures[:released],
+                    verdict,
+                    *figures[released:],
+                    *spread(group.minutes),
+                ]
+            )
     safe = ([writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
     return text.getvalue()

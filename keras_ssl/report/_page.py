@@ -12,16 +12,20 @@ from markupsafe import Markup, escape
 
 from keras_ssl._base import locks, recipe_keys, run_record, writing
 from keras_ssl._version import __version__
-from keras_ssl.report import _answer, _charts, _class_tables, _comparison, _verdict
+from keras_ssl.report import _answer, _charts, _class_tables, _comparison, _latex, _verdict
 
 PathLike = str | os.PathLike[str]
 
 _SHARES = (*run_record.ALL_METRICS, "sparsity", "class_consistency")
 
 
-@locks.holding("out", "csv")
+@locks.holding("out", "csv", "latex")
 def write(
-    runs: PathLike | Sequence[PathLike], out: PathLike, *, csv: PathLike | None = None
+    runs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    csv: PathLike | None = None,
+    latex: PathLike | None = None,
 ) -> None:
     """Writes one self-contained HTML page, from the files in the run folders alone.
 
@@ -32,6 +36,7 @@ def write(
         runs: Finished run folders, or folders of them, such as a sweep's.
         out: The `.html` file.
         csv: A file for the table of results too.
+        latex: A `.tex` file for a short table of the main results.
 
     Example:
 
@@ -43,6 +48,8 @@ def write(
     check_page(out)
     if csv is not None:
         _check_file(csv, ".csv", b'"group",')
+    if latex is not None:
+        _check_file(latex, ".tex", _latex.MARK.encode())
     found = run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
@@ -53,6 +60,8 @@ def write(
     writing.write_text(Path(out).expanduser(), page)
     if csv is not None:
         writing.write_text(Path(csv).expanduser(), table)
+    if latex is not None:
+        writing.write_text(Path(latex).expanduser(), _latex.table(groups))
 
 
 def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:

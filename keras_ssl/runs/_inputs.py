@@ -29,7 +29,7 @@ from keras_ssl.data.internal import (
     transfer_labels,
 )
 from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs import _pixels, _positives, _progress
 from keras_ssl.zoo.internal import load_as_trained, range_of
 
 _SAMPLES = 2000
@@ -48,6 +48,8 @@ class Inputs:
     scored: Scored | None
     # For a method that needs them.
     training_labels: np.ndarray | None
+    # The number of each training image's group, if views come from two images of one.
+    positives: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -170,7 +172,7 @@ def resolve(
         raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
     wanted = trained_backbone.rendering_for(backbone, asked, saved)
     dataset = Dataset(Origin.of(options.table()), _progress.counting(report, "reading"))
-    inferences = dataset.inferences
+    inferences, group_of = dataset.inferences, dataset.positives()
     tell(inferences if is_told else ())
     first = dataset.settled(wanted)
     tables = resolving.tables(recipe, settings, first.shape)
@@ -200,6 +202,8 @@ def resolve(
     labels = _training_labels(whole, images, scored)
     scored = None if scored is None else only_labelled(scored)
     inputs = Inputs(whole, dataset, rendering, images, pictures, scored, labels)
+    if group_of is not None:
+        inputs.positives = _positives.numbered(whole, images.train_paths, group_of)
     tell(inputs.of_pixels(even_if_plain=False) if is_told else ())
     return inputs
 

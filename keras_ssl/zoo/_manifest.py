@@ -55,6 +55,7 @@ class _Counts(_Strict):
     folds: PositiveInt = 1
     # What the run was told of its data.
     group_column: str | None = None
+    positives_column: str | None = None
     label_column: str | None = None
     path_column: str | None = None
     labels_encoding: str | None = None

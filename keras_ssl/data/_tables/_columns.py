@@ -43,7 +43,10 @@ def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
     if len(twins := [i for i in headed if plain[i] == plain[headed[0]]]) > 1:
         return found._replace(candidates=twins, is_likely=True)
     others = [i for i in free if i not in (split, group) and values[i]]
-    others = [i for i in others if not _headings.is_unnamed(headings[i])]
+    paired = (
+        _headings.places_of(origin.positives_column, headings) if origin.positives_column else []
+    )
+    others = [i for i in others if not _headings.is_unnamed(headings[i]) and i not in paired]
     # Numbers under some other heading may be anything, such as widths.
     worded = [i for i in others if not all(map(_NUMBER.fullmatch, values[i]))]
     # Beside a column `label` that is still to be filled in, no other is the labels.

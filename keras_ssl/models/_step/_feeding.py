@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from keras_ssl._backend import backend
 from keras_ssl._base import checks
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.data.internal import BatchSource, Images, as_images, checked_images, checked_labels
+from keras_ssl.models._step import _torch_loaders
 
 DEFAULT_BATCH_SIZE = 256
 
@@ -62,6 +64,7 @@ def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any,
     # Whoever holds a tf.data.Dataset has imported TensorFlow already.
     tf = sys.modules.get("tensorflow")
     length: int | None = None
+    x = _torch_loaders.with_channels_last(x)
     if tf is not None and isinstance(x, tf.data.Dataset):
         x = _tidy_dataset(x, batch_size)
         cardinality = int(x.cardinality())
@@ -76,6 +79,12 @@ def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any,
             "The data holds no batch. If it is batched with drop_remainder=True, "
             "make the batch no larger than the number of images."
         )
+    if _are_views(first):
+        warnings.warn(
+            "Each batch holds several images of one shape, which are taken as views that are "
+            "augmented already. To have them augmented, give one alone.",
+            stacklevel=1,
+        )
     if isinstance(x, Iterator):
         x = backend.prefetched(itertools.chain([first], x))
     if length is None and need_length:
@@ -87,7 +96,11 @@ def _tidy_dataset(dataset: Any, batch_size: int | None) -> Any:
     if isinstance(dataset.element_spec, dict):
         # Other fields may be strings, which JAX and PyTorch cannot take.
         dataset = dataset.map(lambda row: pack(_images_and_labels(row)))
-    shape = unpack(dataset.element_spec)["image"].shape
+    spec = dataset.element_spec
+    first = spec[0] if isinstance(spec, tuple) else spec
+    shape = (
+        unpack(first)["image"] if isinstance(first, dict) else keras.tree.flatten(first)[0]
+    ).shape
     if len(shape) == 3 and batch_size is not None:
         return dataset.batch(batch_size)
     if len(shape) < 4:
@@ -108,9 +121,25 @@ def pack(batch: dict[str, Any]) -> tuple[Any, ...]:
     return usual if len(usual) == len(batch) else (batch,)
 
 
+def _are_views(data: Any) -> bool:
+    """As `Dataset.zip` of two augmented sets gives. Labels are never shaped like the images."""
+    if not isinstance(data, tuple | list) or len(data) < 2:
+        return False
+    shapes = [tuple(getattr(each, "shape", ())) for each in data]
+    return len(shapes[0]) == 4 and all(shape[1:] == shapes[0][1:] for shape in shapes)
+
+
 def unpack(data: Any) -> dict[str, Any]:
     """A batch as a dict, with `image` and perhaps `label`, from any form that Keras passes."""
-    x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+    x, labels, weights = keras.utils.unpack_x_y_sample_weight((data,) if _are_views(data) else data)
+    if isinstance(x, tuple | list) and all(len(getattr(view, "shape", ())) == 4 for view in x):
+        if not _are_views(x) and len(x) > 1:
+            raise ValueError(
+                f"Views that are augmented already must have one shape. Received "
+                f"{[tuple(view.shape) for view in x]}. For local views, give the images alone, and "
+                "the method `Augmenter.multi_crop`."
+            )
+        x = keras.ops.stack(list(x), axis=1) if len(x) > 1 else x[0]
     if weights is not None:
         raise ValueError("Sample weights are not supported: each loss is one of the whole batch.")
     batch = {"label": labels, **(x if isinstance(x, dict) else {"image": x})}

@@ -26,7 +26,7 @@ class Parts:
         # Not all layers can take no rows, so an empty share runs on one that counts for nothing.
         self._length = larger(self._count, 1)
         self._first_row = backend.first_row(images)
-        self._views_of = self._view_maker([batch[x] for x in ("image", "aspect") if x in batch])
+        self._views_of = self._view_maker(_views.columns_of(batch))
         self._state = [v for v in model.non_trainable_variables if not _views.is_random_state(v)]
         # By place in `_state`: how far each part would move the variable, times its rows.
         self._moves: dict[int, Tensor] = {}
@@ -127,13 +127,15 @@ class Parts:
         with _views.starting_at(first_row, is_micro_batch=True), model._running(synchronized=False):
             return model._embed(self._views_of(rows), self._training)
 
-    def _view_maker(self, columns: list[Tensor]) -> Callable[[Tensor], list[Tensor]]:
-        model, columns = self._model, list(map(self._never_empty, columns))
+    def _view_maker(self, columns: dict[str, Tensor]) -> Callable[[Tensor], list[Tensor]]:
+        model, columns = self._model, {name: self._never_empty(x) for name, x in columns.items()}
         if all(isinstance(augmenter, Augmenter) for augmenter in model.augmenters):
-            return lambda rows: model._views_of(*(_take(x, rows) for x in columns))
+            return lambda rows: model._views_of(
+                **{name: _take(x, rows) for name, x in columns.items()}
+            )
         # Other layers may not repeat their draws, so their views are made once and kept.
         with _views.starting_at(self._first_row):
-            views = model._views_of(*columns)
+            views = model._views_of(**columns)
         return lambda rows: [_take(view, rows) for view in views]
 
     def _never_empty(self, x: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class WholeBatch:
     def _run(self, model: keras.Model, batch: dict[str, Tensor], training: bool) -> Outcome:
         images = batch["image"]
         with _views.starting_at(backend.first_row(images)), model._running(synchronized=True):
-            embedded = model._embed(model._views_of(images, batch.get("aspect")), training)
+            embedded = model._embed(model._views_of(**_views.columns_of(batch)), training)
             # Replicas meet at the gather, so none leaves this block while another runs layers.
             gathered = keras.tree.map_structure(backend.gather, embedded)
         return model._loss_of(gathered, batch, training)

@@ -12,6 +12,9 @@ from keras_ssl._backend import backend
 from keras_ssl._maths import Taps, Tensor, draws
 from keras_ssl.layers import Augmenter
 
+# Images, and their aspects if they were stretched.
+_Source = tuple[Tensor, Tensor | None]
+
 # Of the images at hand: the place of the first in the global batch, and if they are a micro-batch.
 _place = contextvars.ContextVar[tuple[int | Tensor, bool]]("place", default=(0, False))
 
@@ -45,26 +48,46 @@ def reseed(layer: keras.Layer, seed: Tensor) -> None:
         state.assign(ops.cast(ops.stack([start, ops.zeros_like(start)]), state.dtype))
 
 
+def columns_of(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Those that views are made of."""
+    return {x: batch[x] for x in ("image", "aspect", "positive", "positive_aspect") if x in batch}
+
+
 def make_views(
     images: Tensor, augmenters: Sequence[keras.Layer], seed: Tensor, aspects: Tensor | None = None
 ) -> list[Tensor]:
-    images = ops.cast(images, "float32")
-    if len(images.shape) == 5:
-        return [images[:, view] for view in range(images.shape[1])]
-    return augment(images, augmenters, image_seeds(seed, images), aspects)
+    return views_of([(images, aspects)], augmenters, seed)
+
+
+def views_of(
+    sources: Sequence[_Source], augmenters: Sequence[keras.Layer], seed: Tensor
+) -> list[Tensor]:
+    """The augmenters take the sources in turn."""
+    sources = [(ops.cast(images, "float32"), aspects) for images, aspects in sources]
+    first = sources[0][0]
+    if len(first.shape) == 5:
+        return [first[:, view] for view in range(first.shape[1])]
+    return _augmented(sources, augmenters, image_seeds(seed, first))
 
 
 def augment(
     images: Tensor, augmenters: Sequence[keras.Layer], seeds: Tensor, aspects: Tensor | None = None
 ) -> list[Tensor]:
-    # A subclass of the augmenter may not take them.
-    stretched = {} if aspects is None else {"aspects": aspects}
-    return [
-        augmenter(images, training=True, seeds=draws.fold(seeds, view), **stretched)
-        if isinstance(augmenter, Augmenter)
-        else ops.cast(augmenter(images, training=True), "float32")
-        for view, augmenter in enumerate(augmenters)
-    ]
+    return _augmented([(images, aspects)], augmenters, seeds)
+
+
+def _augmented(
+    sources: Sequence[_Source], augmenters: Sequence[keras.Layer], seeds: Tensor
+) -> list[Tensor]:
+    def make(view: int, augmenter: keras.Layer) -> Tensor:
+        images, aspects = sources[view % len(sources)]
+        if not isinstance(augmenter, Augmenter):
+            return ops.cast(augmenter(images, training=True), "float32")
+        # A subclass of the augmenter may not take them.
+        stretched = {} if aspects is None else {"aspects": aspects}
+        return augmenter(images, training=True, seeds=draws.fold(seeds, view), **stretched)
+
+    return [make(view, augmenter) for view, augmenter in enumerate(augmenters)]
 
 
 def count_local(augmenters: Sequence[keras.Layer]) -> int:

@@ -36,7 +36,8 @@ def sweep(
     """Trains every combination of some values, each in a run folder of its own, and compares them.
 
     Called again, it skips finished cells and resumes interrupted ones. A cell that fails is
-    recorded, and the others go on. It writes `sweep.json`, `report.html` and `report.csv`.
+    recorded, and the others go on. It writes `sweep.json`, `report.html`, `report.csv` and
+    `report.tex`.
 
     Args:
         data: As for `train`, like `recipe`, `settings` and `progress`.
@@ -77,7 +78,12 @@ def sweep(
             writing.write_json(folder / "sweep.json", {"cells": cells})
             gc.collect()
         if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
-            report.write(done, folder / run_folder.REPORT, csv=folder / "report.csv")
+            report.write(
+                done,
+                folder / run_folder.REPORT,
+                csv=folder / "report.csv",
+                latex=folder / "report.tex",
+            )
     return cells
 
 

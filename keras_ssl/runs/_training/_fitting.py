@@ -125,6 +125,8 @@ class Training:
 
 def _checksum(inputs: _inputs.Inputs, model: keras.Model) -> int:
     crc = checksum(inputs.to_crop()["image"])
+    if inputs.positives is not None:
+        crc = zlib.crc32(inputs.positives.astype("<i8").tobytes(), crc)
     if (labels := inputs.training_labels) is None:
         return crc
     model._check_labels(labels)

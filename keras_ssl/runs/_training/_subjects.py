@@ -17,6 +17,7 @@ from keras_ssl.data.internal import (
     Mapped,
     Rows,
     Unchecked,
+    WithPositives,
     subset,
 )
 from keras_ssl.evaluation.internal import cached_taps, cached_views
@@ -25,6 +26,8 @@ from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training import _teaching
 from keras_ssl.zoo.internal import RESCALED, with_rendering
+
+_PIXELS = ("image", "positive")
 
 
 class Subject:
@@ -49,13 +52,17 @@ class Subject:
 
     def source(self) -> BatchSource:
         rows, rescale = self._rows(self.inputs.to_crop()), self.inputs.rescale
-        return Mapped(rows, lambda batch: {**batch, "image": rescale(batch["image"])})
+        return Mapped(
+            rows, lambda batch: {k: rescale(x) if k in _PIXELS else x for k, x in batch.items()}
+        )
 
     def _rows(self, own: Mapping[str, Images]) -> Rows:
         columns = {**own, "label": self.inputs.training_labels, **self.teaching.columns}
         if len(withheld := self.teaching.withheld.rows):
             kept = np.delete(np.arange(len(own["image"])), withheld)
             columns = {name: subset(x, kept) for name, x in columns.items() if x is not None}
+        if self.inputs.positives is not None:
+            return WithPositives(columns, self.inputs.recipe["batch_size"], self.inputs.positives)
         return Rows(columns, self.inputs.recipe["batch_size"])
 
     def model(self) -> models.Method:
