@@ -5,6 +5,7 @@ import csv
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -57,6 +58,8 @@ def test_the_code_runs(page, desk, tmp_path):
     text, names = page.read_text(), {}
     left_out = shutil.ignore_patterns("mine") if "--out mine" in text else None
     with contextlib.chdir(shutil.copytree(desk, tmp_path / "desk", ignore=left_out)):
+        for code in re.findall(r"```py\n(.*?)```", text, re.DOTALL):
+            Path("mine.py").write_text(code)
         for language, code in BLOCK.findall(text):
             for pattern, replacement in SHORTER.items():
                 code = re.sub(pattern, replacement, code)

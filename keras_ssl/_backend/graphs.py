@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from keras_ssl._base import own_classes
 from keras_ssl._maths import Tensor
 
 # Called in place of each operation, with the operation and its arguments.
@@ -85,22 +86,28 @@ def with_first(
     return keras.Model(images, replay(model, images, call), name=model.name)
 
 
-def in_stock_layers(model: keras.Model) -> keras.Model:
-    """The same function, with this package's layers replaced by what they are made of."""
+def in_stock_layers(model: keras.Model, own_too: bool = False) -> keras.Model:
+    """The same function, with this package's layers replaced by what they are made of.
+
+    With `own_too`, so are the user's.
+    """
+
+    def is_opened(layer: Any) -> bool:
+        return _is_ours(layer) or (own_too and own_classes.is_own(type(layer)))
 
     def inline(operation: Any, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = keras.tree.map_structure(_constant, (args, kwargs))
         if type(operation) is keras.layers.Normalization:
             operation = _as_rescaling(operation)
-        if not _is_ours(operation):
+        if not is_opened(operation):
             return operation(*args, **kwargs)
         kwargs.pop("training", None)
         return operation.call(*args, **kwargs)
 
     # Each pass opens one level, and a last one replaces the variables that this uncovers.
-    while any(map(_is_ours, walk(model))):
+    while any(map(is_opened, walk(model))):
         model, before = _rewired(model, model.input_shape[1:], inline), walk(model)
-        if set(filter(_is_ours, walk(model))) == set(filter(_is_ours, before)):
+        if set(filter(is_opened, walk(model))) == set(filter(is_opened, before)):
             return model
     return _rewired(model, model.input_shape[1:], inline)
 

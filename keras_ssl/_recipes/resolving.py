@@ -101,6 +101,7 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
             for k in ("source", "weights")
             if k in backbone
         }
+    is_pretrained = is_pretrained or backbone.get("is_trained", False)
     is_frozen = options(recipe, settings).freeze_backbone
     resolved: Recipe = {"method": method, "backbone": backbone}
     for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
@@ -110,7 +111,7 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
     counts = options(recipe, settings).views
     if "augmenter" in resolved:
         resolved["augmenter"] = views.with_local(resolved["augmenter"], counts, settings, shape)
-    kind: Any = TYPES["method"][method["type"]]
+    kind = catalog.kind("method", method["type"])
     for table in resolved.get("regularizer", ()):
         # Only LDReg leaves its weight to the method.
         table.setdefault("weight", kind._ldreg_weight)
@@ -120,7 +121,7 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
 def _defaults(
     method: str, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
 ) -> dict[str, Table | None]:
-    kind: Any = TYPES["method"][method]
+    kind = catalog.kind("method", method)
     loss = kind.default_loss()
     optimizer = catalog.describe("optimizer", kind._starting_optimizer(is_pretrained))
     if is_frozen:
@@ -133,10 +134,15 @@ def _defaults(
         "projector": catalog.describe("projector", kind.default_projector()),
         "regularizer": None,
         "augmenter": augmenter,
-        "loss": None if loss is None else catalog.describe("loss", loss),
+        "loss": loss and _described_loss(loss),
         "optimizer": optimizer,
         "schedule": {"type": "warmup_decay"},
     }
+
+
+def _described_loss(loss: Any) -> Table:
+    is_object = hasattr(loss, "get_config")
+    return catalog.describe("loss", loss) if is_object else {"type": catalog.name_of("loss", loss)}
 
 
 def _resolve(
@@ -199,8 +205,11 @@ def _replacement(
 
 
 def _is_mlp(table: Table) -> bool:
-    kind: Any = TYPES["projector"][table["type"]]
-    return issubclass(kind, layers.Projector)
+    kind = catalog.kind("projector", table["type"])
+    # A user's own may not take the usual arguments.
+    return issubclass(kind, layers.Projector) and "units" in catalog.defaults(
+        "projector", table["type"]
+    )
 
 
 def _set(section: str, found: list[Table], key: str, value: Any) -> None:

@@ -11,6 +11,7 @@ import keras
 
 from keras_ssl import zoo
 from keras_ssl._base import checks
+from keras_ssl._recipes import own_backbone
 from keras_ssl._recipes.top_level import Options
 from keras_ssl.backbones.internal import (
     INTERPOLATIONS,
@@ -104,6 +105,10 @@ def rendering_for(
             white=(own.white or "auto") if asked.white == "auto" else asked.white,
             rules=min(own.rules, asked.rules),
         )
+    if table["type"] == own_backbone.TYPE:
+        height, width, channels = own_backbone.declared_shape(table)
+        size = asked.size or ((height, width) if height and width else None)
+        return dataclasses.replace(asked, size=size, channels=asked.channels or channels)
     if table["type"] != TYPE:
         return asked
     if (interpolation := table.get("interpolation")) is not None:

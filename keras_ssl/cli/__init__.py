@@ -3,7 +3,13 @@
 import click
 
 from keras_ssl._version import __version__
-from keras_ssl.cli import _model_commands, _recipe_commands, _shipping_commands, _zoo_commands
+from keras_ssl.cli import (
+    _importing,
+    _model_commands,
+    _recipe_commands,
+    _shipping_commands,
+    _zoo_commands,
+)
 
 __all__ = ["main"]
 
@@ -20,3 +26,9 @@ __all__ = ["main"]
 @click.version_option(__version__, prog_name="keras-ssl")
 def main() -> None:
     """Self-supervised image pretraining with Keras."""
+
+
+_WITHOUT_MODELS = ("report", "list", "info", "zoo")
+for _name, _command in (*main.commands.items(), *_zoo_commands.zoo.commands.items()):
+    if _name not in _WITHOUT_MODELS:
+        _importing.option(_command)

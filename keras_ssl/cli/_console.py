@@ -29,7 +29,7 @@ def engine(
 
     `hush` is for work whose libraries write logs that no setting turns off.
     """
-    from keras_ssl.cli import _progress
+    from keras_ssl.cli import _importing, _progress
 
     with warnings.catch_warnings():
         try:
@@ -37,6 +37,7 @@ def engine(
         except ImportError as error:
             raise click.ClickException(f"Keras cannot load its backend: {error}") from error
         warnings.showwarning = _show_warning
+        _importing.run_imports()
         try:
             quiet = _hushed_but_for_us() if hush else contextlib.nullcontext()
             with quiet, _showing_notes(), _progress.display() as show:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -225,7 +224,7 @@ def _training_labels(
     recipe: Recipe, images: ImageSet, scored: ImageSet | None
 ) -> np.ndarray | None:
     method = recipe["method"]
-    kind: Any = catalog.TYPES["method"][method["type"]]
+    kind = catalog.kind("method", method["type"])
     if not kind.needs_labels:
         return None
     labels = (scored or images).y_train

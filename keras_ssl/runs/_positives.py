@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from keras_ssl._recipes.resolving import Recipe
 def numbered(recipe: Recipe, paths: Sequence[str], group_of: Mapping[str, str]) -> np.ndarray:
     """A file without a group is a group of its own."""
     column, method = recipe["positives_column"], recipe["method"]["type"]
-    kind: Any = catalog.TYPES["method"][method]
+    kind = catalog.kind("method", method)
     if kind.num_views < 2 or recipe["freeze_backbone"]:
         subject = (
             "a frozen backbone's views are computed once"

@@ -12,12 +12,18 @@ import h5py
 import keras
 import numpy as np
 
-from keras_ssl._base import extras, file_kinds
+from keras_ssl._base import extras, file_kinds, own_classes
+from keras_ssl.regularizers import Regularizer
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.weights.h5"
 _LARGEST_CONFIG = 2**26
 # Keras refuses these too, but not once a program has called `enable_unsafe_deserialization`.
+_BASES = (
+    *(keras.Layer, keras.Initializer, keras.Regularizer, keras.constraints.Constraint),
+    *(keras.Loss, keras.Optimizer, Regularizer),
+)
+_LIBRARIES = ("keras", "keras_ssl", "keras_hub", "keras_cv")
 _RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper")
 
 
@@ -27,11 +33,12 @@ def read(file: Path) -> keras.Model:
         with zipfile.ZipFile(file) as archive:
             if archive.getinfo(_CONFIG).file_size > _LARGEST_CONFIG:
                 raise ValueError("its description is larger than 64 MiB")
-            json.loads(archive.read(_CONFIG), object_hook=_check_object)
+            own: dict[str, Any] = {}
+            json.loads(archive.read(_CONFIG), object_hook=lambda config: _check_object(config, own))
             with warnings.catch_warnings():
                 # For some missing weights Keras only warns, and leaves them random.
                 warnings.filterwarnings("error", message="(?s).*freshly-initialized")
-                model = keras.saving.load_model(file, compile=False)
+                model = keras.saving.load_model(file, own, compile=False)
             # It does not notice weights that match no layer.
             if spare := _spare_values(archive, model):
                 raise ValueError(f"{spare:,} of its weights match no layer")
@@ -53,13 +60,21 @@ def _check_kind(file: Path) -> None:
     raise ValueError(f"it is {kind}. Expected a file that `model.save` of Keras 3 wrote.")
 
 
-def _check_object(config: dict[str, Any]) -> None:
+def _check_object(config: dict[str, Any], own: dict[str, Any]) -> None:
+    """Adds a user's class to `own`."""
     library = str(config.get("module")).partition(".")[0]
     if library in ("keras_hub", "keras_cv"):
         extras.require(library, library.removeprefix("keras_"))
     for name in (config.get("class_name"), config.get("registered_name")):
         if name in _RUN_CODE:
             raise ValueError(f"it holds a {name}, which would run code from the file")
+    name = config.get("registered_name")
+    is_class = isinstance(name, str) and config.get("class_name") != "function"
+    if is_class and library not in _LIBRARIES and not str(name).startswith(_LIBRARIES):
+        name = str(name)
+        own[name] = next(filter(None, (own_classes.find(name, base) for base in _BASES)), None)
+        if own[name] is None:
+            raise ValueError(own_classes.missing(name))
 
 
 def _spare_values(archive: zipfile.ZipFile, model: keras.Model) -> int:

@@ -53,6 +53,8 @@ def _types(tables: list[Table]) -> str:
 
 def _backbone(manifest: Table, recipe: Table) -> str:
     size, table = f"{manifest['parameters']['backbone']:,} weights", recipe["backbone"]
+    if table["type"] == "file":
+        return f"the author's own, {size}"
     if "source" not in table:
         return f"`{table['type']}`, {size}"
     state = "frozen" if recipe["freeze_backbone"] else "trained further"

@@ -1,5 +1,6 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
+from keras_ssl.zoo._archive import read as read_archive
 from keras_ssl.zoo._fetching import is_remote
 from keras_ssl.zoo._loading import is_saved_encoder, is_untrained, load_as_trained
 from keras_ssl.zoo._manifest import MANIFEST, RECIPE
@@ -19,6 +20,7 @@ __all__ = [
     "is_untrained",
     "load_as_trained",
     "range_of",
+    "read_archive",
     "record_usual_size",
     "rendering_of",
     "with_range",

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from keras_ssl._base import locks, writing
 from keras_ssl._maths import arrays
-from keras_ssl._recipes import catalog, resolving
+from keras_ssl._recipes import catalog, objects, resolving
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import identical
 from keras_ssl.evaluation.internal import sample_rows
@@ -57,9 +58,9 @@ def inspect(
             raise ValueError(f"The picture's file must end in .png. Received {picture}.")
         writing.check_ours(Path(picture).expanduser(), b"Software\0keras-ssl")
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
-    inputs = _inputs.resolve(
-        resolving.read(recipe), changes, progress or _progress.silent, "float32", is_told=False
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        changes, report = objects.as_tables(changes, Path(scratch)), progress or _progress.silent
+        inputs = _inputs.resolve(resolving.read(recipe), changes, report, "float32", is_told=False)
     images = inputs.images
     splits = [x for x in (images.x_train, images.x_test) if x is not None]
     shapes = np.concatenate(

@@ -121,8 +121,11 @@ def _may_overlap(earlier: Origin, source: Origin) -> bool:
 
 
 def _needs_labels(recipe: resolving.Recipe) -> bool:
-    kind: Any = catalog.TYPES["method"].get(recipe.get("method", {}).get("type"))
-    return bool(kind and kind.needs_labels)
+    try:
+        return bool(catalog.kind("method", recipe["method"]["type"]).needs_labels)
+    except (KeyError, ValueError):
+        # A user's own method need not be imported to score its encoder.
+        return False
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from typing import Any
 from keras_ssl import report
 from keras_ssl._backend import cluster
 from keras_ssl._base import locks, run_folder, writing
-from keras_ssl._recipes import resolving
+from keras_ssl._recipes import objects, resolving
 from keras_ssl.data.internal import absolute_source
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
@@ -70,8 +70,8 @@ def sweep(
     resolving.check_keys(content, {**base, **grid})
     cells: list[dict[str, Any]] = []
     with locks.exclusive_folder(folder):
-        for values in combinations:
-            changes = base | values
+        for chosen in combinations:
+            changes, values = objects.as_tables(base | chosen, folder), objects.label(chosen)
             name = _name(values, content, changes)
             outcome = _attempt(folder / name, recipe, changes, progress)
             cells.append({"name": name, "values": values, **outcome})

@@ -9,7 +9,7 @@ from typing import Any
 from keras_ssl._backend import devices as _devices
 from keras_ssl._backend import failures
 from keras_ssl._base import locks, recipe_keys, run_folder
-from keras_ssl._recipes import first_release, resolving, top_level, trained_backbone
+from keras_ssl._recipes import first_release, objects, resolving, top_level, trained_backbone
 from keras_ssl.data.internal import absolute_source
 from keras_ssl.runs import _inputs, _progress
 from keras_ssl.runs._jobs._scoring import PathLike, Results
@@ -49,7 +49,9 @@ def train(
         data: Any source that `kssl.data.load` takes. `None` is the recipe's, or else the sample.
         out: The run folder.
         recipe: A TOML file, or the name of a paper's recipe or of a zoo entry.
-        settings: Changes to the recipe, such as `{"epochs": 5, "loss.temperature": 0.1}`.
+        settings: Changes to the recipe, such as `{"epochs": 5, "loss.temperature": 0.1}`. A
+            method, a backbone, a head, a regularizer, a loss or an optimizer may be a class or an
+            object, your own too. A backbone is stored in `out`, with the weights that it has.
         overwrite: Replace a run that `out` holds already.
         progress: Called with a `Progress` after each step.
 
@@ -71,7 +73,9 @@ def train(
     with _holding(folder, devices):
         if devices.is_chief:
             _files.check_free(folder, overwrite)
-        inputs = read_inputs(resolving.read(recipe), changes, devices, report)
+        inputs = read_inputs(
+            resolving.read(recipe), objects.as_tables(changes, folder), devices, report
+        )
         resolved = inputs.recipe
         _files.check_spared(folder, trained_backbone.saved(resolved["backbone"]))
         _files.check_spared(folder, resolved.get("teacher"), "teacher")
@@ -123,7 +127,10 @@ def resume(
     report = _of_chief(progress, devices)
     with _holding(folder, devices):
         saved, config = _checkpoint.read(folder), resolving.read(folder / run_folder.CONFIG)
-        recipe, settings = first_release.for_its_run(config), settings or {}
+        recipe, settings = (
+            first_release.for_its_run(config),
+            objects.as_tables(settings or {}, folder),
+        )
         if settings.get("labels") and absolute_source(str(settings["labels"])) != config.get(
             "labels"
         ):

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from keras_ssl._backend import graphs
+from keras_ssl._base import own_classes
 from keras_ssl._maths import arrays
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
 from keras_ssl.runs._jobs._shipping._formats import Format
@@ -38,9 +39,9 @@ def one_output(model: keras.Model, tap: str, any_size: bool) -> keras.Model:
 
 def convertible(source: keras.Model, kind: Format, size: Sequence[int]) -> keras.Model:
     if None not in source.input_shape[1:3]:
-        return graphs.in_stock_layers(source)
+        return _in_stock_layers(source, kind)
     try:
-        plain = graphs.in_stock_layers(source)
+        plain = _in_stock_layers(source, kind)
     except (TypeError, ValueError) as error:
         # A transformer computes with its input's size, which a graph of stock layers cannot. The
         # other formats hold a trace, and need no layers.
@@ -52,6 +53,21 @@ def convertible(source: keras.Model, kind: Format, size: Sequence[int]) -> keras
         ) from error
     record_usual_size(plain, size)
     return plain
+
+
+def _in_stock_layers(source: keras.Model, kind: Format) -> keras.Model:
+    """A trace needs no classes, so only a Keras file has the user's layers opened too."""
+    own = {type(x).__name__ for x in graphs.walk(source) if own_classes.is_own(type(x))}
+    if own and kind.holds_layers:
+        try:
+            return graphs.in_stock_layers(source, own_too=True)
+        except Exception as error:  # It is the user's code, and may raise anything.
+            warnings.warn(
+                f"The file will need your classes {sorted(own)} to load, since their `call` is not "
+                f"written with stock layers and `keras.ops` alone: {str(error)[:200]}",
+                stacklevel=2,
+            )
+    return graphs.in_stock_layers(source)
 
 
 def write_checked(

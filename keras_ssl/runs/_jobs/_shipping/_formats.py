@@ -12,6 +12,7 @@ import numpy as np
 from keras_ssl._base import extras
 from keras_ssl._maths import arrays
 from keras_ssl.runs._jobs._shipping import _quantizers
+from keras_ssl.zoo.internal import read_archive
 
 # As on a phone. More rarely help a small network.
 _MOST_THREADS = 4
@@ -64,7 +65,7 @@ class Runner(NamedTuple):
 
 
 def _open_keras(path: Path) -> Runner:
-    model = keras.saving.load_model(path)
+    model = read_archive(path)
     return Runner(lambda images: arrays.as_array(model(images)), model.input_shape[1:])
 
 
