@@ -1,6 +1,6 @@
 """Each method with its defaults, against its untrained backbone.
 
-Usage: python -m benchmarks.accuracy.methods cifar10.npz
+Usage: python -m benchmarks.accuracy.methods cifar10.npz [NAME...]
 """
 
 import json
@@ -18,6 +18,10 @@ METHODS = {
     "SimSiam": {"method": "simsiam"},
     "MoCo with a queue": {"method": "moco"},
     "MoCo v3": {"method": "moco", "method.queue_size": 0},
+    "DINO": {"method": "dino"},
+    "SwAV": {"method": "swav"},
+    "NNCLR": {"method": "nnclr"},
+    "LeJEPA": {"method": "lejepa"},
     "SupCon": {"method": "supcon"},
     "Supervised": {"method": "supervised"},
     "Supervised, non-negative head": {"method": "supervised", "projector": "nonneg"},
@@ -27,10 +31,11 @@ METHODS = {
 STEPS = 390
 
 
-def main(data: str) -> None:
+def main(data: str, *names: str) -> None:
     images = kssl.data.load(data)
-    rows, starts = [], {}
-    for name, settings in METHODS.items():
+    starts = {}
+    for name in names or METHODS:
+        settings = METHODS[name]
         row, config = trial.run(data, {**settings, "steps": STEPS}, images)
         # The backbone is made first, so its start depends only on its table and the seed.
         backbone = json.dumps(config["backbone"])
@@ -38,9 +43,9 @@ def main(data: str) -> None:
             starts[backbone] = trial.knn(trial.untrained(config, images), images)
         # The steps are fixed, so this may run on a busy machine, where timings mean nothing.
         del row["seconds"], row["images_per_second"]
-        rows.append({"method": name, **row, "untrained_knn": starts[backbone]})
-        record.write("methods", "python -m benchmarks.accuracy.methods cifar10.npz", runs=rows)
+        row = {"method": name, **row, "untrained_knn": starts[backbone]}
+        record.update("methods", "python -m benchmarks.accuracy.methods cifar10.npz", row, "method")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -27,9 +27,19 @@ def quickstart() -> str:
 
 
 def methods() -> str:
-    runs = record.read("methods")["runs"]
-    rows = [[x["method"], f"{x['untrained_knn']:.1%}", f"{x['knn']:.1%}"] for x in runs]
-    return table(["Method", "Untrained", "Trained"], rows)
+    runs = sorted(record.read("methods")["runs"], key=lambda x: -x["knn"])
+    rows = [
+        [x["method"], x["precision"], f"{x['untrained_knn']:.1%}", f"{x['knn']:.1%}"] for x in runs
+    ]
+    return table(["Method", "Precision", "Untrained", "Trained"], rows)
+
+
+def method_tuning() -> str:
+    scores: dict[str, list[float]] = {}
+    for run in record.read("method_tuning")["runs"]:
+        scores.setdefault(run["settings"]["method"], []).append(run["knn"])
+    rows = [[f"`{k}`", len(x), f"{min(x):.1%}", f"{max(x):.1%}"] for k, x in scores.items()]
+    return table(["Method", "Candidates", "Worst", "Best"], rows)
 
 
 def frozen() -> str:
@@ -96,4 +106,4 @@ def comparisons() -> str:
     )
 
 
-BLOCKS = (comparisons, quickstart, methods, frozen, zoo, flagship, few_labels)
+BLOCKS = (comparisons, quickstart, methods, method_tuning, frozen, zoo, flagship, few_labels)

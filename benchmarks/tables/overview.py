@@ -10,13 +10,14 @@ from benchmarks.tables.speed import NETWORKS, speedup
 
 
 def hardware() -> str:
-    names = ("quickstart", "methods", "versus_lightly", "costs", "streaming", "frozen")
+    names = ("quickstart", "versus_lightly", "costs", "streaming", "frozen")
     measured = [(f"`{name}`", record.read(name)) for name in (*names, "convolutions")]
     # These files grow a run at a time, so their runs may be from different machines.
     measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
     measured += [(f"`few_labels` of `{x['entry']}`", x) for x in record.read("few_labels")["runs"]]
+    measured += [(f"`methods` in {x['precision']}", x) for x in record.read("methods")["runs"]]
     measured += [(f"`gpu` on {x['backend']}", x) for x in record.runs_so_far("gpu")]
-    for name in ("photos", "photos_int8", "student_tuning"):
+    for name in ("photos", "photos_int8", "student_tuning", "method_tuning"):
         measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]
     measured += [("`versus_release`", x) for x in record.runs_so_far("versus_release")]
     measured += [

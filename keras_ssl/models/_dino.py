@@ -28,7 +28,8 @@ class DINO(TeacherMethod):
         sinkhorn: Spread the teacher's outputs with Sinkhorn's algorithm, as DINOv2 does. Otherwise
             their running mean is taken from them.
         momentum: The teacher's momentum at the start. It rises to 1 over each call of `fit`. The
-            other arguments are those of `Method`.
+            default suits short runs, and the paper has 0.996. The other arguments are those of
+            `Method`.
 
     Example:
 
@@ -41,9 +42,9 @@ class DINO(TeacherMethod):
     def __init__(
         self,
         *args: Any,
-        prototypes: int = 512,
+        prototypes: int = 2048,
         sinkhorn: bool = True,
-        momentum: float = 0.9,
+        momentum: float = 0.5,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, momentum=momentum, **{"predictor_units": (), **kwargs})
@@ -53,7 +54,7 @@ class DINO(TeacherMethod):
 
     @classmethod
     def default_loss(cls) -> keras.losses.Loss:
-        return losses.DINO()
+        return losses.DINO(teacher_temperature=0.02)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)

@@ -37,7 +37,7 @@ class LeJEPA(Method):
     loss_arguments = ()
 
     def __init__(
-        self, *args: Any, sigreg_weight: float = 0.05, directions: int = 128, **kwargs: Any
+        self, *args: Any, sigreg_weight: float = 0.015, directions: int = 128, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
         share = checks.number("sigreg_weight", sigreg_weight, maximum=1)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import layers, losses
+from keras_ssl import layers, losses, optimizers
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.models._queue import Queue
@@ -20,7 +20,8 @@ class NNCLR(PredictorMethod):
     Args:
         queue_size: How many earlier projections to look among. Keep it below the number of images,
             or an image's neighbour is often its own earlier self.
-        predictor_units: The predictor's hidden widths. The other arguments are those of `Method`.
+        predictor_units: The predictor's hidden widths. Short runs do better with none. The other
+            arguments are those of `Method`.
 
     Example:
 
@@ -35,8 +36,8 @@ class NNCLR(PredictorMethod):
     def __init__(
         self,
         *args: Any,
-        queue_size: int = 4096,
-        predictor_units: Sequence[int] = (512,),
+        queue_size: int = 1024,
+        predictor_units: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, predictor_units=predictor_units, **kwargs)
@@ -44,11 +45,15 @@ class NNCLR(PredictorMethod):
 
     @classmethod
     def default_projector(cls) -> keras.Layer:
-        return layers.Projector(output_batch_norm=True)
+        return layers.Projector((512, 512), output_batch_norm=True)
 
     @classmethod
     def default_loss(cls) -> keras.losses.Loss:
-        return losses.NNCLR()
+        return losses.NNCLR(temperature=0.1)
+
+    @classmethod
+    def default_optimizer(cls) -> keras.optimizers.Optimizer:
+        return optimizers.Muon(0.05)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)

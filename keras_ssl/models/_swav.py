@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_ssl import losses
+from keras_ssl import layers, losses
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.models import _prototypes
@@ -39,7 +39,7 @@ class SwAV(Method):
     def __init__(
         self,
         *args: Any,
-        prototypes: int = 512,
+        prototypes: int = 2048,
         queue_size: int = 0,
         queue_start_epoch: float = 15,
         **kwargs: Any,
@@ -50,8 +50,12 @@ class SwAV(Method):
         self.queue_start_epoch = checks.number("queue_start_epoch", queue_start_epoch)
 
     @classmethod
+    def default_projector(cls) -> keras.Layer:
+        return layers.Projector(output_batch_norm=True)
+
+    @classmethod
     def default_loss(cls) -> keras.losses.Loss:
-        return losses.SwAV()
+        return losses.SwAV(epsilon=0.025)
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)

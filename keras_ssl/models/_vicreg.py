@@ -26,4 +26,5 @@ class VICReg(Method):
 
     @classmethod
     def default_loss(cls) -> keras.losses.Loss:
-        return losses.VICReg()
+        # At the paper's 25, the projections shrink until the covariance term no longer acts.
+        return losses.VICReg(variance_weight=250)

@@ -18,6 +18,7 @@ CASES = [
     "parts",
     "masked_parts",
     "live_teacher",
+    "multi_crop",
     "normalized_parts",
 ]
 TWO_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}

@@ -10,7 +10,14 @@ from tests.programs import steps
 
 BASICS = ["plain", "augmented"]
 TRAPS = ["clipped", "default", "keras_loss", "overflow", "streamed", "empty_share"]
-TRAPS += ["parts", "masked_parts", "normalized_parts", "stored_teacher", "live_teacher"]
+TRAPS += [
+    "multi_crop",
+    "parts",
+    "masked_parts",
+    "normalized_parts",
+    "stored_teacher",
+    "live_teacher",
+]
 ON_FOUR = ["uneven", "empty_share"]
 ON_WORKERS = ["moco", "clipped", "overflow", "streamed", "normalized_parts"]
 with_basics = pytest.mark.xdist_group("basics")
