@@ -37,16 +37,16 @@ def print_inspection(found: Mapping[str, Any]) -> None:
 
 def _print_duplicates(groups: Sequence[Sequence[str]], across_splits: int) -> None:
     text = f"{sum(map(len, groups)):,} byte-identical files"
-    text += f", in {len(groups):,} groups" if groups else ""
+    text += f", of {len(groups):,} image{'s' * (len(groups) > 1)}" if groups else ""
     if across_splits:
-        text += f". {across_splits:,} groups lie on both sides of the split, and flatter the scores"
+        text += f". Both splits have {across_splits:,} of them, which flatters the scores"
     _line("Copies", text)
     for group in groups[:_MOST_GROUPS]:
         # Test files come last.
         shown = group if len(group) <= 3 else [*group[:2], "...", group[-1]]
         click.echo(printable("  " + " = ".join(shown)))
     if len(groups) > _MOST_GROUPS:
-        click.echo(f"  And {len(groups) - _MOST_GROUPS:,} more groups; --json lists all.")
+        click.echo(f"  And {len(groups) - _MOST_GROUPS:,} more; --json lists all.")
 
 
 def _line(name: str, text: object) -> None:
