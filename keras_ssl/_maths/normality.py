@@ -2,6 +2,7 @@
 
 import math
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -10,10 +11,11 @@ from keras_ssl._maths import Tensor, draws, rows
 
 def epps_pulley(x: Tensor, knots: int = 17, t_max: float = 3.0) -> Tensor:
     """The statistic of each column. It is about 1 for Gaussian numbers, however many."""
-    t = np.linspace(0, t_max, knots, dtype="float32")
+    dtype = keras.backend.standardize_dtype(x.dtype)
+    t = np.linspace(0, t_max, knots, dtype=dtype)
     gaussian = np.exp(-(t**2) / 2)
     # The trapezium rule over both signs of t.
-    weights = np.r_[1, np.full(knots - 2, 2), 1].astype("float32") * t[1] * gaussian
+    weights = np.r_[1, np.full(knots - 2, 2), 1].astype(dtype) * t[1] * gaussian
     angles = x[..., None] * ops.convert_to_tensor(t)
     real, imaginary = (ops.mean(f(angles), axis=0) for f in (ops.cos, ops.sin))
     errors = ops.square(real - ops.convert_to_tensor(gaussian)) + ops.square(imaginary)
