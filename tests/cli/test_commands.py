@@ -35,6 +35,8 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     command = "-m", "keras_ssl", "train"
     process = parts.start(*command, parts.npz(tmp_path), "--out", tmp_path, *TINY, "--epochs", 40)
     assert re.match(r"Training on .+, with tensorflow in \w+\.$", process.stderr.readline())
+    assert "--test-split" in process.stderr.readline()
+    assert "classes" in process.stderr.readline()
     assert process.stderr.readline().startswith("epoch 1/40  step 1/160  loss")
     process.send_signal(signal.SIGTERM)
     output, errors = parts.finish(process, 143)
@@ -44,6 +46,8 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert "Best tap" in output
     assert all(
         line.startswith(("Training on", "epoch", "Scoring", "The run", "Warning: The encoder"))
+        # What was inferred about the data, with its flag.
+        or re.search(r"\. \[--.+\]$", line)
         for line in errors.splitlines()
     )
     assert "left" in errors

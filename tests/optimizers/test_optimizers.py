@@ -82,6 +82,7 @@ def test_muon_steps_alike_when_iterations_share_their_products(shape, ns_steps, 
     assert np.linalg.norm(shared - plain) < 1e-3 * np.linalg.norm(plain)
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="It reads a TensorFlow graph.")
 def test_muon_never_sums_three_matrices_which_tensorflow_would_add_in_any_order():
     import tensorflow as tf
 
