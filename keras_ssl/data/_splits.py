@@ -39,7 +39,7 @@ class Scored(ImageSet):
 
     @property
     def groups(self) -> np.ndarray | None:
-        return _numbered(self.paths, self.group_of)
+        return numbered_groups(self.paths, self.group_of)
 
     def image(self, row: int) -> np.ndarray:
         first, second = self.splits
@@ -157,7 +157,7 @@ def _keeping(images: Scored, is_kept: np.ndarray) -> Scored:
 
 
 def _hold_out(images: Scored) -> Scored | None:
-    y, groups = images.y_train, _numbered(images.train_paths, images.group_of)
+    y, groups = images.y_train, numbered_groups(images.train_paths, images.group_of)
     assert y is not None
     held = fifth(y, groups)
     if groups is not None:
@@ -176,7 +176,7 @@ def _hold_out(images: Scored) -> Scored | None:
     )
 
 
-def _numbered(paths: tuple[str, ...], group_of: Mapping[str, str] | None) -> np.ndarray | None:
+def numbered_groups(paths: Sequence[str], group_of: Mapping[str, str] | None) -> np.ndarray | None:
     """A file without a group is a group of its own."""
     if group_of is None:
         return None

@@ -31,6 +31,7 @@ from keras_ssl.data._splits import (
     deal,
     fifth,
     is_in_several_groups,
+    numbered_groups,
     only_labelled,
 )
 
@@ -70,6 +71,7 @@ __all__ = [
     "identical",
     "is_in_several_groups",
     "joined",
+    "numbered_groups",
     "only_labelled",
     "root_of",
     "subset",

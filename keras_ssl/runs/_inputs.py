@@ -67,8 +67,8 @@ class Inputs:
             return {"image": self.images.x_train}
         return {"image": self.pictures.images, "aspect": self.pictures.aspects}
 
-    def inferences(self, even_if_plain: bool = True) -> list[Inference]:
-        return [*self.dataset.inferences, *self.of_pixels(even_if_plain)]
+    def inferences(self) -> list[Inference]:
+        return [*self.dataset.inferences, *self.of_pixels(even_if_plain=True)]
 
     def of_pixels(self, even_if_plain: bool) -> list[Inference]:
         framing = self.dataset.framing(self.rendering, even_if_plain)

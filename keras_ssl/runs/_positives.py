@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_ssl._recipes import catalog
 from keras_ssl._recipes.resolving import Recipe
+from keras_ssl.data.internal import numbered_groups
 
 
 def numbered(recipe: Recipe, paths: Sequence[str], group_of: Mapping[str, str]) -> np.ndarray:
@@ -20,8 +21,8 @@ def numbered(recipe: Recipe, paths: Sequence[str], group_of: Mapping[str, str]) 
             else f"{method!r} compares no views"
         )
         raise ValueError(f"--positives-column pairs images as views, and {subject}. Leave it out.")
-    numbers: dict[object, int] = {}
-    groups = np.array([numbers.setdefault(group_of.get(x, (x,)), len(numbers)) for x in paths])
+    groups = numbered_groups(paths, group_of)
+    assert groups is not None
     sizes = np.bincount(groups)
     if len(sizes) < 2 or sizes.max() < 2:
         raise ValueError(
