@@ -35,8 +35,11 @@ def summary(run: Path) -> tuple[dict, dict]:
     return figures, config
 
 
-def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> tuple[dict, dict]:
-    """`seconds` runs from the first report to the last, so it includes measuring and tracing."""
+def train(data: Path | str, settings: dict) -> tuple[keras.Model, dict, dict]:
+    """The encoder, the run's figures and its recipe.
+
+    `seconds` runs from the first report to the last, so it includes measuring and tracing.
+    """
     ticks = []
     with tempfile.TemporaryDirectory() as folder:
         kssl.runs.train(
@@ -46,12 +49,12 @@ def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> tuple[d
             progress=lambda _: ticks.append(time.perf_counter()),
         )
         figures, config = summary(Path(folder))
-        accuracy = knn(keras.saving.load_model(Path(folder, "encoder.keras")), images)
-    row = {
-        "settings": settings,
-        **figures,
-        "seconds": round(ticks[-1] - ticks[0], 1),
-        "knn": accuracy,
-    }
+        encoder = keras.saving.load_model(Path(folder, "encoder.keras"))
+    return encoder, {**figures, "seconds": round(ticks[-1] - ticks[0], 1)}, config
+
+
+def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> tuple[dict, dict]:
+    encoder, figures, config = train(data, settings)
+    row = {"settings": settings, **figures, "knn": knn(encoder, images)}
     print(json.dumps(row), flush=True)
     return row, config

@@ -62,6 +62,11 @@ def normalization(**kwargs: Any) -> keras.layers.Layer:
     return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, **kwargs)
 
 
+def standardization(**kwargs: Any) -> keras.layers.Layer:
+    """With a scale or an offset to learn, training could silence a feature again."""
+    return normalization(center=False, scale=False, **kwargs)
+
+
 def build_blocks(blocks: Sequence[Block], input_shape: Sequence[int]) -> tuple[int, ...]:
     """Builds blocks that run one after another, and returns the shape that leaves the last."""
     shape = tuple(input_shape)

@@ -108,6 +108,9 @@ class NonNegProjector(Projector):
         activation: `"rep_relu"` or `"relu"` give exact zeros. `"softplus"`, `"sigmoid"` and
             `"exp"` are positive but never sparse. `"gelu"` and `"leakyrelu"` are the paper's
             ablations, and do go negative.
+        threshold: If given, each feature is standardized over the images, and is active only when
+            it lies this many standard deviations above its mean. Then no feature can fall silent.
+            A higher threshold gives a sparser output.
         **kwargs: As for `Projector`.
 
     Example:
@@ -120,16 +123,24 @@ class NonNegProjector(Projector):
     _limit = "is never negative"
 
     def __init__(
-        self, units: Sequence[int] = _UNITS, activation: str = "rep_relu", **kwargs: Any
+        self,
+        units: Sequence[int] = _UNITS,
+        activation: str = "rep_relu",
+        *,
+        threshold: float | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(units, **kwargs)
         self.activation = checks.choice("activation", activation, _ACTIVATIONS)
+        self.threshold = None if threshold is None else checks.number("threshold", threshold)
+        if threshold is not None:
+            self.last.append(_head.standardization(dtype=self.dtype_policy))
 
     def constrain(self, x: Tensor) -> Tensor:
-        return _ACTIVATIONS[self.activation](x)
+        return _ACTIVATIONS[self.activation](x - self.threshold if self.threshold else x)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "activation": self.activation}
+        return {**super().get_config(), "activation": self.activation, "threshold": self.threshold}
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -183,6 +194,8 @@ class TopKProjector(_head.Head):
         code_units: The width of the code.
         units: Widths of dense, batch norm and ReLU layers before the code. The paper has none
             with SimCLR, and `(2048,)` with Barlow Twins.
+        standardize: Whether each entry is standardized over the images before the largest are
+            chosen. Then every entry has its turn, however small `k` is.
 
     Example:
 
@@ -193,13 +206,21 @@ class TopKProjector(_head.Head):
     """
 
     def __init__(
-        self, k: int = 256, code_units: int = 1024, *, units: Sequence[int] = (), **kwargs: Any
+        self,
+        k: int = 256,
+        code_units: int = 1024,
+        *,
+        units: Sequence[int] = (),
+        standardize: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.code_units = checks.integer("code_units", code_units)
         self.k = checks.integer("k", k, maximum=code_units)
         self.units = checks.widths("units", units)
+        self.standardize = checks.flag("standardize", standardize)
         self.blocks = [_head.Block(width, True, dtype=self.dtype_policy) for width in self.units]
+        self.norm = _head.standardization(dtype=self.dtype_policy) if standardize else None
 
     def build(self, input_shape: Sequence[Any]) -> None:
         shape = _head.build_blocks(self.blocks, input_shape)
@@ -208,6 +229,8 @@ class TopKProjector(_head.Head):
         self.decoder = keras.layers.Dense(shape[-1], dtype=self.dtype_policy)
         self.encoder.build(shape)
         self.decoder.build((*shape[:-1], self.code_units))
+        if self.norm is not None:
+            self.norm.build((*shape[:-1], self.code_units))
 
     def _stage_widths(self, width: int) -> dict[str, int]:
         hidden = _head.hidden_widths(self.units)
@@ -215,12 +238,15 @@ class TopKProjector(_head.Head):
 
     def _stages(self, inputs: Tensor, training: bool | None) -> list[Tensor]:
         values = _head.run_blocks(self.blocks, inputs, training)
-        code = activations.top_k(self.encoder(values[-1] - self.pre_bias), self.k)
+        x = self.encoder(values[-1] - self.pre_bias)
+        code = activations.top_k(
+            x if self.norm is None else self.norm(x, training=training), self.k
+        )
         return [*values[1:], code, self.decoder(code) + self.pre_bias]
 
     def get_config(self) -> dict[str, Any]:
         own = {"k": self.k, "code_units": self.code_units, "units": tuple(self.units)}
-        return {**super().get_config(), **own}
+        return {**super().get_config(), **own, "standardize": self.standardize}
 
 
 @keras.saving.register_keras_serializable("keras_ssl")

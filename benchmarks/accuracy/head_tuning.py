@@ -1,0 +1,53 @@
+"""Candidates for the sparse heads, scored on held-out training images of CIFAR-10.
+
+Usage: python -m benchmarks.accuracy.head_tuning cifar10.npz
+
+The candidates are in `head_candidates.toml`. One that has a result already is skipped.
+"""
+
+import sys
+from pathlib import Path
+
+import keras
+from keras import ops
+
+import keras_ssl as kssl
+from benchmarks.accuracy import heads
+from benchmarks.accuracy.methods import STEPS
+from benchmarks.shared import record, validation
+
+CANDIDATES = Path(__file__).with_name("head_candidates.toml")
+COMMAND = "python -m benchmarks.accuracy.head_tuning cifar10.npz"
+
+
+@keras.saving.register_keras_serializable("benchmarks")
+class LoweredTopK(kssl.layers.TopKProjector):
+    """Its `k` falls from half of the code to its final value, over the first half of a run."""
+
+    def build(self, input_shape):
+        super().build(input_shape)
+        self.calls = self.add_weight(shape=(), initializer="zeros", trainable=False, name="calls")
+
+    def _stages(self, inputs, training):
+        if not training:
+            return super()._stages(inputs, training)
+        self.calls.assign_add(1)
+        left = ops.relu(1 - self.calls / (STEPS / 2))
+        k = ops.cast(self.k * (self.code_units / 2 / self.k) ** left, "int32")
+        x = ops.relu(self.encoder(inputs - self.pre_bias))
+        least = ops.take(ops.sort(ops.stop_gradient(x)), self.code_units - k, axis=1)
+        code = x * ops.cast(x >= least[:, None], x.dtype)
+        return [code, self.decoder(code) + self.pre_bias]
+
+
+def main(data: str) -> None:
+    with validation.for_tuning(data) as (file, scored):
+        for head, candidate in validation.candidates(CANDIDATES):
+            settings = {**candidate, "steps": STEPS}
+            if all(row["settings"] != settings for row in record.runs_so_far("head_tuning")):
+                row = {"head": head, **heads.run(file, settings, scored)}
+                record.update("head_tuning", COMMAND, row, "settings")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
