@@ -11,14 +11,14 @@ import numpy as np
 
 import keras_ssl as kssl
 from benchmarks.shared import record
-from keras_ssl._recipes import catalog, resolving
+from keras_ssl._recipes import arguments, resolving
 
 PER_CLASS, STEPS, SEEDS = 10, 300, (0, 1, 2)
 
 
 def from_scratch(entry: str, x: np.ndarray, y: np.ndarray, seed: int) -> keras.Model:
     keras.utils.set_random_seed(seed)
-    backbone = catalog.create(
+    backbone = arguments.create(
         "backbone", resolving.read(entry)["backbone"], input_shape=x.shape[1:]
     )
     model = kssl.models.Supervised(backbone, kssl.layers.Projector(()), num_classes=y.max() + 1)

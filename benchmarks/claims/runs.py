@@ -11,7 +11,7 @@ import numpy as np
 import keras_ssl as kssl
 from benchmarks.claims.tuning import STEPS
 from keras_ssl._backend import devices
-from keras_ssl._recipes import assembly, catalog, resolving
+from keras_ssl._recipes import arguments, assembly, resolving
 
 # Airplane and ship, the two road vehicles, bird and frog, cat and dog, deer and horse.
 PAIRS = ((0, 8), (1, 9), (2, 6), (3, 5), (4, 7))
@@ -69,13 +69,15 @@ def plain(images: kssl.data.ImageSet, settings: dict, heads: bool = False) -> di
 def estimates(run: Trained, images: np.ndarray) -> dict:
     if run.recipe["method"]["type"] not in ("simclr", "barlow_twins"):
         return {}
-    augmenter = catalog.create("augmenter", run.recipe["augmenter"][0])
+    augmenter = arguments.create("augmenter", run.recipe["augmenter"][0])
     seeds = np.arange(2 * len(images), dtype="int32").reshape(2, -1)
     views = [keras.ops.convert_to_numpy(augmenter(images, seeds=each)) for each in seeds]
     small = assembly.create(run.recipe, views[0].shape[1:]).encoder
     small.set_weights(run.encoder.get_weights())
     pairs = [view[tap] for tap in TAPS for view in features(small, *views)]
-    return kssl.diagnostics.bottleneck_estimates(*pairs, catalog.create("loss", run.recipe["loss"]))
+    return kssl.diagnostics.bottleneck_estimates(
+        *pairs, arguments.create("loss", run.recipe["loss"])
+    )
 
 
 def interpretability(bank: np.ndarray, z: np.ndarray, labels: np.ndarray) -> dict:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from keras_ssl import models
-from keras_ssl._recipes import catalog, trained_backbone, views
+from keras_ssl._recipes import arguments, trained_backbone, views
 from keras_ssl._recipes.resolving import Recipe
 
 Maker = Callable[[Sequence[int]], keras.Model]
@@ -27,24 +27,19 @@ def create(
     """
 
     def parts(section: str) -> list[Any]:
-        return [catalog.create(section, table) for table in recipe.get(section, ())]
-
-    def augmenters() -> list[Any]:
-        # Pictures may be larger than the encoder's input, and views must not follow them.
-        size = {"size": shape[:2]} if "picture_size" in recipe else {}
-        return [catalog.create("augmenter", {**size, **x}) for x in views.per_view(recipe)]
+        return [arguments.create(section, table) for table in recipe.get(section, ())]
 
     keras.utils.set_random_seed(recipe["seed"])
     with _policy(precision):
-        model = catalog.create(
+        model = arguments.create(
             "method",
             recipe["method"],
             backbone=backbone(shape)
             if backbone
-            else catalog.create("backbone", recipe["backbone"], input_shape=shape),
+            else arguments.create("backbone", recipe["backbone"], input_shape=shape),
             projector=parts("projector"),
             regularizers=parts("regularizer"),
-            augmenter=keras.layers.Identity() if backbone else augmenters() or None,
+            augmenter=keras.layers.Identity() if backbone else augmenters(recipe, shape) or None,
             seed=recipe["seed"],
             **supplied,
         )
@@ -55,13 +50,20 @@ def create(
     return model
 
 
+def augmenters(recipe: Recipe, shape: Sequence[int]) -> list[keras.Layer]:
+    """One for each view, or a single one for all."""
+    # Pictures may be larger than the encoder's input, and views must not follow them.
+    size = {"size": shape[:2]} if "picture_size" in recipe else {}
+    return [arguments.create("augmenter", {**size, **x}) for x in views.per_view(recipe)]
+
+
 def compiled(
     recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None, **supplied: Any
 ) -> models.Method:
     model = create(recipe, shape, recipe["precision"], backbone, **supplied)
     model.compile(
-        optimizer=catalog.create("optimizer", recipe["optimizer"]),
-        loss=catalog.create("loss", recipe["loss"]) if "loss" in recipe else None,
+        optimizer=arguments.create("optimizer", recipe["optimizer"]),
+        loss=arguments.create("loss", recipe["loss"]) if "loss" in recipe else None,
         jit_compile=recipe["jit_compile"],
         micro_batch_size=recipe.get("micro_batch_size"),
     )

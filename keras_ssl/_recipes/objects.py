@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl import models
-from keras_ssl._recipes import catalog, own_backbone
+from keras_ssl._recipes import arguments, catalog, own_backbone
 
 
 def as_tables(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -54,4 +54,4 @@ def _table(section: str, value: Any, folder: Path) -> Any:
         return catalog.name_of(section, value)
     if section == "backbone" and isinstance(value, keras.Model):
         return own_backbone.stored(value, folder)
-    return catalog.describe(section, value) if hasattr(value, "get_config") else value
+    return arguments.describe(section, value) if hasattr(value, "get_config") else value

@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_ssl import layers
 from keras_ssl._base import checks, file_kinds, texts, writing
-from keras_ssl._recipes import catalog, top_level, trained_backbone, views
+from keras_ssl._recipes import arguments, catalog, top_level, trained_backbone, views
 from keras_ssl._recipes.catalog import LISTS, TYPES, Table
 from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
@@ -123,15 +123,15 @@ def _defaults(
 ) -> dict[str, Table | None]:
     kind = catalog.kind("method", method)
     loss = kind.default_loss()
-    optimizer = catalog.describe("optimizer", kind._starting_optimizer(is_pretrained))
+    optimizer = arguments.describe("optimizer", kind._starting_optimizer(is_pretrained))
     if is_frozen:
         # Faster optimizers teach the head each image's few fixed views by heart.
         optimizer["learning_rate"] = 5e-4
-    augmenter = catalog.describe("augmenter", kind._starting_augmenter(shape, is_pretrained))
+    augmenter = arguments.describe("augmenter", kind._starting_augmenter(shape, is_pretrained))
     # It follows the size of the views, which a setting may change.
     del augmenter["crop_ratio"]
     return {
-        "projector": catalog.describe("projector", kind.default_projector()),
+        "projector": arguments.describe("projector", kind.default_projector()),
         "regularizer": None,
         "augmenter": augmenter,
         "loss": loss and _described_loss(loss),
@@ -142,7 +142,9 @@ def _defaults(
 
 def _described_loss(loss: Any) -> Table:
     is_object = hasattr(loss, "get_config")
-    return catalog.describe("loss", loss) if is_object else {"type": catalog.name_of("loss", loss)}
+    return (
+        arguments.describe("loss", loss) if is_object else {"type": catalog.name_of("loss", loss)}
+    )
 
 
 def _resolve(
@@ -164,7 +166,7 @@ def _resolve(
         _set(section, found, key, own[key])
     for table in found if section == "augmenter" else ():
         table.setdefault("crop_ratio", crop_ratio_for(table.get("size") or shape[:2]))
-    return [catalog.complete(section, table) for table in found]
+    return [arguments.complete(section, table) for table in found]
 
 
 def _as_list(section: str, value: Any) -> list[Any]:
@@ -201,13 +203,13 @@ def _replacement(
         return {"units": [], **new}
     if old is None or not _is_mlp(old) or not old.get("units", True):
         return new
-    return {**{key: old[key] for key in catalog.defaults(section, "mlp") if key in old}, **new}
+    return {**{key: old[key] for key in arguments.defaults(section, "mlp") if key in old}, **new}
 
 
 def _is_mlp(table: Table) -> bool:
     kind = catalog.kind("projector", table["type"])
     # A user's own may not take the usual arguments.
-    return issubclass(kind, layers.Projector) and "units" in catalog.defaults(
+    return issubclass(kind, layers.Projector) and "units" in arguments.defaults(
         "projector", table["type"]
     )
 
@@ -225,7 +227,7 @@ def _set(section: str, found: list[Table], key: str, value: Any) -> None:
         labels = [(str(place), table["type"]) for place, table in enumerate(found)]
         label = checks.choice(section, ".".join(which), [x for pair in labels for x in pair])
         places = [place for place in places if label in labels[place]]
-    takers = [i for i in places if name in catalog.defaults(section, found[i]["type"])]
+    takers = [i for i in places if name in arguments.defaults(section, found[i]["type"])]
     for place in takers or places:
         if name == "type":
             found[place] = _replacement(section, value, found[place], None, place)

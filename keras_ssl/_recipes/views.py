@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keras_ssl._recipes import catalog
+from keras_ssl._recipes import arguments
 from keras_ssl._recipes.catalog import Table
 from keras_ssl.layers.internal import local_settings
 
@@ -22,7 +22,7 @@ def with_local(
         local = (local or [usual]) if _counts(views)[1] else []
     if changes and not local:
         raise ValueError("This run has no local views to change. Add some with --views 2+6.")
-    return [*leading, *(catalog.complete("augmenter", {**x, **changes}) for x in local)]
+    return [*leading, *(arguments.complete("augmenter", {**x, **changes}) for x in local)]
 
 
 def per_view(recipe: Mapping[str, Any]) -> list[Table]:

@@ -1,7 +1,6 @@
 """The base class of all methods: their parts, their hooks, and the two halves of a step."""
 
 import contextlib
-import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeAlias, TypeVar
@@ -14,8 +13,8 @@ from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones.internal import pretraining
 from keras_ssl.layers import Augmenter, Projector
-from keras_ssl.layers.internal import crop_ratio_for, with_short_side
-from keras_ssl.models import _encoder
+from keras_ssl.layers.internal import with_short_side
+from keras_ssl.models import _augmenters, _encoder
 from keras_ssl.models._step import _terms, _views
 from keras_ssl.models._step._passes import Outcome
 from keras_ssl.models._step._trainer import Trainer
@@ -123,11 +122,7 @@ class Method(Trainer):
 
     @classmethod
     def _starting_augmenter(cls, shape: Sequence[int], is_pretrained: bool) -> Augmenter:
-        """A pretrained network keeps the size that it knows."""
-        augmenter = cls.default_augmenter(shape)
-        if isinstance(augmenter, Augmenter) and augmenter.crop_ratio == crop_ratio_for(1):
-            augmenter.crop_ratio = crop_ratio_for(augmenter.size or shape[:2])
-        return _at_size(augmenter, None) if is_pretrained else augmenter
+        return _augmenters.starting(cls.default_augmenter(shape), shape, is_pretrained)
 
     def _starts_pretrained(self) -> bool:
         """For choosing a default."""
@@ -178,23 +173,8 @@ class Method(Trainer):
         augmenters = list(self.augmenters) or [
             self._starting_augmenter(shape, self._starts_pretrained())
         ]
-        for index, augmenter in enumerate(augmenters):
-            size = augmenter.size if isinstance(augmenter, Augmenter) else None
-            if size in (None, tuple(shape[:2])) or _encoder.takes_size(encoder, size):
-                continue
-            if augmenter.local:
-                warnings.warn(
-                    f"The backbone cannot take local views of size {size}, so they are enlarged "
-                    "to its own, and cost as much as global ones.",
-                    stacklevel=1,
-                )
-            elif self.augmenters:
-                raise ValueError(
-                    f"The augmenter makes views of size {size}, but the backbone works only on "
-                    f"{tuple(shape[:2])}. Leave `size` out, or pool in place of flattening."
-                )
-            augmenters[index] = _at_size(augmenter, shape[:2] if augmenter.local else None)
-        self.augmenters, self._encoder = augmenters, encoder
+        self.augmenters = [_augmenters.fitted(x, encoder, not self.augmenters) for x in augmenters]
+        self._encoder = encoder
 
     def build(self, input_shape: Sequence[int]) -> None:
         if self._encoder is None:
@@ -228,23 +208,14 @@ class Method(Trainer):
         return views[: max(count, self.num_views)]
 
     def _between_projections(self, outputs: Sequence[Taps], *args: Tensor) -> _terms.Terms:
-        """The mean of a symmetric loss over the pairs of views that have a global one."""
-        leading = len(self.global_views(outputs))
-        pairs = itertools.combinations(enumerate(view["projection"] for view in outputs), 2)
-        return _terms.mean(
-            _terms.loss_terms(self.loss, a, b, *args) for (i, a), (_, b) in pairs if i < leading
-        )
+        projections = [view["projection"] for view in outputs]
+        return _terms.between(self.loss, projections, len(self.global_views(outputs)), *args)
 
     def _across_views(
         self, outputs: Sequence[Taps], online: str, target: str, *args: Tensor
     ) -> _terms.Terms:
-        """The mean loss between each view's `online` and each other global view's `target`."""
-        leading = len(self.global_views(outputs))
-        return _terms.mean(
-            _terms.loss_terms(self.loss, a[online], b[target], *args)
-            for (_, a), (j, b) in itertools.permutations(enumerate(outputs), 2)
-            if j < leading
-        )
+        targets = [view[target] for view in self.global_views(outputs)]
+        return _terms.across(self.loss, [view[online] for view in outputs], targets, *args)
 
     def _limit_of(self, tap: str) -> str | None:
         """Why a tap cannot take all values, if the head limits it."""
@@ -347,12 +318,6 @@ class Method(Trainer):
         model = cls(**arguments)
         model.pretrained, model._must_tell_of_guess = was_pretrained, False
         return model
-
-
-def _at_size(augmenter: keras.Layer, size: Sequence[int] | None) -> keras.Layer:
-    if not isinstance(augmenter, Augmenter):
-        return augmenter
-    return Augmenter.from_config({**augmenter.get_config(), "size": size})
 
 
 def _listed(name: str, value: Any, kind: type) -> list[Any]:

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keras_ssl._base import checks
-from keras_ssl._recipes import catalog, distilling, first_release, resolving, trained_backbone
+from keras_ssl._recipes import (
+    arguments,
+    catalog,
+    distilling,
+    first_release,
+    resolving,
+    trained_backbone,
+)
 from keras_ssl._recipes.resolving import Recipe
-from keras_ssl._recipes.top_level import Options
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import (
     RULES,
@@ -178,7 +183,7 @@ def resolve(
     if "picture_size" not in settings and recipe.get("image_size") != options.image_size:
         # The recipe's was chosen for its own size of image.
         options.picture_size = None
-    size = _picture_size(options, dataset, first, tables)
+    size = _pixels.settled_picture_size(options, dataset, first, tables)
     images, rendering, pictures = dataset.read(wanted, size)
     scored = dataset.scored(rendering)
     # These came from a sample of the files, which one more stray file would change.
@@ -188,14 +193,7 @@ def resolve(
         options.picture_size = list(size)
     options.framing = "whole" if rendering.framing == "whole" else "centre"
     options.white = rendering.white or "auto"
-    if options.pixel_range != "auto":
-        _pixels.check_given_range(options.pixel_range, images.x_train)
-    elif saved:
-        # It has its own range inside, if it needs one.
-        options.pixel_range = WHOLE_RANGE
-        _pixels.check_range(saved, images.x_train)
-    else:
-        options.pixel_range = _pixels.usual_range(images.x_train)
+    options.pixel_range = _pixels.settled_range(options.pixel_range, images.x_train, saved)
     whole = {**options.table(), **tables}
     whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
     labels = _training_labels(whole, images, scored)
@@ -205,19 +203,6 @@ def resolve(
         inputs.positives = _positives.numbered(whole, images.train_paths, group_of)
     tell(inputs.of_pixels(even_if_plain=False) if is_told else ())
     return inputs
-
-
-def _picture_size(
-    options: Options, dataset: Dataset, rendering: Rendering, tables: Recipe
-) -> tuple[int, int] | None:
-    if not options.whole_picture:
-        return None
-    # A wrong table is refused by its layer, with a clear message.
-    augmenters = [catalog.create("augmenter", table) for table in tables.get("augmenter", ())]
-    sample = dataset.source.sample(rendering)
-    size = options.picture_size or _pixels.picture_size(rendering, sample, augmenters)
-    height, width = checks.size("picture_size", size)
-    return max(height, rendering.shape[0]), max(width, rendering.shape[1])
 
 
 def _training_labels(
@@ -236,6 +221,6 @@ def _training_labels(
             "none. Give a folder per class, --labels or `y_train`, or choose a self-supervised "
             "method."
         )
-    if "num_classes" in catalog.defaults("method", method["type"]):
+    if "num_classes" in arguments.defaults("method", method["type"]):
         method.setdefault("num_classes", int(labels.max()) + 1)
     return labels

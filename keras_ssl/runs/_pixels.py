@@ -8,7 +8,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl.data.internal import WHOLE_RANGE, Images, Inference, Pictures, Rendering
+from keras_ssl._base import checks
+from keras_ssl._recipes import arguments
+from keras_ssl._recipes.top_level import Options
+from keras_ssl.data.internal import WHOLE_RANGE, Dataset, Images, Inference, Pictures, Rendering
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.layers import Augmenter
 from keras_ssl.zoo.internal import range_of
@@ -51,6 +54,31 @@ def check_given_range(ends: Sequence[float], images: Images) -> None:
             "of their pixels lie outside it.".format(*ends),
             stacklevel=2,
         )
+
+
+def settled_range(given: Any, images: Images, saved: keras.Model | None) -> list[float]:
+    """The range of a run, which may start from a `saved` model."""
+    if given != "auto":
+        check_given_range(given, images)
+        return given
+    if saved:
+        # It has its own range inside, if it needs one.
+        check_range(saved, images)
+        return WHOLE_RANGE
+    return usual_range(images)
+
+
+def settled_picture_size(
+    options: Options, dataset: Dataset, rendering: Rendering, tables: dict[str, Any]
+) -> tuple[int, int] | None:
+    if not options.whole_picture:
+        return None
+    # A wrong table is refused by its layer, with a clear message.
+    augmenters = [arguments.create("augmenter", table) for table in tables.get("augmenter", ())]
+    sample = dataset.source.sample(rendering)
+    size = options.picture_size or picture_size(rendering, sample, augmenters)
+    height, width = checks.size("picture_size", size)
+    return max(height, rendering.shape[0]), max(width, rendering.shape[1])
 
 
 def picture_size(

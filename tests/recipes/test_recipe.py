@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl import regularizers
-from keras_ssl._recipes import catalog, resolving, top_level
+from keras_ssl._recipes import arguments, catalog, resolving, top_level
 from tests import parts
 
 
@@ -34,7 +34,7 @@ def test_a_table_without_a_type_adjusts_the_methods_default():
     typed = {"method": method, "projector": {"type": "mlp"}}
     assert (
         resolve({}, typed)["projector"][0]["units"]
-        == catalog.complete("projector", {"type": "mlp"})["units"]
+        == arguments.complete("projector", {"type": "mlp"})["units"]
     )
 
 

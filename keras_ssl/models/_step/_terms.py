@@ -1,6 +1,7 @@
 """The named terms of the loss: how a method gets them, and how they are logged."""
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -39,6 +40,22 @@ def check_arguments(loss: Any, method: str, arguments: Sequence[str]) -> None:
 def mean(terms: Iterable[Terms]) -> Terms:
     terms = list(terms)
     return {name: sum(each[name] for each in terms) / len(terms) for name in terms[0]}
+
+
+def between(
+    loss: Callable[..., Tensor], views: Sequence[Tensor], leading: int, *args: Tensor
+) -> Terms:
+    """The mean of a symmetric loss over the pairs that have one of the `leading` first views."""
+    pairs = itertools.combinations(enumerate(views), 2)
+    return mean(loss_terms(loss, a, b, *args) for (i, a), (_, b) in pairs if i < leading)
+
+
+def across(
+    loss: Callable[..., Tensor], views: Sequence[Tensor], targets: Sequence[Tensor], *args: Tensor
+) -> Terms:
+    """The mean loss between each view and the target of each other view that has one."""
+    pairs = itertools.product(enumerate(views), enumerate(targets))
+    return mean(loss_terms(loss, a, b, *args) for (i, a), (j, b) in pairs if i != j)
 
 
 class Log:

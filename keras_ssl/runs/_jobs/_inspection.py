@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from keras_ssl._base import locks, writing
 from keras_ssl._maths import arrays
-from keras_ssl._recipes import catalog, objects, resolving
+from keras_ssl._recipes import assembly, objects, resolving
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import identical
 from keras_ssl.evaluation.internal import sample_rows
@@ -103,13 +103,12 @@ def _classes(scored: ImageSet) -> dict[str, list[int]]:
 
 
 def _sheet(inputs: _inputs.Inputs) -> Image.Image:
-    count, size = len(inputs.images.x_train), {"size": inputs.shape[:2]}
-    rows = sample_rows(np.arange(count), _ROWS)
+    rows = sample_rows(np.arange(len(inputs.images.x_train)), _ROWS)
     batch = {name: column[rows] for name, column in inputs.to_crop().items()}
-    augmenters = [catalog.create("augmenter", {**size, **x}) for x in inputs.recipe["augmenter"]]
+    augmenters = assembly.augmenters(inputs.recipe, inputs.shape)
     views = make_views(
         inputs.rescale(batch["image"]),
-        (augmenters * _VIEWS)[:_VIEWS],
+        (augmenters * _VIEWS)[: max(_VIEWS, len(augmenters))],
         inputs.recipe["seed"],
         batch.get("aspect"),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_ssl import models
 from keras_ssl._backend import cluster
 from keras_ssl._backend.devices import Devices
-from keras_ssl._recipes import catalog
+from keras_ssl._recipes import arguments
 from keras_ssl.models.internal import Plan
 from keras_ssl.runs._training._reading import Timed
 from keras_ssl.runs._training._state import State
@@ -23,7 +23,7 @@ class Run:
 
     def plan(self, total_steps: int) -> Plan:
         recipe = self.state.recipe
-        schedule = catalog.create("schedule", recipe["schedule"])
+        schedule = arguments.create("schedule", recipe["schedule"])
         rate = recipe["optimizer"]["learning_rate"]
         return Plan(total_steps, self.source.steps_per_epoch, rate, schedule)
 

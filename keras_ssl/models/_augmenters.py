@@ -1,0 +1,43 @@
+"""Suits a method's augmenters to its images and its backbone."""
+
+import warnings
+from collections.abc import Sequence
+
+import keras
+
+from keras_ssl.layers import Augmenter
+from keras_ssl.layers.internal import crop_ratio_for
+from keras_ssl.models import _encoder
+
+
+def starting(augmenter: keras.Layer, shape: Sequence[int], is_pretrained: bool) -> keras.Layer:
+    """From a method's default. A pretrained network keeps the size that it knows."""
+    if isinstance(augmenter, Augmenter) and augmenter.crop_ratio == crop_ratio_for(1):
+        augmenter.crop_ratio = crop_ratio_for(augmenter.size or shape[:2])
+    return _at_size(augmenter, None) if is_pretrained else augmenter
+
+
+def fitted(augmenter: keras.Layer, encoder: keras.Model, is_default: bool) -> keras.Layer:
+    """One whose views the encoder can take."""
+    own = tuple(encoder.input_shape[1:3])
+    size = augmenter.size if isinstance(augmenter, Augmenter) else None
+    if size in (None, own) or _encoder.takes_size(encoder, size):
+        return augmenter
+    if augmenter.local:
+        warnings.warn(
+            f"The backbone cannot take local views of size {size}, so they are enlarged to its "
+            "own, and cost as much as global ones.",
+            stacklevel=1,
+        )
+    elif not is_default:
+        raise ValueError(
+            f"The augmenter makes views of size {size}, but the backbone works only on {own}. "
+            "Leave `size` out, or pool in place of flattening."
+        )
+    return _at_size(augmenter, own if augmenter.local else None)
+
+
+def _at_size(augmenter: keras.Layer, size: Sequence[int] | None) -> keras.Layer:
+    if not isinstance(augmenter, Augmenter):
+        return augmenter
+    return Augmenter.from_config({**augmenter.get_config(), "size": size})
