@@ -1,0 +1,1 @@
+"""How well `kssl.curation` and `keras-ssl explore` work."""
