@@ -18,7 +18,9 @@ COMMAND = "python -m benchmarks.accuracy.method_tuning cifar10.npz"
 def main(data: str, *methods: str) -> None:
     with validation.for_tuning(data) as (file, scored):
         for method, candidate in validation.candidates(CANDIDATES):
-            settings = {"method": method, **candidate, "steps": STEPS}
+            # Every candidate sees as many images.
+            steps = STEPS * 256 // candidate.get("batch_size", 256)
+            settings = {"method": method, **candidate, "steps": steps}
             is_new = all(row["settings"] != settings for row in record.runs_so_far("method_tuning"))
             if is_new and method in (methods or [method]):
                 row, _ = trial.run(file, settings, scored)
