@@ -79,3 +79,9 @@ def messy(folder):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def scenes(count, side=48, seed=0):
+    """Smooth pictures, which stay themselves when they are cropped or resized."""
+    coarse = parts.images(count, (10, 10, 3), seed)
+    return np.array([Image.fromarray(x).resize((side, side)) for x in coarse])

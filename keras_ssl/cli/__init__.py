@@ -4,6 +4,7 @@ import click
 
 from keras_ssl._version import __version__
 from keras_ssl.cli import (
+    _curation_commands,
     _importing,
     _model_commands,
     _recipe_commands,
@@ -19,6 +20,7 @@ __all__ = ["main"]
         *_recipe_commands.COMMANDS,
         *_model_commands.COMMANDS,
         *_shipping_commands.COMMANDS,
+        *_curation_commands.COMMANDS,
         _zoo_commands.zoo,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

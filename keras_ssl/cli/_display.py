@@ -1,5 +1,6 @@
 """Prints results."""
 
+import itertools
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -86,6 +87,15 @@ def print_comparison(found: Mapping[str, Any], as_json: bool) -> None:
     print_table(["model", "accuracy", "95% interval", "weights", "images/s"], rows)
     for line in found["verdict"]:
         click.echo(printable(line))
+
+
+def print_matches(results: Rows) -> None:
+    """Plain lines, since a table would cut or fold long paths."""
+    for query, rows in itertools.groupby(results, key=lambda row: row["query"]):
+        click.echo(printable(f"{query}:"))
+        for row in rows:
+            label = f"  ({row['label']})" if row["label"] else ""
+            click.echo(printable(f"  {row['similarity']:6.3f}  {row['path']}{label}"))
 
 
 def _with_interval(row: Mapping[str, Any], key: str = "value") -> list[str]:

@@ -15,6 +15,8 @@ _STAGES = {
     "classifying": "Classifying",
     "quantizing": "Quantizing",
     "comparing": "Comparing with float32",
+    "curating": "Comparing the images",
+    "drawing": "Drawing the page",
     "measuring": "Measuring the speed",
     "evaluating": "Scoring the features",
 }

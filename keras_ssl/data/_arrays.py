@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,6 +46,14 @@ class ImageSet:
     train_paths: tuple[str, ...] = ()
     test_paths: tuple[str, ...] = ()
     skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+def row_names(images: ImageSet) -> Sequence[str]:
+    """Of the training images, then the test images. Those of arrays go by split and row."""
+    splits = {"train": images.x_train, "test": () if images.x_test is None else images.x_test}
+    return images.train_paths + images.test_paths or [
+        f"{name}[{row}]" for name, x in splits.items() for row in range(len(x))
+    ]
 
 
 def as_images(x: Any) -> Images:

@@ -232,6 +232,11 @@ class StoredImages:
     def checksums(self) -> np.ndarray:
         return self._headers["checksum"]
 
+    @property
+    def identities(self) -> list[bytes]:
+        """One for each image of this cache, which changes with its file or its pixels."""
+        return [digest(header.tobytes()) for header in self._headers]
+
     def __len__(self) -> int:
         return len(self._rows)
 

@@ -4,17 +4,17 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from keras_ssl.data import _findings, _labels, _splits
+from keras_ssl.data import _findings, _known, _labels, _splits
 from keras_ssl.data._arrays import Images, ImageSet
 from keras_ssl.data._cache import StoredImages
 from keras_ssl.data._images._rendering import Rendering, Size, share_in_centre, shared_white
-from keras_ssl.data._listing import Inference
+from keras_ssl.data._listing import Entry, Inference, Listing
 from keras_ssl.data._origin import Origin
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._opening import open_source
@@ -169,6 +169,26 @@ class Dataset:
                 "each."
             )
         return _splits.only_labelled(images)
+
+    def known_of(self, images: ImageSet, rendering: Rendering) -> _known.Known:
+        """`images` are its own, in this settled rendering."""
+        if self._labels is None:
+            return _known.of(images, None, self._groups())
+        if not _labels.names_files_of(self._labels, self.source):
+            raise ValueError(
+                f"{self.origin.labels} cannot label images of {self.origin.data}. Expected a table "
+                "of its files, or class folders inside it."
+            )
+        return _known.of(images, self._labels.read(rendering, self._report), self._groups())
+
+    def some(self, paths: Sequence[str], rendering: Rendering) -> Images:
+        """These of its files, row for row. No others are decoded."""
+        assert isinstance(self.source, Files)
+        listing = Listing([Entry(path) for path in paths])
+        part = Files(self.source.container, listing, self.origin.data_rules, is_part=True)
+        images = part.read(rendering, self._report)
+        _splits.check_same_files(tuple(paths), images.train_paths)
+        return images.x_train
 
     def positives(self) -> Mapping[str, str] | None:
         """The group of each file under `positives_column`."""

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from keras_ssl.data._arrays import Images, ImageSet
+from keras_ssl.data._arrays import Images, ImageSet, row_names
 from keras_ssl.data._cache import StoredImages
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._source import Source
@@ -23,9 +23,7 @@ def identical(source: Source, images: ImageSet, scored: ImageSet | None) -> Iden
     """Only files with the same pixels are read again. Arrays' images go by split and row."""
     splits = [x for x in (images.x_train, images.x_test) if x is not None]
     places = [(side, row) for side, x in enumerate(splits) for row in range(len(x))]
-    names = images.train_paths + images.test_paths or [
-        f"{('train', 'test')[side]}[{row}]" for side, row in places
-    ]
+    names = row_names(images)
     alike = [i for group in _groups(crc for x in splits for crc in _checksums(x)) for i in group]
     if isinstance(source, Files):
         hashes = source.content_hashes([names[i] for i in alike])

@@ -62,6 +62,13 @@ def open_labels(origin: Origin, data: Source) -> Source:
     return Files(WithOutsiders(home), listing, origin.data_rules, is_part=True)
 
 
+def names_files_of(labels: Source, data: Source) -> bool:
+    """Whether the same name means the same file in both."""
+    if not (isinstance(labels, Files) and isinstance(data, Files)):
+        return False
+    return labels.container.root == data.container.root
+
+
 def cells_under(column: str, origin: Origin, data: Source) -> Mapping[str, str]:
     """Of each file that has one, from the table of labels or else from the data's own."""
     asked = dataclasses.replace(origin, group_column=column)

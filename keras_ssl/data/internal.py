@@ -9,13 +9,16 @@ from keras_ssl.data._arrays import (
     checked_labels,
     checksum,
     joined,
+    row_names,
     subset,
 )
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositives
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
+from keras_ssl.data._contents import content_hashes
 from keras_ssl.data._dataset import Dataset, Pictures
 from keras_ssl.data._duplicates import identical
 from keras_ssl.data._findings import tell
+from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._images._rendering import FRAMINGS, Rendering
 from keras_ssl.data._labels import transfer_labels
 from keras_ssl.data._layout._names import VIEWS_PICTURE
@@ -65,15 +68,18 @@ __all__ = [
     "checked_images",
     "checked_labels",
     "checksum",
+    "content_hashes",
     "deal",
     "digest",
     "fifth",
     "identical",
+    "is_image",
     "is_in_several_groups",
     "joined",
     "numbered_groups",
     "only_labelled",
     "root_of",
+    "row_names",
     "subset",
     "tell",
     "transfer_labels",

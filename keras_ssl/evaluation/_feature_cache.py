@@ -5,7 +5,7 @@ Every batch is stored as soon as it is computed, so a pass that is stopped loses
 
 import contextlib
 import dataclasses
-import hashlib
+import functools
 import logging
 import math
 import tempfile
@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_ssl._base.writing import cache_folder
-from keras_ssl.data.internal import Cache, Images, digest
+from keras_ssl.data.internal import Cache, Images, content_hashes, digest
 from keras_ssl.evaluation._features import inference_batch_size
 
 # Raise it when the same model would give other features.
@@ -118,9 +118,8 @@ class _Store:
         rows = np.arange(len(results))
         if self._cache is None or not self.exists():
             return rows
-        keys = self._keys(rows)
         try:
-            stored, places = self._cache.find(keys)
+            stored, places = self._cache.find(self._keys(rows))
             size = max(1, _BYTES_PER_READ // results[0].nbytes)
             for start in range(0, len(places), size):
                 results[places[start : start + size]] = stored[start : start + size]
@@ -134,20 +133,19 @@ class _Store:
         if not self._has_room:
             _make_room(self._cache.path, results.nbytes)
             self._has_room = True
-        keys = self._keys(rows)
         try:
-            self._cache.add(keys, results[rows])
+            self._cache.add(self._keys(rows), results[rows])
         except OSError as error:
             warnings.warn(f"{error} The work goes on, but is not kept.", stacklevel=1)
             self._cache = None
 
-    def _keys(self, rows: np.ndarray) -> list[bytes]:
-        def key(row: int) -> bytes:
-            image = self._images[row]
-            content = hashlib.sha256(image.tobytes()).digest()
-            return digest(content, image.shape, image.dtype.str, self._job.variant(row))
+    @functools.cached_property
+    def _contents(self) -> list[bytes]:
+        return content_hashes(self._images)
 
-        return [key(row) for row in rows.tolist()]
+    def _keys(self, rows: np.ndarray) -> list[bytes]:
+        shape, kind = tuple(self._images.shape[1:]), self._images.dtype.str
+        return [digest(self._contents[x], shape, kind, self._job.variant(x)) for x in rows.tolist()]
 
 
 def _make_room(own: Path, needed: int) -> None:

@@ -17,6 +17,7 @@ from keras_ssl.evaluation._folds import Folds
 from keras_ssl.evaluation._outcomes import Features, Outcome, examine
 from keras_ssl.evaluation._probes import leave_one_out
 from keras_ssl.evaluation._ranking import rank
+from keras_ssl.evaluation._regression import Regression
 from keras_ssl.evaluation._retrieval import largest_columns, nearest_others
 from keras_ssl.evaluation._taps import diagnose_features, labelled_features, score_row, score_rows
 from keras_ssl.evaluation._tuning_trial import (
@@ -31,6 +32,7 @@ __all__ = [
     "Features",
     "Folds",
     "Outcome",
+    "Regression",
     "Tuning",
     "cached_taps",
     "cached_views",

@@ -2,21 +2,24 @@
 
 import base64
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
 
 from keras_ssl._base import locks, recipe_keys, run_record, writing
-from keras_ssl._version import __version__
-from keras_ssl.report import _answer, _charts, _class_tables, _comparison, _latex, _verdict
+from keras_ssl.report import (
+    _answer,
+    _charts,
+    _class_tables,
+    _comparison,
+    _latex,
+    _templates,
+    _verdict,
+)
 
 PathLike = str | os.PathLike[str]
-
-_SHARES = (*run_record.ALL_METRICS, "sparsity", "class_consistency")
 
 
 @locks.holding("out", "csv", "latex")
@@ -74,7 +77,7 @@ def write_models(found: Mapping[str, Any], out: Path) -> None:
     """The page of `runs.compare`."""
     details = {row["model"]: row for row in found["models"]}
     own = {"found": found, "details": details, "curve": _class_tables.curve(details)}
-    page = _environment().get_template("models.html")
+    page = _templates.environment().get_template("models.html")
     writing.write_text(out, page.render(**own, answer=_verdict.verdict(found), charts={}))
 
 
@@ -88,26 +91,8 @@ def _check_file(path: PathLike, ending: str, mark: bytes) -> None:
     writing.check_ours(Path(path).expanduser(), mark)
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("keras_ssl.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(prose=_prose, figure=_figure, spread=_spread)
-    environment.globals.update(
-        version=__version__,
-        all_metrics=run_record.ALL_METRICS,
-        matrix=_class_tables.matrix,
-        shown_classes=_class_tables.shown_classes,
-    )
-    return environment
-
-
 def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
-    environment = _environment()
+    environment = _templates.environment()
     shared: dict[str, Any] = {
         "csv": base64.b64encode(table.encode(writing.FOR_SPREADSHEETS, "replace")).decode(),
         "metrics": run_record.METRICS,
@@ -130,25 +115,4 @@ def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: 
         groups=order,
         gaps=_comparison.gaps(order),
         count=len(runs),
-    )
-
-
-def _prose(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _figure(value: float | None, metric: str) -> str:
-    if value is None:
-        return "–"
-    return f"{value:.1%}" if metric in _SHARES else f"{value:.1f}"
-
-
-def _spread(values: Sequence[float], metric: str) -> Markup:
-    if not values:
-        return Markup("–")
-    mean, deviation = _comparison.spread(values)
-    if deviation is None:
-        return escape(_figure(mean, metric))
-    return Markup("{} <small>± {}</small>").format(
-        _figure(mean, metric), _figure(deviation, metric).rstrip("%")
     )

@@ -18,9 +18,18 @@ def picture(image: np.ndarray) -> Image.Image:
 
 def thumbnail(image: np.ndarray) -> str:
     """A JPEG in base 64."""
+    return _encoded(image, "JPEG", quality=88)
+
+
+def small_thumbnail(image: np.ndarray) -> str:
+    """A WebP in base 64, for a page that has thousands."""
+    return _encoded(image, "WEBP", quality=55, method=2)
+
+
+def _encoded(image: np.ndarray, kind: str, **options: int) -> str:
     small, content = picture(image), io.BytesIO()
     small.thumbnail((96, 96))
-    small.save(content, "JPEG", quality=88)
+    small.save(content, kind, **options)
     return base64.b64encode(content.getvalue()).decode()
 
 

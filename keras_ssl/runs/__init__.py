@@ -1,6 +1,8 @@
 """Whole jobs, from files to files. The command line calls these."""
 
 from keras_ssl.runs._jobs._comparing import compare
+from keras_ssl.runs._jobs._curating._exploring import explore
+from keras_ssl.runs._jobs._curating._searching import search
 from keras_ssl.runs._jobs._fine_tuning import fine_tune
 from keras_ssl.runs._jobs._inspection import inspect
 from keras_ssl.runs._jobs._scoring import evaluate
@@ -16,11 +18,13 @@ __all__ = [
     "compare",
     "embed",
     "evaluate",
+    "explore",
     "export",
     "fine_tune",
     "inspect",
     "predict",
     "resume",
+    "search",
     "sweep",
     "train",
 ]

@@ -17,9 +17,9 @@ from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data import ImageSet
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
 from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs._jobs import _tables
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
-from keras_ssl.runs._jobs._shipping import _tables
 from keras_ssl.zoo.internal import rendering_of
 
 _ROWS_PER_BATCH = 256

@@ -12,9 +12,10 @@ from keras_ssl._base import extras, file_kinds, locks, writing
 from keras_ssl.data.internal import Rendering, tell
 from keras_ssl.evaluation.internal import inference_batch_size
 from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs._jobs import _tables
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
-from keras_ssl.runs._jobs._shipping import _class_file, _classifiers, _tables
+from keras_ssl.runs._jobs._shipping import _class_file, _classifiers
 from keras_ssl.runs._jobs._shipping._formats import FORMATS, Format
 from keras_ssl.zoo.internal import rendering_of
 

@@ -1,0 +1,67 @@
+"""Labels that the other images speak against."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from keras_ssl._maths import arrays
+from keras_ssl.curation import _rows
+from keras_ssl.data.internal import FOLDS, deal
+from keras_ssl.evaluation.internal import Regression
+
+# For each row. It is strong, so that a probe does not learn the wrong labels by heart.
+_PENALTY = 0.1
+
+
+class Doubts(NamedTuple):
+    scores: np.ndarray
+    suggested: np.ndarray
+
+
+def doubtful_labels(features: Any, labels: Any, groups: Any = None) -> Doubts:
+    """How much each label is in doubt, by linear probes that did not see its row.
+
+    Args:
+        features: (samples, features).
+        labels: A number or a name for each row. A negative number is no label.
+        groups: A number or a name for each row, such as a patient. No probe judges a group that it
+            learnt from.
+
+    Returns:
+        `scores` from 0 to 1, and the `suggested` label of each row. Above 0.5, a probe prefers
+        another class to the given one. The score is NaN, and the label is kept, for a row that
+        cannot be judged: one without a label, or one whose class lies in a single row or group.
+
+    Example:
+
+    >>> features = np.repeat([[1.0, 0.0], [0.0, 1.0]], 10, axis=0)
+    >>> scores, suggested = kssl.curation.doubtful_labels(features, ["cat"] * 11 + ["dog"] * 9)
+    >>> int(scores.argmax()), str(suggested[10])
+    (10, 'dog')
+    """
+    x = _rows.checked(features)
+    labels = arrays.labels(labels, x.shape[0], "labels")
+    known = np.flatnonzero(arrays.is_labelled(labels))
+    classes, y = np.unique(labels[known], return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"`labels` must hold at least two classes. Received {len(classes)}.")
+    folds = deal(y, None if groups is None else arrays.labels(groups, len(labels), "groups")[known])
+    z = _rows.unit(x[known])
+    regression, found = (
+        Regression(z, len(classes)),
+        Doubts(np.full(len(labels), np.nan), labels.copy()),
+    )
+    for fold in range(FOLDS):
+        taught, tested = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if not len(tested):
+            continue
+        probe = regression.fit(taught, y, _PENALTY * len(taught))
+        for part in arrays.chunks(len(tested), len(classes) + z.shape[1]):
+            rows = tested[part]
+            shares = special.softmax(probe.logits(z[rows]), axis=1)
+            found.suggested[known[rows]] = classes[shares.argmax(axis=1)]
+            own = np.arange(len(rows)), y[rows]
+            given, shares[own] = shares[own], 0
+            found.scores[known[rows]] = (1 + shares.max(axis=1) - given) / 2
+    return found

@@ -1,0 +1,1 @@
+"""Jobs that look through a set of images by their features."""

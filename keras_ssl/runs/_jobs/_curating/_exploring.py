@@ -1,0 +1,127 @@
+"""Writes a page and tables about a set of images."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_ssl._base import checks, locks, writing
+from keras_ssl.curation.internal import MOST_TO_SELECT
+from keras_ssl.report.internal import Findings, Shown, check_page, explorer_page, rows_to_show
+from keras_ssl.runs import _progress
+from keras_ssl.runs._jobs._curating import _findings
+from keras_ssl.runs._jobs._curating._collection import Collection
+from keras_ssl.runs._jobs._request import PathLike, Request
+
+PAGE = "index.html"
+
+
+@locks.holding("out")
+def explore(
+    model: PathLike,
+    data: PathLike | None,
+    out: PathLike,
+    *,
+    labels: PathLike | None = None,
+    tap: str = "backbone",
+    to_label: int = 50,
+    threshold: float | None = None,
+    image_size: int | Sequence[int] | None = None,
+    overwrite: bool = False,
+    progress: _progress.Report | None = None,
+    **reading: Any,
+) -> dict[str, int]:
+    """Finds near-copies, odd images, images to label and doubtful labels, and shows them on a page.
+
+    Args:
+        model: Anything that `kssl.zoo.load` takes.
+        data: As for `embed`, like `tap`, `image_size`, `progress` and `**reading`.
+        out: A folder for `index.html`, `duplicates.csv`, `outliers.csv`, `to_label.csv` and, with
+            labels, `doubtful_labels.csv`. Other files there are left alone.
+        labels: A table or a class folder, in place of the data's own labels.
+        to_label: How many images to choose for labelling.
+        threshold: As for `kssl.curation.duplicates`.
+        overwrite: Replace those files if they exist. A table that was edited is never replaced.
+
+    Returns:
+        The numbers of `images`, of those `shown` on the page, of `duplicate_groups`, of those
+        `across_splits`, of images that are `labelled`, of `doubtful_labels` (those that a probe
+        would change) and of images `to_label`.
+
+    Example:
+
+    >>> np.savez(folder / "images.npz", x_train=np.concatenate([images, images[:1]]))
+    >>> backbone.save(folder / "m.keras")
+    >>> kssl.runs.explore(folder / "m.keras", folder / "images.npz", folder / "out")["images"]
+    17
+    """
+    to_label = checks.integer("to_label", to_label, maximum=MOST_TO_SELECT)
+    if threshold is not None:
+        checks.number("threshold", threshold, maximum=1)
+    folder, request = Path(out).expanduser(), Request(data, labels, image_size, reading, progress)
+    _check_folder(folder, overwrite)
+    collection = Collection(model, tap, request)
+    features, report = collection.features(), progress or _progress.silent
+    report(_progress.Progress("curating"))
+    found = _findings.find(collection, features, threshold, to_label)
+    report(_progress.Progress("drawing"))
+    shown = _shown(collection, features, found)
+    tables = _findings.tables(collection, found)
+    page = explorer_page(shown, found, [_mark(content) for content in tables.values()])
+    # The page comes first, so that a call that is stopped leaves no table that it does not know.
+    writing.write_text(folder / PAGE, page)
+    for name, content in tables.items():
+        with writing.atomic(folder / name) as partial:
+            partial.write_bytes(content)
+    for name in set(_findings.TABLES) - tables.keys():
+        # It is from an earlier call, which had labels.
+        (folder / name).unlink(missing_ok=True)
+    return {
+        "images": len(features),
+        "shown": len(shown.rows),
+        "duplicate_groups": len(found.duplicates),
+        "across_splits": sum(crosses for _, crosses in found.duplicates),
+        "labelled": int(np.sum(collection.known.labels >= 0)),
+        "doubtful_labels": len(found.likely_wrong),
+        "to_label": len(found.to_label),
+    }
+
+
+def _check_folder(folder: Path, overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file. Choose a folder for --out.")
+    check_page(page := folder / PAGE)
+    writing.check_free(page, overwrite)
+    marks = page.read_bytes()[:1024] if page.is_file() else b""
+    for table in (folder / name for name in _findings.TABLES):
+        if table.exists() and (table.is_dir() or _mark(table.read_bytes()).encode() not in marks):
+            raise FileExistsError(
+                f"{table} is not as keras-ssl wrote it, and may hold work of yours. Rename it, or "
+                "choose another --out."
+            )
+
+
+def _mark(table: bytes) -> str:
+    """The page records one for each table, since people type their labels into those."""
+    return hashlib.sha256(table).hexdigest()[:16]
+
+
+def _shown(collection: Collection, features: np.ndarray, found: Findings) -> Shown:
+    rows, known = rows_to_show(len(features), found), collection.known
+    return Shown(
+        title=Path(collection.dataset.origin.data or "The bundled sample").name,
+        model=collection.name,
+        tap=collection.tap,
+        total=len(features),
+        unreadable=len(collection.skipped),
+        rows=rows,
+        features=features[rows],
+        sparse=collection.sparse_code(rows),
+        pictures=collection.pictures(rows),
+        paths=[collection.paths[row] for row in rows],
+        labels=[collection.label(number) for number in known.labels[rows]],
+        is_test=known.is_test[rows].tolist(),
+        lines=[_findings.line(_findings.with_label(collection, row)) for row in rows],
+    )

@@ -1,0 +1,193 @@
+"""`search` and `explore`, and the page in a browser."""
+
+import csv
+import json
+import shutil
+
+import keras
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import keras_ssl as kssl
+from keras_ssl.cli import main
+from keras_ssl.data.internal import StoredImages
+from keras_ssl.report._explorer import _contents, _reasons
+from tests import files
+
+MARKUP = "=<img src=x onerror=alert(1)><!--<script>"
+CLASSES = ("ant", MARKUP, "猫")
+WRONG, COPY = "train/ant/01.png", f"test/ant/{MARKUP}, 'a'.jpg"
+pytestmark = pytest.mark.xdist_group("curating")
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """Photos whose tint is their class, and a model with a sparse head that sees their layout."""
+    desk = tmp_path_factory.mktemp("curating")
+    for row, scene in enumerate(files.scenes(60)):
+        image = scene // 2 + 60 * np.eye(3, dtype="uint8")[row % 3]
+        name = f"{'train' if row < 51 else 'test'}/{CLASSES[row % 3]}/{row:02}.png"
+        files.save(desk / "photos" / (WRONG if row == 1 else name), image)
+        if row == 0:
+            files.save(desk / "photos" / COPY, image[1:, 1:], format="JPEG")
+    keras.utils.set_random_seed(0)
+    layers = keras.layers.AveragePooling2D(3), keras.layers.Flatten()
+    backbone = keras.Sequential([keras.Input((24, 24, 3)), *layers])
+    kssl.models.SimCLR(backbone, kssl.layers.TopKProjector(4, 64)).encoder.save(desk / "m.keras")
+    return desk
+
+
+@pytest.fixture(scope="module")
+def explored(desk):
+    before = {x: x.read_bytes() for x in (desk / "photos").rglob("*.*") if x.is_file()}
+    found = kssl.runs.explore(desk / "m.keras", desk / "photos", desk / "out", to_label=5)
+    assert before == {x: x.read_bytes() for x in (desk / "photos").rglob("*") if x.is_file()}
+    return found
+
+
+def table(file):
+    with file.open(encoding="utf-8", newline="") as lines:
+        return list(csv.reader(lines))
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_the_tables_name_the_copy_and_the_wrong_label(desk, explored):
+    assert explored["images"] == explored["shown"] == 61
+    assert table(desk / "out/duplicates.csv") == [
+        ["group", "path", "split", "crosses_splits"],
+        ["0", "train/ant/00.png", "train", "true"],
+        ["0", COPY, "test", "true"],
+    ]
+    assert table(desk / "out/doubtful_labels.csv")[1][:3] == [WRONG, "ant", f"'{MARKUP}"]
+    header, *rows = table(desk / "out/outliers.csv")
+    scores = [float(score) for _, score in rows]
+    assert (header, len(rows), scores) == (["path", "score"], 61, sorted(scores, reverse=True))
+
+
+def test_chosen_images_go_back_in_as_labels_and_no_work_is_overwritten(desk, explored, tmp_path):
+    out = shutil.copytree(desk / "out", tmp_path / "out")
+    again = "explore", desk / "m.keras", desk / "photos", "--out", out
+    assert "--overwrite" in command(*again).output
+    first = [row[0] for row in table(out / "to_label.csv")[1:3]]
+    with (out / "to_label.csv").open("w", encoding="utf-8") as file:
+        csv.writer(file).writerows([["path", "label"], *zip(first, "ab", strict=True)])
+    assert "work of yours" in command(*again, "--overwrite").output
+    labels = (out / "to_label.csv").rename(out / "mine.csv")
+    result = command(*again, "--overwrite", "--labels", labels, "--to-label", 100)
+    assert "Images with a label: 2\n" in result.stdout
+    assert "2 labels cannot be checked" in result.stderr
+    chosen = {row[0] for row in table(out / "to_label.csv")[1:]}
+    assert len(chosen) == 51 - 2
+    assert not chosen & {*first, COPY}
+
+
+def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypatch):
+    monkeypatch.setattr(_contents, "MOST_SAMPLED", 5)
+    monkeypatch.setattr(_contents, "MOST_IN_GALLERY", 1)
+    x = files.scenes(40, 24)
+    np.savez(tmp_path / "a.npz", x_train=np.concatenate([x, x[17:18]]))
+    found = kssl.runs.explore(desk / "m.keras", tmp_path / "a.npz", tmp_path / "out")
+    page = (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert 5 < found["shown"] <= 9
+    assert f"This page holds {found['shown']} of them: a random sample of 5," in page
+    assert '"train[17]"' in page
+    assert table(tmp_path / "out/duplicates.csv") == [
+        ["group", "path"],
+        ["0", "train[17]"],
+        ["0", "train[40]"],
+    ]
+    assert not (tmp_path / "out/doubtful_labels.csv").exists()
+
+
+def test_a_later_search_reads_only_its_query(desk, explored, tmp_path, monkeypatch):
+    query, read = shutil.copy(desk / "photos" / COPY, tmp_path / "query.jpg"), []
+    take = StoredImages._take
+
+    def counting(self, index):
+        read.append(len(np.arange(len(self))[index].ravel()) * (self.shape[1:] == (24, 24, 3)))
+        return take(self, index)
+
+    monkeypatch.setattr(StoredImages, "_take", counting)
+    monkeypatch.setattr(kssl.runs._pixels, "check_range", lambda *_: None)
+    result = command("search", desk / "m.keras", desk / "photos", query, "--top", 2, "--json")
+    rows = json.loads(result.stdout)["results"]
+    assert [(x["rank"], x["path"], x["label"]) for x in rows] == [
+        (1, COPY, "ant"),
+        (2, "train/ant/00.png", "ant"),
+    ]
+    assert rows[0]["similarity"] == pytest.approx(1, abs=1e-5)
+    assert 0 < sum(read) <= 3
+
+
+def test_a_wrong_query_is_refused_first(desk):
+    for query, message in ((desk / "gone.png", "no file"), (desk / "m.keras", "Expected an image")):
+        assert message in command("search", "no model", "no data", query).output
+
+
+def test_shared_features_are_the_terms_of_the_cosine():
+    found = _reasons.of(np.array([[3.0, 4, 0, 0], [4, 1, 8, 0]]), np.array([[1], [0]]))
+    assert found["shared"] == [[[(0, 75), (1, 25)]]] * 2
+    assert found["strongest"][0] == [(1, 64), (0, 36)]
+    assert [(x["number"], x["top"]) for x in found["features"]] == [
+        (0, [0, 1]),
+        (1, [0, 1]),
+        (2, [1]),
+    ]
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_works_by_keyboard_and_by_mouse(desk, explored, width):
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+        for kind in ("request", "console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(event))
+        page.goto(address := (desk / "out/index.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert MARKUP in page.locator(".legend").inner_text()
+
+        def press(*keys):
+            for key in keys:
+                page.keyboard.press(key)
+
+        page.locator("#select-view").focus()
+        press("Tab", "+", "ArrowLeft")
+        assert page.evaluate("inView().length < 61 && camera.x < 0.5")
+        press("-", "Enter")
+        assert page.locator("dialog .match .card").count() == 8
+        assert page.evaluate("$('dialog').scrollWidth <= $('dialog').clientWidth")
+        press("Escape")
+        assert page.evaluate("document.activeElement == canvas")
+
+        page.click("#reset")
+        page.uncheck("#thumbnails")
+        page.select_option("#colour", "cluster")
+        assert "Cluster 1" in page.locator(".legend").inner_text()
+        row, x, y = page.evaluate("draw(), inView()[30]")
+        page.click("canvas", position={"x": x, "y": y})
+        assert page.inner_text("dialog h2") == page.evaluate(f"data.paths[{row}]")
+        press("Escape")
+
+        page.locator("#duplicates .crosses .picture").first.press("Enter")
+        nearest = page.locator("dialog .match").first
+        assert nearest.locator(".card img").get_attribute("alt") == COPY
+        assert "of the match" in nearest.inner_text()
+        press("Escape")
+        page.locator("#duplicates .select-all").press("Enter")
+        page.locator("#doubts input").first.press("Space")
+        with page.expect_download() as download:
+            page.locator("#save").press("Enter")
+        assert table(download.value.path()) == [["path", "label"], [COPY, "ant"], [WRONG, "ant"]]
+        assert (
+            page.evaluate("$('#features img').decode().then(() => $('#features img').naturalWidth)")
+            == 48
+        )
+        assert [getattr(event, "url", event) for event in events] == [address]
