@@ -15,7 +15,8 @@ from keras_ssl.evaluation.internal import nonempty_images
 
 NEIGHBOURS = 20
 _THRESHOLD, _THRESHOLD_WITH_IMAGES = 0.35, 0.8
-_LEAST_AGREEMENT = 0.87
+# Of the pixels of two copies: in all, and as a share of that between an image and its look-alikes.
+_MOST_MISMATCH, _MOST_RELATIVE_MISMATCH = 0.13, 0.15
 # Rounding moves a cosine by less than this, even in 16 bits.
 _ROUNDING = 2e-4
 
@@ -70,12 +71,16 @@ def grouped(
     if threshold is None:
         threshold = _THRESHOLD if images is None else _THRESHOLD_WITH_IMAGES
     distances, count = 1 - neighbours.similarities, len(is_test)
-    usual = _usual_distances(distances)
+    if count == 1:
+        return Duplicates(np.array([-1]), np.array([False]))
+    usual = np.maximum(np.median(distances[:, :10], axis=1), floor := _floor(distances))
     limits = threshold * np.sqrt(usual[:, None] * usual[neighbours.rows])
     rows, places = np.nonzero(distances <= np.maximum(limits, _ROUNDING))
     pairs = np.unique(np.sort([rows, neighbours.rows[rows, places]], axis=0), axis=1)
     if images is not None:
-        pairs = pairs[:, _overlay.agreement(images, pairs.T) >= _LEAST_AGREEMENT]
+        # The farthest neighbours are no copies, unless even they are close.
+        has_others = distances[:, -1] > floor
+        pairs = _confirmed(pairs, images, neighbours.rows[:, -3:], has_others)
     links = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count))
     _, parts = csgraph.connected_components(links, directed=False)
     sizes, tested = np.bincount(parts), np.bincount(parts, is_test)
@@ -84,9 +89,19 @@ def grouped(
     return Duplicates(np.where(sizes > 1, numbers, -1)[parts], crosses[parts])
 
 
-def _usual_distances(distances: np.ndarray) -> np.ndarray:
-    if not distances.size:
-        return np.zeros(len(distances))
-    own = np.median(distances[:, :10], axis=1)
-    # An image with many copies has only those around it, so it goes by the set as a whole.
-    return np.maximum(own, 0.2 * np.median(distances[:, -1]))
+def _confirmed(
+    pairs: np.ndarray, images: Images, others: np.ndarray, has_others: np.ndarray
+) -> np.ndarray:
+    mismatch = 1 - _overlay.agreement(images, pairs.T)
+    pairs, mismatch = pairs[:, mismatch <= _MOST_MISMATCH], mismatch[mismatch <= _MOST_MISMATCH]
+    # Products on a plain ground, or X-rays, all fit each other well. Copies must fit far better.
+    rows, usual = np.intersect1d(pairs[0], np.flatnonzero(has_others)), np.ones(len(others))
+    beside = np.stack(np.broadcast_arrays(rows[:, None], others[rows]), axis=-1)
+    found = _overlay.agreement(images, beside.reshape(-1, 2)).reshape(beside.shape[:2])
+    usual[rows] = 1 - found.mean(axis=1)
+    return pairs[:, mismatch <= _MOST_RELATIVE_MISMATCH * usual[pairs[0]] + 1e-3]
+
+
+def _floor(distances: np.ndarray) -> float:
+    """An image with many copies has only those around it, so it goes by the set as a whole."""
+    return 0.2 * float(np.median(distances[:, -1]))
