@@ -12,7 +12,11 @@ from benchmarks.shared import record, trial
 
 HEADS = {
     "Plain": {},
-    "The paper's non-negative head": {"projector": "nonneg"},
+    "`--projector nonneg`": {"projector": "nonneg"},
+    "`--recipe nonneg-tuned`": {
+        "projector": {"type": "nonneg", "units": [256], "threshold": 0.85},
+        "loss.temperature": 0.1,
+    },
 }
 SEEDS = (0, 1, 2)
 # Four epochs.
