@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.accuracy.methods import STEPS
-from benchmarks.shared import record, trial, validation
+from benchmarks.shared import pinned, record, trial, validation
 
 CANDIDATES = Path(__file__).with_name("method_candidates.toml")
 COMMAND = "python -m benchmarks.accuracy.method_tuning cifar10.npz"
@@ -23,10 +23,10 @@ def main(data: str, *methods: str) -> None:
             settings = {"method": method, **candidate, "steps": steps}
             is_new = all(row["settings"] != settings for row in record.runs_so_far("method_tuning"))
             if is_new and method in (methods or [method]):
-                row, _ = trial.run(file, settings, scored)
+                row, _ = trial.run(file, pinned.UNTUNED | settings, scored)
                 # The steps are fixed, so this may run on a busy machine.
                 del row["seconds"], row["images_per_second"]
-                record.update("method_tuning", COMMAND, row, "settings")
+                record.update("method_tuning", COMMAND, {**row, "settings": settings}, "settings")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import numpy as np
 
 import keras_ssl as kssl
 from benchmarks.shared import record
+from benchmarks.shared.pinned import BYOL
 
 ZOO = record.ROOT / "zoo"
 CIFAR = "CIFAR-10 (Krizhevsky, 2009)"
@@ -87,8 +88,8 @@ ENTRIES = {
         method="barlow_twins",
         projector={"type": "quantized", "levels": 3},
     ),
-    "cifar10-byol": equal("BYOL", 5500, method="byol"),
-    "cifar10-byol-ldreg": equal("BYOL with LDReg", 5500, method="byol", regularizer="ldreg"),
+    "cifar10-byol": equal("BYOL", 5500, **BYOL),
+    "cifar10-byol-ldreg": equal("BYOL with LDReg", 5500, **BYOL, regularizer="ldreg"),
     "cifar10-supcon": equal("SupCon, trained with the labels", 6600, method="supcon"),
     "cifar10-supervised": equal("Trained on the labels, with a head", 6300, method="supervised"),
     "dinov2-small-nonneg": frozen("A non-negative head", "nonneg"),

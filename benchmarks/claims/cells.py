@@ -3,6 +3,8 @@
 import itertools
 from typing import NamedTuple
 
+from benchmarks.shared.pinned import BYOL
+
 SEEDS = (0, 1, 2)
 
 
@@ -54,12 +56,10 @@ LDREG = {
     "SimCLR, LDReg": Cell("plain", regularizer("ldreg", 0.1)),
     # The weight at which the paper's effective rank falls to 1.
     "SimCLR, LID minimized": Cell("plain", regularizer("ldreg", 1.0, variant="minimize")),
-    "BYOL": Cell("plain", {"method": "byol"}),
-    "BYOL, LDReg": Cell("plain", {"method": "byol", **regularizer("ldreg", 0.01)}),
+    "BYOL": Cell("plain", BYOL),
+    "BYOL, LDReg": Cell("plain", {**BYOL, **regularizer("ldreg", 0.01)}),
     # The larger of the paper's two weights.
-    "BYOL, variance-covariance": Cell(
-        "plain", {"method": "byol", **regularizer("variance_covariance", 0.1)}
-    ),
+    "BYOL, variance-covariance": Cell("plain", {**BYOL, **regularizer("variance_covariance", 0.1)}),
 }
 BOTTLENECK = {
     **bottleneck("SimCLR", weight=0.1, levels=5, k=256, hidden=[]),

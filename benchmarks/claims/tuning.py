@@ -16,6 +16,7 @@ import numpy as np
 
 import keras_ssl as kssl
 from benchmarks.shared import record
+from benchmarks.shared.pinned import BYOL
 from benchmarks.shared.validation import validation_set
 
 # Four epochs of CIFAR-10.
@@ -42,8 +43,8 @@ CANDIDATES = {
     ("barlow_twins", "bottleneck"): regularized("bottleneck", 0.1, 1.0),
     ("barlow_twins", "quantized"): heads("quantized", {"levels": 30}, {"levels": 3}),
     ("barlow_twins", "topk"): heads("topk", {"k": 64, "units": [512]}, {"k": 256, "units": [512]}),
-    ("byol", "plain"): [{}],
-    ("byol", "ldreg"): regularized("ldreg", 0.01, 0.1),
+    ("byol", "plain"): [BYOL],
+    ("byol", "ldreg"): [BYOL | x for x in regularized("ldreg", 0.01, 0.1)],
 }
 
 

@@ -29,7 +29,9 @@ def curated_labels() -> str:
         record.read("curated_labels")["rows"], lambda x: (x["data"], x["encoder"])
     ):
         columns = zip(*([x["flips_found"], x["selected"], x["random"]] for x in seeds), strict=True)
-        cells = [f"{100 * statistics.mean(x):.1f} ± {100 * statistics.stdev(x):.1f}" for x in columns]
+        cells = [
+            f"{100 * statistics.mean(x):.1f} ± {100 * statistics.stdev(x):.1f}" for x in columns
+        ]
         rows.append([data, NAMES[encoder], *cells])
     return table(["Data", "Encoder", "Flips found", "50 labels by `select`", "50 at random"], rows)
 
@@ -37,11 +39,17 @@ def curated_labels() -> str:
 def index() -> str:
     runs = record.read("index")["runs"]
     keys = "build_seconds", "peak_mib", "query_ms", "scan_ms"
-    rows = [[NAMES[x["encoder"]], *(f"{x[key]:,}" for key in keys), f"{x['recall']:.1%}"] for x in runs]
+    rows = [
+        [NAMES[x["encoder"]], *(f"{x[key]:,}" for key in keys), f"{x['recall']:.1%}"] for x in runs
+    ]
     header = ["Vectors of", "Seconds to build", "Peak MiB", "Query (ms)", "Scan (ms)", "Recall@10"]
-    times = [[NAMES[x["encoder"]], *("{:.1f}, {:.1f}".format(*y) for y in x["seconds"].values())] for x in runs]
+    times = [
+        [NAMES[x["encoder"]], *("{:.1f}, {:.1f}".format(*y) for y in x["seconds"].values())]
+        for x in runs
+    ]
     corner = "Seconds for {:,} and {:,} rows".format(*runs[0]["sizes"])
-    return f"{table(header, rows)}\n\n{table([corner, *(f'`{x}`' for x in runs[0]['seconds'])], times)}"
+    jobs = [f"`{name}`" for name in runs[0]["seconds"]]
+    return f"{table(header, rows)}\n\n{table([corner, *jobs], times)}"
 
 
 def page() -> str:
@@ -56,7 +64,10 @@ def page() -> str:
         ]
         for x in record.read("page")["runs"]
     ]
-    return table(["Data", "Model", "Images", "On the page", "MB", "Seconds to open", "Seconds of `explore`"], rows)
+    return table(
+        ["Data", "Model", "Images", "On the page", "MB", "Seconds to open", "Seconds of `explore`"],
+        rows,
+    )
 
 
 BLOCKS = (duplicates, curated_labels, index, page)

@@ -5,8 +5,9 @@ from typing import Any
 
 import keras
 
-from keras_ssl import losses
+from keras_ssl import layers, losses, optimizers
 from keras_ssl._maths import Taps, Tensor
+from keras_ssl.layers.internal import with_short_side
 from keras_ssl.models._siamese import TeacherMethod
 
 
@@ -34,12 +35,25 @@ class BYOL(TeacherMethod):
     def __init__(
         self,
         *args: Any,
-        momentum: float = 0.9,
-        predictor_units: Sequence[int] = (512,),
+        momentum: float = 0.8,
+        predictor_units: Sequence[int] = (1024,),
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, momentum=momentum, predictor_units=predictor_units, **kwargs)
         self._require_predictor()
+
+    @classmethod
+    def default_projector(cls) -> keras.Layer:
+        return layers.Projector((256,))
+
+    @classmethod
+    def default_augmenter(cls, shape: Sequence[int]) -> layers.Augmenter:
+        side = max(24, min(shape[:2]) * 3 // 16 * 4)
+        return layers.Augmenter(size=with_short_side(shape, side), crop_area=(0.4, 1.0))
+
+    @classmethod
+    def default_optimizer(cls) -> keras.optimizers.Optimizer:
+        return optimizers.Muon(adam_ratio=0.003, ns_steps=7)
 
     @classmethod
     def default_loss(cls) -> keras.losses.Loss:
