@@ -1,6 +1,6 @@
-"""The sparse heads beside the plain one, on the test set of CIFAR-10.
+"""The head of the recipe `nonneg-tuned`, on the test set of CIFAR-10, as the claims are measured.
 
-Usage: python -m benchmarks.accuracy.heads cifar10.npz [NAME...]
+Usage: python -m benchmarks.accuracy.heads cifar10.npz
 """
 
 import json
@@ -8,19 +8,15 @@ import sys
 from pathlib import Path
 
 import keras_ssl as kssl
+from benchmarks.claims.cells import SEEDS
+from benchmarks.claims.tuning import STEPS
 from benchmarks.shared import record, trial
 
-HEADS = {
-    "Plain": {},
-    "`--projector nonneg`": {"projector": "nonneg"},
-    "`--recipe nonneg-tuned`": {
-        "projector": {"type": "nonneg", "units": [256], "threshold": 0.85},
-        "loss.temperature": 0.1,
-    },
+NAME = "`--recipe nonneg-tuned`"
+SETTINGS = {
+    "projector": {"type": "nonneg", "units": [256], "threshold": 0.85},
+    "loss.temperature": 0.1,
 }
-SEEDS = (0, 1, 2)
-# Four epochs.
-STEPS = 780
 
 
 def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> dict:
@@ -44,13 +40,12 @@ def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> dict:
     return row
 
 
-def main(data: str, *names: str) -> None:
+def main(data: str) -> None:
     images = kssl.data.load(data)
-    for name in names or HEADS:
-        for seed in SEEDS:
-            row = run(data, {**HEADS[name], "seed": seed, "steps": STEPS}, images)
-            command = "python -m benchmarks.accuracy.heads cifar10.npz"
-            record.update("heads", command, {"head": name, **row}, "head", "seed")
+    for seed in SEEDS:
+        row = run(data, {**SETTINGS, "seed": seed, "steps": STEPS}, images)
+        command = "python -m benchmarks.accuracy.heads cifar10.npz"
+        record.update("heads", command, {"head": NAME, **row}, "head", "seed")
 
 
 if __name__ == "__main__":

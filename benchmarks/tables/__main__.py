@@ -6,9 +6,19 @@ Usage: python -m benchmarks.tables
 import re
 
 from benchmarks.shared import record
-from benchmarks.tables import accuracy, claims, curation, goals, overview, reading, speed, students
+from benchmarks.tables import (
+    accuracy,
+    claims,
+    curation,
+    goals,
+    heads,
+    overview,
+    reading,
+    speed,
+    students,
+)
 
-MODULES = (accuracy, claims, curation, goals, overview, reading, speed, students)
+MODULES = (accuracy, claims, curation, goals, heads, overview, reading, speed, students)
 
 
 def filled(text: str) -> str:

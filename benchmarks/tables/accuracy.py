@@ -42,6 +42,14 @@ def method_tuning() -> str:
     return table(["Method", "Candidates", "Worst", "Best"], rows)
 
 
+def photo_race() -> str:
+    rows = [
+        [x["name"], x["settings"]["steps"], *(f"{x[metric]:.1%}" for metric in METRICS)]
+        for x in record.read("photo_race")["runs"]
+    ]
+    return table(["Method", "Steps", "kNN", "Linear"], rows)
+
+
 def frozen() -> str:
     rows = []
     for x in record.read("frozen")["runs"]:
@@ -106,4 +114,14 @@ def comparisons() -> str:
     )
 
 
-BLOCKS = (comparisons, quickstart, methods, method_tuning, frozen, zoo, flagship, few_labels)
+BLOCKS = (
+    comparisons,
+    quickstart,
+    methods,
+    method_tuning,
+    photo_race,
+    frozen,
+    zoo,
+    flagship,
+    few_labels,
+)

@@ -17,12 +17,22 @@ def hardware() -> str:
     measured += [(f"`few_labels` of `{x['entry']}`", x) for x in record.read("few_labels")["runs"]]
     measured += [(f"`methods` in {x['precision']}", x) for x in record.read("methods")["runs"]]
     measured += [(f"`gpu` on {x['backend']}", x) for x in record.runs_so_far("gpu")]
-    for name in ("photos", "photos_int8", "student_tuning", "method_tuning"):
+    for name in (
+        "photos",
+        "photos_int8",
+        "student_tuning",
+        "method_tuning",
+        "head_tuning",
+        "heads",
+        "photo_race",
+        "index",
+        "page",
+    ):
         measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]
     measured += [("`versus_release`", x) for x in record.runs_so_far("versus_release")]
     measured += [
         (f"`{x}`", record.read(x))
-        for x in ("micro_batches", "upkeep", "scaling")
+        for x in ("micro_batches", "upkeep", "scaling", "duplicates", "curated_labels")
         if record.exists(x)
     ]
     found: dict[str, dict[str, None]] = {}

@@ -103,3 +103,20 @@ def test_two_levels_warn():
 def test_mistakes_are_explained(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+def test_a_threshold_is_in_standard_deviations_of_each_feature():
+    scaled = FEATURES * np.arange(1, 13) - 50
+    found = layers.NonNegProjector((), threshold=0.5)(scaled, training=True)
+    expected = np.maximum((FEATURES - FEATURES.mean(axis=0)) / FEATURES.std(axis=0) - 0.5, 0)
+    np.testing.assert_allclose(ops.convert_to_numpy(found), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(("standardize", "used"), [(False, 2), (True, 8)])
+def test_standardizing_gives_every_entry_of_a_code_its_turn(standardize, used):
+    head = layers.TopKProjector(2, 8, standardize=standardize)
+    head = layers.TopKProjector.from_config(head.get_config())
+    head.build(FEATURES.shape)
+    head.encoder.bias.assign([20.0, 20, 0, 0, 0, 0, 0, 0])
+    code = ops.convert_to_numpy(head(FEATURES, training=True, return_taps=True)["code"])
+    assert code.any(axis=0).sum() == used

@@ -122,14 +122,15 @@ def test_held_out_images_lose_their_labels_in_training():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", resolving.bundled())
-def test_each_paper_recipe_takes_some_steps(name, tmp_path):
+def test_each_bundled_recipe_takes_some_steps(name, tmp_path):
     """With a tiny backbone and head."""
     recipe = resolving.read(name)
-    small = parts.settings("mae" if recipe["backbone"]["type"] == "vit" else "simclr")["backbone"]
+    is_vit = recipe.get("backbone", {}).get("type") == "vit"
+    small = parts.settings("mae" if is_vit else "simclr")["backbone"]
     settings = {"steps": 2, "batch_size": 8, "image_size": 8, "backbone": small, "evaluate": False}
     if units := recipe["projector"][0].get("units"):
         settings["projector.units"] = [width // 32 for width in units]
-    if recipe["method"]["type"] == "mae":
+    if recipe.get("method", {}).get("type") == "mae":
         settings |= {"method.decoder_depth": 1, "method.decoder_units": 32}
     runs.train(parts.npz(tmp_path), tmp_path, recipe=name, settings=settings)
     assert np.isfinite(parts.log_of(tmp_path)[0]["loss"])
