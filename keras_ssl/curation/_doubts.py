@@ -1,5 +1,6 @@
 """Labels that the other images speak against."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ def doubtful_labels(features: Any, labels: Any, groups: Any = None) -> Doubts:
 
     Args:
         features: (samples, features).
-        labels: A number or a name for each row. A negative number is no label.
+        labels: A number or a name for each row. `None`, NaN, `""` and a negative number are no
+            label.
         groups: A number or a name for each row, such as a patient. No probe judges a group that it
             learnt from.
 
@@ -41,12 +43,15 @@ def doubtful_labels(features: Any, labels: Any, groups: Any = None) -> Doubts:
     (10, 'dog')
     """
     x = _rows.checked(features)
-    labels = arrays.labels(labels, x.shape[0], "labels")
-    known = np.flatnonzero(arrays.is_labelled(labels))
+    labels, known = _column(labels, x.shape[0], "labels")
     classes, y = np.unique(labels[known], return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"`labels` must hold at least two classes. Received {len(classes)}.")
-    folds = deal(y, None if groups is None else arrays.labels(groups, len(labels), "groups")[known])
+    numbers = np.arange(len(labels))
+    if groups is not None:
+        groups, given = _column(groups, len(labels), "groups")
+        numbers[given] = len(labels) + np.unique(groups[given], return_inverse=True)[1]
+    folds = deal(y, numbers[known])
     z = _rows.unit(x[known])
     regression, found = (
         Regression(z, len(classes)),
@@ -65,3 +70,13 @@ def doubtful_labels(features: Any, labels: Any, groups: Any = None) -> Doubts:
             given, shares[own] = shares[own], 0
             found.scores[known[rows]] = (1 + shares.max(axis=1) - given) / 2
     return found
+
+
+def _column(values: Any, count: int, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """With the rows that are not blank."""
+    if isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
+        # NumPy would turn the NaN among names into the name "nan".
+        values = np.array(values, object)
+    column = arrays.labels(values, count, name)
+    is_given = [x >= 0 if isinstance(x, Real) else x not in (None, "") for x in column.tolist()]  # type: ignore[operator]
+    return column, np.flatnonzero(is_given)

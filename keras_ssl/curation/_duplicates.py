@@ -57,7 +57,11 @@ def duplicates(
     """
     x = _rows.checked(features)
     flags = np.zeros(x.shape[0], bool) if is_test is None else is_test
-    flags = arrays.labels(flags, x.shape[0], "is_test").astype(bool)
+    flags = arrays.labels(flags, x.shape[0], "is_test")
+    if flags.dtype.kind not in "biu" or not np.isin(flags, (0, 1)).all():
+        raise ValueError(
+            f"`is_test` must hold flags, such as `splits == 'test'`. Received {flags[:3].tolist()}."
+        )
     if images is not None and len(images := nonempty_images(images, "images")) != len(flags):
         raise ValueError(f"`images` has {len(images)} rows, and `features` has {len(flags)}.")
     if threshold is not None:

@@ -62,6 +62,8 @@ class Index:
             queries: (queries, features).
             k: It is capped at the number of rows.
         """
+        if np.ndim(queries) == 1:
+            raise ValueError("`queries` must have a row for each query. For one, pass `[query]`.")
         x = _rows.checked(queries, "queries")
         if x.shape[1] != self._width:
             raise ValueError(
@@ -70,13 +72,16 @@ class Index:
             )
         return self._search(x, checks.integer("k", k), self._cells)
 
-    def _search(self, x: _rows.Matrix, k: int, cells: int) -> Neighbours:
+    def _search(self, x: _rows.Matrix, k: int, cells: int, most: int = 0) -> Neighbours:
+        most = max(most or self._count, k)
         k, found = min(k, self._count), []
         for queries in _rows.unit_chunks(x):
-            values, rows = self._store.search(queries, k, wider := cells)
+            values, rows = self._store.search(queries, k, wider := cells, most)
             while (is_short := rows[:, -1] < 0).any():
                 wider = min(2 * wider, self._all_cells)
-                values[is_short], rows[is_short] = self._store.search(queries[is_short], k, wider)
+                values[is_short], rows[is_short] = self._store.search(
+                    queries[is_short], k, wider, most
+                )
             found.append((values.clip(-1, 1), rows))
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -95,7 +100,9 @@ class Index:
 def nearest_others(x: _rows.Matrix, k: int) -> Neighbours:
     """Of each row, without the row itself. There are fewer than `k` if the rows run out."""
     index = Index(x)
-    values, rows = index._search(x, k + 1, min(index._cells, _MOST_CELLS_FOR_ALL))
+    # Equal rows all land in one cell, so the rows are limited too.
+    most = 4 * _MOST_CELLS_FOR_ALL * x.shape[0] // index._all_cells
+    values, rows = index._search(x, k + 1, min(index._cells, _MOST_CELLS_FOR_ALL), most)
     # Among equal rows it need not come first, or come at all.
     for part in arrays.chunks(*rows.shape):
         own = np.arange(len(rows))[part, None]

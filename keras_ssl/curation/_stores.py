@@ -17,8 +17,13 @@ _ROWS_PER_CENTRE = 40
 class Store(Protocol):
     nbytes: int
 
-    def search(self, queries: np.ndarray, k: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
-        """Similarities and rows, from the nearest on. The row is -1 where the cells ran out."""
+    def search(
+        self, queries: np.ndarray, k: int, cells: int, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Similarities and rows, from the nearest on. The row is -1 where the cells ran out.
+
+        It may stop after comparing a query with `most` rows.
+        """
 
 
 def centres_of(x: _rows.Matrix, count: int) -> np.ndarray:
@@ -56,10 +61,14 @@ class Dense:
         self._has_cells = len(centres) > 1
         self.nbytes = x.shape[0] * self._index.code_size
 
-    def search(self, queries: np.ndarray, k: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, queries: np.ndarray, k: int, cells: int, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         import faiss
 
-        options = faiss.SearchParametersIVF(nprobe=cells) if self._has_cells else None
+        options = (
+            faiss.SearchParametersIVF(nprobe=cells, max_codes=most) if self._has_cells else None
+        )
         return self._index.search(queries, k, params=options)
 
 
@@ -80,11 +89,15 @@ class Sparse:
         self._cells = [whole[rows] for rows in self._members]
         self.nbytes = sum(each.data.nbytes + each.indices.nbytes for each in self._cells)
 
-    def search(self, queries: np.ndarray, k: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, queries: np.ndarray, k: int, cells: int, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         best = np.full((len(queries), k), -np.inf, "float32")
         rows = np.full(best.shape, -1)
         visitors = _places_of_each(self._centres.assign(queries, cells).ravel(), len(self._cells))
         for cell, members, places in zip(self._cells, self._members, visitors, strict=True):
+            if len(members) > most:
+                cell, members = cell[:most], members[:most]
             for part in arrays.chunks(len(places) if len(members) else 0, len(members) + k):
                 asking = places[part] // cells
                 values = np.hstack([best[asking], (cell @ queries[asking].T).T])

@@ -71,6 +71,10 @@ class Dataset:
         return found
 
     @property
+    def has_files(self) -> bool:
+        return isinstance(self.source, Files)
+
+    @property
     def inferences(self) -> list[Inference]:
         """About its layout and its labels, whose mistakes show here before any file is decoded."""
         self._groups()

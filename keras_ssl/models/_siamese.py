@@ -9,10 +9,13 @@ import keras
 
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
-from keras_ssl.layers import Projector
+from keras_ssl.layers import Augmenter, Projector
+from keras_ssl.layers.internal import with_short_side
+from keras_ssl.losses import NegativeCosine
 from keras_ssl.models._method import Method
 from keras_ssl.models._step import _views
 from keras_ssl.models._teacher import Teacher
+from keras_ssl.optimizers import Muon
 
 
 class PredictorMethod(Method):
@@ -61,6 +64,29 @@ class PredictorMethod(Method):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "predictor_units": tuple(self.predictor_units)}
+
+
+class WithoutNegatives(PredictorMethod):
+    """Nothing in its loss spreads the features, so its defaults differ from the other methods'."""
+
+    loss_arguments = ("p", "z")
+
+    @classmethod
+    def default_projector(cls) -> keras.Layer:
+        return Projector((256,))
+
+    @classmethod
+    def default_augmenter(cls, shape: Sequence[int]) -> Augmenter:
+        side = max(24, min(shape[:2]) * 3 // 16 * 4)
+        return Augmenter(size=with_short_side(shape, side), crop_area=(0.4, 1.0))
+
+    @classmethod
+    def default_loss(cls) -> keras.losses.Loss:
+        return NegativeCosine()
+
+    @classmethod
+    def default_optimizer(cls) -> keras.optimizers.Optimizer:
+        return Muon(adam_ratio=0.003, ns_steps=7)
 
 
 class TeacherMethod(PredictorMethod):

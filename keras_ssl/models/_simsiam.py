@@ -5,13 +5,12 @@ from typing import Any
 
 import keras
 
-from keras_ssl import layers, losses
 from keras_ssl._maths import Taps, Tensor
-from keras_ssl.models._siamese import PredictorMethod
+from keras_ssl.models._siamese import WithoutNegatives
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
-class SimSiam(PredictorMethod):
+class SimSiam(WithoutNegatives):
     """Predicts each view's projection from the other's, with no negatives (Chen and He, 2021).
 
     Args:
@@ -25,19 +24,9 @@ class SimSiam(PredictorMethod):
     ['loss', 'negative_cosine']
     """
 
-    loss_arguments = ("p", "z")
-
-    def __init__(self, *args: Any, predictor_units: Sequence[int] = (256,), **kwargs: Any) -> None:
+    def __init__(self, *args: Any, predictor_units: Sequence[int] = (1024,), **kwargs: Any) -> None:
         super().__init__(*args, predictor_units=predictor_units, **kwargs)
         self._require_predictor()
-
-    @classmethod
-    def default_projector(cls) -> keras.Layer:
-        return layers.Projector((512, 512), output_batch_norm=True)
-
-    @classmethod
-    def default_loss(cls) -> keras.losses.Loss:
-        return losses.NegativeCosine()
 
     def objective(self, outputs: Sequence[Taps], labels: Tensor | None) -> dict[str, Tensor]:
         pairs = [

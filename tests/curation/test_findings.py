@@ -83,3 +83,25 @@ def test_the_rows_of_a_group_do_not_vouch_for_each_other():
     x[:12], labels[:12] = x[0], 1
     assert curation.doubtful_labels(x, labels).scores[0] < 0.5
     assert curation.doubtful_labels(x, labels, np.maximum(np.arange(80), 11)).scores[0] > 0.5
+
+
+@pytest.mark.parametrize("blank", [None, "", np.nan, -1])
+def test_a_blank_is_no_label_and_no_group(blank):
+    x, _ = classes([10, 10])
+    labels = ["a"] * 7 + [blank] * 6 + ["b"] * 7
+    scores, _ = curation.doubtful_labels(x, labels, groups=[blank] * 18 + ["g"] * 2)
+    assert np.flatnonzero(~(scores < 0.5)).tolist() == list(range(7, 13))
+
+
+def test_names_of_splits_are_not_taken_for_flags():
+    with pytest.raises(ValueError, match="flags"):
+        curation.duplicates(np.eye(2), is_test=["train", "test"])
+
+
+@pytest.mark.parametrize("least", [-9, 1.2], ids=["dense", "sparse"])
+def test_a_crowd_of_equal_rows_is_one_group_in_an_approximate_index(least, monkeypatch):
+    monkeypatch.setattr(curation._index, "MOST_FOR_EXACT", 0)
+    monkeypatch.setattr(curation._index, "_MOST_CELLS_FOR_ALL", 2)
+    x, _ = classes([200] * 10, noise=1)
+    x[:1000] = x[0]
+    assert members(curation.duplicates(np.where(x > least, x, 0)).groups)[0] == list(range(1000))

@@ -85,6 +85,18 @@ def test_chosen_images_go_back_in_as_labels_and_no_work_is_overwritten(desk, exp
     assert not chosen & {*first, COPY}
 
 
+def test_a_table_that_is_saved_during_the_work_is_kept(desk, explored, tmp_path):
+    out = shutil.copytree(desk / "out", tmp_path / "out")
+
+    def save(state):
+        if state.stage == "drawing":
+            (out / "to_label.csv").write_text("mine")
+
+    with pytest.raises(FileExistsError, match="work of yours"):
+        kssl.runs.explore(desk / "m.keras", desk / "photos", out, overwrite=True, progress=save)
+    assert (out / "to_label.csv").read_text() == "mine"
+
+
 def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypatch):
     monkeypatch.setattr(_contents, "MOST_SAMPLED", 5)
     monkeypatch.setattr(_contents, "MOST_IN_GALLERY", 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_ssl._base import checks
-from keras_ssl.data.internal import Images, joined, row_names, subset, tell
+from keras_ssl.data.internal import Images, Origin, joined, row_names, subset, tell
 from keras_ssl.evaluation.internal import cached_taps
 from keras_ssl.runs import _pixels, _progress
 from keras_ssl.runs._jobs._request import PathLike, Request, origin_of_run
@@ -26,6 +26,14 @@ class Collection:
         self.encoder = request.encoder(model)
         checks.choice("tap", tap, self.encoder.output)
         self.dataset = request.dataset(request.origin(origin_of_run(model)))
+        if self.dataset.origin.labels and not self.dataset.has_files:
+            if request.labels:
+                raise ValueError(
+                    "--labels names files, and this data has none. Put the labels in its `y_train`, "
+                    "with -1 for an image without one."
+                )
+            # They are the run's, and are of other images.
+            self.dataset = request.dataset(Origin(self.dataset.origin.data))
         tell(self.dataset.inferences)
         images, self.rendering, _ = self.dataset.read(rendering_of(self.encoder))
         tell(self.dataset.of_pixels(self.rendering))
@@ -33,7 +41,7 @@ class Collection:
             images.x_train if images.x_test is None else joined(images.x_train, images.x_test)
         )
         _pixels.check_range(self.encoder, self.images)
-        self.paths, self.are_files = row_names(images), bool(images.train_paths + images.test_paths)
+        self.paths, self.are_files = row_names(images), self.dataset.has_files
         self.skipped = images.skipped
         self.known = self.dataset.known_of(images, self.rendering)
 

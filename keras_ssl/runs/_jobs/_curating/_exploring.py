@@ -69,9 +69,10 @@ def explore(
     report(_progress.Progress("drawing"))
     shown = _shown(collection, features, found)
     tables = _findings.tables(collection, found)
-    page = explorer_page(shown, found, [_mark(content) for content in tables.values()])
-    # The page comes first, so that a call that is stopped leaves no table that it does not know.
-    writing.write_text(folder / PAGE, page)
+    # The work may have taken long enough for someone to save a table. The page is written first
+    # and knows the old tables too, so that a call that is stopped leaves none that it does not know.
+    marks = [*_check_folder(folder, overwrite), *map(_mark, tables.values())]
+    writing.write_text(folder / PAGE, explorer_page(shown, found, marks))
     for name, content in tables.items():
         with writing.atomic(folder / name) as partial:
             partial.write_bytes(content)
@@ -89,18 +90,21 @@ def explore(
     }
 
 
-def _check_folder(folder: Path, overwrite: bool) -> None:
+def _check_folder(folder: Path, overwrite: bool) -> list[str]:
+    """Returns the marks of the tables that are there."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. Choose a folder for --out.")
     check_page(page := folder / PAGE)
     writing.check_free(page, overwrite)
-    marks = page.read_bytes()[:1024] if page.is_file() else b""
-    for table in (folder / name for name in _findings.TABLES):
-        if table.exists() and (table.is_dir() or _mark(table.read_bytes()).encode() not in marks):
+    known, marks = page.read_bytes()[:1024] if page.is_file() else b"", []
+    for table in filter(Path.exists, (folder / name for name in _findings.TABLES)):
+        marks.append(_mark(table.read_bytes()))
+        if marks[-1].encode() not in known:
+            state = "was changed since keras-ssl wrote it" if known else "exists"
             raise FileExistsError(
-                f"{table} is not as keras-ssl wrote it, and may hold work of yours. Rename it, or "
-                "choose another --out."
+                f"{table} {state}, and may hold work of yours. Rename it, or choose another --out."
             )
+    return marks
 
 
 def _mark(table: bytes) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 from keras_ssl._base import checks, file_kinds
 from keras_ssl.curation import Index
-from keras_ssl.data.internal import Dataset, Origin, is_image, row_names
+from keras_ssl.data import ImageSet
+from keras_ssl.data.internal import Dataset, Origin, Rendering, is_image, row_names
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._curating._collection import Collection
 from keras_ssl.runs._jobs._request import PathLike, Request
@@ -56,7 +57,7 @@ def search(
     # The data may take minutes, so a wrong query is refused first.
     opened = [_opened(query) for query in given]
     collection = Collection(model, tap, Request(data, labels, image_size, reading, progress))
-    asked = [dataset.images(collection.rendering) for dataset in opened]
+    asked = [_read(*each, collection.rendering) for each in zip(given, opened, strict=True)]
     # For a few queries, one scan is cheaper than sorting the rows into cells.
     index, results = Index(collection.features(), exact=True), []
     for query, images in zip(given, asked, strict=True):
@@ -74,6 +75,13 @@ def search(
                 for place, row in enumerate(rows)
             ]
     return results
+
+
+def _read(query: PathLike, dataset: Dataset, rendering: Rendering) -> ImageSet:
+    try:
+        return dataset.images(rendering)
+    except ValueError as error:
+        raise ValueError(f"Cannot read the query {query}. {error}") from error
 
 
 def _opened(query: PathLike) -> Dataset:
