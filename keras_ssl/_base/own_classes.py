@@ -37,7 +37,7 @@ def find(name: str, base: type) -> Any:
 def missing(name: str) -> str:
     return (
         f"the class {name!r} is not defined. On the command line, give its file with --import "
-        "FILE.py. In Python, import it first, and register it if it is a function."
+        "FILE.py. In Python, import that file first. A function must also be registered."
     )
 
 

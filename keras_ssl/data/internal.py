@@ -21,7 +21,7 @@ from keras_ssl.data._findings import tell
 from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._images._rendering import FRAMINGS, Rendering
 from keras_ssl.data._labels import transfer_labels
-from keras_ssl.data._layout._names import VIEWS_PICTURE
+from keras_ssl.data._layout._names import EXPLORED, VIEWS_PICTURE
 from keras_ssl.data._lazy import Unchecked
 from keras_ssl.data._listing import Inference
 from keras_ssl.data._origin import RULES, Origin, absolute_source
@@ -39,6 +39,7 @@ from keras_ssl.data._splits import (
 )
 
 __all__ = [
+    "EXPLORED",
     "FOLDS",
     "FRAMINGS",
     "RULES",

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from keras_ssl._base import own_classes
 from keras_ssl._base.run_record import ALL_METRICS, METRICS, model_titles
 
 Table = Mapping[str, Any]
@@ -38,8 +39,17 @@ def of(manifest: Table, recipe: Table) -> str:
         f"`keras-ssl zoo verify {name} --data DATA` checks this card, and "
         f"`keras-ssl train DATA --recipe {name}` trains the model again. If `keras-ssl zoo list` "
         "lacks the name, give this folder's path in its place.",
+        "Its recipe names classes of its author's. To train it again you need their code, which "
+        "this folder does not hold." * _names_own_classes(recipe),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _names_own_classes(recipe: Mapping[str, Any]) -> bool:
+    tables = (
+        x for value in recipe.values() for x in (value if isinstance(value, list) else [value])
+    )
+    return any(isinstance(x, dict) and own_classes.is_name(x.get("type")) for x in tables)
 
 
 def _licence_line(licence: str) -> str:

@@ -62,7 +62,7 @@ def test_a_row_is_not_its_own_neighbour_even_among_equals():
 
 @pytest.mark.parametrize(
     ("queries", "message"),
-    [(np.ones((1, 3)), "same model"), (np.ones(4), "shape"), ([[np.nan] * 4], "NaN")],
+    [(np.ones((1, 3)), "same model"), (np.ones(4), "a row for each"), ([[np.nan] * 4], "NaN")],
 )
 def test_wrong_queries_are_refused(queries, message):
     with pytest.raises(ValueError, match=message):

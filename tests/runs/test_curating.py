@@ -97,6 +97,12 @@ def test_a_table_that_is_saved_during_the_work_is_kept(desk, explored, tmp_path)
     assert (out / "to_label.csv").read_text() == "mine"
 
 
+def test_its_output_inside_the_data_is_not_read_as_images(desk, explored, tmp_path):
+    shutil.copytree(desk / "out", files.by_class(tmp_path) / "out")
+    found = kssl.data.load(tmp_path)
+    assert (found.skipped, found.class_names) == ({}, files.CLASSES)
+
+
 def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypatch):
     monkeypatch.setattr(_contents, "MOST_SAMPLED", 5)
     monkeypatch.setattr(_contents, "MOST_IN_GALLERY", 1)

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from keras_ssl.data._cache import stamp
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries
-from keras_ssl.data._layout._names import in_order, is_ordinary, is_run
+from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, without_explored
 from keras_ssl.data._listing import Listing
 from keras_ssl.data._origin import Origin
 
@@ -58,6 +58,7 @@ def walk(root: Path) -> Iterator[str]:
             continue
         visited.add(real)
         children[:] = sorted(filter(is_ordinary, children))
-        yield from ("/".join((*parts, name)) for name in filter(is_ordinary, files))
+        kept = filter(is_ordinary, without_explored(files))
+        yield from ("/".join((*parts, name)) for name in kept)
     # These fail again when they are read, and are then named with the other skipped files.
     yield from ("/".join(Path(error.filename).relative_to(root).parts) for error in unlisted)

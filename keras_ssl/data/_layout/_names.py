@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
 
 VIEWS_PICTURE = "keras-ssl-views.png"
+EXPLORED = ("index.html", "duplicates.csv", "outliers.csv", "to_label.csv", "doubtful_labels.csv")
 UNLABELLED = ("unlabeled", "unlabelled")
 TRAIN_WORDS = (*TRAIN_NAMES, "trainval")
 SPLIT_WORDS = frozenset((*TRAIN_WORDS, *TEST_NAMES))
@@ -29,6 +30,11 @@ def is_ordinary(name: str) -> bool:
 
 def is_run(files: Collection[str]) -> bool:
     return "config.toml" in files and "environment.json" in files
+
+
+def without_explored(files: Collection[str]) -> Collection[str]:
+    """Of one folder's files. What `explore` wrote there is no broken image."""
+    return set(files) - set(EXPLORED) if all(x in files for x in EXPLORED[:3]) else files
 
 
 def in_order(name: str) -> str:

@@ -29,7 +29,7 @@ class Collection:
         if self.dataset.origin.labels and not self.dataset.has_files:
             if request.labels:
                 raise ValueError(
-                    "--labels names files, and this data has none. Put the labels in its `y_train`, "
+                    "--labels names files, and this data has none. Put labels in its `y_train`, "
                     "with -1 for an image without one."
                 )
             # They are the run's, and are of other images.

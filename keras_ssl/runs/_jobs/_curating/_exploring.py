@@ -13,9 +13,8 @@ from keras_ssl.report.internal import Findings, Shown, check_page, explorer_page
 from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._curating import _findings
 from keras_ssl.runs._jobs._curating._collection import Collection
+from keras_ssl.runs._jobs._curating._findings import PAGE
 from keras_ssl.runs._jobs._request import PathLike, Request
-
-PAGE = "index.html"
 
 
 @locks.holding("out")
@@ -70,7 +69,7 @@ def explore(
     shown = _shown(collection, features, found)
     tables = _findings.tables(collection, found)
     # The work may have taken long enough for someone to save a table. The page is written first
-    # and knows the old tables too, so that a call that is stopped leaves none that it does not know.
+    # and knows the old tables too, so that a stopped call leaves none that it does not know.
     marks = [*_check_folder(folder, overwrite), *map(_mark, tables.values())]
     writing.write_text(folder / PAGE, explorer_page(shown, found, marks))
     for name, content in tables.items():

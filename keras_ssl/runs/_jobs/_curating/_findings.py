@@ -13,11 +13,12 @@ from scipy.sparse import csgraph
 from keras_ssl import curation
 from keras_ssl._base import writing
 from keras_ssl.curation.internal import NEIGHBOURS, Neighbours, grouped, nearest_others, oddness
+from keras_ssl.data.internal import EXPLORED
 from keras_ssl.report.internal import Findings
 from keras_ssl.runs._jobs import _tables
 from keras_ssl.runs._jobs._curating._collection import Collection
 
-TABLES = ("duplicates.csv", "outliers.csv", "to_label.csv", "doubtful_labels.csv")
+PAGE, *TABLES = EXPLORED
 
 
 def find(
