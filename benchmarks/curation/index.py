@@ -37,7 +37,7 @@ def vectors(file: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def scan(x: np.ndarray, query: np.ndarray) -> np.ndarray:
-    return np.argpartition(-(x @ query), K)[:K]
+    return np.argpartition(-(x @ query), K)[:K].copy()
 
 
 def growth(x: np.ndarray) -> dict:
