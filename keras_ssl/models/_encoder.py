@@ -136,11 +136,22 @@ def any_size(models: Sequence[keras.Layer]) -> Iterator[None]:
 
 def takes_size(encoder: keras.Model, size: Sequence[int]) -> bool:
     """Whether the layers work on images of this height and width. Flattening does not."""
-    images = keras.ops.zeros((2, *size, encoder.input_shape[-1]))
-    try:
+
+    def features(size: Sequence[int]) -> np.ndarray:
+        images = np.zeros((2, *size, encoder.input_shape[-1]), "float32")
+        images[1] = 255
         with any_size(walk(encoder)), keras.StatelessScope():
-            features = encoder(images, training=False)["backbone"]
-        # A map that has shrunk to nothing fails only in a trace. Here its mean is NaN.
-        return bool(keras.ops.all(keras.ops.isfinite(features)))
+            found = encoder(keras.ops.convert_to_tensor(images), training=False)["backbone"]
+        return keras.ops.convert_to_numpy(keras.ops.cast(found, "float32"))
+
+    try:
+        # A map that has shrunk to nothing fails in TensorFlow's trace. Elsewhere its mean is NaN
+        # or, if it is padded again, no longer depends on the image.
+        traced = keras.layers.Lambda(lambda x: encoder(x, training=False)["backbone"])
+        with any_size(walk(encoder)):
+            traced(keras.KerasTensor((2, *size, encoder.input_shape[-1])))
+        if not np.isfinite(found := features(size)).all():
+            return False
+        return not np.array_equal(*found) or np.array_equal(*features(encoder.input_shape[1:3]))
     except Exception:  # Each backend has errors of its own for a wrong shape.
         return False

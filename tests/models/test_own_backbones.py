@@ -19,11 +19,25 @@ def loss_on(data, **options):
     return parts.model(run_eagerly=True).fit(data, verbose=0, **options).history["loss"][0]
 
 
-def test_a_network_whose_maps_would_vanish_gets_views_at_full_size():
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_network_whose_maps_would_vanish_gets_views_at_full_size(padding):
     shrinking = keras.Sequential(
-        [keras.Input((32, 32, 3)), layers.MaxPool2D(16), layers.Conv2D(4, 2)]
+        [
+            keras.Input((32, 32, 3)),
+            layers.MaxPool2D(16),
+            layers.Conv2D(4, 2),
+            layers.ZeroPadding2D(padding),
+        ]
     )
     assert kssl.models.SimCLR(shrinking).augmenters[0].size is None
+
+
+def test_a_depthwise_kernel_that_outgrows_its_map_gets_views_at_full_size():
+    stages = layers.MaxPool2D(10), layers.DepthwiseConv2D(3, 2), layers.Conv2D(4, 1)
+    assert (
+        kssl.models.SimCLR(keras.Sequential([keras.Input((32, 32, 3)), *stages])).augmenters[0].size
+        is None
+    )
 
 
 @pytest.mark.parametrize(
