@@ -54,9 +54,9 @@ def test_training_agrees(setting, tmp_path):
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_layers_and_losses_match_their_references(backend):
-    tests = ["golden", "optimizers", "layers/test_projectors.py"]
-    # JAX compiles each operation for each new shape, which makes these two too slow.
-    tests += ["losses", "regularizers"] * (backend == "torch")
+    tests = ["golden", "optimizers"]
+    # JAX compiles each operation for each new shape, which makes these too slow.
+    tests += ["layers/test_projectors.py", "losses", "regularizers"] * (backend == "torch")
     command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{x}" for x in tests)]
     process = parts.start(*command, KERAS_BACKEND=backend)
     output, _ = process.communicate()

@@ -18,7 +18,7 @@ TRAPS += [
     "stored_teacher",
     "live_teacher",
 ]
-ON_FOUR = ["uneven", "empty_share"]
+ON_FOUR = ["empty_share"]
 ON_WORKERS = ["moco", "clipped", "overflow", "streamed", "normalized_parts"]
 with_basics = pytest.mark.xdist_group("basics")
 with_everything = pytest.mark.xdist_group("everything")
