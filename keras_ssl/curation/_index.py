@@ -8,6 +8,7 @@ import numpy as np
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows, _stores
+from keras_ssl.evaluation.internal import sample_rows
 
 MOST_FOR_EXACT = 20_000
 # An index aims above 95%, since it measures its recall on only so many of its rows.
@@ -86,7 +87,7 @@ class Index:
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
     def _choose_cells(self, x: _rows.Matrix) -> None:
-        queries = _rows.unit(x[_rows.sample(self._count, _TRIALS, seed=1)])
+        queries = _rows.unit(x[sample_rows(np.arange(self._count), _TRIALS, seed=1)])
         # By the similarities, since rows that tie are equally right. Each query finds itself first.
         least = self._search(queries, _TRIAL_K + 1, self._all_cells).similarities[:, -1:]
         while True:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from keras_ssl._maths import arrays
+from keras_ssl.evaluation.internal import sample_rows
 
 Matrix: TypeAlias = Any
 
@@ -39,12 +40,7 @@ def unit_chunks(x: Matrix) -> Iterator[np.ndarray]:
     return (unit(x[part]) for part in arrays.chunks(*x.shape))
 
 
-def sample(count: int, most: int, seed: int = 0) -> np.ndarray:
-    """Row numbers, in order."""
-    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
-
-
 def is_mostly_zeros(x: Matrix) -> bool:
     """Below this share of other entries, sparse rows take less room than dense ones."""
-    some = dense(x[sample(x.shape[0], 1000)])
+    some = dense(x[sample_rows(np.arange(x.shape[0]), 1000)])
     return sparse.issparse(x) or int(np.count_nonzero(some)) <= 0.3 * some.size

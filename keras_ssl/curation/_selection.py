@@ -8,6 +8,7 @@ import numpy as np
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows
+from keras_ssl.evaluation.internal import sample_rows
 
 MOST_TO_SELECT = 5000
 # The choice is made among a sample, which bounds its cost.
@@ -38,7 +39,7 @@ def select(features: Any, count: int, labelled: Any = None, *, seed: int = 0) ->
     free = np.flatnonzero(~is_labelled)
     if not len(free):
         return free
-    pool = free[_rows.sample(len(free), POOL, checks.integer("seed", seed, minimum=0))]
+    pool = sample_rows(free, POOL, checks.integer("seed", seed, minimum=0))
     # What all images share says nothing of how well one stands for another.
     mean = sum(chunk.sum(axis=0) for chunk in _rows.unit_chunks(x)) / x.shape[0]
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows
+from keras_ssl.evaluation.internal import sample_rows
 
 _ROWS_PER_CENTRE = 40
 
@@ -34,7 +35,7 @@ def centres_of(x: _rows.Matrix, count: int) -> np.ndarray:
     means = faiss.Kmeans(x.shape[1], count, niter=8, spherical=True, min_points_per_centroid=1)
     # Of very wide rows, no more than a GiB.
     most = max(count, min(_ROWS_PER_CENTRE * count, 2**28 // x.shape[1]))
-    means.train(_rows.unit(x[_rows.sample(x.shape[0], most)]))
+    means.train(_rows.unit(x[sample_rows(np.arange(x.shape[0]), most)]))
     return means.centroids
 
 

@@ -92,9 +92,9 @@ def collect_taps(
     return found
 
 
-def sample_rows(rows: np.ndarray, most: int) -> np.ndarray:
+def sample_rows(rows: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
     """A fixed random choice of the rows, in order."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[: max(1, most)])
+    return np.sort(np.random.default_rng(seed).permutation(rows)[: max(1, most)])
 
 
 def _named(outputs: Any) -> Taps:

@@ -1,7 +1,8 @@
 """Suits a method's augmenters to its images and its backbone."""
 
+import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 
@@ -17,11 +18,20 @@ def starting(augmenter: keras.Layer, shape: Sequence[int], is_pretrained: bool) 
     return _at_size(augmenter, None) if is_pretrained else augmenter
 
 
-def fitted(augmenter: keras.Layer, encoder: keras.Model, is_default: bool) -> keras.Layer:
-    """One whose views the encoder can take."""
-    own = tuple(encoder.input_shape[1:3])
+def fitted(
+    augmenters: Sequence[keras.Layer], encoder: keras.Model, is_default: bool
+) -> list[keras.Layer]:
+    """Ones whose views the encoder can take."""
+    # Trying a size costs a trace, and many views share one.
+    takes = functools.cache(functools.partial(_encoder.takes_size, encoder))
+    return [_fitted(x, tuple(encoder.input_shape[1:3]), takes, is_default) for x in augmenters]
+
+
+def _fitted(
+    augmenter: keras.Layer, own: Sequence[int], takes: Callable[..., bool], is_default: bool
+) -> keras.Layer:
     size = augmenter.size if isinstance(augmenter, Augmenter) else None
-    if size in (None, own) or _encoder.takes_size(encoder, size):
+    if size is None or size == own or takes(tuple(size)):
         return augmenter
     if augmenter.local:
         warnings.warn(

@@ -173,7 +173,7 @@ class Method(Trainer):
         augmenters = list(self.augmenters) or [
             self._starting_augmenter(shape, self._starts_pretrained())
         ]
-        self.augmenters = [_augmenters.fitted(x, encoder, not self.augmenters) for x in augmenters]
+        self.augmenters = _augmenters.fitted(augmenters, encoder, not self.augmenters)
         self._encoder = encoder
 
     def build(self, input_shape: Sequence[int]) -> None:

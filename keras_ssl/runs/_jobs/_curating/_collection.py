@@ -41,7 +41,7 @@ class Collection:
             images.x_train if images.x_test is None else joined(images.x_train, images.x_test)
         )
         _pixels.check_range(self.encoder, self.images)
-        self.paths, self.are_files = row_names(images), self.dataset.has_files
+        self.paths = row_names(images)
         self.skipped = images.skipped
         self.known = self.dataset.known_of(images, self.rendering)
 
@@ -68,7 +68,7 @@ class Collection:
         x = subset(self.images, rows)
         sources, size = self.dataset.source_shapes(x, self.rendering), np.array(x.shape[1:3])
         scale = min(_THUMBNAIL / size.max(), np.median((sources[:, :2] / size).min(axis=1)))
-        if self.are_files and scale > 1.2:
+        if self.dataset.has_files and scale > 1.2:
             height, width = (size * scale).round().astype(int).tolist()
             channels = 3 if x.shape[3] == 1 else x.shape[3]
             larger = dataclasses.replace(self.rendering, size=(height, width), channels=channels)

@@ -103,9 +103,8 @@ def tables(collection: Collection, found: Findings) -> dict[str, bytes]:
 
 
 def path(collection: Collection, row: int) -> str:
-    return (
-        _tables.path_cell(collection.paths[row]) if collection.are_files else collection.paths[row]
-    )
+    name = collection.paths[row]
+    return _tables.path_cell(name) if collection.dataset.has_files else name
 
 
 def with_label(collection: Collection, row: int) -> list[str]:
