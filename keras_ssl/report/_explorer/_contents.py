@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_ssl.evaluation.internal import sample_rows
 
-# With the galleries, even thumbnails of noise stay under 50 MB.
+# It keeps a page of photos far under 50 MB. Thumbnails of pure noise can pass that.
 MOST_SAMPLED = 5000
 MOST_IN_GALLERY, MOST_IN_GROUP = 60, 8
 
