@@ -1,5 +1,6 @@
 """Whole jobs, from files to files. The command line calls these."""
 
+from keras_ssl._base.stages import Progress
 from keras_ssl.runs._jobs._comparing import compare
 from keras_ssl.runs._jobs._curating._exploring import explore
 from keras_ssl.runs._jobs._curating._searching import search
@@ -10,7 +11,6 @@ from keras_ssl.runs._jobs._shipping._embedding import embed
 from keras_ssl.runs._jobs._shipping._exporting import export
 from keras_ssl.runs._jobs._shipping._predicting import predict
 from keras_ssl.runs._jobs._sweep import sweep
-from keras_ssl.runs._progress import Progress
 from keras_ssl.runs._training._train import resume, train
 
 __all__ = [

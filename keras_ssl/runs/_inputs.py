@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keras_ssl._base import stages
 from keras_ssl._recipes import (
     arguments,
     catalog,
@@ -33,7 +34,7 @@ from keras_ssl.data.internal import (
     transfer_labels,
 )
 from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.runs import _pixels, _positives, _progress
+from keras_ssl.runs import _pixels, _positives
 from keras_ssl.zoo.internal import load_as_trained, range_of
 
 _SAMPLES = 2000
@@ -136,7 +137,7 @@ def _has_enough_to_measure(scored: Scored) -> bool:
 def resolve(
     recipe: Recipe,
     settings: resolving.Settings,
-    report: _progress.Report,
+    report: stages.Report,
     precision: str,
     is_told: bool = True,
 ) -> Inputs:
@@ -175,7 +176,7 @@ def resolve(
     ):
         raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
     wanted = trained_backbone.rendering_for(backbone, asked, saved)
-    dataset = Dataset(Origin.of(options.table()), _progress.counting(report, "reading"))
+    dataset = Dataset(Origin.of(options.table()), stages.counting(report, "reading"))
     inferences, group_of = dataset.inferences, dataset.positives()
     tell(inferences if is_told else ())
     first = dataset.settled(wanted)

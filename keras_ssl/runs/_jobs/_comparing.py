@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._base import checks, locks
+from keras_ssl._base import checks, locks, stages
 from keras_ssl.data.internal import Scored
 from keras_ssl.evaluation.internal import (
     examine,
@@ -22,7 +22,6 @@ from keras_ssl.evaluation.internal import (
     tap_widths,
 )
 from keras_ssl.report.internal import check_page, class_details, verdict, write_models
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import Request
 from keras_ssl.runs._jobs._scoring import PathLike
@@ -40,7 +39,7 @@ def compare(
     group_column: str | None = None,
     tap: str = "backbone",
     image_size: int | Sequence[int] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """Scores models on the same images and folds, and tells their gaps from noise.
@@ -90,13 +89,13 @@ def compare(
     sets = dict(zip(names, read_labelled(request, source, list(encoders.values())), strict=True))
     folds = fair_folds(names, source, sets[names[0]])
     widest = max(tap_widths(encoders[x], sets[x].x_train, [tap])[tap] for x in names)
-    report, features = _progress.counting(progress, "embedding"), {}
+    report, features = stages.counting(progress, "embedding"), {}
     for name, encoder in encoders.items():
         options: dict[str, Any] = {"widest": widest, "name": name, "report": report}
         features[name] = labelled_features(encoder, sets[name].splits, folds, [tap], **options)[tap]
-    (progress or _progress.silent)(_progress.Progress("measuring"))
+    (progress or stages.silent)(stages.Progress("measuring"))
     costs = {name: _cost(encoders[name], tap, sets[name]) for name in names}
-    (progress or _progress.silent)(_progress.Progress("evaluating"))
+    (progress or stages.silent)(stages.Progress("evaluating"))
     outcomes = examine(features)
     ranked, gaps = rank(outcomes)
     # Mistakes are shown as the model with the largest images saw them.

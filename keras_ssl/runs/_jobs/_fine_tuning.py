@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl import evaluation
-from keras_ssl._base import locks, writing
+from keras_ssl._base import locks, stages, writing
 from keras_ssl.data.internal import Scored, joined
 from keras_ssl.evaluation.internal import (
     MOST_TO_CROSS_TUNING,
@@ -22,7 +22,6 @@ from keras_ssl.evaluation.internal import (
     score_row,
     trial_folds,
 )
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import READING, Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
@@ -40,7 +39,7 @@ def fine_tune(
     tap: str = "backbone",
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **options: Any,
 ) -> Results:
     """Fine-tunes a saved encoder into a classifier, and scores it on images that it did not learn.
@@ -86,7 +85,7 @@ def fine_tune(
     taught = slice(None if is_crossed else len(images.x_train))
     inner = trial_folds(y[taught], None if groups is None else groups[taught])
     folds = inner if is_crossed else Folds.of(images, may_cross=False)
-    report = _progress.counting(progress, "embedding")
+    report = stages.counting(progress, "embedding")
     features = labelled_features(
         encoder, images.splits, folds, [tap], name=str(model), report=report
     )
@@ -95,7 +94,7 @@ def fine_tune(
         joined(*images.splits) if is_crossed else images.x_train,
         y[taught],
         tap=tap,
-        callbacks=[_Reporting(progress or _progress.silent)],
+        callbacks=[_Reporting(progress or stages.silent)],
         **options,
     )
     classifier, trial = keep_the_better(tuning, inner)
@@ -123,7 +122,7 @@ def _row(probe: str, outcome: Outcome, images: Scored) -> dict[str, Any]:
 
 
 class _Reporting(keras.callbacks.Callback):
-    def __init__(self, report: _progress.Report) -> None:
+    def __init__(self, report: stages.Report) -> None:
         super().__init__()
         self._report, self._step, self._round = report, 0, 0
 
@@ -134,4 +133,4 @@ class _Reporting(keras.callbacks.Callback):
         self._step += 1
         steps, epochs = self.params["steps"], self.params["epochs"]
         loss, title = {"loss": float(logs["loss"])}, f"Round {self._round}"
-        self._report(_progress.Progress("training", self._step, steps * epochs, steps, loss, title))
+        self._report(stages.Progress("training", self._step, steps * epochs, steps, loss, title))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from keras_ssl._base import locks, writing
+from keras_ssl._base import locks, stages, writing
 from keras_ssl._maths import arrays
 from keras_ssl._recipes import assembly, objects, resolving
 from keras_ssl.data import ImageSet
@@ -18,7 +18,7 @@ from keras_ssl.data.internal import identical
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.models.internal import make_views
 from keras_ssl.report.internal import contact_sheet
-from keras_ssl.runs import _inputs, _progress
+from keras_ssl.runs import _inputs
 from keras_ssl.runs._jobs._scoring import PathLike
 
 _ROWS, _VIEWS = 8, 7
@@ -31,7 +31,7 @@ def inspect(
     *,
     recipe: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
 ) -> dict[str, Any]:
     """Reads data as `train` would, which fills the cache, and describes it.
 
@@ -59,7 +59,7 @@ def inspect(
         writing.check_ours(Path(picture).expanduser(), b"Software\0keras-ssl")
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
     with tempfile.TemporaryDirectory() as scratch:
-        changes, report = objects.as_tables(changes, Path(scratch)), progress or _progress.silent
+        changes, report = objects.as_tables(changes, Path(scratch)), progress or stages.silent
         inputs = _inputs.resolve(resolving.read(recipe), changes, report, "float32", is_told=False)
     images = inputs.images
     splits = [x for x in (images.x_train, images.x_test) if x is not None]

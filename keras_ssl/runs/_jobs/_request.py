@@ -7,12 +7,11 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import checks, run_folder
+from keras_ssl._base import checks, run_folder, stages
 from keras_ssl._recipes import first_release, resolving
 from keras_ssl._recipes.top_level import Options
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import RULES, Dataset, Origin, Rendering, absolute_source, tell
-from keras_ssl.runs import _progress
 from keras_ssl.zoo.internal import is_remote, load_as_trained
 
 PathLike = str | os.PathLike[str]
@@ -31,7 +30,7 @@ class Request:
         labels: PathLike | None,
         image_size: int | Sequence[int] | None,
         reading: Mapping[str, Any],
-        progress: _progress.Report | None,
+        progress: stages.Report | None,
     ) -> None:
         for key in reading:
             checks.choice("argument", key, READING)
@@ -81,7 +80,7 @@ class Request:
     def dataset(self, origin: Origin, remedy: str = "") -> Dataset:
         """`remedy` is for an origin that was on record, and whose files may have moved since."""
         try:
-            dataset = Dataset(origin, _progress.counting(self.progress, "reading"))
+            dataset = Dataset(origin, stages.counting(self.progress, "reading"))
         except FileNotFoundError:
             if not remedy:
                 raise

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from keras_ssl._base import stages
 from keras_ssl.evaluation.internal import examine, labelled_features, score_rows
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._labelled import fair_folds, read_labelled
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 
@@ -20,7 +20,7 @@ def evaluate(
     labels: PathLike | None = None,
     group_column: str | None = None,
     image_size: int | Sequence[int] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
     """Scores every tap of a saved encoder with kNN and a linear probe.
@@ -55,7 +55,7 @@ def evaluate(
     request = Request(data, labels, image_size, {**reading, "group_column": group_column}, progress)
     encoder, source = request.encoder(model), request.origin(origin_of_run(model))
     (images,) = read_labelled(request, source, [encoder])
-    folds, report = fair_folds([model], source, images), _progress.counting(progress, "embedding")
+    folds, report = fair_folds([model], source, images), stages.counting(progress, "embedding")
     features = labelled_features(encoder, images.splits, folds, name=str(model), report=report)
-    (progress or _progress.silent)(_progress.Progress("evaluating"))
+    (progress or stages.silent)(stages.Progress("evaluating"))
     return score_rows({"trained": examine(features)}, images)

@@ -14,10 +14,9 @@ from typing import Any
 
 from keras_ssl import report
 from keras_ssl._backend import cluster
-from keras_ssl._base import locks, run_folder, writing
+from keras_ssl._base import locks, run_folder, stages, writing
 from keras_ssl._recipes import objects, resolving
 from keras_ssl.data.internal import absolute_source
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._training._train import resume, train
 
@@ -31,7 +30,7 @@ def sweep(
     grid: Mapping[str, Sequence[Any]],
     recipe: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
 ) -> list[dict[str, Any]]:
     """Trains every combination of some values, each in a run folder of its own, and compares them.
 
@@ -114,10 +113,10 @@ def _attempt(
     run: Path,
     recipe: PathLike | None,
     settings: Mapping[str, Any],
-    progress: _progress.Report | None,
+    progress: stages.Report | None,
 ) -> dict[str, str]:
-    def titled(state: _progress.Progress) -> None:
-        (progress or _progress.silent)(dataclasses.replace(state, title=run.name))
+    def titled(state: stages.Progress) -> None:
+        (progress or stages.silent)(dataclasses.replace(state, title=run.name))
 
     if (run / run_folder.REPORT).exists():
         return {"status": "skipped"}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_ssl._base import stages
 from keras_ssl.data.internal import Origin
 from keras_ssl.evaluation.internal import (
     Features,
@@ -15,19 +16,18 @@ from keras_ssl.evaluation.internal import (
     score_rows,
 )
 from keras_ssl.report.internal import TapDetails, class_details
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs import _labelled
 from keras_ssl.runs._jobs._scoring import Results
 from keras_ssl.runs._training._subjects import Subject
 
 
-def examined(subject: Subject, progress: _progress.Report) -> tuple[Results, dict[str, Any]]:
+def examined(subject: Subject, progress: stages.Report) -> tuple[Results, dict[str, Any]]:
     """The encoder holds the trained weights, and is left with the initial ones."""
     inputs, encoder = subject.inputs, subject.encoder
     sample = inputs.sample()
     details = TapDetails(sample, subject.mapped(sample.x_train), inputs.rescale)
     scoring = _Unscored() if inputs.scored is None else _Scoring(subject)
-    progress(_progress.Progress("evaluating"))
+    progress(stages.Progress("evaluating"))
     taps = details.features(encoder, scoring.score("trained"))
     choice = scoring.diagnostics["choice"]
     diagnostics = {

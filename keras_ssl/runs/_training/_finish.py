@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_ssl import report
-from keras_ssl._base import run_folder, writing
-from keras_ssl.runs import _progress
+from keras_ssl._base import run_folder, stages, writing
 from keras_ssl.runs._jobs import _scoring
 from keras_ssl.runs._training._examining import examined
 from keras_ssl.runs._training._monitoring import RunMonitor
@@ -20,7 +19,7 @@ def finish(
     monitor: RunMonitor | None,
     state: State,
     weights: list[np.ndarray],
-    progress: _progress.Report,
+    progress: stages.Report,
 ) -> _scoring.Results:
     seconds = {activity: round(value, 3) for activity, value in state.spent.items()}
     writing.write_json(folder / run_folder.TIMING, {"seconds": seconds})

@@ -9,11 +9,11 @@ import keras
 
 from keras_ssl._backend import hardware
 from keras_ssl._backend.devices import Devices
-from keras_ssl._base import run_folder
+from keras_ssl._base import run_folder, stages
 from keras_ssl._recipes import resolving
 from keras_ssl.callbacks.internal import Board, require_tensorboard
 from keras_ssl.data.internal import checksum
-from keras_ssl.runs import _inputs, _progress
+from keras_ssl.runs import _inputs
 from keras_ssl.runs._jobs._scoring import Results
 from keras_ssl.runs._training import _budget, _finish, _logging, _saving, _subjects
 from keras_ssl.runs._training._checkpoint import Checkpoint
@@ -28,7 +28,7 @@ def read_inputs(
     recipe: resolving.Recipe,
     settings: resolving.Settings,
     devices: Devices,
-    report: _progress.Report,
+    report: stages.Report,
 ) -> _inputs.Inputs:
     """Says where the run will train before it reads the data, which can take minutes."""
     options = resolving.options(recipe, settings)
@@ -52,7 +52,7 @@ class Training:
         inputs: _inputs.Inputs,
         folder: Path,
         devices: Devices,
-        report: _progress.Report,
+        report: stages.Report,
         saved: Checkpoint | None = None,
     ) -> None:
         recipe, self._report = inputs.recipe, report
@@ -84,7 +84,7 @@ class Training:
             self._monitor.best_weights = best
 
     def steps_within(self, seconds: float) -> int:
-        self._report(_progress.Progress("measuring"))
+        self._report(stages.Progress("measuring"))
         return _budget.steps_within(seconds, self.run, self._monitor)
 
     def finish(self) -> Results:

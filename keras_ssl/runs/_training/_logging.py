@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from keras_ssl._base.stages import Progress, Report
 from keras_ssl.callbacks.internal import Board
 from keras_ssl.models.internal import Paced, Plan, StopOnNonFinite
-from keras_ssl.runs._progress import Progress, Report
 from keras_ssl.runs._training import _files
 from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._stepwise import Logs, Stepwise

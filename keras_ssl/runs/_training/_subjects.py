@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_ssl import models
 from keras_ssl._backend import graphs
+from keras_ssl._base import stages
 from keras_ssl._maths import arrays, draws
 from keras_ssl._recipes import assembly
 from keras_ssl.data.internal import (
@@ -22,7 +23,6 @@ from keras_ssl.data.internal import (
 )
 from keras_ssl.evaluation.internal import cached_taps, cached_views
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
-from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training import _teaching
 from keras_ssl.zoo.internal import RESCALED, with_rendering
@@ -43,7 +43,7 @@ class Subject:
 
     tap = "backbone"
 
-    def __init__(self, inputs: Inputs, report: _progress.Report) -> None:
+    def __init__(self, inputs: Inputs, report: stages.Report) -> None:
         self.inputs = inputs
         self.observer = assembly.create(inputs.recipe, inputs.shape)
         self.encoder = self.shipped = _for_raw_pixels(self.observer, inputs)
@@ -88,12 +88,17 @@ class HeadOnly(Subject):
 
     tap = "projection"
 
-    def __init__(self, inputs: Inputs, report: _progress.Report) -> None:
-        self.inputs, self._report = inputs, _progress.counting(report, "embedding")
+    def __init__(self, inputs: Inputs, report: stages.Report) -> None:
+        self.inputs, self._report = inputs, stages.counting(report, "embedding")
         self._full = assembly.create(inputs.recipe, inputs.shape)
         if not any(head.trainable_weights for head in self._full.projectors):
             raise ValueError(
                 "With a frozen backbone only the head trains. Choose one with weights."
+            )
+        if inputs.recipe["frozen_views"] < 2 and self._full.num_views > 1:
+            raise ValueError(
+                f"{inputs.recipe['method']['type']} compares views of an image, so `frozen_views` "
+                f"must be at least 2. Received {inputs.recipe['frozen_views']}."
             )
         self._shape = (1, 1, self._full.encoder.output["backbone"].shape[-1])
         self._name = inputs.recipe["backbone"]["source"]
@@ -113,18 +118,23 @@ class HeadOnly(Subject):
         )
 
     def mapped(self, images: Images) -> Images:
-        options: dict[str, Any] = {"name": self._name, "report": self._report, "keep": True}
-        (rows,) = cached_taps(self.shipped, images, ["backbone"], **options).values()
-        return Unchecked(rows.reshape(-1, *self._shape))
+        return Unchecked(self._features(images).reshape(-1, *self._shape))
 
     def views(self) -> Images | None:
         return self._views
 
+    def _features(self, images: Images) -> np.ndarray:
+        options: dict[str, Any] = {"name": self._name, "report": self._report, "keep": True}
+        return cached_taps(self.shipped, images, ["backbone"], **options)["backbone"]
+
     def _compute_views(self) -> Images:
         recipe = self.inputs.recipe
         count, seed = recipe["frozen_views"], recipe["seed"]
+        if not count:
+            # The images themselves, whose features scoring needs anyway.
+            plain = self._features(self.inputs.images.x_train)
+            return Unchecked(plain.reshape(-1, 1, *self._shape))
         augmenters = (list(self._full.augmenters) * count)[:count]
-
         columns = self.inputs.to_crop()
         aspects = columns.get("aspect")
 

@@ -10,9 +10,9 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_ssl._base import stages
 from keras_ssl.data.internal import WHOLE_RANGE, Images
 from keras_ssl.evaluation.internal import cached_taps
-from keras_ssl.runs import _progress
 from keras_ssl.runs._inputs import Inputs
 from keras_ssl.runs._training._withholding import Withheld, withheld_from_student
 from keras_ssl.zoo.internal import load_as_trained, range_of, rendering_of
@@ -45,7 +45,7 @@ class Teaching:
 
 
 class Taught(Teaching):
-    def __init__(self, inputs: Inputs, report: _progress.Report) -> None:
+    def __init__(self, inputs: Inputs, report: stages.Report) -> None:
         super().__init__()
         began, recipe = time.perf_counter(), inputs.recipe
         self._inputs, self._report, self._name = inputs, report, recipe["teacher"]
@@ -86,12 +86,12 @@ class Taught(Teaching):
         return list(map(self._features, self._inputs.scored_at(self._rendering)))
 
     def _features(self, images: Images) -> np.ndarray:
-        report = _progress.counting(self._report, "embedding")
+        report = stages.counting(self._report, "embedding")
         options: dict[str, Any] = {"name": self._name, "report": report, "keep": True}
         return cached_taps(self._for_files, images, ["backbone"], **options)["backbone"]
 
 
-def of(inputs: Inputs, report: _progress.Report) -> Teaching:
+def of(inputs: Inputs, report: stages.Report) -> Teaching:
     return Taught(inputs, report) if "teacher" in inputs.recipe else Teaching()
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from keras_ssl._backend import devices as _devices
 from keras_ssl._backend import failures
-from keras_ssl._base import locks, recipe_keys, run_folder
+from keras_ssl._base import locks, recipe_keys, run_folder, stages
 from keras_ssl._recipes import first_release, objects, resolving, top_level, trained_backbone
 from keras_ssl.data.internal import absolute_source
-from keras_ssl.runs import _inputs, _progress
+from keras_ssl.runs import _inputs
 from keras_ssl.runs._jobs._scoring import PathLike, Results
 from keras_ssl.runs._training import _checkpoint, _files
 from keras_ssl.runs._training._fitting import Training, read_inputs
@@ -38,7 +38,7 @@ def train(
     recipe: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
 ) -> Results:
     """Pretrains an encoder, writes a run folder, and scores every tap before and after.
 
@@ -98,7 +98,7 @@ def resume(
     folder: PathLike,
     *,
     settings: Mapping[str, Any] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
 ) -> Results:
     """Continues a run from its newest checkpoint, to the same result as if it had never stopped.
 
@@ -153,8 +153,8 @@ def resume(
         return training.finish()
 
 
-def _of_chief(progress: _progress.Report | None, devices: _devices.Devices) -> _progress.Report:
-    return progress if progress and devices.is_chief else _progress.silent
+def _of_chief(progress: stages.Report | None, devices: _devices.Devices) -> stages.Report:
+    return progress if progress and devices.is_chief else stages.silent
 
 
 def _holding(folder: Path, devices: _devices.Devices) -> contextlib.AbstractContextManager[None]:

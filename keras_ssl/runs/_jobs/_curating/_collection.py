@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, stages
 from keras_ssl.data.internal import Images, Origin, joined, row_names, subset, tell
 from keras_ssl.evaluation.internal import cached_taps
-from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import PathLike, Request, origin_of_run
 from keras_ssl.zoo.internal import range_of, rendering_of
 
@@ -49,7 +49,7 @@ class Collection:
         """Of its own images, unless others are given."""
         x, report = (
             self.images if images is None else images,
-            _progress.counting(self._progress, "embedding"),
+            stages.counting(self._progress, "embedding"),
         )
         return cached_taps(self.encoder, x, [self.tap], name=self.name, report=report, keep=keep)[
             self.tap

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import checks, locks, writing
+from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl.curation.internal import MOST_TO_SELECT
 from keras_ssl.report.internal import Findings, Shown, check_page, explorer_page, rows_to_show
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._curating import _findings
 from keras_ssl.runs._jobs._curating._collection import Collection
 from keras_ssl.runs._jobs._curating._findings import PAGE
@@ -29,7 +28,7 @@ def explore(
     threshold: float | None = None,
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> dict[str, int]:
     """Finds near-copies, odd images, images to label and doubtful labels, and shows them on a page.
@@ -62,10 +61,10 @@ def explore(
     folder, request = Path(out).expanduser(), Request(data, labels, image_size, reading, progress)
     _check_folder(folder, overwrite)
     collection = Collection(model, tap, request)
-    features, report = collection.features(), progress or _progress.silent
-    report(_progress.Progress("curating"))
+    features, report = collection.features(), progress or stages.silent
+    report(stages.Progress("curating"))
     found = _findings.find(collection, features, threshold, to_label)
-    report(_progress.Progress("drawing"))
+    report(stages.Progress("drawing"))
     shown = _shown(collection, features, found)
     tables = _findings.tables(collection, found)
     # The work may have taken long enough for someone to save a table. The page is written first

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._base import checks, file_kinds
+from keras_ssl._base import checks, file_kinds, stages
 from keras_ssl.curation import Index
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import Dataset, Origin, Rendering, is_image, row_names
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._curating._collection import Collection
 from keras_ssl.runs._jobs._request import PathLike, Request
 from keras_ssl.runs._jobs._scoring import Results
@@ -24,7 +23,7 @@ def search(
     tap: str = "backbone",
     labels: PathLike | None = None,
     image_size: int | Sequence[int] | None = None,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
     """The images of `data` that are most like each query.

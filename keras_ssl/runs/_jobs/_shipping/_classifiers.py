@@ -7,9 +7,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from keras_ssl._base import stages
 from keras_ssl.data.internal import Origin, Scored, only_labelled
 from keras_ssl.evaluation.internal import probe_classifier, run_encoder
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _class_file
 from keras_ssl.runs._jobs._shipping._class_file import Classes
@@ -71,7 +71,7 @@ def probed(
     tap: str,
     scored: Scored | None,
     origin: Origin,
-    progress: _progress.Report | None,
+    progress: stages.Report | None,
 ) -> tuple[keras.Model, Classes]:
     """The frozen encoder under a linear probe. Test images, given or held out, are left aside."""
     if scored is None:
@@ -84,6 +84,6 @@ def probed(
         f"{origin.labels or origin.data or 'the bundled sample'}. `keras-ssl finetune` trains "
         "the whole network, and can be more accurate."
     )
-    report = _progress.counting(progress, "embedding")
+    report = stages.counting(progress, "embedding")
     model = probe_classifier(encoder, images.x_train, images.y_train, tap, str(source), report)
     return model, _class_file.describe(model, images.class_names, origin)

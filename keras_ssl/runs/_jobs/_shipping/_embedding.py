@@ -12,11 +12,11 @@ import keras
 import numpy as np
 
 from keras_ssl import diagnostics
-from keras_ssl._base import checks, locks, writing
+from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data import ImageSet
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
-from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs import _tables
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
@@ -46,7 +46,7 @@ def embed(
     dims: int | None = None,
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> tuple[int, int]:
     """Writes one row of features for each readable image: the training split, then the test split.
@@ -86,7 +86,7 @@ def embed(
     images = request.images(request.origin(origin_of_run(model)), rendering_of(encoder))
     _pixels.check_range(encoder, images.x_train)
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
-    report = _progress.counting(progress, "embedding")
+    report = stages.counting(progress, "embedding")
     found = (
         _streamed(encoder, images, count, report)
         if grid

@@ -9,9 +9,8 @@ from typing import Any
 import keras
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, extras, locks, writing
+from keras_ssl._base import checks, extras, locks, stages, writing
 from keras_ssl.backbones.internal import FEATURE_MAP
-from keras_ssl.runs import _progress
 from keras_ssl.runs._jobs._request import Request
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import (
@@ -40,7 +39,7 @@ def export(
     image_size: int | Sequence[int] | None = None,
     any_size: bool = False,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """Exports one tap, runs the file on the CPU, and keeps it only if it agrees with the source.
@@ -137,11 +136,11 @@ def _quantize(
     path: Path,
     precision: str,
     trial: _trade_off.Trial,
-    progress: _progress.Report | None,
+    progress: stages.Report | None,
 ) -> dict[str, Any]:
     """Replaces the float32 export at `path`."""
     remedy = "Try --quantize float16." if precision == "int8" else "Leave --quantize out."
-    (progress or _progress.silent)(_progress.Progress("quantizing"))
+    (progress or stages.silent)(stages.Progress("quantizing"))
     with (
         tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder,
         _converting.explaining(f"{kind.name} in {precision}", remedy),
@@ -149,7 +148,7 @@ def _quantize(
         files = {"float32": path.rename(Path(folder, path.name)), precision: path}
         original = _quantizers.Original(plain, files["float32"], trial.samples)
         kind.quantizers[precision](original, path)
-        found = _trade_off.measure(kind, files, trial, _progress.counting(progress, "comparing"))
+        found = _trade_off.measure(kind, files, trial, stages.counting(progress, "comparing"))
     _trade_off.warn_of_loss(found, remedy)
     return found
 

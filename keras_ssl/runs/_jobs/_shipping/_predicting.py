@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_ssl._base import extras, file_kinds, locks, writing
+from keras_ssl._base import extras, file_kinds, locks, stages, writing
 from keras_ssl.data.internal import Rendering, tell
 from keras_ssl.evaluation.internal import inference_batch_size
-from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs import _tables
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike, Results
@@ -37,7 +37,7 @@ def predict(
     labels: PathLike | None = None,
     image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
-    progress: _progress.Report | None = None,
+    progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
     """The likeliest class of each readable image, with its probability.
@@ -87,7 +87,7 @@ def predict(
                 rows.append(
                     {**place, "label": model.names[best], "confidence": float(shares[best])}
                 )
-            _progress.counting(progress, "classifying")(len(rows), count)
+            stages.counting(progress, "classifying")(len(rows), count)
     if path is not None:
         _write(path, rows, paths)
     return rows

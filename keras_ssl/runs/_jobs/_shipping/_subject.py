@@ -5,9 +5,10 @@ import warnings
 
 import keras
 
+from keras_ssl._base import stages
 from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import Origin, Scored, tell
-from keras_ssl.runs import _pixels, _progress
+from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _classifiers, _converting, _trade_off
@@ -35,7 +36,7 @@ class Subject:
             self.images, self.scored = dataset.images(wanted), dataset.scored(wanted)
             _pixels.check_range(self.model, self.images.x_train)
 
-    def add_probe(self, tap: str, progress: _progress.Report | None) -> None:
+    def add_probe(self, tap: str, progress: stages.Report | None) -> None:
         if self.origin is None:
             raise _classifiers.lacks_labels(self.source)
         self.model, self.classes = _classifiers.probed(
