@@ -45,8 +45,11 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
     if source is None:
         return {}
     path = Path(source).expanduser()
-    if not path.is_file():
-        path = _named(str(source))
+    if not path.is_file() and not (path := _named(str(source))).is_file():
+        raise FileNotFoundError(
+            f"{source} has no recipe, as no converted entry has. To train it further, give it as "
+            "--backbone."
+        )
     if path.stat().st_size > _LARGEST_FILE:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{path} is {kind} of more than 1 MiB, so it is not a recipe.")

@@ -78,7 +78,7 @@ class Options(pydantic.BaseModel, strict=True):
     checkpoint_seconds: FiniteFloat = Field(300.0, ge=0, description="a number of at least 0")
     evaluate: _Flag = True
     freeze_backbone: _Flag = False
-    frozen_views: int = Field(4, ge=2, le=64, description="an integer from 2 to 64")
+    frozen_views: int = Field(4, ge=0, le=64, description="an integer from 0 to 64")
     monitor_every: Literal["auto"] | NonNegativeInt = Field(
         "auto", description='"auto" or an integer of at least 0'
     )

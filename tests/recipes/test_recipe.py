@@ -92,7 +92,7 @@ def test_mistakes_are_explained(settings, message):
         ("micro_batch_size", 0, "an integer of at least 1"),
         ("batch_size", 1, "an integer of at least 2"),
         ("seed", 2**31, "an integer from 0 to 2147483647"),
-        ("frozen_views", 65, "an integer from 2 to 64"),
+        ("frozen_views", 65, "an integer from 0 to 64"),
         ("monitor_every", -1, '"auto" or an integer of at least 0'),
         ("monitor_every", False, '"auto" or an integer of at least 0'),
         ("evaluate", "no", "true or false"),

@@ -8,7 +8,10 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl import runs
+from keras_ssl._base import stages
 from keras_ssl.evaluation import _cached_taps
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._training import _subjects
 from tests import parts
 
 
@@ -115,9 +118,21 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
     parts.assert_same_run(cut, tmp_path / "a")
 
 
+def test_a_head_without_views_learns_from_the_backbones_own_features(trained):
+    changes = {"teacher": str(trained), "frozen_views": 0, "evaluate": False, "epochs": 1}
+    settings = continued(trained, freeze_backbone=True, **changes)
+    inputs = _inputs.resolve({}, settings, stages.silent, "float32")
+    batch = _subjects.HeadOnly(inputs, stages.silent).source().batch(0, 0)
+    np.testing.assert_array_equal(batch["image"][:, 0, 0, 0], batch["teacher"])
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"backbone": "convnet"}, "starts random"), ({"projector": "reweight"}, "one with weights")],
+    [
+        ({"backbone": "convnet"}, "starts random"),
+        ({"projector": "reweight"}, "one with weights"),
+        ({"frozen_views": 1}, "must be at least 2"),
+    ],
 )
 def test_freezing_needs_a_trained_backbone_and_a_head_to_train(trained, tmp_path, changes, message):
     settings = continued(trained, freeze_backbone=True, **changes)

@@ -12,8 +12,9 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl._backend import backend
 from keras_ssl._backend.interface import Gpu
+from keras_ssl._base import stages
 from keras_ssl._recipes import distilling, resolving
-from keras_ssl.runs import _inputs, _progress
+from keras_ssl.runs import _inputs
 from keras_ssl.runs._training import _subjects, _teaching
 from tests import files, parts
 
@@ -79,7 +80,7 @@ def test_each_image_gets_its_own_features_and_the_pass_is_not_repeated(taught, c
     def teaching(report):
         changes = settings(taught.parent / "t.keras", max_time="1m")
         changes["data"] = str(taught.parent / "photos")
-        inputs = _inputs.resolve({}, changes, _progress.silent, "float32")
+        inputs = _inputs.resolve({}, changes, stages.silent, "float32")
         return inputs, _teaching.of(inputs, report)
 
     stages = []
@@ -144,7 +145,7 @@ def test_a_run_cannot_replace_its_teacher(taught, tmp_path):
 )
 def test_a_student_of_few_images_gets_a_thousand_steps(changes, epochs, tmp_path):
     changes = {"data": str(parts.npz(tmp_path)), "teacher": "MobileNet", **changes}
-    assert _inputs.resolve({}, changes, _progress.silent, "float32").recipe["epochs"] == epochs
+    assert _inputs.resolve({}, changes, stages.silent, "float32").recipe["epochs"] == epochs
 
 
 @pytest.mark.parametrize(("labelled", "withheld"), [(12, 12), (60, 12)])
@@ -154,8 +155,8 @@ def test_no_image_that_tests_a_student_is_in_its_batches(taught, labelled, withh
         data := tmp_path / "x.npz", x_train=x, y_train=np.where(np.arange(60) < labelled, y, -1)
     )
     changes = settings(taught.parent / "t.keras", data=str(data), batch_size=60)
-    inputs = _inputs.resolve({}, changes, _progress.silent, "float32")
-    batch = _subjects.Subject(inputs, _progress.silent).source().batch(0, 0)
+    inputs = _inputs.resolve({}, changes, stages.silent, "float32")
+    batch = _subjects.Subject(inputs, stages.silent).source().batch(0, 0)
     tested = x[:labelled] if labelled == withheld else np.asarray(inputs.scored.x_test)
     assert len(batch["image"]) == 60 - withheld
     assert not {each.tobytes() for each in tested} & {each.tobytes() for each in batch["image"]}
