@@ -12,9 +12,10 @@ from tests.compatibility.surface import PUBLIC
 
 
 def case(name):
-    """Each of these examples is a whole run."""
+    """Some examples are a whole run, and one downloads."""
     is_run = "runs.train(" in PUBLIC[name].__doc__ or "runs.sweep(" in PUBLIC[name].__doc__
-    return pytest.param(name, marks=[pytest.mark.slow] * is_run)
+    marks = [pytest.mark.slow] * is_run + [pytest.mark.extras] * (name == "zoo.convert")
+    return pytest.param(name, marks=marks)
 
 
 @pytest.mark.parametrize("name", [case(name) for name in PUBLIC])

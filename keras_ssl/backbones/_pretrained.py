@@ -20,8 +20,6 @@ from keras_ssl.backbones import _pixels, _pretraining, _published
 # Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
 PRETRAINED_SIDE = 112
 _IDENTITY = np.eye(3)
-# With an interpolation, the name of the layer that scales pixels. A name survives every file.
-_SCALING = "scaling_after_"
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
 
 _logger = logging.getLogger("keras_ssl")
@@ -97,7 +95,7 @@ def pretrained_at(
         x = keras.ops.image.resize(x, shape[:2], interpolation or "bilinear")
     if channels == 1:
         x = layers.Concatenate()([x] * 3)
-    x = _preprocess(x, network, interpolation and _SCALING + interpolation)
+    x = _preprocess(x, network, interpolation and scaling_name(interpolation))
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
     freeze_unsaved_weights(network.model)
     features = _pool(x, _pretraining.declare(network.model))
@@ -111,9 +109,14 @@ def published(source: str) -> _published.Published:
         return read(source) if read else _published.Published()
 
 
+def scaling_name(interpolation: str) -> str:
+    """The layer that scales pixels records the interpolation, since a name survives every file."""
+    return f"scaling_after_{interpolation}"
+
+
 def interpolation_of(model: keras.Layer) -> str | None:
     """That of a pretrained network inside the model, if it was given one."""
-    names = {_SCALING + each: each for each in _published.INTERPOLATIONS}
+    names = {scaling_name(each): each for each in _published.INTERPOLATIONS}
     return next((names[layer.name] for layer in walk(model) if layer.name in names), None)
 
 

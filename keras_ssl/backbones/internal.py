@@ -10,6 +10,7 @@ from keras_ssl.backbones._pretrained import (
     is_pretrained_source,
     pretrained_at,
     published,
+    scaling_name,
 )
 from keras_ssl.backbones._published import INTERPOLATIONS
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
@@ -29,5 +30,6 @@ __all__ = [
     "pretrained_at",
     "pretraining",
     "published",
+    "scaling_name",
     "with_feature_map",
 ]

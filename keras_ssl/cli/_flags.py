@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -40,7 +40,7 @@ labels = click.option(
     help="A table or a class folder that labels some images, for scoring.",
 )
 # Each overrides something that is inferred, which `inspect` prints.
-of_reading = _together(
+of_reading = together(
     click.option("--label-column", metavar="NAME", help="The table's column of labels."),
     click.option("--path-column", metavar="NAME", help="The table's column of files."),
     click.option(
@@ -81,7 +81,7 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out h
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
 image_size = _image_size("the model's own")
 
-of_data = _together(
+of_data = together(
     click.argument("data", required=False),
     labels,
     of_reading,
@@ -102,7 +102,7 @@ of_data = _together(
         help="Change any key of the recipe, such as loss.temperature=0.1.",
     ),
 )
-of_training = _together(
+of_training = together(
     click.option(
         "--method",
         metavar="NAME",

@@ -1,7 +1,9 @@
 """The commands of the zoo."""
 
+import dataclasses
+import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -10,19 +12,31 @@ import click
 from keras_ssl._base.extras import MissingExtra
 from keras_ssl.cli import _console, _flags
 
+_ADVICE = "Take it for"
+_of_a_new_entry = _flags.together(
+    click.option("--name", help="Lower-case letters, digits, dots and hyphens."),
+    click.option("--out", metavar="DIR", help="The zoo.  [default: zoo; in a clone, my-zoo]"),
+    click.option("--license", default="unknown", help="The licence of the weights, such as MIT."),
+    click.option("--description", default="", help="What the model is, for its card."),
+)
+_DATASET = "What the data is, and whom to credit."
+
 
 @click.group()
 def zoo() -> None:
-    """List, check and publish trained encoders."""
+    """List, check, publish and convert trained encoders."""
 
 
 @zoo.command("list")
 def list_models() -> None:
-    """List the bundled entries, and those in the folders of KERAS_SSL_ZOO."""
+    """List the bundled entries, and those in the folders of KERAS_SSL_ZOO.
+
+    The first ones say what to take them for.
+    """
     with _console.engine("zoo") as (module, _):
         lines = {name: _summary(module, name) for name in module.list_models()}
-    for name, text in lines.items():
-        click.echo(_console.printable(f"{name:{max(map(len, lines))}}  {text}".rstrip()))
+    for name in sorted(lines, key=lambda name: not lines[name].startswith(_ADVICE)):
+        click.echo(_console.printable(f"{name:{max(map(len, lines))}}  {lines[name]}".rstrip()))
 
 
 def _summary(module: ModuleType, name: str) -> str:
@@ -30,7 +44,10 @@ def _summary(module: ModuleType, name: str) -> str:
         manifest = module.info(name)
     except (ValueError, OSError):
         return "(damaged; `zoo info` tells how)"
-    return " ".join(str(manifest.get("description") or "").split()).split(". ")[0]
+    use, description = (
+        " ".join(str(manifest.get(x) or "").split()) for x in ("use", "description")
+    )
+    return f"{_ADVICE} {use}" if use else description.split(". ")[0]
 
 
 @zoo.command()
@@ -44,17 +61,57 @@ def info(name: str) -> None:
 
 @zoo.command()
 @click.argument("run")
-@click.option("--name", help="Lower-case letters, digits, dots and hyphens.  [default: the run's]")
-@click.option("--out", metavar="DIR", default="zoo", show_default=True, help="The zoo.")
-@click.option("--license", default="unknown", help="The licence of the weights, such as MIT.")
-@click.option("--dataset", help="What the data is, and whom to credit.")
-@click.option("--description", default="", help="What the model is, for its card.")
+@_of_a_new_entry
+@click.option("--dataset", help=_DATASET)
+@click.option("--use", default="", help="What to take it for, as `zoo list` will say.")
+@click.option("--data", metavar="DATA", help="Score it on this data, in place of the run's scores.")
 @click.option("--float16", is_flag=True, help="Store the kernels in float16, and score them again.")
-def add(run: str, name: str | None, out: str, **flags: Any) -> None:
+def add(run: str, name: str | None, out: str | None, **flags: Any) -> None:
     """Make a zoo folder of a finished run."""
-    with _console.engine("zoo") as (module, _):
-        folder = module.add(run, name, out, **flags)
+    with _console.engine("zoo") as (module, show):
+        folder = module.add(run, name, out, progress=show, **flags)
     _console.tell(f"The model is in {folder}.")
+
+
+@zoo.command()
+@click.argument("checkpoint")
+@_of_a_new_entry
+@click.option("--dataset", default="unknown", help=_DATASET)
+@click.option(
+    "--normalization",
+    metavar="NAME",
+    help="imagenet, cifar10, cifar100, none, or three means and three deviations between commas.",
+)
+@_flags.image_size
+@click.option("--interpolation", metavar="NAME", help="How images are resized, such as bicubic.")
+@click.option("--stem-padding", type=int, help="The padding of the first convolution.")
+@click.option("--max-pool/--no-max-pool", default=None, help="Whether a max-pool follows it.")
+@click.option("--head-activation", metavar="NAME", help="What ends the head: none, relu, ...")
+@click.option("--leave-out", metavar="PART", multiple=True, help="A part to pass over. Repeatable.")
+def convert(checkpoint: str, name: str | None, out: str | None, **flags: Any) -> None:
+    """Make a zoo folder of a ResNet-18, -34 or -50 that was trained in PyTorch.
+
+    CHECKPOINT is a .safetensors, .pth or .ckpt file of torchvision, timm, solo-learn or lightly, or
+    hf://OWNER/REPO. No code is run from it. A warning names each setting that had to be assumed.
+    """
+    with _console.engine("zoo") as (module, _):
+        folder = module.convert(checkpoint, name, out, **flags)
+    _console.tell(f"The model is in {folder}.")
+
+
+@zoo.command()
+@click.argument("folder")
+@click.argument("data")
+@_flags.labels
+@click.option("--dataset", help=_DATASET)
+@_flags.as_json
+def score(folder: str, data: str, as_json: bool, **flags: Any) -> None:
+    """Add scores to a zoo folder's card, on data that it was not trained on."""
+    from keras_ssl.cli import _display
+
+    with _console.engine("zoo") as (module, show):
+        results = module.score(folder, data, progress=show, **flags)
+    _display.print_results(results, as_json)
 
 
 @zoo.command()
@@ -69,13 +126,15 @@ def verify(names: Sequence[str], data: str | None, labels: str | None) -> None:
     """
     if labels is not None and data is None:
         raise click.UsageError("--labels needs --data.")
-    with _console.engine("zoo") as (module, _):
+    with _console.engine("zoo") as (module, show):
         from keras_ssl.zoo.internal import OtherData
 
         failed, is_scored = [], False
         for name in names or module.list_models():
             try:
-                verdict = f"ok: {', '.join(module.verify(name, data, labels=labels))}"
+                report = functools.partial(_show_under, show, name)
+                checked = ", ".join(module.verify(name, data, labels=labels, progress=report))
+                verdict = f"ok: {checked}"
                 is_scored = True
             except (ValueError, OSError, MissingExtra) as error:
                 if not names and isinstance(error, OtherData | MissingExtra):
@@ -89,3 +148,7 @@ def verify(names: Sequence[str], data: str | None, labels: str | None) -> None:
             raise ValueError(f"These did not pass: {', '.join(failed)}.")
         if data is not None and not is_scored:
             raise ValueError(f"No entry's scores are of {data}.")
+
+
+def _show_under(show: Callable[[Any], None], title: str, state: Any) -> None:
+    show(dataclasses.replace(state, title=title))

@@ -12,21 +12,18 @@ from keras_ssl._base.run_record import ALL_METRICS, METRICS, model_titles
 Table = Mapping[str, Any]
 
 
-def of(manifest: Table, recipe: Table) -> str:
+def of(manifest: Table, recipe: Table | None) -> str:
+    """A converted entry has no recipe."""
     name, (height, width, channels) = manifest["name"], manifest["input_shape"]
+    is_whole = recipe is not None and recipe.get("framing") == "whole"
     facts = {
+        **({"Take it for": _text(manifest["use"])} if manifest.get("use") else {}),
         "Input": f"{height} x {width} x {channels}, pixels from 0 to 255"
-        + ", of the whole image stretched to that shape" * (recipe.get("framing") == "whole"),
-        "Backbone": _backbone(manifest, recipe),
-        "Head": _head(manifest, recipe["projector"]),
-        "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),
-        **({"Teacher": _text(recipe["teacher"])} if "teacher" in recipe else {}),
-        "Data": _text(manifest["dataset"]),
-        "Compute": _compute(manifest["compute"], recipe),
+        + ", of the whole image stretched to that shape" * is_whole,
+        **(_conversion(manifest) if recipe is None else _training(manifest, recipe)),
         "File": "{size:,} bytes, with kernels in {dtype}".format(**manifest["weights"]),
         "Licence": _text(manifest["license"]),
     }
-    tap = "projection" if recipe["freeze_backbone"] else "backbone"
     parts = [
         # Hugging Face reads this header.
         f"---\nlibrary_name: keras-ssl\n{_licence_line(manifest['license'])}---",
@@ -34,15 +31,47 @@ def of(manifest: Table, recipe: Table) -> str:
         _text(manifest["description"]),
         _table(["Property", "Value"], [[key, value] for key, value in facts.items()]),
         *_scores(manifest),
+        *_transfer(manifest),
+        _head_start(manifest, recipe or {}),
+        "## Use",
         "```python\nimport keras_ssl as kssl",
-        f'model = kssl.zoo.load("{name}", tap="{tap}")\n```',
-        f"`keras-ssl zoo verify {name} --data DATA` checks this card, and "
-        f"`keras-ssl train DATA --recipe {name}` trains the model again. If `keras-ssl zoo list` "
-        "lacks the name, give this folder's path in its place.",
+        f'model = kssl.zoo.load("{name}", tap="{_main_tap(manifest, recipe)}")\n```',
+        f"`keras-ssl zoo verify {name} --data DATA` checks this card"
+        + f", and `keras-ssl train DATA --recipe {name}` trains the model again" * bool(recipe)
+        + ". If `keras-ssl zoo list` lacks the name, give this folder's path in its place.",
         "Its recipe names classes of its author's. To train it again you need their code, which "
-        "this folder does not hold." * _names_own_classes(recipe),
+        "this folder does not hold." * _names_own_classes(recipe or {}),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _main_tap(manifest: Table, recipe: Table | None) -> str:
+    if recipe is None or not recipe["freeze_backbone"]:
+        return "backbone"
+    return "code" if "code" in manifest["taps"] else "projection"
+
+
+def _training(manifest: Table, recipe: Table) -> dict[str, str]:
+    return {
+        "Backbone": _backbone(manifest, recipe),
+        "Head": _head(manifest, recipe["projector"]),
+        "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),
+        **({"Teacher": _text(recipe["teacher"])} if "teacher" in recipe else {}),
+        "Data": _text(manifest["dataset"]),
+        "Compute": _compute(manifest["compute"], recipe),
+    }
+
+
+def _conversion(manifest: Table) -> dict[str, str]:
+    source, weights = manifest["converted"], manifest["parameters"]
+    return {
+        "Backbone": f"ResNet-{source['depth']}, {weights['backbone']:,} weights",
+        "Head": f"{weights['head']:,} weights" if weights["head"] else "none",
+        "Data": _text(manifest["dataset"]),
+        "Converted from": f"{_text(source['file'])}, whose SHA-256 is {source['sha256']}",
+        "Assumed": _text("; ".join(source["assumed"]) or "nothing"),
+        "Left out": _text(", ".join(source["left_out"]) or "nothing"),
+    }
 
 
 def _names_own_classes(recipe: Mapping[str, Any]) -> bool:
@@ -93,33 +122,70 @@ def _compute(compute: Table, recipe: Table) -> str:
 
 
 def _scores(manifest: Table) -> list[str]:
-    found = {(x["tap"], x["metric"], x["model"]): x["value"] for x in manifest["results"]}
-    if not found:
-        return ["It has not been scored."]
+    if not manifest["results"]:
+        return [] if manifest.get("transfer") else ["It has not been scored."]
+    note = (
+        f"Top-1 accuracy of the stored weights on {_basis(manifest['scored_on'])}. It is one run."
+    )
+    return ["## Scores", _taps(manifest["taps"], manifest), note, *_backbones(_values(manifest))]
+
+
+def _transfer(manifest: Table) -> list[str]:
+    parts = [
+        part
+        for each in manifest.get("transfer", [])
+        for part in (
+            f"It was not trained on {_text(each['dataset'])}. These scores are of "
+            f"{_basis(each['scored_on'])}.",
+            _taps(manifest["taps"], each),
+        )
+    ]
+    return ["## Transfer", *parts] if parts else []
+
+
+def _head_start(manifest: Table, recipe: Table) -> str:
+    """A network that was trained before this run may know the images that test it."""
+    teacher, start = recipe.get("teacher"), recipe.get("backbone", {}).get("source")
+    if not (teacher or start) or not (manifest["results"] or manifest.get("transfer")):
+        return ""
+    role = f"teacher, {_text(teacher)}," if teacher else f"backbone, {_text(start)},"
+    return (
+        f"The {role} was trained beforehand, and may have seen the test images. If so, these "
+        "scores are higher than you would get on new images of the same kind."
+    )
+
+
+def _values(scores: Table) -> dict[tuple[str, str, str], float]:
+    return {(x["tap"], x["metric"], x["model"]): x["value"] for x in scores["results"]}
+
+
+def _taps(widths: Mapping[str, int], scores: Table) -> str:
+    found = _values(scores)
     columns = {
         f"{title}{when}": (metric, model)
         for metric, title in METRICS.items()
         for model, when in (("trained", ""), ("initial", " at the start"))
+        if ("backbone", metric, model) in found
     }
     rows = [
         [f"`{tap}`", str(width), *(f"{found[tap, *key]:.1%}" for key in columns.values())]
-        for tap, width in manifest["taps"].items()
+        for tap, width in widths.items()
     ]
-    counts = manifest["scored_on"]
-    basis = (
-        "{test:,} images, cross-validated in {folds} folds"
-        if counts.get("folds", 1) > 1
-        else "{test:,} test images, with the labels of {train:,} training images"
-    )
-    note = f"Top-1 accuracy of the stored weights on {basis.format(**counts)}. It is one run."
-    return [_table(["Tap", "Width", *columns], rows), note, *_backbones(found)]
+    return _table(["Tap", "Width", *columns], rows)
+
+
+def _basis(counts: Table) -> str:
+    if counts.get("folds", 1) > 1:
+        return "{test:,} images, cross-validated in {folds} folds".format(**counts)
+    return "{test:,} test images, with the labels of {train:,} training images".format(**counts)
 
 
 def _backbones(found: Mapping[tuple[str, str, str], float]) -> list[str]:
     """Each model beside the others, if there is a teacher or a balanced score to show."""
-    models = model_titles(model for _, _, model in found)
+    scored = [model for _, _, model in found]
+    models = {model: title for model, title in model_titles(scored).items() if model in scored}
     metrics = [metric for metric in ALL_METRICS if ("backbone", metric, "trained") in found]
-    if len(models) == 2 and metrics == list(METRICS):
+    if len(models) <= 2 and metrics == list(METRICS):
         return []
     rows = [
         [title.capitalize(), *(f"{found['backbone', metric, model]:.1%}" for metric in metrics)]

@@ -53,6 +53,7 @@ class _Counts(_Strict):
     test: PositiveInt
     # Without it, the scores are of one split.
     folds: PositiveInt = 1
+    checksum: _Hash | None = None
     # What the run was told of its data.
     group_column: str | None = None
     positives_column: str | None = None
@@ -63,6 +64,12 @@ class _Counts(_Strict):
     class_depth: int | None = None
     leave_out: list[str] | None = None
     data_rules: Literal[1, 2] = 2
+
+
+class _Transfer(_Strict):
+    dataset: str
+    results: list[_Result]
+    scored_on: _Counts
 
 
 class _Manifest(_Strict):
@@ -84,6 +91,9 @@ class _Manifest(_Strict):
         description="rows of `model` (trained, initial or teacher), `tap`, `metric` and `value`"
     )
     scored_on: _Counts | None = Field(None, description="the numbers of `train` and `test` images")
+    transfer: list[_Transfer] = Field(
+        [], description="sets of `dataset`, `results` and `scored_on`"
+    )
     outputs: dict[str, list[float]] = Field(description="numbers for each tap")
 
 
@@ -119,8 +129,10 @@ class Entry:
             _fetching.fetch(f"{source}/{name}", sha256, folder / name)
         return folder
 
-    def scores(self) -> list[dict[str, Any]]:
-        return [row for row in self.manifest["results"] if row["model"] == "trained"]
+    def scores_by_data(self) -> list[dict[str, Any]]:
+        """Tables of `dataset`, `results` and `scored_on`: its own data's, and those of transfer."""
+        tables = [self.manifest, *self.manifest.get("transfer", [])]
+        return [each for each in tables if each["results"] and each.get("scored_on")]
 
 
 def read(path: Path, origin: Path | str) -> Entry:

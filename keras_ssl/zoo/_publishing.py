@@ -1,19 +1,22 @@
 """Makes a zoo folder of a finished run."""
 
+import os
 import re
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from keras_ssl import backbones
-from keras_ssl._base import checks, locks, run_folder, run_record, writing
+from keras_ssl._base import checks, run_folder, run_record, stages, writing
 from keras_ssl.data.internal import WHOLE_RANGE, Origin
 from keras_ssl.models.internal import heads_of, run_heads
-from keras_ssl.zoo import _archive, _card, _fetching, _loading, _manifest, _verifying
+from keras_ssl.zoo import _archive, _fetching, _loading, _manifest, _new_entries, _outputs
 from keras_ssl.zoo._registry import Source
 from keras_ssl.zoo._rendering import rendering_of
+from keras_ssl.zoo._scoring import Exam, is_same_data, without_class_names
 
 _HEAD = "head.keras"
 _OF_THE_DATA = (*Origin.names(), "picture_size")
@@ -22,12 +25,15 @@ _OF_THE_DATA = (*Origin.names(), "picture_size")
 def add(
     run: Source,
     name: str | None = None,
-    zoo: Source = "zoo",
+    zoo: Source | None = None,
     *,
     license: str = "unknown",
     dataset: str | None = None,
     description: str = "",
     float16: bool = False,
+    use: str = "",
+    data: Source | None = None,
+    progress: stages.Report | None = None,
 ) -> Path:
     """Writes the folder `zoo/name`: a run's weights, its recipe, a manifest and a card.
 
@@ -38,12 +44,17 @@ def add(
         run: A finished run folder.
         name: Lower-case letters, digits, dots and hyphens. The default follows the run folder's.
             A name that exists is refused.
-        zoo: The folder to write into. List it in `KERAS_SSL_ZOO` to load the model by name.
+        zoo: The folder to write into. List it in `KERAS_SSL_ZOO` to load the model by name. The
+            default is `zoo`, or in a clone of this package, `my-zoo`.
         license: The licence of the weights, such as `"MIT"`.
         dataset: What the data is, and whom to credit. The default is the name of its file.
         description: What the model is, for its card.
         float16: Store the kernels in float16, at under half the size. The stored weights are then
             scored again, which needs the run's data.
+        use: What to take it for, such as `"photos of leaves"`. `zoo list` shows such entries first.
+        data: Labelled data to score it on, in place of the run's scores. It is for a run that had
+            no labels, or only a part of this data.
+        progress: Called with a `kssl.runs.Progress` as files are read and features are computed.
 
     Example:
 
@@ -52,57 +63,37 @@ def add(
     ['hash', 'outputs']
     """
     folder = Path(run).expanduser()
-    if name is None:
-        name = re.sub(r"[^a-z0-9.]+", "-", folder.resolve().name.lower()).strip("-.")
-    target = _free_folder(Path(zoo).expanduser(), name)
+    target = _new_entries.free_folder(zoo, name, folder.resolve().name)
     if not (folder / run_folder.CONFIG).is_file():
         raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
     record = run_record.read(folder)
     recipe, original = _portable(record.recipe), _loading.load_as_trained(folder)
-    data = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
-    shape, taps = _loading.signature(original)
-    heads = sum(head.count_params() for head in heads_of(original))
+    own = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
     manifest: dict[str, Any] = {
-        "name": name,
+        "name": target.name,
         "description": description,
+        **({"use": use} if use else {}),
         "license": license,
-        "dataset": dataset or (Path(data).name if Path(data).is_absolute() else data),
-        "input_shape": shape,
-        "taps": taps,
-        "parameters": {"backbone": original.count_params() - heads, "head": heads},
+        "dataset": dataset or (Path(own).name if Path(own).is_absolute() else own),
+        **_new_entries.encoder_fields(original),
     }
-    if preset := _frozen_preset(recipe, shape):
+    if preset := _frozen_preset(recipe, manifest["input_shape"]):
         manifest["backbone"] = preset
-    with locks.exclusive(target), writing.atomic_folder(target) as partial:
-        # Another job may have finished since the first look.
-        _free_folder(target.parent, name)
-        partial.mkdir()
+    with _new_entries.creating(target) as partial:
         file = _store(original, folder, partial, preset is not None, float16)
-        manifest["weights"] = {
-            "location": file.name,
-            "size": file.stat().st_size,
-            "sha256": _fetching.sha256_of(file),
-            "dtype": "float16" if float16 else "float32",
-        }
+        manifest["weights"] = _new_entries.weights_field(file, "float16" if float16 else "float32")
         stored = _manifest.Entry(manifest, partial)
         manifest["outputs"] = _checked_outputs(stored, original)
-        manifest |= _results(record, stored if float16 else None)
+        if data is None:
+            manifest |= _results(record, stored if float16 else None, progress)
+        else:
+            exam = Exam(Origin(os.fspath(data)), progress=progress)
+            manifest["results"] = exam.results(_loading.from_entry(stored), target.name)
+            manifest["scored_on"] = exam.description()
         manifest["compute"] = _compute(record)
-        writing.write_json(partial / _manifest.MANIFEST, manifest)
         writing.write_toml(partial / _manifest.RECIPE, recipe)
-        writing.write_text(partial / _manifest.CARD, _card.of(manifest, recipe))
+        _new_entries.describe(partial, manifest, recipe)
     return target
-
-
-def _free_folder(zoo: Path, name: str) -> Path:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,95}", name) or name.endswith((".keras", ".json")):
-        raise ValueError(
-            "A name has up to 96 lower-case letters, digits, dots and hyphens, and no file ending. "
-            f"Received {name!r}. Choose another with --name."
-        )
-    if (zoo / name).exists():
-        raise FileExistsError(f"{zoo / name} exists, and a name never changes. Choose another.")
-    return zoo / name
 
 
 def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
@@ -166,9 +157,9 @@ def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float1
 
 
 def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str, list[float]]:
-    outputs = _verifying.stored_outputs(stored)
+    outputs = _outputs.stored_outputs(stored)
     # Rounding may tip a later tap over a threshold of its head.
-    if "backbone" in _verifying.differing(outputs, _verifying.fixed_outputs(original), 0.02):
+    if "backbone" in _outputs.differing(outputs, _outputs.fixed_outputs(original), 0.02):
         raise ValueError(
             "The stored backbone gives other features than the run's, so nothing was written. "
             "Leave out --float16; or, if the backbone changed on Hugging Face, train again."
@@ -176,28 +167,33 @@ def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str
     return outputs
 
 
-def _results(record: run_record.Run, rounded: _manifest.Entry | None) -> dict[str, Any]:
-    rows = list(record.rows.values())
-    if not rows:
+def _results(
+    record: run_record.Run, rounded: _manifest.Entry | None, progress: stages.Report | None
+) -> dict[str, Any]:
+    if not record.rows:
         return {"results": []}
-    found, recipe = record.diagnostics, record.recipe
+    found, recipe, rows = record.diagnostics, record.recipe, dict(record.rows)
     counts = {"train": found["labelled_images"], "test": found["test_images"]}
     if found.get("folds", 1) > 1:
         counts["folds"] = found["folds"]
     counts |= {k: v for k, v in Origin.of(recipe).table().items() if k not in ("data", "labels")}
-    if rounded is not None:
-        try:
-            again = _verifying.rescored(rounded, recipe.get("data"), recipe.get("labels"), counts)
-        except _verifying.OtherData:
+    exam = Exam.again(counts, recipe.get("data"), recipe.get("labels"), progress)
+    try:
+        if not is_same_data(counts, scored_on := exam.description()):
             raise ValueError(
-                f"{recipe.get('data')} has changed since the run, so float16 weights cannot be "
-                "scored as it was. Restore the data, or leave out --float16."
-            ) from None
+                f"{recipe.get('data')} has changed since the run. Restore it, or name the data to "
+                "score on with --data."
+            )
+    except (ValueError, OSError) as error:
+        if rounded is not None:
+            raise
+        warnings.warn(f"The entry gets no checksum of its data. {error}", stacklevel=3)
+        scored_on = counts
+    if rounded is not None:
+        again = exam.results(_loading.from_entry(rounded), rounded.manifest["name"])
         renewed = {(row["model"], row["tap"], row["metric"]): row for row in again}
-        rows = [renewed.get(key, row) for key, row in record.rows.items()]
-    # An entry is for others to read, and the names of the classes may be private.
-    rows = [{key: value for key, value in row.items() if key != "never_named"} for row in rows]
-    return {"results": rows, "scored_on": counts}
+        rows = {key: renewed.get(key, row) for key, row in rows.items()}
+    return {"results": without_class_names(list(rows.values())), "scored_on": scored_on}
 
 
 def _compute(record: run_record.Run) -> dict[str, Any]:

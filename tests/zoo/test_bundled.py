@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from keras_ssl import runs, zoo
-from keras_ssl.zoo import _card, _registry, _verifying
+from keras_ssl.zoo import _card, _outputs, _registry
 from tests import files, parts
 from tests.zoo import editing
 
@@ -27,7 +27,7 @@ def test_they_are_found_small_and_described():
     for name, folder in FOLDERS.items():
         manifest, recipe = zoo.info(name), tomllib.loads((folder / "recipe.toml").read_text())
         assert manifest["name"] == name
-        assert _registry.require(name).scores()
+        assert _registry.require(name).scores_by_data()
         assert "ResNet-18" in manifest["description"]
         assert (folder / "README.md").read_text() == _card.of(manifest, recipe)
 
@@ -43,9 +43,9 @@ def test_a_published_name_never_changes_its_weights():
 )
 def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
     manifest = zoo.info(name)
-    files.save(tmp_path / "in/a.png", _verifying.fixed_image(manifest["input_shape"]).squeeze())
+    files.save(tmp_path / "in/a.png", _outputs.fixed_image(manifest["input_shape"]).squeeze())
     runs.embed(name, tmp_path / "in", tmp_path / "a.npz", tap="projection")
-    found = _verifying.summary(np.load(tmp_path / "a.npz")["features"][0])
+    found = _outputs.summary(np.load(tmp_path / "a.npz")["features"][0])
     np.testing.assert_allclose(found, manifest["outputs"]["projection"], rtol=1e-3, atol=1e-4)
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -8,7 +9,7 @@ from click.testing import CliRunner
 
 from keras_ssl import runs, zoo
 from keras_ssl.cli import main
-from keras_ssl.zoo import _publishing
+from keras_ssl.zoo import _new_entries, _publishing
 from tests import parts
 from tests.zoo import editing
 
@@ -20,6 +21,7 @@ def invoke(*arguments):
 def test_an_entry_holds_the_runs_figures_and_no_path(run, entry):
     manifest, results = zoo.info(entry), json.loads((run / "evaluation.json").read_text())
     assert manifest["results"] == results["results"]
+    assert len(manifest["scored_on"].pop("checksum")) == 64
     assert manifest["scored_on"] == {"train": 200, "test": 200, "folds": 5}
     assert manifest["compute"]["steps"] == 25
     # The convolution and its norm; then a dense layer, its norm and the last layer.
@@ -88,6 +90,18 @@ def test_a_failure_writes_nothing(run, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"gone\.npz"):
         zoo.add(moved, "a", tmp_path / "zoo", float16=True)
     assert not (tmp_path / "zoo").exists()
+    with pytest.warns(UserWarning, match=r"no checksum of its data.*gone\.npz"):
+        assert "checksum" not in zoo.info(zoo.add(moved, "a", tmp_path / "zoo"))["scored_on"]
+
+
+def test_in_a_clone_the_bundled_zoo_is_written_only_if_it_is_named(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert _new_entries.free_folder(None, "a", "") == Path("zoo/a")
+    Path("keras_ssl/zoo").mkdir(parents=True)
+    assert _new_entries.free_folder("zoo", "a", "") == Path("zoo/a")
+    assert "goes to `my-zoo`" in invoke("add", run).stderr
+    assert Path("my-zoo/my-run/manifest.json").is_file()
+    assert not Path("zoo").exists()
 
 
 def test_verify_notices_other_weights_scores_and_data(run, entry, tmp_path):
@@ -115,16 +129,21 @@ def test_the_commands_go_on_past_a_damaged_entry(run, entry, tmp_path, monkeypat
     folders = {name: shutil.copytree(entry, tmp_path / name) for name in ("bad", "good")}
     monkeypatch.setattr("keras_ssl.zoo._registry.entry_folders", lambda: folders)
     editing.manifest(folders["good"], description="Mine. In detail.")
+    folders["useful"] = shutil.copytree(entry, tmp_path / "useful")
+    editing.manifest(folders["useful"], use="leaves")
     (folders["bad"] / "manifest.json").write_text("{")
     assert [x.split()[:2] for x in invoke("list").stdout.splitlines()] == [
+        ["useful", "Take"],
         ["bad", "(damaged;"],
         ["good", "Mine"],
     ]
+    del folders["useful"]
     assert json.loads(invoke("info", "good").stdout) == zoo.info("good")
     result = invoke("verify", "--data", run.parent / "images.npz")
     assert result.exit_code == 1
     assert result.stdout.startswith("bad  FAILED")
     assert result.stdout.endswith("good  ok: hash, outputs, scores\n")
+    assert "good  Scoring the features" in result.stderr
     del folders["bad"]
     assert invoke("verify").exit_code == 0
     assert "No entry's scores" in invoke("verify", "--data", parts.npz(tmp_path)).stderr

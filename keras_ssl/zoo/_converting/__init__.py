@@ -1,0 +1,1 @@
+"""Turns ResNets that were trained in PyTorch into zoo folders."""

@@ -1,0 +1,148 @@
+"""What a network's results depend on, but its weights do not show."""
+
+import dataclasses
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from keras_ssl._base import checks
+from keras_ssl.backbones.internal import INTERPOLATIONS
+from keras_ssl.zoo._converting._ledger import Ledger
+
+Table = dict[str, Any]
+
+# The mean and the deviation of each channel, for pixels from 0 to 1.
+NORMALIZATIONS = {
+    "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "cifar10": ((0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616)),
+    "cifar100": ((0.5071, 0.4865, 0.4409), (0.2673, 0.2564, 0.2762)),
+    "none": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
+}
+_PLAIN_IN_TIMM = ("resnet18", "resnet34", "resnet50")
+_OF_SOLO_LEARNS_DATA = {x: x.removesuffix("100") for x in ("imagenet", "imagenet100")} | {
+    x: x for x in ("cifar10", "cifar100")
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Conventions:
+    normalization: tuple[Sequence[float], Sequence[float]]
+    image_size: tuple[int, int]
+    interpolation: str
+    stem_padding: int
+    max_pool: bool
+    head_activation: str
+
+
+def usual(ledger: Ledger, is_small: bool, may_pool: bool, has_head: bool) -> tuple[Table, Table]:
+    """What goes without saying, and what is only the habit of the library that wrote them."""
+    # solo-learn always trains a classifier beside its network, and LDReg's code has another name.
+    is_solo_learn = "classifier.weight" in ledger and "conv1.weight" not in ledger
+    is_ldreg = any(name.startswith("online_cls.") for name in ledger.names)
+    plain: Table = {"interpolation": "bilinear", "head_activation": "none"}
+    habits: Table = {"normalization": "none" if is_ldreg else "imagenet"}
+    if not is_small:
+        plain |= {"stem_padding": 3, "max_pool": may_pool}
+        habits["image_size"] = 224
+    else:
+        habits |= {"image_size": 32, "stem_padding": 2 if is_solo_learn else 1}
+        (habits if may_pool else plain)["max_pool"] = False
+        if is_solo_learn:
+            classes = ledger.shape("classifier.weight")[0]
+            habits["normalization"] = "cifar100" if classes == 100 else "cifar10"
+    if has_head:
+        habits["head_activation"] = "none"
+    return plain, habits
+
+
+def recorded(files: Mapping[str, Any], is_small: bool) -> Table:
+    """What timm's `config.json` and solo-learn's `args.json` say."""
+    try:
+        return _of_timm(files.get("config.json", {})) | _of_solo(
+            files.get("args.json", {}), is_small
+        )
+    except (AttributeError, KeyError, IndexError, TypeError) as error:
+        raise ValueError(
+            f"The {' or the '.join(files)} beside the checkpoint is not as timm or solo-learn "
+            f"write it ({error!r}). Move the checkpoint to a folder of its own."
+        ) from error
+
+
+def _of_timm(config: Table) -> Table:
+    if not (own := config.get("pretrained_cfg")):
+        return {}
+    # Some of its variants have a plain ResNet's weights, and other layers between them.
+    checks.choice("architecture", config["architecture"].removeprefix("tv_"), _PLAIN_IN_TIMM)
+    return {
+        "normalization": [*own["mean"], *own["std"]],
+        "image_size": own["input_size"][1:],
+        "interpolation": own["interpolation"],
+    }
+
+
+def _of_solo(arguments: Table, is_small: bool) -> Table:
+    if "method_kwargs" not in arguments:
+        return {}
+    found = {"head_activation": arguments["method_kwargs"].get("non_neg") or "none"}
+    if (data := arguments["data"]["dataset"]) in _OF_SOLO_LEARNS_DATA:
+        found["normalization"] = _OF_SOLO_LEARNS_DATA[data]
+    if views := arguments.get("augmentations"):
+        found["image_size"] = views[0]["crop_size"]
+    return found | ({"stem_padding": 2, "max_pool": False} if is_small else {})
+
+
+def settle(
+    plain: Table, habits: Table, on_file: Table, given: Table
+) -> tuple[Conventions, list[str]]:
+    """Each source overrules those before it. It also returns what had to be assumed."""
+    given = {key: value for key, value in given.items() if value is not None}
+    values = plain | habits | on_file | given
+    conventions = Conventions(
+        _normalization(values["normalization"]),
+        checks.size("image_size", values["image_size"]),
+        checks.choice("interpolation", values["interpolation"], INTERPOLATIONS),
+        checks.integer("stem_padding", values["stem_padding"], minimum=0, maximum=3),
+        checks.flag("max_pool", values["max_pool"]),
+        values["head_activation"],
+    )
+    if read := _as_flags({key: x for key, x in on_file.items() if key not in given}):
+        logging.getLogger("keras_ssl").info(f"The file beside the weights says: {' '.join(read)}")
+    assumed = _as_flags({k: x for k, x in habits.items() if k not in on_file and k not in given})
+    if assumed:
+        warnings.warn(
+            "The weights do not show these settings, so the usual ones are assumed: "
+            f"{' '.join(assumed)}. If the network was trained with others, convert it again with "
+            "those.",
+            stacklevel=3,
+        )
+    return conventions, assumed
+
+
+def _normalization(value: str | Sequence[float]) -> tuple[Sequence[float], Sequence[float]]:
+    if isinstance(value, str) and "," not in value:
+        return NORMALIZATIONS[checks.choice("normalization", value.lower(), NORMALIZATIONS)]
+    try:
+        numbers = np.array(value.split(",") if isinstance(value, str) else value, float).ravel()
+    except (TypeError, ValueError):
+        numbers = np.array([])
+    if len(numbers) != 6 or not ((numbers >= 0) & (numbers <= 1)).all() or not numbers[3:].all():
+        raise ValueError(
+            f"`normalization` must be one of {', '.join(NORMALIZATIONS)}, or three means and three "
+            "deviations of pixels from 0 to 1, such as 0.5,0.5,0.5,0.2,0.2,0.2. Received "
+            f"{value!r}."
+        )
+    return numbers[:3].tolist(), numbers[3:].tolist()
+
+
+def _as_flags(values: Table) -> list[str]:
+    def flag(key: str, value: Any) -> str:
+        name = key.replace("_", "-")
+        if isinstance(value, bool):
+            return f"--{'no-' * (not value)}{name}"
+        separator = "x" if key == "image_size" else ","
+        return f"--{name} {separator.join(map(str, np.ravel(value)))}"
+
+    return [flag(key, value) for key, value in values.items()]

@@ -1,0 +1,132 @@
+"""Makes a zoo folder of a PyTorch checkpoint."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_ssl._base import run_folder
+from keras_ssl.models.internal import assemble_encoder
+from keras_ssl.zoo import _fetching, _manifest, _new_entries, _outputs
+from keras_ssl.zoo._converting import _conventions, _files, _head, _resnet
+from keras_ssl.zoo._converting._ledger import Ledger
+from keras_ssl.zoo._registry import Source
+
+
+def convert(
+    checkpoint: Source,
+    name: str | None = None,
+    zoo: Source | None = None,
+    *,
+    normalization: str | Sequence[float] | None = None,
+    image_size: int | Sequence[int] | None = None,
+    interpolation: str | None = None,
+    stem_padding: int | None = None,
+    max_pool: bool | None = None,
+    head_activation: str | None = None,
+    leave_out: Sequence[str] = (),
+    license: str = "unknown",
+    dataset: str = "unknown",
+    description: str = "",
+) -> Path:
+    """Writes the folder `zoo/name`, from a ResNet-18, -34 or -50 that was trained in PyTorch.
+
+    It reads the layouts of torchvision, timm, solo-learn and lightly. A projection head becomes the
+    taps `head_1`, ... and `projection`. Classifiers, predictors and momentum copies are left out.
+    Any other weight that finds no place is an error.
+
+    Weights do not show the six settings from `normalization` to `head_activation`. Those that you
+    do not give come from timm's `config.json` or solo-learn's `args.json` beside the file. Failing
+    that, the usual ones are assumed, and a warning names them.
+
+    Args:
+        checkpoint: A `.safetensors`, `.pth` or `.ckpt` file, or `hf://OWNER/REPO`. No code is run
+            from it. PyTorch's own formats need the extra `torch`.
+        name: As for `add`. The default follows the file's.
+        zoo: As for `add`.
+        normalization: `"imagenet"`, `"cifar10"`, `"cifar100"`, `"none"` for pixels from 0 to 1, or
+            three means and then three deviations. It becomes the model's first layer.
+        image_size: A side, or (height, width), that it was trained on.
+        interpolation: How the commands bring images to that size, such as `"bicubic"`.
+        stem_padding: The padding of the first convolution.
+        max_pool: Whether a max-pool follows the first convolution.
+        head_activation: What follows the head's last layer: `"none"`, or an activation of
+            `kssl.layers.NonNegProjector`.
+        leave_out: Parts of the checkpoint to pass over, such as `["projector"]`.
+        license: The licence of the weights.
+        dataset: What it was trained on, and whom to credit.
+        description: What the model is, for its card.
+
+    Example:
+
+    >>> entry = kssl.zoo.convert("hf://timm/resnet18.a1_in1k", zoo=folder)
+    >>> kssl.zoo.load(entry, tap="backbone").output_shape
+    (None, 512)
+    """
+    source = os.fspath(checkpoint).rstrip("/")
+    is_remote = _fetching.is_remote(source)
+    is_file = not is_remote and Path(source).expanduser().is_file()
+    target = _new_entries.free_folder(
+        zoo, name, Path(source).stem if is_file else Path(source).name
+    )
+    file = _files.locate(source)
+    ledger = Ledger(_files.read(file), [leave_out] if isinstance(leave_out, str) else leave_out)
+    layout = _resnet.find(ledger)
+    depth, is_small = _resnet.depth(ledger, layout), _resnet.has_small_stem(ledger, layout)
+    has_head = bool(_head.linear_layers(ledger))
+    if head_activation not in (None, "none") and not has_head:
+        raise ValueError(f"{source} has no projection head, so leave out --head-activation.")
+    if max_pool and not layout.may_pool:
+        raise ValueError(f"The layers of {source} leave no place for a pool. Leave out --max-pool.")
+    given = {
+        "normalization": normalization,
+        "image_size": image_size,
+        "interpolation": interpolation,
+        "stem_padding": stem_padding,
+        "max_pool": max_pool,
+        "head_activation": head_activation,
+    }
+    conventions, assumed = _conventions.settle(
+        *_conventions.usual(ledger, is_small, layout.may_pool, has_head),
+        _conventions.recorded(_files.settings_beside(file), is_small),
+        given,
+    )
+    encoder = _encoder(ledger, layout, conventions)
+    if left_out := ledger.close():
+        logging.getLogger("keras_ssl").info(f"These parts are left out: {', '.join(left_out)}.")
+    manifest: dict[str, Any] = {
+        "name": target.name,
+        "description": description,
+        "license": license,
+        "dataset": dataset,
+        **_new_entries.encoder_fields(encoder),
+        "converted": {
+            "file": source if is_remote else file.name,
+            "sha256": _fetching.sha256_of(file),
+            "depth": depth,
+            **dataclasses.asdict(conventions),
+            "assumed": assumed,
+            "left_out": left_out,
+        },
+        "results": [],
+    }
+    with _new_entries.creating(target) as partial:
+        encoder.save(partial / run_folder.ENCODER)
+        manifest["weights"] = _new_entries.weights_field(partial / run_folder.ENCODER, "float32")
+        manifest["outputs"] = _outputs.stored_outputs(_manifest.Entry(manifest, partial))
+        _new_entries.describe(partial, manifest, None)
+    return target
+
+
+def _encoder(
+    ledger: Ledger, layout: _resnet.Layout, conventions: _conventions.Conventions
+) -> keras.Model:
+    backbone = _resnet.build(ledger, layout, conventions)
+    head = _head.build(ledger, backbone.output_shape[-1], conventions.head_activation)
+    if head is None:
+        return keras.Model(backbone.input, {"backbone": backbone.output}, name="encoder")
+    return assemble_encoder(backbone, [head], backbone.input_shape[1:])
