@@ -1,28 +1,10 @@
-"""Trains the entries that the zoo still lacks, and adds them to it.
+"""What each entry of the zoo is trained on, and how. An entry may build on one before it."""
 
-DATA holds `cifar10.npz` and `fashion_mnist.npz`. RUNS keeps the run folders, so it can be stopped
-and started again. Name some entries to make only those. Those of DINOv2 need the extra `hub`.
-
-Usage: python -m benchmarks.accuracy.zoo_entries DATA RUNS [NAME]...
-"""
-
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-import keras_ssl as kssl
-from benchmarks.shared import record
 from benchmarks.shared.pinned import BYOL
 
-ZOO = record.ROOT / "zoo"
-CIFAR = "CIFAR-10 (Krizhevsky, 2009)"
-DATASETS = {
-    "cifar10.npz": CIFAR,
-    "cifar10_first.npz": f"the first 10,000 training and 2,000 test images of {CIFAR}",
-    "fashion_mnist.npz": "Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017; Zalando SE, MIT licence)",
-}
+DINO = "hf://facebook/dinov2-small"
 SMALL = "It is a small network trained on a CPU, and not the papers' ResNet-18."
 PHOTOS = (
     "It has seen only CIFAR-10's ten classes, enlarged from 32 pixels, and was not tested on other "
@@ -30,17 +12,31 @@ PHOTOS = (
 )
 
 
+RESEARCH = "ImageNet's terms allow research use only."
+SEEN = (
+    "Most of Imagenette's test images are training images of ImageNet, on which DINOv2 (Oquab et "
+    "al., 2023) was trained."
+)
+
+
 class Entry(NamedTuple):
+    """Its data is named as in `sets.CREDITS`."""
+
     data: str
     description: str
     settings: dict
+    transfer: str = "imagenette/val"
+    license: str = "MIT"
+    use: str = ""
+    # If it is not the data that it is scored on.
+    trained_on: str | None = None
 
 
 def equal(what: str, steps: int, **settings: object) -> Entry:
-    """One of those that share a budget. The settings follow `claims/tuning.py` and `flagship.py`.
+    """One of those that share a budget. Its rate and its pooling follow `accuracy/flagship.py`.
 
     The budget is given in steps, because two-core machines differ severalfold in speed. A dearer
-    step gets fewer of them: see "The entries" in `docs/zoo.md`.
+    step gets fewer of them.
     """
     shared = {"steps": steps, "monitor_every": 10}
     shared |= {"backbone.max_pool": True, "optimizer.learning_rate": 0.03}
@@ -48,12 +44,25 @@ def equal(what: str, steps: int, **settings: object) -> Entry:
 
 
 def frozen(what: str, projector: str) -> Entry:
-    settings = {"backbone": "hf://facebook/dinov2-small", "freeze_backbone": True}
+    settings = {"backbone": DINO, "freeze_backbone": True}
     settings |= {"projector": projector, "image_size": 112, "frozen_views": 3, "epochs": 10}
     return Entry("cifar10_first.npz", f"{what} on frozen DINOv2-small. {PHOTOS}", settings)
 
 
-# The best candidate of `flagship.py`, with a lower rate because the run is ten times as long.
+def on_photos(what: str, use: str, settings: dict) -> Entry:
+    seen = f" {SEEN}" * ("teacher" in settings)
+    description, license = f"{what} {RESEARCH}{seen}", "Research use only, by ImageNet's terms"
+    settings = {"monitor_every": 0, **settings}
+    return Entry("imagenette", description, settings, "cifar10_tenth.npz", license, use)
+
+
+def code_of_dinov2(projector: dict) -> dict:
+    """The head learns to give the backbone's own features back."""
+    settings = {"backbone": DINO, "teacher": DINO, "freeze_backbone": True, "frozen_views": 0}
+    return settings | {"projector": projector, "epochs": 30, "optimizer.learning_rate": 0.002}
+
+
+# The best candidate of `accuracy/flagship.py`, at a lower rate for ten times the length.
 FLAGSHIP = {
     "epochs": 78,
     "monitor_every": 26,
@@ -94,32 +103,25 @@ ENTRIES = {
     "cifar10-supervised": equal("Trained on the labels, with a head", 6300, method="supervised"),
     "dinov2-small-nonneg": frozen("A non-negative head", "nonneg"),
     "dinov2-small-topk": frozen("A top-k head", "topk"),
+    "imagenette-distilled": on_photos(
+        "A small student of DINOv2-small. It knows the ten kinds of photo that it has seen, and is "
+        "no general model.",
+        "a small, fast start on photos",
+        {"teacher": DINO, "epochs": 60},
+    ),
+    "cifar10-distilled": Entry(
+        "cifar10.npz",
+        "cifar10-flagship, taught further by DINOv2-small (Oquab et al., 2023). The teacher saw "
+        f"the first 5,000 training images, enlarged to 224 pixels. No label was used. {SMALL}",
+        {
+            "backbone": "cifar10-flagship",
+            "teacher": DINO,
+            "epochs": 60,
+            "monitor_every": 0,
+            "optimizer": {"type": "muon", "learning_rate": 0.02},
+            "augmenter.size": 28,
+        },
+        use="colour images of about 32 pixels",
+        trained_on="cifar10_tenth_unlabelled.npz",
+    ),
 }
-
-
-def write_first(folder: Path) -> None:
-    """DINOv2 would take most of an hour over all the images."""
-    whole = np.load(folder / "cifar10.npz")
-    parts = {key: whole[key][: 10_000 if key.endswith("train") else 2000] for key in whole}
-    np.savez(folder / "cifar10_first.npz", **parts)
-
-
-def main(data: str, runs: str, *names: str) -> None:
-    for name in names or ENTRIES:
-        entry, run = ENTRIES[name], Path(runs, name)
-        if (ZOO / name).exists():
-            continue
-        if entry.data == "cifar10_first.npz":
-            write_first(Path(data))
-        if not (run / "config.toml").exists():
-            kssl.runs.train(Path(data, entry.data), run, settings=entry.settings)
-        elif not (run / "report.html").exists():
-            kssl.runs.resume(run)
-        texts = {"dataset": DATASETS[entry.data], "description": entry.description}
-        # A head alone is small, and rounding it would mean running DINOv2 over the data again.
-        float16 = "freeze_backbone" not in entry.settings
-        print(kssl.zoo.add(run, name, ZOO, license="MIT", float16=float16, **texts), flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

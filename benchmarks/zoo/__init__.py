@@ -1,0 +1,1 @@
+"""Makes the zoo's entries, and measures their sparse codes."""
