@@ -5,6 +5,7 @@ Usage: python -m benchmarks.accuracy.head_tuning cifar10.npz
 The candidates are in `head_candidates.toml`. One that has a result already is skipped.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -12,9 +13,8 @@ import keras
 from keras import ops
 
 import keras_ssl as kssl
-from benchmarks.accuracy import heads
 from benchmarks.accuracy.methods import STEPS
-from benchmarks.shared import record, validation
+from benchmarks.shared import record, trial, validation
 
 CANDIDATES = Path(__file__).with_name("head_candidates.toml")
 COMMAND = "python -m benchmarks.accuracy.head_tuning cifar10.npz"
@@ -40,12 +40,33 @@ class LoweredTopK(kssl.layers.TopKProjector):
         return [code, self.decoder(code) + self.pre_bias]
 
 
+def run(data: Path | str, settings: dict, images: kssl.data.ImageSet) -> dict:
+    """Scores the backbone, and describes the sparse tap."""
+    encoder, figures, _ = trial.train(data, settings)
+    sparse = "code" if "code" in encoder.output else "projection"
+    bank = kssl.evaluation.features(encoder, images.x_train, ["backbone"])
+    test = kssl.evaluation.features(encoder, images.x_test, ["backbone", sparse])
+    split, z = (bank["backbone"], images.y_train, test["backbone"], images.y_test), test[sparse]
+    row = {
+        "settings": settings,
+        **{name: figures[name] for name in ("seed", "precision", "steps")},
+        "knn": kssl.evaluation.knn(*split),
+        "linear": kssl.evaluation.linear_probe(*split),
+        "features": z.shape[1],
+        "dead": kssl.diagnostics.dead_dimensions(z) / z.shape[1],
+        "sparsity": kssl.diagnostics.sparsity(z),
+        "class_consistency": kssl.diagnostics.class_consistency(z, images.y_test),
+    }
+    print(json.dumps(row), flush=True)
+    return row
+
+
 def main(data: str) -> None:
     with validation.for_tuning(data) as (file, scored):
         for head, candidate in validation.candidates(CANDIDATES):
             settings = {**candidate, "steps": STEPS}
             if all(row["settings"] != settings for row in record.runs_so_far("head_tuning")):
-                row = {"head": head, **heads.run(file, settings, scored)}
+                row = {"head": head, **run(file, settings, scored)}
                 record.update("head_tuning", COMMAND, row, "settings")
 
 

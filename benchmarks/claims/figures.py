@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.claims.cells import SEEDS
+from benchmarks.claims.cells import CELLS, SEEDS
 from benchmarks.shared import record
 
 
@@ -16,7 +16,7 @@ class Column(NamedTuple):
 
 def values(cell: str, key: str | Callable[[dict], float]) -> list[float]:
     """One for each seed, or none unless all seeds have run."""
-    runs = [row["figures"] for row in record.read("claims")["runs"] if row["cell"] == cell]
+    runs = [row["figures"] for row in record.runs_so_far(CELLS[cell].file) if row["cell"] == cell]
     found = [key(figures) if callable(key) else figures[key] for figures in runs]
     return found if len(found) == len(SEEDS) else []
 

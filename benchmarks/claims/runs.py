@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 import keras_ssl as kssl
-from benchmarks.claims.tuning import STEPS
+from benchmarks.claims import sprites
 from keras_ssl._backend import devices
 from keras_ssl._recipes import arguments, assembly, resolving
 
@@ -27,7 +27,7 @@ class Trained:
 
 
 def train(x: np.ndarray, y: np.ndarray, settings: dict) -> Trained:
-    quiet = {"steps": STEPS, "evaluate": False, "monitor_every": 0}
+    quiet = {"evaluate": False, "monitor_every": 0}
     with tempfile.TemporaryDirectory() as folder:
         data, run = Path(folder, "data.npz"), Path(folder, "run")
         np.savez(data, x_train=x, y_train=y)
@@ -69,15 +69,19 @@ def plain(images: kssl.data.ImageSet, settings: dict, heads: bool = False) -> di
 def estimates(run: Trained, images: np.ndarray) -> dict:
     if run.recipe["method"]["type"] not in ("simclr", "barlow_twins"):
         return {}
+    loss = arguments.create("loss", run.recipe["loss"])
+    views = two_views(run, images)
+    return kssl.diagnostics.bottleneck_estimates(*(v[tap] for tap in TAPS for v in views), loss)
+
+
+def two_views(run: Trained, images: np.ndarray) -> list[dict]:
+    """The taps of two training views of each image."""
     augmenter = arguments.create("augmenter", run.recipe["augmenter"][0])
     seeds = np.arange(2 * len(images), dtype="int32").reshape(2, -1)
     views = [keras.ops.convert_to_numpy(augmenter(images, seeds=each)) for each in seeds]
     small = assembly.create(run.recipe, views[0].shape[1:]).encoder
     small.set_weights(run.encoder.get_weights())
-    pairs = [view[tap] for tap in TAPS for view in features(small, *views)]
-    return kssl.diagnostics.bottleneck_estimates(
-        *pairs, arguments.create("loss", run.recipe["loss"])
-    )
+    return features(small, *views)
 
 
 def interpretability(bank: np.ndarray, z: np.ndarray, labels: np.ndarray) -> dict:
@@ -94,6 +98,26 @@ def interpretability(bank: np.ndarray, z: np.ndarray, labels: np.ndarray) -> dic
         "retrieval_all": precision(None),
         "retrieval_selected": precision(kssl.evaluation.select_features(bank, SELECTED)),
         "retrieval_random": float(np.mean(random)),
+    }
+
+
+def shapes(_: kssl.data.ImageSet, settings: dict) -> dict:
+    """The views are mild, since a flip or a small crop would change the factors themselves."""
+    (x_train, known), (x_test, factors) = sprites.draw(20_000, 0), sprites.draw(5000, 1)
+    mild = {"size": sprites.SIDE, "crop_area": [0.8, 1.0], "flip_probability": 0.0}
+    run = train(x_train, known[:, 0], settings | {f"augmenter.{k}": v for k, v in mild.items()})
+    bank, z = (taps["projection"] for taps in features(run.encoder, x_train[:5000], x_test))
+    views = [taps["projection"] for taps in two_views(run, x_test[:1024])]
+    temperature = run.recipe["loss"]["temperature"]
+    read = [
+        kssl.evaluation.linear_probe(bank, known[:5000, i], z, factors[:, i])
+        for i in range(len(sprites.FACTORS))
+    ]
+    return {
+        "mig": kssl.diagnostics.mig(z, factors),
+        "sepin": kssl.diagnostics.sepin(*views, k=10, temperature=temperature),
+        "sparsity": kssl.diagnostics.sparsity(z),
+        "factors": float(np.mean(read)),
     }
 
 
@@ -117,7 +141,7 @@ def digits(images: kssl.data.ImageSet, settings: dict, strength: float, drop_rat
     views = kssl.tasks.digit_views(
         images.x_train, x_train, strength, drop_rate, augmenter=model.augmenters[0], seed=seed
     )
-    model.fit(views, steps_per_epoch=STEPS, verbose=0)
+    model.fit(views, steps_per_epoch=settings["steps"], verbose=0)
     encoder = assembly.create(recipe, shape).encoder
     encoder.set_weights(model.encoder.get_weights())
     splits = (images.x_train, x_train), (images.x_test, x_test)

@@ -109,6 +109,38 @@ ENTRIES = {
         "a small, fast start on photos",
         {"teacher": DINO, "epochs": 60},
     ),
+    "imagenette-distilled-nonneg": on_photos(
+        "The frozen backbone of imagenette-distilled, with a non-negative head that learned from "
+        "DINOv2-small.",
+        "sparse features of photos that you can look at",
+        code_of_dinov2({"type": "nonneg", "units": [256], "threshold": 0.85})
+        | {"backbone": "imagenette-distilled", "frozen_views": 3},
+    ),
+    "imagenette-dinov2-nonneg": on_photos(
+        "A non-negative head on frozen DINOv2-small, at 224 pixels.",
+        "non-negative features on top of DINOv2",
+        code_of_dinov2({"type": "nonneg", "units": [1024], "threshold": 1.5}),
+    ),
+    "imagenette-dinov2-topk": on_photos(
+        "A top-k head on frozen DINOv2-small, at 224 pixels. Its tap `code` has 32 non-zero "
+        "entries of 1,024.",
+        "a code of fixed length on top of DINOv2",
+        code_of_dinov2({"type": "topk", "k": 32, "code_units": 1024, "standardize": True}),
+    ),
+    "imagenette-simclr": on_photos(
+        "SimCLR with LDReg and local views, trained from random weights with no teacher.",
+        "photos, if no foundation model may have had a part",
+        {
+            "steps": 1800,
+            "batch_size": 128,
+            "views": "2+4",
+            "regularizer": "ldreg",
+            "optimizer.learning_rate": 0.03,
+            "backbone.max_pool": True,
+            "backbone.filters": [32, 64, 128, 128, 256, 256],
+            "backbone.strides": [2, 2, 2, 1, 2, 1],
+        },
+    ),
     "cifar10-distilled": Entry(
         "cifar10.npz",
         "cifar10-flagship, taught further by DINOv2-small (Oquab et al., 2023). The teacher saw "
