@@ -1,4 +1,4 @@
-"""The notebooks run, and are stored with their outputs.
+"""The notebooks run, find what their text says, and are stored with their outputs.
 
 `python -m tests.test_notebooks [FILE]...` renews those outputs.
 """
@@ -11,11 +11,50 @@ import nbformat
 import pytest
 
 NOTEBOOKS = sorted(Path(__file__).parent.parent.glob("notebooks/*.ipynb"))
+# Each is evaluated after the last cell, among the notebook's own variables.
+FINDINGS = {
+    "1_pretrain": [
+        'history["loss"][-1] < history["loss"][0]',
+        'after[1]["value"] > after[-1]["value"] and after[-1]["metric"] == "linear_top1"',
+    ],
+    "2_transfer": [
+        'probe("backbone", rows) > max(0.75, probe("pixels", rows), probe("projection", rows))',
+        "np.mean(guesses == data.y_test) > np.mean(logits.argmax(axis=1) == data.y_test) + 0.05",
+    ],
+    "3_interpretable_features": [
+        "z.min() == 0 and zeros > 0.9 and consistency > 0.5",
+        "precision(ranking[:64]) > max(random[3], precision(ranking) - 1)",
+    ],
+    "4_bottleneck": [
+        'len(np.unique(taps["quantized"]["projection"])) == 3',
+        'np.count_nonzero(taps["top-k"]["code"], axis=1).max() == 16',
+    ],
+    "5_collapse_and_ldreg": [
+        "np.argsort([np.median(kssl.diagnostics.lid(h)) for _, h in features.values()]).tolist()"
+        " == [2, 0, 1]"
+    ],
+    "6_why_the_head_helps": [
+        "np.allclose(np.linalg.norm(responses, axis=2), predicted, atol=0.05)",
+        'rows[0]["value"] > rows[-1]["value"] + 0.1',
+    ],
+    "7_your_own_method": [
+        "np.allclose(one_steps[:4], two_steps[:4], atol=1e-3)",
+        'one["loss"][-1] < one["loss"][0] - 0.2',
+        "np.diag(cosines).mean() > np.diag(cosines, 1).mean()",
+    ],
+    "8_clean_and_label": ["20 <= len(members) <= 22 and mended >= 2 and right > 0.7"],
+    "9_distillation": ['scores["untrained"] + 0.1 < scores["student"] > scores["teacher"] - 0.08'],
+}
+# These are quick, and their findings need the whole of their training.
+UNSHORTENED = ("6_why_the_head_helps", "9_distillation")
 
 
 def executed(path, folder):
     notebook = nbformat.read(path, 4)
+    checks = "\n".join(f"assert {x}, {x!r}" for x in FINDINGS[Path(path).stem])
+    notebook.cells.append(nbformat.v4.new_code_cell(checks))
     nbclient.execute(notebook, cwd=folder, timeout=600, record_timing=False)
+    notebook.cells.pop()
     for cell in code_cells(notebook):
         cell.outputs = [each for each in cell.outputs if not is_log(each)]
     return notebook
@@ -36,9 +75,9 @@ def pictures(notebook):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_it_runs_and_draws_what_is_stored(path, tmp_path, monkeypatch):
-    # Whether methods learn is tested elsewhere.
-    monkeypatch.setenv("KERAS_MAX_STEPS_PER_EPOCH", "2")
+def test_it_finds_what_it_says_and_draws_what_is_stored(path, tmp_path, monkeypatch):
+    if path.stem not in UNSHORTENED:
+        monkeypatch.setenv("KERAS_MAX_STEPS_PER_EPOCH", "2")
     stored = nbformat.read(path, 4)
     counts = [cell.execution_count for cell in code_cells(stored)]
     assert counts == list(range(1, len(counts) + 1))

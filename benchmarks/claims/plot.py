@@ -1,4 +1,4 @@
-"""Draws the claims that have been run: each seed as a dot, and their mean as a bar.
+"""Draws the accuracy of the claims' runs: each seed as a dot, and their mean as a bar.
 
 Usage: python -m benchmarks.claims.plot
 """
@@ -7,35 +7,20 @@ import statistics
 
 import matplotlib.pyplot as plt
 
-from benchmarks.claims.cells import CLAIMS
-from benchmarks.claims.figures import Column, gap, values
+from benchmarks.claims.cells import CIFAR
+from benchmarks.claims.figures import Column, values
 from benchmarks.shared import record
 
-LINEAR = Column("Linear accuracy (%)", "class_backbone")
-PANELS = {
-    "non_negative": [
-        Column("Class consistency (%)", "class_consistency"),
-        Column("Sparsity (%)", "sparsity"),
-        LINEAR,
-    ],
-    "ldreg": [Column("LID", "lid", 1), Column("Effective rank", "effective_rank", 1), LINEAR],
-    "bottleneck": [Column("I(h; z)", "information", 1), Column("kNN (%)", "knn"), LINEAR],
-    "head": [
-        Column("Digits, backbone (%)", "digit_backbone"),
-        Column("Digits, projection (%)", "digit_projection"),
-        Column("The backbone's lead", gap("digit_backbone", "digit_projection")),
-    ],
-}
+PANELS = [Column("kNN accuracy (%)", "knn"), Column("Linear accuracy (%)", "class_backbone")]
 
 
-def draw(claim: str, columns: list[Column]) -> None:
-    cells = CLAIMS[claim]
-    names = [name for name in cells if claim != "head" or cells[name].kind == "digits"]
-    if not all(values(name, columns[0].key) for name in names):
-        return
-    size = (9, 0.9 + 0.32 * len(names))
-    figure, panels = plt.subplots(1, len(columns), figsize=size, sharey=True, layout="constrained")
-    for axes, column in zip(panels, columns, strict=True):
+def main() -> None:
+    names = [name for name in CIFAR if values(name, "knn")]
+    # BYOL's rows come last, as the only ones of another method.
+    names.sort(key=lambda name: name.startswith("BYOL"))
+    size = (8, 0.9 + 0.32 * len(names))
+    figure, panels = plt.subplots(1, len(PANELS), figsize=size, sharey=True, layout="constrained")
+    for axes, column in zip(panels, PANELS, strict=True):
         for place, name in enumerate(names):
             found = [column.scale * value for value in values(name, column.key)]
             axes.plot([statistics.mean(found)], [place], "|", color="#1b2230", ms=16)
@@ -46,9 +31,8 @@ def draw(claim: str, columns: list[Column]) -> None:
         axes.tick_params(axis="y", length=0)
     panels[0].set_yticks(range(len(names)), names)
     panels[0].set_ylim(len(names) - 0.5, -0.5)
-    figure.savefig(record.RESULTS / f"claims_{claim}.png", dpi=110)
+    figure.savefig(record.RESULTS / "claims.png", dpi=110)
 
 
 if __name__ == "__main__":
-    for claim, columns in PANELS.items():
-        draw(claim, columns)
+    main()

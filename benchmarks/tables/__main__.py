@@ -16,9 +16,10 @@ from benchmarks.tables import (
     reading,
     speed,
     students,
+    zoo,
 )
 
-MODULES = (accuracy, claims, curation, goals, heads, overview, reading, speed, students)
+MODULES = (accuracy, claims, curation, goals, heads, overview, reading, speed, students, zoo)
 
 
 def filled(text: str) -> str:
@@ -33,5 +34,5 @@ def filled(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in (record.ROOT / "README.md", *record.ROOT.glob("docs/*.md")):
+    for page in (record.ROOT / "README.md", *record.ROOT.glob("docs/**/*.md")):
         page.write_text(filled(page.read_text()))

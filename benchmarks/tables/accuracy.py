@@ -1,6 +1,5 @@
 """The tables of accuracies, and of the zoo."""
 
-import json
 import statistics
 
 import numpy as np
@@ -61,26 +60,6 @@ def frozen() -> str:
     return table(header, rows)
 
 
-def zoo_entry(name: str) -> tuple[dict, dict]:
-    """The manifest, and its scores by tap and metric."""
-    manifest = json.loads((record.ROOT / "zoo" / name / "manifest.json").read_text())
-    trained = (row for row in manifest["results"] if row["model"] == "trained")
-    return manifest, {(row["tap"], row["metric"]): row["value"] for row in trained}
-
-
-def zoo() -> str:
-    rows = []
-    for name in sorted(path.parent.name for path in record.ROOT.glob("zoo/*/manifest.json")):
-        x, found = zoo_entry(name)
-        scores = (f"{found[tap, metric]:.1%}" for tap in TAPS for metric in METRICS)
-        size, minutes = x["weights"]["size"] / 1e6, x["compute"]["seconds"] / 60
-        time = f"{minutes:.0f}" if minutes >= 1 else "under 1"
-        steps = f"{x['compute']['steps']:,}"
-        rows.append([f"[`{name}`](zoo/{name})", *scores, steps, time, f"{size:.1f}"])
-    header = ["Name", "Backbone kNN", "Linear", "Projection kNN", "Linear"]
-    return table([*header, "Steps", "Minutes", "MB"], rows)
-
-
 def flagship() -> str:
     rows = []
     for x in record.read("flagship")["runs"]:
@@ -121,7 +100,6 @@ BLOCKS = (
     method_tuning,
     photo_race,
     frozen,
-    zoo,
     flagship,
     few_labels,
 )

@@ -1,4 +1,4 @@
-"""The tables and verdicts of docs/claims.md, from the result files."""
+"""The tables and verdicts of the papers' claims, from the result files."""
 
 import functools
 import statistics
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from scipy import stats
 
-from benchmarks.claims.cells import CLAIMS, HEAD
+from benchmarks.claims.cells import CLAIMS, TASKS
 from benchmarks.claims.figures import Column, gap, values
 from benchmarks.shared import record
 from benchmarks.tables.layout import table
@@ -56,7 +56,7 @@ ACCURACY = [Column("kNN", "knn"), Column("Linear", "class_backbone")]
 
 
 def claim(tables: Callable[[], str]) -> Callable[[], str]:
-    """Adds the plot of the claim of this name, or says that its runs are not all made."""
+    """Says so if the runs of the claim of this name are not all made."""
 
     @functools.wraps(tables)
     def block() -> str:
@@ -65,105 +65,104 @@ def claim(tables: Callable[[], str]) -> Callable[[], str]:
             return (
                 f"**Not run.** `python -m benchmarks.claims cifar10.npz {name}` makes these runs."
             )
-        picture = f"![Each seed, and the mean](../benchmarks/results/claims_{name}.png)"
-        return f"{picture}\n\n{tables()}"
+        return tables()
 
     return block
 
 
 @claim
 def non_negative() -> str:
-    cells = list(CLAIMS["non_negative"])
+    cells, cell, base = CLAIMS["non_negative"], "Non-negative", "One layer"
     measures = [
         Column("Class consistency", "class_consistency"),
         Column("Sparsity", "sparsity"),
         Column("Correlation", "correlation"),
-        Column("Dead", "dead_dimensions", 1, 0),
+        Column("Dead features", "dead_dimensions", 1, 0),
     ]
-    search = [Column(f"Precision@10, {n}", f"retrieval_{n}") for n in ("all", "selected", "random")]
-    rows = {}
-    for base in ("SimCLR", "Spectral"):
-        cell = f"{base}, non-negative"
-        rows |= {
-            f"{base}: class consistency rises": rises("class_consistency", cell, base),
-            f"{base}: sparsity rises": rises("sparsity", cell, base),
-            f"{base}: correlation falls": rises("correlation", base, cell),
-            f"{base}: linear accuracy stays about equal": keeps("class_backbone", cell, base),
-        }
-    cell = "SimCLR, non-negative"
-    for weight in (0.03, 0.3):
-        for key in ("sparsity", "class_consistency"):
-            text = f"L1 at {weight} falls short in {key.replace('_', ' ')}"
-            rows[text] = rises(key, cell, f"SimCLR, L1 {weight}")
-    for base in ("SimCLR", "Spectral"):
-        lead = positive(f"{base}, non-negative", gap("retrieval_selected", "retrieval_random"))
-        rows[f"{base}: selected non-negative features beat random ones"] = lead
-    return "\n\n".join(
-        [figures(cells, measures + ACCURACY), figures(cells, search), verdicts(rows)]
-    )
+    kept = {"all": "All features", "selected": "32 selected", "random": "32 at random"}
+    search = [Column(heading, f"retrieval_{key}") for key, heading in kept.items()]
+    rows = {
+        "Class consistency rises": rises("class_consistency", cell, base),
+        "Sparsity rises": rises("sparsity", cell, base),
+        "Correlation falls": rises("correlation", base, cell),
+        "Linear accuracy about equals the default head's": keeps("class_backbone", cell, "SimCLR"),
+        "Linear accuracy about equals that of one layer": keeps("class_backbone", cell, base),
+        "Selected features retrieve better than random ones": positive(
+            cell, gap("retrieval_selected", "retrieval_random")
+        ),
+        "They retrieve better than selected features of a plain head": rises(
+            "retrieval_selected", cell, base
+        ),
+    }
+    tables = figures(cells, measures + ACCURACY), "Retrieval:", figures(cells, search)
+    return "\n\n".join([*tables, verdicts(rows)])
+
+
+@claim
+def disentanglement() -> str:
+    base, cell = cells = CLAIMS["disentanglement"]
+    columns = [
+        Column("MIG", "mig", 1, 3),
+        Column("SEPIN@10", "sepin", 1, 4),
+        Column("Sparsity", "sparsity"),
+        Column("Factors read by a linear probe", "factors"),
+    ]
+    rows = {f"{x.heading} rises": rises(x.key, cell, base) for x in columns[:2]}
+    return f"{figures(cells, columns)}\n\n{verdicts(rows)}"
 
 
 @claim
 def ldreg() -> str:
     columns = [Column("LID", "lid", 1), Column("Effective rank", "effective_rank", 1), *ACCURACY]
-    rows = {}
-    for base in ("SimCLR", "BYOL"):
-        for name, key in (("LID", "lid"), ("effective rank", "effective_rank")):
-            rows[f"{base}: LDReg raises {name}"] = rises(key, f"{base}, LDReg", base)
-        rows[f"{base}: LDReg raises accuracy"] = rises("class_backbone", f"{base}, LDReg", base)
-    low, plain = (
-        values("SimCLR, LID minimized", "effective_rank"),
-        values("SimCLR", "effective_rank"),
-    )
-    rows["Minimizing LID collapses: the rank falls below a quarter"] = above(
-        [x / 4 for x in plain], low
-    )
-    raised = rises("lid", "BYOL, variance-covariance", "BYOL")
-    rows["Variance-covariance does not raise LID"] = (
-        "does not hold" if raised == "holds" else "holds"
-    )
-    cost = max(row["ldreg"] for row in record.read("costs")["steps"])
-    rows["LDReg adds under a tenth to a step"] = "holds" if cost < 0.1 else "does not hold"
-    return f"{figures(list(CLAIMS['ldreg']), columns)}\n\n{verdicts(rows)}"
+    names = "LID", "the effective rank", "kNN accuracy", "linear accuracy"
+    rows = {
+        f"{base}: LDReg raises {name}": rises(column.key, f"{base}, LDReg", base)
+        for base in ("SimCLR", "BYOL")
+        for name, column in zip(names, columns, strict=True)
+    }
+    return f"{figures(CLAIMS['ldreg'], columns)}\n\n{verdicts(rows)}"
 
 
 @claim
 def bottleneck() -> str:
-    cells = list(CLAIMS["bottleneck"])
-    names = {"I(h; z)": "information", "Lower": "lower", "Upper": "upper"}
+    cells = CLAIMS["bottleneck"]
+    names = {"I(h; z)": "information", "Lower estimate": "lower", "Upper estimate": "upper"}
     estimates = [Column(heading, key, 1, 2) for heading, key in names.items()]
-    rows = {}
-    for base in ("SimCLR", "Barlow Twins"):
-        family = [cell for cell in cells if cell.startswith(base)]
-        for cell in family[1:]:
-            rows[f"{cell}: linear accuracy rises"] = rises("class_backbone", cell, base)
-        for key in ("lower", "upper"):
-            text = f"{base}: the {key} estimate follows accuracy"
-            x, y = (
-                [v for cell in family for v in values(cell, k)] for k in (key, "class_backbone")
-            )
-            r, p = stats.pearsonr(x, y)
-            verdict = "within noise" if p >= 0.05 else "holds" if r > 0 else "does not hold"
-            rows[f"{text} (r = {r:.2f} over {len(x)} runs)"] = verdict
+    bases = {"Regularizer": "SimCLR", "Quantized": "SimCLR", "Top-k": "One layer"}
+    rows = {
+        f"{cell}: {name} accuracy rises": rises(column.key, cell, base)
+        for cell, base in bases.items()
+        for name, column in zip(("kNN", "linear"), ACCURACY, strict=True)
+    }
     return f"{figures(cells, ACCURACY + estimates)}\n\n{verdicts(rows)}"
+
+
+def taps(name: str, heading: str) -> list[Column]:
+    return [Column(f"{heading}, {tap}", f"{name}_{tap}") for tap in ("backbone", "projection")]
+
+
+def lead(name: str) -> Callable[[dict], float]:
+    return gap(f"{name}_backbone", f"{name}_projection")
+
+
+@claim
+def before_the_head() -> str:
+    rows = {
+        "The backbone beats the projection on classes": positive("SimCLR", lead("class")),
+        "It does so on colour too, which augmentation drops": positive("SimCLR", lead("colour")),
+    }
+    columns = taps("class", "Class") + taps("colour", "Colour")
+    return f"{figures(CLAIMS['before_the_head'], columns)}\n\n{verdicts(rows)}"
 
 
 @claim
 def head() -> str:
-    def taps(name: str, heading: str) -> list[Column]:
-        return [Column(f"{heading}, {tap}", f"{name}_{tap}") for tap in ("backbone", "projection")]
-
-    def lead(name: str) -> Callable[[dict], float]:
-        return gap(f"{name}_backbone", f"{name}_projection")
-
     def starting(word: str) -> list[str]:
-        return [cell for cell in HEAD if cell.startswith(word)]
+        return [cell for cell in TASKS if cell.startswith(word)]
 
     digit, mlp, worst = lead("digit"), "Digits, dropped 20%", "worst_group_accuracy_backbone"
     rows = {
-        "Pre-projection beats post-projection on classes": positive("SimCLR", lead("class")),
-        "And on colour, which augmentation drops": positive("SimCLR", lead("colour")),
-        "Its lead on digits grows as they are dropped": rises(
+        "The backbone's lead on digits grows as they are dropped": rises(
             digit, "Digits, dropped 60%", "Digits"
         ),
         "It is larger for faint digits": rises(
@@ -184,7 +183,6 @@ def head() -> str:
         ),
     }
     tables = [
-        figures(["SimCLR"], taps("class", "Class") + taps("colour", "Colour")),
         figures(starting("Digits"), taps("digit", "Digit") + taps("class", "Class")),
         figures(starting("Coarse"), taps("fine", "Fine") + taps("coarse", "Coarse")),
         figures(starting("Frames"), taps("worst_group_accuracy", "Worst group")),
@@ -217,11 +215,28 @@ def defaults() -> str:
     return table(["Data", "Flags", "Sparsity", "Class consistency", "LID", "Linear"], rows)
 
 
+def _hardware(file: str) -> str:
+    runs = record.runs_so_far(file)
+    return " ".join(sorted({f"{record.describe(x)[:-1]}, in {x['precision']}." for x in runs}))
+
+
 def claims_hardware() -> str:
-    runs = record.read("claims")["runs"]
-    return " ".join(
-        sorted({f"{record.describe(run)[:-1]}, in {run['precision']}." for run in runs})
-    )
+    return _hardware("claims")
 
 
-BLOCKS = (non_negative, ldreg, bottleneck, head, tuning, defaults, claims_hardware)
+def tasks_hardware() -> str:
+    return _hardware("head_tasks")
+
+
+BLOCKS = (
+    non_negative,
+    disentanglement,
+    ldreg,
+    bottleneck,
+    before_the_head,
+    head,
+    tuning,
+    defaults,
+    claims_hardware,
+    tasks_hardware,
+)

@@ -75,12 +75,16 @@ FLAGSHIP = {
 
 ENTRIES = {
     "cifar10-flagship": Entry(
-        "cifar10.npz", f"SimCLR with LDReg, the zoo's longest run. {SMALL}", FLAGSHIP
+        "cifar10.npz",
+        f"SimCLR with LDReg, the zoo's longest run. {SMALL}",
+        FLAGSHIP,
+        use="small colour images, if no foundation model may have had a part",
     ),
     "fashion-mnist-simclr-nonneg": Entry(
         "fashion_mnist.npz",
         f"SimCLR with a non-negative head, for the notebooks. {SMALL}",
         {"projector": "nonneg", "epochs": 25, "monitor_every": 5},
+        use="trying things out on the bundled sample",
     ),
     "cifar10-simclr": equal("SimCLR with a plain head", 7363),
     "cifar10-simclr-nonneg": equal("SimCLR with a non-negative head", 6488, projector="nonneg"),
