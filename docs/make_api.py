@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the docstrings.
+"""Writes docs/reference/api.md from the docstrings.
 
 Usage: python -m docs.make_api
 """
@@ -39,4 +39,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("api.md").write_text(page(), encoding="utf-8")
+    Path(__file__).with_name("reference").joinpath("api.md").write_text(page(), encoding="utf-8")

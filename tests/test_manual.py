@@ -14,7 +14,7 @@ from keras_ssl import runs
 from keras_ssl.cli import main
 from tests import files, parts
 
-PAGES = [parts.ROOT / "README.md", *sorted(parts.ROOT.glob("docs/*.md"))]
+PAGES = [parts.ROOT / "README.md", *sorted(parts.ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SHORTER = {
     r"epochs=\d+": "epochs=1, steps_per_epoch=2",
@@ -26,8 +26,19 @@ SHORTER = {
 }
 
 
+def text_of(page):
+    """The README's commands for photos are slow, and the guide runs them too."""
+    text = page.read_text()
+    if page.name == "README.md":
+        guide = (parts.ROOT / "docs/guides/photos.md").read_text().splitlines()
+        return "\n".join(
+            x for x in text.splitlines() if not (x.startswith("keras-ssl") and x in guide)
+        )
+    return text
+
+
 def case(page):
-    code = "".join(text for _, text in BLOCK.findall(page.read_text()))
+    code = "".join(text for _, text in BLOCK.findall(text_of(page)))
     marks = [pytest.mark.extras if "hf://" in code else pytest.mark.slow]
     return [pytest.param(page, id=page.name, marks=marks)] if code else []
 
@@ -55,7 +66,7 @@ def run_commands(text):
 
 @pytest.mark.parametrize("page", [each for page in PAGES for each in case(page)])
 def test_the_code_runs(page, desk, tmp_path):
-    text, names = page.read_text(), {}
+    text, names = text_of(page), {}
     left_out = shutil.ignore_patterns("mine") if "--out mine" in text else None
     with contextlib.chdir(shutil.copytree(desk, tmp_path / "desk", ignore=left_out)):
         for code in re.findall(r"```py\n(.*?)```", text, re.DOTALL):
@@ -68,7 +79,9 @@ def test_the_code_runs(page, desk, tmp_path):
 
 @pytest.mark.slow
 def test_the_example_recipe_trains(desk, tmp_path):
-    (text,) = re.findall(r"```toml\n(.*?)```", (parts.ROOT / "docs/runs.md").read_text(), re.DOTALL)
+    (text,) = re.findall(
+        r"```toml\n(.*?)```", (parts.ROOT / "docs/reference/runs.md").read_text(), re.DOTALL
+    )
     (tmp_path / "a.toml").write_text(text)
     settings = {"steps": 1, "evaluate": False, "monitor_every": 0}
     runs.train(desk / "photos", tmp_path, recipe=tmp_path / "a.toml", settings=settings)

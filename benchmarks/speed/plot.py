@@ -18,9 +18,7 @@ def main() -> None:
     axes.axhline(100 * theirs["knn"], color="C1", linestyle=":", linewidth=1)
     axes.set(xscale="log", xlabel="Training time", ylabel="CIFAR-10 kNN accuracy (%)")
     axes.set_title("Each point is a whole run on two CPU cores")
-    axes.set_xticks(
-        [30, 60, 120, 300, 600, 1200], ["30 s", *(f"{n} min" for n in (1, 2, 5, 10, 20))]
-    )
+    axes.set_xticks([15, 30, 60, 120, 300], ["15 s", "30 s", "1 min", "2 min", "5 min"])
     axes.minorticks_off()
     axes.legend()
     figure.savefig(record.RESULTS / "accuracy_by_time.png", dpi=110)

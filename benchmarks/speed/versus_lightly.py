@@ -1,4 +1,4 @@
-"""This package and lightly, in turn on the same machine. It takes about 50 minutes.
+"""This package and lightly, in turn on the same machine. It takes about 20 minutes.
 
 Usage: python -m benchmarks.speed.versus_lightly cifar10.npz LIGHTLY_PYTHON
 
@@ -24,9 +24,9 @@ NETWORKS = {
     "convnet": {"batch_size": 256, "steps": 26, "skipped": 6, "multiply_adds": 15_237_120},
     "resnet18": {"batch_size": 64, "steps": 9, "skipped": 2, "multiply_adds": 555_745_280},
 }
-LIGHTLY_SECONDS = 1200
+LIGHTLY_SECONDS = 300
 # Tried in turn, until one passes lightly's accuracy.
-SHORT_RUNS = ("50s", "100s", "180s")
+SHORT_RUNS = ("15s", "30s", "60s", "120s")
 
 
 def matrix_product_gflops() -> float:
@@ -134,17 +134,16 @@ def main(data: str, lightly: str) -> None:
         unlabelled = Path(folder, "cifar10.npz")
         np.savez(unlabelled, x_train=images.x_train)
 
-        def ours(budget: str, seed: int) -> float:
-            row, _ = trial.run(unlabelled, {"max_time": budget, "seed": seed}, images)
+        def ours(budget: str) -> float:
+            row, _ = trial.run(unlabelled, {"max_time": budget, "seed": 0}, images)
             results["keras_ssl"].append(row)
             save()
             return row["knn"]
 
         for budget in SHORT_RUNS:
-            if ours(budget, 0) >= results["lightly"]["knn"]:
+            if ours(budget) >= results["lightly"]["knn"]:
                 break
-        for seed in range(3):
-            ours("5m", seed)
+        ours(f"{LIGHTLY_SECONDS}s")
 
 
 if __name__ == "__main__":

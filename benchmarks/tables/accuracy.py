@@ -49,17 +49,6 @@ def photo_race() -> str:
     return table(["Method", "Steps", "kNN", "Linear"], rows)
 
 
-def frozen() -> str:
-    rows = []
-    for x in record.read("frozen")["runs"]:
-        trained = [row for row in x["results"] if row["model"] == "trained"]
-        linear = {row["tap"]: row["value"] for row in trained if row["metric"] == "linear_top1"}
-        shares = x["sparsity"], x["class_consistency"], linear["backbone"], linear["projection"]
-        rows.append([f"`{x['head']}`", f"{x['seconds']:.0f}", *(f"{y:.1%}" for y in shares)])
-    header = ["Head", "Seconds", "Sparsity", "Class consistency", "Linear before", "Linear after"]
-    return table(header, rows)
-
-
 def flagship() -> str:
     rows = []
     for x in record.read("flagship")["runs"]:
@@ -67,9 +56,9 @@ def flagship() -> str:
         epochs = changes.pop("epochs")
         # The depth shows in the filters.
         text = ", ".join(f"`{key}={value}`" for key, value in changes.items() if key != "strides")
-        figures = epochs, x["precision"], f"{x['seconds']:.0f}", f"{x['knn']:.1%}"
+        figures = epochs, x["precision"], f"{x['knn']:.1%}"
         rows.append([text or "None", *figures])
-    return table(["Changes to the default", "Epochs", "Precision", "Seconds", "kNN"], rows)
+    return table(["Changes to the default", "Epochs", "Precision", "kNN"], rows)
 
 
 def few_labels() -> str:
@@ -99,7 +88,6 @@ BLOCKS = (
     methods,
     method_tuning,
     photo_race,
-    frozen,
     flagship,
     few_labels,
 )

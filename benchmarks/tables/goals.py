@@ -74,26 +74,6 @@ def _micro_batch_rows(network: str, sides: dict) -> list[list[str]]:
     ]
 
 
-def versus_release() -> str:
-    measures = [
-        ("train", "images_per_second", "`keras-ssl train`, images/s", ",.0f"),
-        ("fit", "images_per_second", "`model.fit`, images/s", ",.0f"),
-        ("quickstart", "seconds", "The README's first command, seconds", ".1f"),
-        ("quickstart", "knn_top1", "Its backbone's kNN accuracy", ".1%"),
-        ("quickstart", "linear_top1", "Its backbone's linear accuracy", ".1%"),
-    ]
-    runs, rows = {x["part"]: x for x in record.runs_so_far("versus_release")}, []
-    for part, key, label, style in measures:
-        if x := runs.get(part):
-            earlier, later = (medians(x, key)[name] for name in ("release", "current"))
-            rounds = zip(x["sides"]["release"], x["sides"]["current"], strict=True)
-            by_round = ", ".join(f"{b[key] / a[key]:.2f}" for a, b in rounds)
-            figures = f"{earlier:{style}}", f"{later:{style}}", f"{later / earlier:.2f}", by_round
-            rows.append([label, f"`{x['release']}`, `{x['commit']}`", *figures])
-    header = ["Measure", "Commits", "Earlier", "Later", "Ratio", "By round"]
-    return table(header, rows) if rows else MISSING
-
-
 def upkeep() -> str:
     if not record.exists("upkeep"):
         return MISSING
@@ -110,4 +90,4 @@ def upkeep() -> str:
     )
 
 
-BLOCKS = (gpu, micro_batches, versus_release, upkeep)
+BLOCKS = (gpu, micro_batches, upkeep)

@@ -1,7 +1,5 @@
 """The tables of time and memory."""
 
-import statistics
-
 from benchmarks.shared import record
 from benchmarks.tables.layout import table
 
@@ -89,18 +87,4 @@ def costs() -> str:
     return "\n\n".join(parts)
 
 
-def streaming() -> str:
-    results = record.read("streaming")
-    rows = [
-        [f"`{x['command']}`", f"{x['files']:,}", x["seconds"], x["peak_mib"]]
-        for x in sorted(results["sizes"], key=lambda x: x["command"], reverse=True)
-    ]
-    folder, memory = (statistics.median(x) for x in results["images_per_second"].values())
-    return (
-        f"{table(['Command', 'Files', 'Seconds', 'Peak MiB'], rows)}\n\nFrom the second epoch on, "
-        f"the folder trains at {folder:.0f} images a second and arrays in memory at {memory:.0f}, "
-        f"which is {results['share']:.0%}."
-    )
-
-
-BLOCKS = (race, throughput, speedups, convolutions, costs, streaming)
+BLOCKS = (race, throughput, speedups, convolutions, costs)

@@ -120,7 +120,9 @@ def test_a_failing_import_names_its_line(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_new_process_needs_the_import_and_says_so(tmp_path):
-    (code,) = re.findall(r"```py\n(.*?)```", (parts.ROOT / "docs/own.md").read_text(), re.DOTALL)
+    (code,) = re.findall(
+        r"```py\n(.*?)```", (parts.ROOT / "docs/guides/own.md").read_text(), re.DOTALL
+    )
     (tmp_path / "mine.py").write_text(code)
 
     def command(*arguments):

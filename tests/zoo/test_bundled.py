@@ -18,17 +18,19 @@ KINDS = [
     "cifar10-simclr-quantized",
     "cifar10-simclr-bottleneck",
 ]
-HEADS = [name for name in FOLDERS if "backbone" in zoo.info(FOLDERS[name])]
+HEADS = ["dinov2-small-nonneg", "imagenette-dinov2-topk"]
 
 
 def test_they_are_found_small_and_described():
     assert list(FOLDERS) == zoo.list_models()
-    assert 0 < sum(zoo.info(name)["weights"]["size"] for name in FOLDERS) < 40e6
+    assert 0 < sum(zoo.info(name)["weights"]["size"] for name in FOLDERS) < 70e6
     for name, folder in FOLDERS.items():
         manifest, recipe = zoo.info(name), tomllib.loads((folder / "recipe.toml").read_text())
         assert manifest["name"] == name
         assert _registry.require(name).scores_by_data()
-        assert "ResNet-18" in manifest["description"]
+        assert manifest["transfer"]
+        assert manifest["scored_on"]["checksum"]
+        assert ("Research" in manifest["license"]) == name.startswith("imagenette")
         assert (folder / "README.md").read_text() == _card.of(manifest, recipe)
 
 

@@ -102,6 +102,20 @@ def test_lightly_with_batch_norm_in_its_head(made, tmp_path):
 
 
 @pytest.mark.backends
+def test_lightlys_own_resnet34_whose_row_of_children_has_no_relu(made, tmp_path):
+    whole = made.resnet(34, small_padding=1, side="shortcut")
+    kept = (x for name, x in whole.named_children() if name not in ("relu", "maxpool"))
+    model = made.trained(backbone=made.nn.Sequential(*kept))
+    made.torch.save(model.state_dict(), tmp_path / "a.pth")
+    with pytest.warns(UserWarning, match="--stem-padding 1"):
+        folder = zoo.convert(tmp_path / "a.pth", zoo=tmp_path)
+    expected = made.features(model.backbone, images := pictures(32), *IMAGENET)
+    found = zoo.load(folder, tap="backbone")(images.astype("float32"))
+    # These random weights give large features.
+    np.testing.assert_allclose(found, expected, atol=1e-5 * float(expected.max()))
+
+
+@pytest.mark.backends
 def test_a_file_runs_no_code(made, tmp_path):
     class Writer:
         def __reduce__(self):
