@@ -15,7 +15,11 @@ from keras_ssl.zoo._converting._conventions import Conventions
 from keras_ssl.zoo._converting._ledger import COPY, Ledger
 
 # By the convolutions in a block, and the blocks in each stage.
-_DEPTHS = {(2, (2, 2, 2, 2)): 18, (2, (3, 4, 6, 3)): 34, (3, (3, 4, 6, 3)): 50}
+_DEPTHS: dict[tuple[int, tuple[int, ...]], int] = {
+    (2, (2, 2, 2, 2)): 18,
+    (2, (3, 4, 6, 3)): 34,
+    (3, (3, 4, 6, 3)): 50,
+}
 
 
 @dataclasses.dataclass(frozen=True)
