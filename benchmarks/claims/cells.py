@@ -74,6 +74,6 @@ CLAIMS = {
     "disentanglement": list(SHAPES),
     "ldreg": ["SimCLR", "SimCLR, LDReg", "BYOL", "BYOL, LDReg"],
     "bottleneck": ["SimCLR", "Regularizer", "Quantized", "One layer", "Top-k"],
-    "before_the_head": ["SimCLR", "One layer"],
+    "before_the_head": ["SimCLR"],
     "head": list(TASKS),
 }

@@ -15,13 +15,13 @@ from benchmarks.tables.layout import table
 EQUAL = 0.01
 
 
-def figures(cells: list[str], columns: list[Column]) -> str:
-    def spread(cell: str, column: Column) -> str:
-        found = [column.scale * value for value in values(cell, column.key)]
-        parts = (f(found) for f in (statistics.mean, statistics.stdev))
-        return " ± ".join(f"{part:z.{column.digits}f}" for part in parts)
+def spread(found: list[float], column: Column) -> str:
+    parts = (column.scale * f(found) for f in (statistics.mean, statistics.stdev))
+    return " ± ".join(f"{part:z.{column.digits}f}" for part in parts)
 
-    rows = [[cell, *(spread(cell, column) for column in columns)] for cell in cells]
+
+def figures(cells: list[str], columns: list[Column]) -> str:
+    rows = [[cell, *(spread(values(cell, x.key), x) for x in columns)] for cell in cells]
     return table(["Set-up", *(column.heading for column in columns)], rows)
 
 
@@ -215,6 +215,19 @@ def defaults() -> str:
     return table(["Data", "Flags", "Sparsity", "Class consistency", "LID", "Linear"], rows)
 
 
+def short_runs() -> str:
+    seeds: dict[str, list[dict]] = {}
+    for run in record.read("claims_short")["runs"]:
+        seeds.setdefault(run["cell"], []).append(run["figures"])
+    columns = [*ACCURACY, Column("LID", "lid", 1)]
+    rows = [
+        [cell, *(spread([x[column.key] for x in found], column) for column in columns)]
+        for cell, found in seeds.items()
+    ]
+    header = ["Set-up", *(column.heading for column in columns)]
+    return f"{table(header, rows)}\n\nThey ran on {_hardware('claims_short')}"
+
+
 def _hardware(file: str) -> str:
     runs = record.runs_so_far(file)
     return " ".join(sorted({f"{record.describe(x)[:-1]}, in {x['precision']}." for x in runs}))
@@ -235,6 +248,7 @@ BLOCKS = (
     bottleneck,
     before_the_head,
     head,
+    short_runs,
     tuning,
     defaults,
     claims_hardware,
