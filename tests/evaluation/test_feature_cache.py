@@ -99,6 +99,19 @@ def test_all_taps_and_heads_share_a_backbones_features(tmp_path, stored):
     assert (reports, len(stored())) == ([], 1)
 
 
+def test_embedding_a_heads_tap_uses_the_backbones_stored_features(tmp_path, stored):
+    images, file, states = parts.images(4), tmp_path / "a.keras", []
+    kssl.models.SimCLR(parts.backbone()).encoder.save(file)
+    np.savez(tmp_path / "in.npz", x_train=images)
+    loaded = kssl.data.load(tmp_path / "in.npz").x_train
+    expected = cached_taps(load_as_trained(file), loaded, keep=True)["projection"]
+    kssl.runs.embed(
+        file, tmp_path / "in.npz", tmp_path / "a.npz", tap="projection", progress=states.append
+    )
+    np.testing.assert_allclose(np.load(tmp_path / "a.npz")["features"], expected, atol=1e-5)
+    assert ([x for x in states if x.stage == "embedding"], len(stored())) == ([], 1)
+
+
 def test_a_fingerprint_ignores_names_and_nothing_that_changes_features():
     def made(scale=1.0, side=8, fill=1.0, dtype="float32", swap=False):
         images = keras.Input((side, side, 3))

@@ -13,7 +13,7 @@ import numpy as np
 
 from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, stages, writing
-from keras_ssl.backbones.internal import FEATURE_MAP
+from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
 from keras_ssl.data import ImageSet
 from keras_ssl.evaluation.internal import cached_taps, largest_columns, stream_taps
 from keras_ssl.runs import _pixels
@@ -79,8 +79,11 @@ def embed(
         raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
     request = Request(data, None, image_size, reading, progress)
-    encoder = request.encoder(model, tap)
-    *grid, width = encoder.output_shape[1:]
+    # With all its taps, a head can use the features that are stored for its backbone.
+    encoder = request.encoder(model)
+    if checks.choice("tap", tap, [*encoder.output, FEATURE_MAP]) not in encoder.output:
+        encoder = with_feature_map(encoder)
+    *grid, width = encoder.output[tap].shape[1:]
     if dims is not None:
         checks.integer("dims", dims, maximum=width)
     images = request.images(request.origin(origin_of_run(model)), rendering_of(encoder))
@@ -88,9 +91,9 @@ def embed(
     count = sum(len(x) for x in (images.x_train, images.x_test) if x is not None)
     report = stages.counting(progress, "embedding")
     found = (
-        _streamed(encoder, images, count, report)
+        _streamed(encoder, tap, images, count, report)
         if grid
-        else _cached(encoder, images, str(model), count, report)
+        else _cached(encoder, tap, images, str(model), count, report)
     )
     batches = (batch.reshape(-1, width) for batch in found)
     table = _Table(count, images.train_paths + images.test_paths, np.arange(width), batches, grid)
@@ -111,6 +114,7 @@ def embed(
 
 def _cached(
     encoder: keras.Model,
+    tap: str,
     images: ImageSet,
     name: str,
     count: int,
@@ -123,19 +127,19 @@ def _cached(
 
     for split in (x for x in (images.x_train, images.x_test) if x is not None and len(x)):
         done += len(split)
-        (rows,) = cached_taps(encoder, split, name=name, report=of_all).values()
+        rows = cached_taps(encoder, split, [tap], name=name, report=of_all)[tap]
         for start in range(0, len(rows), _ROWS_PER_BATCH):
             yield np.array(rows[start : start + _ROWS_PER_BATCH])
 
 
 def _streamed(
-    encoder: keras.Model, images: ImageSet, count: int, report: Callable[[int, int], None]
+    encoder: keras.Model, tap: str, images: ImageSet, count: int, report: Callable[[int, int], None]
 ) -> Iterator[np.ndarray]:
     """Feature maps are too large for the cache."""
     done = 0
     for split in (x for x in (images.x_train, images.x_test) if x is not None):
         for _, outputs in stream_taps(encoder, split, np.arange(len(split))):
-            (batch,) = outputs.values()
+            batch = outputs[tap]
             done += len(batch)
             report(done, count)
             yield batch
