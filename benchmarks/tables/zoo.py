@@ -5,8 +5,12 @@ import json
 from benchmarks.shared import record
 from benchmarks.tables.layout import table
 
-# The README's choice.
-FEW = ("imagenette-distilled", "imagenette-dinov2-topk", "cifar10-distilled")
+# The README's choice, with the tap to take.
+FEW = {
+    "imagenette-distilled": "backbone",
+    "imagenette-distilled-nonneg": "projection",
+    "cifar10-distilled": "backbone",
+}
 
 
 def manifest(name: str) -> dict:
@@ -30,9 +34,9 @@ def _head_tap(entry: dict) -> str:
 
 def few_entries() -> str:
     rows = []
-    for entry in map(manifest, FEW):
-        name, is_head = entry["name"], "backbone" in entry
-        found = score(entry, tap=_head_tap(entry) if is_head else "backbone")
+    for name, tap in FEW.items():
+        entry = manifest(name)
+        found = score(entry, tap=tap)
         data = entry["dataset"].split(" (")[0]
         rows.append([f"[`{name}`](zoo/{name})", entry["use"], f"{found} on {data}", _size(entry)])
     return table(["Entry", "Take it for", "kNN accuracy", "MB"], rows)

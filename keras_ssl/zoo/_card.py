@@ -30,7 +30,7 @@ def of(manifest: Table, recipe: Table | None) -> str:
         f"# {name}",
         _text(manifest["description"]),
         _table(["Property", "Value"], [[key, value] for key, value in facts.items()]),
-        *_scores(manifest),
+        *_scores(manifest, is_frozen=bool(recipe and recipe["freeze_backbone"])),
         *_transfer(manifest),
         _head_start(manifest, recipe or {}),
         "## Use",
@@ -121,13 +121,15 @@ def _compute(compute: Table, recipe: Table) -> str:
     )
 
 
-def _scores(manifest: Table) -> list[str]:
+def _scores(manifest: Table, is_frozen: bool) -> list[str]:
     if not manifest["results"]:
         return [] if manifest.get("transfer") else ["It has not been scored."]
     note = (
         f"Top-1 accuracy of the stored weights on {_basis(manifest['scored_on'])}. It is one run."
     )
-    return ["## Scores", _taps(manifest["taps"], manifest), note, *_backbones(_values(manifest))]
+    # A frozen backbone scores the same before and after training.
+    backbones = [] if is_frozen else _backbones(_values(manifest))
+    return ["## Scores", _taps(manifest["taps"], manifest), note, *backbones]
 
 
 def _transfer(manifest: Table) -> list[str]:
