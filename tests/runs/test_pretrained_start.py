@@ -120,7 +120,7 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
 
 def test_a_head_without_views_learns_from_the_backbones_own_features(trained):
     changes = {"teacher": str(trained), "frozen_views": 0, "evaluate": False, "epochs": 1}
-    settings = continued(trained, freeze_backbone=True, **changes)
+    settings = continued(trained, freeze_backbone=True, method="distillation", **changes)
     inputs = _inputs.resolve({}, settings, stages.silent, "float32")
     batch = _subjects.HeadOnly(inputs, stages.silent).source().batch(0, 0)
     np.testing.assert_array_equal(batch["image"][:, 0, 0, 0], batch["teacher"])

@@ -83,12 +83,12 @@ def test_each_image_gets_its_own_features_and_the_pass_is_not_repeated(taught, c
         inputs = _inputs.resolve({}, changes, stages.silent, "float32")
         return inputs, _teaching.of(inputs, report)
 
-    stages = []
+    seen = []
     with caplog.at_level(logging.INFO, "keras_ssl"):
-        inputs, found = teaching(lambda state: stages.append(state.stage))
+        inputs, found = teaching(lambda state: seen.append(state.stage))
     expected = np.asarray(inputs.images.x_train).mean(axis=(1, 2))
     np.testing.assert_allclose(found.columns["teacher"], expected, atol=1.5)
-    assert "embedding" not in stages
+    assert "embedding" not in seen
     assert "--max-time leaves this pass out" in caplog.text
 
 
