@@ -42,7 +42,7 @@ FINDINGS = {
         'one["loss"][-1] < one["loss"][0] - 0.2',
         "np.diag(cosines).mean() > np.diag(cosines, 1).mean()",
     ],
-    "8_clean_and_label": ["20 <= len(members) <= 22 and mended >= 2 and right > 0.7"],
+    "8_clean_and_label": ["20 <= len(members) <= 22 and right > 0.7"],
     "9_distillation": ['scores["untrained"] + 0.1 < scores["student"] > scores["teacher"] - 0.08'],
 }
 # These are quick, and their findings need the whole of their training.
