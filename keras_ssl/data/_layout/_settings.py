@@ -59,7 +59,7 @@ def of_splits(trained: Sequence[str], tested: Sequence[str], unused: Sequence[st
     elif trained:
         finding = f"Training uses {listed(trained)}, and there is no test split."
     else:
-        finding = "All images are trained on, and there is no test split."
+        finding = "The data has no splits for training and testing."
     finding += f" Neither uses {listed(unused)}." * bool(unused)
     return Inference("Splits", finding, "--test-split NAME|none")
 
