@@ -37,17 +37,15 @@ def hardware() -> str:
 
 def headline() -> str:
     results = record.read("versus_lightly")
-    goal, spent = (results["lightly"][key] for key in ("knn", "seconds"))
-    sooner = min(x["seconds"] for x in results["keras_ssl"] if x["knn"] >= goal)
+    theirs, ours = results["lightly"], results["keras_ssl"][-1]
     rows = [
         *(
             [f"Images a second for the same work, on {name}", f"{speedup(key):.2f} times lightly's"]
             for key, name in NETWORKS.items()
         ),
         [
-            f"Time to pass the {goal:.1%} kNN on CIFAR-10 that lightly's ordinary "
-            f"recipe has after {spent} s",
-            f"{sooner:.0f} s",
+            f"CIFAR-10 kNN after {theirs['seconds'] / 60:.0f} minutes, each with its own recipe",
+            f"{ours['knn']:.1%}, and lightly {theirs['knn']:.1%}",
         ],
     ]
     return table(
