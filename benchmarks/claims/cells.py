@@ -45,11 +45,11 @@ CIFAR = {
     "Non-negative": Cell("plain", NON_NEGATIVE, HEADS),
     "One layer": Cell("plain", ONE_LAYER, HEADS),
     "SimCLR, LDReg": Cell("plain", regularizer("ldreg", 0.1)),
-    "BYOL": Cell("plain", BYOL),
-    "BYOL, LDReg": Cell("plain", BYOL | regularizer("ldreg", 0.01)),
     "Regularizer": Cell("plain", regularizer("bottleneck", 0.1)),
     "Quantized": Cell("plain", {"projector": {"type": "quantized", "levels": 5}}),
     "Top-k": Cell("plain", cold(type="topk", k=64, code_units=256, standardize=True)),
+    "BYOL": Cell("plain", BYOL),
+    "BYOL, LDReg": Cell("plain", BYOL | regularizer("ldreg", 0.01)),
 }
 SHAPES = {
     "Shapes, one layer": Cell("shapes", ONE_LAYER, steps=500),

@@ -16,8 +16,6 @@ PANELS = [Column("kNN accuracy (%)", "knn"), Column("Linear accuracy (%)", "clas
 
 def main() -> None:
     names = [name for name in CIFAR if values(name, "knn")]
-    # BYOL's rows come last, as the only ones of another method.
-    names.sort(key=lambda name: name.startswith("BYOL"))
     size = (8, 0.9 + 0.32 * len(names))
     figure, panels = plt.subplots(1, len(PANELS), figsize=size, sharey=True, layout="constrained")
     for axes, column in zip(panels, PANELS, strict=True):
