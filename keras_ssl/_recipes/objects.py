@@ -31,7 +31,7 @@ def label(value: Any) -> Any:
 
 
 def _parts_of(method: models.Method) -> dict[str, Any]:
-    is_chosen = method.compiled and method._default_rate is None
+    is_chosen = method.compiled and method._planner.default_rate is None
     parts = {
         "backbone": method.backbone,
         "projector": list(method.projectors),

@@ -1,4 +1,4 @@
-"""`compile` and `fit` for methods: defaults, the plan of a run, and the input."""
+"""`compile` and `fit` for methods: their defaults and their input."""
 
 import contextlib
 import functools
@@ -15,13 +15,12 @@ from keras_ssl._base import checks
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.data.internal import BatchSource, Rows, check_scale, subset
 from keras_ssl.models._step import _compiling, _feeding, _pacing, _terms, _update
-from keras_ssl.models._step._clock import Clock, Schedule
+from keras_ssl.models._step._clock import Clock
 from keras_ssl.models._step._micro_batches import MicroBatches
 from keras_ssl.models._step._passes import WholeBatch
-from keras_ssl.models._step._plan import Plan
+from keras_ssl.models._step._planner import Planner
 from keras_ssl.optimizers import Muon
 
-_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 _GUARDS = (keras.callbacks.TerminateOnNaN, _pacing.StopOnNonFinite)
 
 
@@ -40,9 +39,7 @@ class Trainer(keras.Model):
         self._passes = WholeBatch()
         self.micro_batch_size: int | None = None
         self._xla_is_optional = False
-        # Set only while the optimizer is the default one.
-        self._default_rate: float | None = None
-        self._schedule: tuple[float, Schedule] | None = None
+        self._planner = Planner()
 
     @classmethod
     def default_loss(cls) -> keras.losses.Loss | None:
@@ -98,8 +95,7 @@ class Trainer(keras.Model):
         with backend.scope(self):
             chosen = optimizer or self._starting_optimizer(self._starts_pretrained())
             super().compile(optimizer=chosen, **kwargs)
-        self._default_rate = chosen.get_config()["learning_rate"] if optimizer is None else None
-        self._schedule = None
+        self._planner = Planner(chosen.get_config()["learning_rate"] if optimizer is None else None)
         self.loss: Any = self.default_loss() if loss is None else loss
         self._log = _terms.Log()
         if self._image_shape() is not None:
@@ -226,7 +222,7 @@ class Trainer(keras.Model):
                 check_scale(as_array(_feeding.unpack(batch)["image"]), "x")
                 length = steps_per_epoch or known or 1
             callbacks = list(callbacks or ())
-            self._lay_out(callbacks, initial_epoch, epochs, length)
+            self._planner.lay_out(self, callbacks, initial_epoch, epochs, length)
             if not any(isinstance(each, _GUARDS) for each in callbacks):
                 callbacks.insert(0, _pacing.StopOnNonFinite())
             return super().fit(
@@ -252,41 +248,6 @@ class Trainer(keras.Model):
     def _columns(self, images: Any) -> dict[str, Any]:
         """What else the loss needs of each image."""
         return {}
-
-    def _lay_out(
-        self, callbacks: Sequence[Any], first_epoch: int, epochs: int, length: int
-    ) -> None:
-        if plan := next((each for each in callbacks if isinstance(each, Plan)), None):
-            self._plan(0, plan.total_steps, length, (plan.rate, plan.schedule))
-            return
-        is_scheduled = any(isinstance(each, _RATE_CALLBACKS) for each in callbacks)
-        rate = None if is_scheduled else self._default_rate
-        first_step = int(self._clock.step.numpy()) - first_epoch * length
-        self._plan(
-            first_step, epochs * length, length, None if rate is None else (rate, Schedule())
-        )
-
-    def _plan(
-        self,
-        first_step: int,
-        total_steps: int,
-        length: int,
-        schedule: tuple[float, Schedule] | None,
-    ) -> None:
-        """Lays out a run. `schedule` is a peak learning rate, and its shape over the run."""
-        self._clock.plan(first_step, total_steps, length)
-        if schedule != self._schedule:
-            if self._schedule is not None:
-                self.optimizer.learning_rate.assign(self._schedule[0])
-            self._schedule, self.train_function = schedule, None
-        self._set_rate()
-
-    def _set_rate(self) -> None:
-        if self._schedule is not None:
-            peak, shape = self._schedule
-            # Back to the peak after the last step, so that nothing later trains at a rate of 0.
-            share = ops.where(self._clock.progress() < 1, shape.share(self._clock), 1.0)
-            self.optimizer.learning_rate.assign(peak * share)
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """The loss and its terms on augmented views, with the network in inference mode."""
@@ -343,7 +304,7 @@ class Trainer(keras.Model):
         config = super().get_compile_config()
         if not config:
             return config
-        default = {} if self._default_rate is None else {"optimizer": None}
+        default = {} if self._planner.default_rate is None else {"optimizer": None}
         own = {
             "loss": keras.saving.serialize_keras_object(self.loss),
             "micro_batch_size": self.micro_batch_size,

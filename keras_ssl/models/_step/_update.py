@@ -17,7 +17,7 @@ def train(model: keras.Model, data: Any) -> Terms:
     backend.apply(model, gradients)
     model.after_step(outcome.outputs)
     model._clock.step.assign_add(1)
-    model._set_rate()
+    model._planner.set_rate(model)
     return _log(model, outcome)
 
 
