@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from keras_ssl._backend import backend, cluster, hardware
+from keras_ssl._backend import backend, cluster, processor
 
 _PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 
@@ -57,7 +57,7 @@ class Devices:
         kinds = [name if count == 1 else f"{count} x {name}" for name, count in gpus.items()]
         device = self.names()[0].split(":")[0].upper()
         if device == "CPU":
-            device = f"CPU ({hardware.processor()[0]}, {os.cpu_count()} cores)"
+            device = f"CPU ({processor.name()}, {os.cpu_count()} cores)"
         replicas = [f"{self.replicas} replicas"] if self.replicas > 1 else []
         return ", ".join([*(kinds or [device]), *replicas])
 
@@ -90,7 +90,7 @@ class TensorFlowDevices(Devices):
         if backend.gpus():
             return super()._precision_rank()
         has_kernels = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-        return 2 if has_kernels and "avx512_bf16" in hardware.processor()[1] else 0
+        return 2 if has_kernels and processor.has("avx512_bf16") else 0
 
 
 class JaxDevices(Devices):

@@ -1,7 +1,6 @@
-"""What the machine has, and what of it the backend uses."""
+"""Tells of a GPU that the machine has, and that the backend does not use."""
 
 import os
-import platform
 import shutil
 import warnings
 from pathlib import Path
@@ -16,14 +15,6 @@ _WITH_CUDA = {
     "jax": 'pip install "jax[cuda12]"',
     "torch": "a build of PyTorch with CUDA",
 }
-
-
-def processor() -> tuple[str, list[str]]:
-    """The CPU's name, and on Linux its instruction sets."""
-    path = Path("/proc/cpuinfo")
-    lines = path.read_text().splitlines() if path.exists() else []
-    fields = {key.strip(): text.strip() for key, _, text in (x.partition(":") for x in lines)}
-    return fields.get("model name") or platform.machine(), fields.get("flags", "").split()
 
 
 def warn_of_unused_gpu() -> None:

@@ -64,8 +64,10 @@ def test_fused_batch_norm_equals_the_stock_layer(shape, affine):
 
 
 @pytest.mark.parametrize(("kernel", "strides"), [(1, 1), (1, 2), (3, 1), (3, 2), ((4, 2), (2, 3))])
-@pytest.mark.parametrize("size", [(1, 1), (4, 4), (5, 3)])
-def test_the_patch_convolution_equals_the_stock_layer(kernel, strides, size):
+@pytest.mark.parametrize("size", [(1, 1), (4, 4), (5, 3), (5, 5), (10, 10)])
+def test_the_patch_convolution_equals_the_stock_layer(kernel, strides, size, monkeypatch):
+    monkeypatch.setattr(swaps, "_SMALL_MAP", 25)
+
     def make(dtype):
         return lambda: keras.layers.Conv2D(6, kernel, strides, "same", dtype=dtype)
 

@@ -11,11 +11,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_ssl._backend import processor
 from keras_ssl._backend.cpu_kernels import switch, winograd
 from keras_ssl._maths import Tensor
 
 _BatchNorm = keras.layers.BatchNormalization
-_SMALL_MAP = 16
+# In pixels of the output. AMX makes matrix products so cheap that they win on larger maps.
+_SMALL_MAP = 25 if processor.has("amx_bf16") else 16
 
 
 @contextlib.contextmanager

@@ -13,8 +13,8 @@ from typing import Any
 import keras
 
 from keras_ssl._backend import backend as _backend
+from keras_ssl._backend import processor
 from keras_ssl._backend.devices import Devices
-from keras_ssl._backend.hardware import processor
 from keras_ssl._base.run_folder import ALL, CONFIG, DATA, ENVIRONMENT, METRICS
 from keras_ssl._base.writing import append_text, write_json, write_text, write_toml
 from keras_ssl._version import __version__
@@ -67,7 +67,7 @@ def write_environment(
         {
             "versions": versions,
             "platform": platform.platform(),
-            "processor": processor()[0],
+            "processor": processor.name(),
             "cores": os.cpu_count(),
             "backend": backend,
             "devices": devices.names(),
