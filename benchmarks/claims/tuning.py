@@ -15,12 +15,15 @@ import keras
 import numpy as np
 
 import keras_ssl as kssl
+from benchmarks.claims import cells
 from benchmarks.shared import record
-from benchmarks.shared.pinned import BYOL
 from benchmarks.shared.validation import validation_set
 
+COMMAND = "python -m benchmarks.claims.tuning cifar10.npz"
 # Four epochs of CIFAR-10.
 STEPS = 780
+# BYOL is tuned at the length and on the views of its claim.
+LONG = {"steps": cells.STEPS, "augmenter.size": 20}
 
 
 def regularized(kind: str, *weights: float) -> list[dict]:
@@ -43,8 +46,8 @@ CANDIDATES = {
     ("barlow_twins", "bottleneck"): regularized("bottleneck", 0.1, 1.0),
     ("barlow_twins", "quantized"): heads("quantized", {"levels": 30}, {"levels": 3}),
     ("barlow_twins", "topk"): heads("topk", {"k": 64, "units": [512]}, {"k": 256, "units": [512]}),
-    ("byol", "plain"): [BYOL],
-    ("byol", "ldreg"): [BYOL | x for x in regularized("ldreg", 0.01, 0.1)],
+    ("byol", "ldreg"): [LONG | x for x in regularized("ldreg", 0.001, 0.003)],
+    ("byol", "plain"): [LONG],
 }
 
 
@@ -62,20 +65,19 @@ def measure(encoder: keras.Model, images: kssl.data.ImageSet) -> dict:
 
 
 def main(data: str) -> None:
-    rows = record.runs_so_far("tuning")
     with tempfile.TemporaryDirectory() as folder:
         path, run = Path(folder, "validation.npz"), Path(folder, "run")
         images = validation_set(data, path)
         for (method, part), candidates in CANDIDATES.items():
             for candidate in candidates:
-                settings = {"method": method, **candidate, "steps": STEPS, "seed": 0}
-                if any(row["settings"] == settings for row in rows):
+                settings = {"method": method, "steps": STEPS, **candidate, "seed": 0}
+                if any(row["settings"] == settings for row in record.runs_so_far("tuning")):
                     continue
                 kssl.runs.train(path, run, settings={**settings, "evaluate": False}, overwrite=True)
                 figures = measure(keras.saving.load_model(run / "encoder.keras"), images)
-                rows.append({"part": part, "settings": settings, **figures})
-                print(json.dumps(rows[-1]), flush=True)
-                record.write("tuning", "python -m benchmarks.claims.tuning cifar10.npz", runs=rows)
+                row = {"part": part, "settings": settings, **figures}
+                print(json.dumps(row), flush=True)
+                record.update("tuning", COMMAND, row, "settings")
 
 
 if __name__ == "__main__":
