@@ -17,7 +17,6 @@ class Cell(NamedTuple):
 
 
 def regularizer(kind: str, weight: float) -> dict:
-    """Its weight is the best of `tuning.py`."""
     return {"regularizer": {"type": kind, "weight": weight}}
 
 
@@ -40,6 +39,7 @@ NON_NEGATIVE = cold(type="nonneg", units=[256], threshold=0.85)
 BYOL = {"method": "byol", "augmenter.size": 20}
 HEADS = {"heads": True}
 
+# The weights are the best of `tuning.py`, but for the strong one, which was tuned in short runs.
 CIFAR = {
     "SimCLR": Cell("plain", {}, HEADS),
     "Non-negative": Cell("plain", NON_NEGATIVE, HEADS),
@@ -49,7 +49,8 @@ CIFAR = {
     "Quantized": Cell("plain", {"projector": {"type": "quantized", "levels": 5}}),
     "Top-k": Cell("plain", cold(type="topk", k=64, code_units=256, standardize=True)),
     "BYOL": Cell("plain", BYOL),
-    "BYOL, LDReg": Cell("plain", BYOL | regularizer("ldreg", 0.01)),
+    "BYOL, LDReg": Cell("plain", BYOL | regularizer("ldreg", 0.001)),
+    "BYOL, strong LDReg": Cell("plain", BYOL | regularizer("ldreg", 0.01)),
 }
 SHAPES = {
     "Shapes, one layer": Cell("shapes", ONE_LAYER, steps=500),
@@ -72,7 +73,7 @@ CELLS = CIFAR | SHAPES | TASKS
 CLAIMS = {
     "non_negative": ["SimCLR", "One layer", "Non-negative"],
     "disentanglement": list(SHAPES),
-    "ldreg": ["SimCLR", "SimCLR, LDReg", "BYOL", "BYOL, LDReg"],
+    "ldreg": ["SimCLR", "SimCLR, LDReg", "BYOL", "BYOL, LDReg", "BYOL, strong LDReg"],
     "bottleneck": ["SimCLR", "Regularizer", "Quantized", "One layer", "Top-k"],
     "before_the_head": ["SimCLR"],
     "head": list(TASKS),

@@ -47,7 +47,6 @@ CANDIDATES = {
     ("barlow_twins", "quantized"): heads("quantized", {"levels": 30}, {"levels": 3}),
     ("barlow_twins", "topk"): heads("topk", {"k": 64, "units": [512]}, {"k": 256, "units": [512]}),
     ("byol", "ldreg"): [LONG | x for x in regularized("ldreg", 0.001, 0.003)],
-    ("byol", "plain"): [LONG],
 }
 
 

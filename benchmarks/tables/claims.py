@@ -197,8 +197,9 @@ def tuning() -> str:
         part = settings.get("projector") or settings.get("regularizer") or {}
         chosen = ", ".join(f"{key} {part[key]}" for key in ("weight", "levels", "k") if key in part)
         scores = (f"{100 * run[key]:.1f}" for key in ("knn_top1", "linear_top1"))
-        rows.append([settings["method"], run["part"], chosen, *scores, f"{run['lid']:.1f}"])
-    return table(["Method", "Part", "Value", "kNN", "Linear", "LID"], rows)
+        names = settings["method"], run["part"], chosen, f"{settings['steps']:,}"
+        rows.append([*names, *scores, f"{run['lid']:.1f}"])
+    return table(["Method", "Part", "Value", "Steps", "kNN", "Linear", "LID"], rows)
 
 
 def defaults() -> str:

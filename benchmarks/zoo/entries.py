@@ -102,7 +102,9 @@ ENTRIES = {
         projector={"type": "quantized", "levels": 3},
     ),
     "cifar10-byol": equal("BYOL", 5500, **BYOL),
-    "cifar10-byol-ldreg": equal("BYOL with LDReg", 5500, **BYOL, regularizer="ldreg"),
+    "cifar10-byol-ldreg": equal(
+        "BYOL with LDReg", 5500, **BYOL, regularizer={"type": "ldreg", "weight": 0.01}
+    ),
     "cifar10-supcon": equal("SupCon, trained with the labels", 6600, method="supcon"),
     "cifar10-supervised": equal("Trained on the labels, with a head", 6300, method="supervised"),
     "dinov2-small-nonneg": frozen("A non-negative head", "nonneg"),
