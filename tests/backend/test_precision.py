@@ -71,7 +71,26 @@ def test_the_patch_convolution_equals_the_stock_layer(kernel, strides, size, mon
     def make(dtype):
         return lambda: keras.layers.Conv2D(6, kernel, strides, "same", dtype=dtype)
 
-    shape = (2, *size, 3)
+    # With few channels, the stock layer has the fault of the next test.
+    shape = (2, *size, 16 if (kernel, strides) == (1, 2) else 3)
     results = run(make("mixed_bfloat16"), shape, True), run(make("float32"), shape, False)
     for ours, stock in zip(*results, strict=True):
         np.testing.assert_allclose(ours, stock, atol=0.03 * np.abs(stock).max())
+
+
+@pytest.mark.parametrize("padding", ["same", "valid"])
+@pytest.mark.parametrize("shape", [(2, 10, 10, 3), (32, 32, 31, 1), (32, 32, 32, 4)])
+def test_a_strided_1x1_kernel_on_few_channels_has_the_right_gradient(shape, padding):
+    layer = keras.layers.Conv2D(8, 1, 2, padding, use_bias=False)
+    layer.build(shape)
+    x = np.random.default_rng(0).normal(size=shape).astype("float32")
+
+    @tf.function(input_signature=[tf.TensorSpec((None, None, None, shape[-1]))])
+    def gradient(images):
+        with tf.GradientTape() as tape, swaps.running([layer]):
+            total = tf.reduce_sum(layer(images) ** 2) / 2
+        return tape.gradient(total, layer.trainable_weights)[0]
+
+    pixels = x[:, ::2, ::2].reshape(-1, shape[-1])
+    expected = pixels.T @ pixels @ layer.get_weights()[0][0, 0]
+    np.testing.assert_allclose(gradient(x)[0, 0], expected, atol=1e-4 * np.abs(expected).max())

@@ -27,6 +27,8 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
     for layer in layers if switch.is_on() else ():
         if _can_fuse(layer):
             swaps.append((layer, "call", _fused_call))
+        elif _is_narrow_shortcut(layer):
+            swaps.append((layer, "convolution_op", _subsample_and_multiply))
         elif _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
             swaps.append((layer, "convolution_op", _CONVOLUTIONS[layer.compute_dtype]))
     # Another replica's thread may have made the swap already, and will undo it.
@@ -75,6 +77,25 @@ def _fused_call(
     for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
         moving.assign(layer.momentum * moving + (1 - layer.momentum) * value)
     return tf.ensure_shape(tf.reshape(outputs, tf.shape(x)), x.shape)
+
+
+def _is_narrow_shortcut(layer: keras.Layer) -> bool:
+    """A strided 1x1 kernel on fewer channels than fill a vector register.
+
+    oneDNN's kernel gradient for it writes out of bounds, so it is wrong or it crashes.
+    """
+    return (
+        type(layer) is keras.layers.Conv2D
+        and layer.built
+        and (*layer.kernel_size, layer.groups, layer.data_format) == (1, 1, 1, "channels_last")
+        and max(layer.strides) > 1
+        and layer.kernel.shape[2] < 16
+    )
+
+
+def _subsample_and_multiply(layer: keras.Layer, inputs: Tensor, kernel: Tensor) -> Tensor:
+    rows, columns = layer.strides
+    return tf.tensordot(inputs[:, ::rows, ::columns], kernel[0, 0], axes=1)
 
 
 def _is_plain_convolution(layer: keras.Layer) -> bool:
