@@ -30,7 +30,9 @@ def test_a_run_in_progress_is_neither_replaced_nor_resumed(tmp_path):
     assert not list(tmp_path.rglob(".*"))
 
 
-def test_of_two_embeds_the_second_is_refused(trained, tmp_path):
+def test_of_two_embeds_the_second_is_refused(trained, tmp_path, tmp_path_factory, monkeypatch):
+    # Features that another test has cached would come with no report of progress.
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path_factory.mktemp("cache")))
     out, tried = tmp_path / "a.csv", []
 
     def rival(_):
