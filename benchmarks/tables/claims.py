@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from scipy import stats
 
-from benchmarks.claims.cells import CLAIMS, TASKS
+from benchmarks.claims.cells import CLAIMS, SEEDS, TASKS
 from benchmarks.claims.figures import Column, gap, values
 from benchmarks.shared import record
 from benchmarks.tables.layout import table
@@ -120,6 +120,10 @@ def ldreg() -> str:
         for base in ("SimCLR", "BYOL")
         for name, column in zip(names, columns, strict=True)
     }
+    rows |= {
+        f"BYOL: strong LDReg raises {name}": rises(column.key, "BYOL, strong LDReg", "BYOL")
+        for name, column in zip(names, columns, strict=True)
+    }
     return f"{figures(CLAIMS['ldreg'], columns)}\n\n{verdicts(rows)}"
 
 
@@ -229,13 +233,28 @@ def short_runs() -> str:
     return f"{table(header, rows)}\n\nThey ran on {_hardware('claims_short')}"
 
 
+def _machine(run: dict) -> str:
+    return f"{record.describe(run)[:-1]}, in {run['precision']}"
+
+
 def _hardware(file: str) -> str:
-    runs = record.runs_so_far(file)
-    return " ".join(sorted({f"{record.describe(x)[:-1]}, in {x['precision']}." for x in runs}))
+    return " ".join(sorted({f"{_machine(run)}." for run in record.runs_so_far(file)}))
 
 
 def claims_hardware() -> str:
-    return _hardware("claims")
+    """A list of the machines. All but the most used one name their runs."""
+    machines: dict[str, dict[str, list[str]]] = {}
+    for run in record.runs_so_far("claims"):
+        machines.setdefault(_machine(run), {}).setdefault(run["cell"], []).append(str(run["seed"]))
+    usual, *others = sorted(machines, key=lambda machine: -len(machines[machine]))
+    lines = [f"- {usual}."]
+    for machine in others:
+        names = (
+            f'"{cell}"' + f" (seed {' and '.join(seeds)})" * (len(seeds) < len(SEEDS))
+            for cell, seeds in machines[machine].items()
+        )
+        lines.append(f"- For {' and '.join(names)}: {machine}.")
+    return "\n".join(lines)
 
 
 def tasks_hardware() -> str:

@@ -22,7 +22,7 @@ class BYOL(WithoutNegatives, TeacherMethod):
 
     Example:
 
-    >>> model = kssl.models.BYOL(backbone, regularizers=[kssl.regularizers.LDReg(0.005)])
+    >>> model = kssl.models.BYOL(backbone, regularizers=[kssl.regularizers.LDReg()])
     >>> model.compile()
     >>> sorted(model.fit(images, verbose=0).history)
     ['byol', 'ldreg', 'loss']

@@ -70,6 +70,8 @@ class WithoutNegatives(PredictorMethod):
     """Nothing in its loss spreads the features, so its defaults differ from the other methods'."""
 
     loss_arguments = ("p", "z")
+    # At ten times this, a few images' features grow huge in a long run of BYOL.
+    _ldreg_weight = 0.001
 
     @classmethod
     def default_projector(cls) -> keras.Layer:

@@ -34,8 +34,8 @@ class LDReg(TapRegularizer):
     paper does for BYOL. With fewer than four rows the penalty is 0.
 
     Args:
-        weight: Multiplies the penalty. `None` is 0.1 in SimCLR and 0.01 elsewhere: what SimCLR
-            needs to be moved at all would ruin BYOL.
+        weight: Multiplies the penalty. `None` is 0.1 in SimCLR, 0.001 in BYOL and SimSiam, and
+            0.01 elsewhere. A weight that hardly moves SimCLR can ruin BYOL.
         k: Neighbours per estimate, at least 2, and capped at the number of rows less 2. `None`
             is the paper's rule of a 32nd of the batch size, but at least 4.
         tap: The tap to regularize.

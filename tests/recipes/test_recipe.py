@@ -171,7 +171,9 @@ def test_bad_durations_are_refused(text):
         top_level.seconds(text)
 
 
-@pytest.mark.parametrize(("method", "weight"), [("simclr", 0.1), ("byol", 0.01)])
+@pytest.mark.parametrize(
+    ("method", "weight"), [("simclr", 0.1), ("byol", 0.001), ("simsiam", 0.001), ("vicreg", 0.01)]
+)
 def test_ldregs_weight_follows_the_method_in_recipes_and_in_python(method, weight):
     assert resolve({"method": method, "regularizer": "ldreg"})["regularizer"][0]["weight"] == weight
     given = [regularizers.LDReg(), regularizers.LDReg(0.5)]
