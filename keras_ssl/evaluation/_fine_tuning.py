@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from keras_ssl import layers
-from keras_ssl._backend import graphs
+from keras_ssl._backend import backend, graphs
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays, draws
 from keras_ssl.data.internal import Images, subset
@@ -145,7 +145,8 @@ class Tuning:
         if not self.epochs:
             return
         stream = {"epochs": self.epochs, "steps_per_epoch": self._steps, "shuffle": False}
-        self._model.fit(self._batches(rows), **stream, verbose=0, callbacks=self._callbacks)
+        with backend.running(graphs.walk(self._model), synchronized=False):
+            self._model.fit(self._batches(rows), **stream, verbose=0, callbacks=self._callbacks)
         if not all(np.isfinite(each).all() for each in self._model.get_weights()):
             raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
 

@@ -53,3 +53,18 @@ def test_a_trial_leaves_no_trace_in_the_classifier_that_wins_it():
     assert (trial.kept, len(trial.folds.tested)) == ("fine_tuned", 60)
     direct = kssl.evaluation.fine_tune(encoder, x, y, **options)
     np.testing.assert_allclose(parts.flat_weights(tuned), parts.flat_weights(direct), atol=1e-6)
+
+
+def test_a_narrow_strided_1x1_kernel_trains_as_on_subsampled_images():
+    """TensorFlow's own kernel gives it a wrong gradient on some processors."""
+    x, y = parts.images(64, (32, 32, 4)), np.arange(64) % 2
+
+    def tuned(images, strides):
+        keras.utils.set_random_seed(0)
+        layers = keras.layers.Conv2D(8, 1, strides), keras.layers.GlobalAveragePooling2D()
+        start = keras.Input(images.shape[1:]), keras.layers.Rescaling(1 / 255)
+        options = {"epochs": 2, "learning_rate": 0.01, "augmenter": lambda batch, seeds: batch}
+        model = kssl.evaluation.fine_tune(keras.Sequential([*start, *layers]), images, y, **options)
+        return next(w.numpy() for w in model.weights if w.shape == (1, 1, 4, 8))
+
+    np.testing.assert_allclose(tuned(x, 2), tuned(x[:, ::2, ::2], 1), atol=1e-3)
