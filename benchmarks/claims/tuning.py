@@ -23,11 +23,11 @@ COMMAND = "python -m benchmarks.claims.tuning cifar10.npz"
 # Four epochs of CIFAR-10.
 STEPS = 780
 # BYOL is tuned at the length and on the views of its claim.
-LONG = {"steps": cells.STEPS, "augmenter.size": 20}
+LONG = {**cells.BYOL, "steps": cells.STEPS}
 
 
 def regularized(kind: str, *weights: float) -> list[dict]:
-    return [{"regularizer": {"type": kind, "weight": weight}} for weight in weights]
+    return [cells.regularizer(kind, weight) for weight in weights]
 
 
 def heads(kind: str, *tables: dict) -> list[dict]:

@@ -116,12 +116,8 @@ def ldreg() -> str:
     columns = [Column("LID", "lid", 1), Column("Effective rank", "effective_rank", 1), *ACCURACY]
     names = "LID", "the effective rank", "kNN accuracy", "linear accuracy"
     rows = {
-        f"{base}: LDReg raises {name}": rises(column.key, f"{base}, LDReg", base)
-        for base in ("SimCLR", "BYOL")
-        for name, column in zip(names, columns, strict=True)
-    }
-    rows |= {
-        f"BYOL: strong LDReg raises {name}": rises(column.key, "BYOL, strong LDReg", "BYOL")
+        f"{base}: {added} raises {name}": rises(column.key, f"{base}, {added}", base)
+        for base, added in (("SimCLR", "LDReg"), ("BYOL", "LDReg"), ("BYOL", "strong LDReg"))
         for name, column in zip(names, columns, strict=True)
     }
     return f"{figures(CLAIMS['ldreg'], columns)}\n\n{verdicts(rows)}"
