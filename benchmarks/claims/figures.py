@@ -15,10 +15,14 @@ class Column(NamedTuple):
 
 
 def values(cell: str, key: str | Callable[[dict], float]) -> list[float]:
-    """One for each seed, or none unless all seeds have run."""
+    """One for each seed."""
     runs = [row["figures"] for row in record.runs_so_far(CELLS[cell].file) if row["cell"] == cell]
-    found = [key(figures) if callable(key) else figures[key] for figures in runs]
-    return found if len(found) == len(SEEDS) else []
+    if len(runs) != len(SEEDS):
+        raise SystemExit(
+            f"{cell!r} has {len(runs)} of {len(SEEDS)} runs. "
+            "Make the rest with `python -m benchmarks.claims cifar10.npz`."
+        )
+    return [key(figures) if callable(key) else figures[key] for figures in runs]
 
 
 def gap(first: str, second: str) -> Callable[[dict], float]:

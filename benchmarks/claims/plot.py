@@ -15,7 +15,7 @@ PANELS = [Column("kNN accuracy (%)", "knn"), Column("Linear accuracy (%)", "clas
 
 
 def main() -> None:
-    names = [name for name in CIFAR if values(name, "knn")]
+    names = list(CIFAR)
     size = (8, 0.9 + 0.32 * len(names))
     figure, panels = plt.subplots(1, len(PANELS), figsize=size, sharey=True, layout="constrained")
     for axes, column in zip(panels, PANELS, strict=True):

@@ -1,6 +1,5 @@
 """The tables and verdicts of the papers' claims, from the result files."""
 
-import functools
 import statistics
 from collections.abc import Callable
 
@@ -55,22 +54,6 @@ def verdicts(rows: dict[str, str]) -> str:
 ACCURACY = [Column("kNN", "knn"), Column("Linear", "class_backbone")]
 
 
-def claim(tables: Callable[[], str]) -> Callable[[], str]:
-    """Says so if the runs of the claim of this name are not all made."""
-
-    @functools.wraps(tables)
-    def block() -> str:
-        name = tables.__name__
-        if not all(values(cell, lambda _: 0) for cell in CLAIMS[name]):
-            return (
-                f"**Not run.** `python -m benchmarks.claims cifar10.npz {name}` makes these runs."
-            )
-        return tables()
-
-    return block
-
-
-@claim
 def non_negative() -> str:
     cells, cell, base = CLAIMS["non_negative"], "Non-negative", "One layer"
     measures = [
@@ -98,7 +81,6 @@ def non_negative() -> str:
     return "\n\n".join([*tables, verdicts(rows)])
 
 
-@claim
 def disentanglement() -> str:
     base, cell = cells = CLAIMS["disentanglement"]
     columns = [
@@ -111,7 +93,6 @@ def disentanglement() -> str:
     return f"{figures(cells, columns)}\n\n{verdicts(rows)}"
 
 
-@claim
 def ldreg() -> str:
     columns = [Column("LID", "lid", 1), Column("Effective rank", "effective_rank", 1), *ACCURACY]
     names = "LID", "the effective rank", "kNN accuracy", "linear accuracy"
@@ -123,7 +104,6 @@ def ldreg() -> str:
     return f"{figures(CLAIMS['ldreg'], columns)}\n\n{verdicts(rows)}"
 
 
-@claim
 def bottleneck() -> str:
     cells = CLAIMS["bottleneck"]
     names = {"I(h; z)": "information", "Lower estimate": "lower", "Upper estimate": "upper"}
@@ -145,7 +125,6 @@ def lead(name: str) -> Callable[[dict], float]:
     return gap(f"{name}_backbone", f"{name}_projection")
 
 
-@claim
 def before_the_head() -> str:
     rows = {
         "The backbone beats the projection on classes": positive("SimCLR", lead("class")),
@@ -155,7 +134,6 @@ def before_the_head() -> str:
     return f"{figures(CLAIMS['before_the_head'], columns)}\n\n{verdicts(rows)}"
 
 
-@claim
 def head() -> str:
     def starting(word: str) -> list[str]:
         return [cell for cell in TASKS if cell.startswith(word)]
@@ -216,25 +194,8 @@ def defaults() -> str:
     return table(["Data", "Flags", "Sparsity", "Class consistency", "LID", "Linear"], rows)
 
 
-def short_runs() -> str:
-    seeds: dict[str, list[dict]] = {}
-    for run in record.read("claims_short")["runs"]:
-        seeds.setdefault(run["cell"], []).append(run["figures"])
-    columns = [*ACCURACY, Column("LID", "lid", 1)]
-    rows = [
-        [cell, *(spread([x[column.key] for x in found], column) for column in columns)]
-        for cell, found in seeds.items()
-    ]
-    header = ["Set-up", *(column.heading for column in columns)]
-    return f"{table(header, rows)}\n\nThey ran on {_hardware('claims_short')}"
-
-
 def _machine(run: dict) -> str:
     return f"{record.describe(run)[:-1]}, in {run['precision']}"
-
-
-def _hardware(file: str) -> str:
-    return " ".join(sorted({f"{_machine(run)}." for run in record.runs_so_far(file)}))
 
 
 def claims_hardware() -> str:
@@ -249,12 +210,12 @@ def claims_hardware() -> str:
             f'"{cell}"' + f" (seed {' and '.join(seeds)})" * (len(seeds) < len(SEEDS))
             for cell, seeds in machines[machine].items()
         )
-        lines.append(f"- For {' and '.join(names)}: {machine}.")
+        lines.append(f"- {machine}: {', '.join(names)}.")
     return "\n".join(lines)
 
 
 def tasks_hardware() -> str:
-    return _hardware("head_tasks")
+    return " ".join(sorted({f"{_machine(run)}." for run in record.runs_so_far("head_tasks")}))
 
 
 BLOCKS = (
@@ -264,7 +225,6 @@ BLOCKS = (
     bottleneck,
     before_the_head,
     head,
-    short_runs,
     tuning,
     defaults,
     claims_hardware,
