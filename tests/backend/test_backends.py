@@ -32,7 +32,8 @@ def results(folder, backend, replicas=1, cases=CASES, **environment):
     return dict(np.load(out))
 
 
-@pytest.mark.xdist_group("backends")
+# In the process that keeps the same references for the tests of devices.
+@pytest.mark.xdist_group("everything")
 @pytest.mark.parametrize(
     "setting",
     [

@@ -1,4 +1,4 @@
-"""A run that meets the given fate at its sixth step, or resumes."""
+"""A run that meets the given fate. A fate such as `resume+kill` resumes the run first."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import keras_ssl as kssl
 from keras_ssl.runs._training._logging import StepCounter
 
 data, out, settings, fate = sys.argv[1:]
+resumes, fate = fate.startswith("resume"), fate.removeprefix("resume+")
 savez = np.savez
 
 
@@ -27,7 +28,7 @@ count = StepCounter.on_train_batch_end
 def then_fate(counter, batch, logs=None):
     """Unlike `progress`, this is reached on every worker."""
     count(counter, batch, logs)
-    if counter._state.step == 6:
+    if counter._state.step == (3 if fate == "term" else 6):
         if fate == "kill_in_write":
             np.savez = die_while_writing
         elif fate in ("kill", "term"):
@@ -36,7 +37,7 @@ def then_fate(counter, batch, logs=None):
 
 StepCounter.on_train_batch_end = then_fate
 try:
-    if fate == "resume":
+    if resumes:
         kssl.runs.resume(out)
     else:
         kssl.runs.train(data, out, settings=json.loads(settings))

@@ -82,12 +82,10 @@ def test_two_workers_resume_after_one_was_killed_or_told_to_stop(tmp_path):
             for folder, fate, config in zip(folders, fates, parts.two_workers(), strict=True)
         ]
 
-    for worker in start(["whole", "unused"], ["none", "term"]):
+    for worker in start(["cut", "unused"], ["none", "term"]):
         parts.finish(worker, 143)
     assert not (tmp_path / "unused").exists()
-    for worker in start(["whole", "whole"], ["resume", "resume"]):
-        parts.finish(worker)
-    chief, other = start(["cut", "cut"], ["none", "kill"])
+    chief, other = start(["cut", "cut"], ["resume", "resume+kill"])
     parts.finish(other, -9)
     assert "a worker was lost" in parts.finish(chief, 1)[1]
     for worker in start(["cut", "cut"], ["resume", "resume"]):
@@ -95,7 +93,6 @@ def test_two_workers_resume_after_one_was_killed_or_told_to_stop(tmp_path):
     for worker in start(["straight", "straight"], ["none", "none"]):
         parts.finish(worker)
     parts.assert_same_run(tmp_path / "cut", tmp_path / "straight")
-    parts.assert_same_run(tmp_path / "whole", tmp_path / "straight")
 
 
 def test_a_full_disk_loses_nothing(whole, copy, monkeypatch):
