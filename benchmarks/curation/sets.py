@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
-from keras_ssl.data.internal import Dataset, Origin
+from keras_ssl.data.internal import DataConfig, Dataset
 from keras_ssl.evaluation.internal import stream_taps
 from keras_ssl.zoo.internal import load_as_trained, rendering_of
 
@@ -80,7 +80,7 @@ def plant(data: Path, work: Path, name: str) -> None:
 def embed(encoder: str, source: Path, out: Path) -> np.ndarray:
     """Saves the backbone's features, and returns a vector for each place of the feature maps."""
     model = load_as_trained(ENCODERS[encoder])
-    dataset = Dataset(Origin(str(source)))
+    dataset = Dataset(DataConfig(str(source)))
     found, model = dataset.images(rendering_of(model)), with_feature_map(model)
     pooled, places = [], []
     for x in (x for x in (found.x_train, found.x_test) if x is not None):

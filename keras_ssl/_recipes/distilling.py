@@ -8,7 +8,7 @@ from keras_ssl._backend import backend
 from keras_ssl._recipes import resolving, top_level, trained_backbone
 from keras_ssl._recipes.catalog import Table
 from keras_ssl._recipes.resolving import Recipe, Settings
-from keras_ssl.data.internal import Rendering
+from keras_ssl.data.internal import Preprocessing
 from keras_ssl.zoo.internal import is_saved_encoder, is_untrained, load_as_trained, rendering_of
 
 METHOD = "distillation"
@@ -67,7 +67,7 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     return {**_DEFAULTS, **recipe}, changes
 
 
-def shape_for_student(asked: Rendering, method: Table, teacher: str | None) -> Rendering:
+def shape_for_student(asked: Preprocessing, method: Table, teacher: str | None) -> Preprocessing:
     if teacher is None:
         return asked
     is_open = asked.framing == "auto" and is_saved_encoder(teacher)

@@ -20,7 +20,7 @@ from keras_ssl.backbones.internal import (
     pretrained_at,
     published,
 )
-from keras_ssl.data.internal import Rendering
+from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import heads_of
 from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, rendering_of
 
@@ -74,7 +74,7 @@ def published_settings(
     form = published(source)
     own = written.get("interpolation") if written.get("type") == source else None
     interpolation = settings.get("backbone.interpolation", own) or form.interpolation
-    asked = Rendering.asked(options.image_size, None).size
+    asked = Preprocessing.asked(options.image_size, None).size
     added: dict[str, Any] = {"backbone.interpolation": interpolation}
     notes = [form.describe(source, asked, interpolation)]
     if asked is None:
@@ -90,8 +90,8 @@ def published_settings(
 
 
 def rendering_for(
-    table: dict[str, Any], asked: Rendering, encoder: keras.Model | None
-) -> Rendering:
+    table: dict[str, Any], asked: Preprocessing, encoder: keras.Model | None
+) -> Preprocessing:
     """What the user did not ask of the images, the backbone does. A saved one is `encoder`."""
     if encoder is not None:
         own = rendering_of(encoder)

@@ -8,7 +8,7 @@ from scipy import special
 
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows
-from keras_ssl.data.internal import FOLDS, deal
+from keras_ssl.data.internal import FOLDS, assign_folds
 from keras_ssl.evaluation.internal import Regression
 
 # For each row. It is strong, so that a probe does not learn the wrong labels by heart.
@@ -51,7 +51,7 @@ def doubtful_labels(features: Any, labels: Any, groups: Any = None) -> Doubts:
     if groups is not None:
         groups, given = _column(groups, len(labels), "groups")
         numbers[given] = len(labels) + np.unique(groups[given], return_inverse=True)[1]
-    folds = deal(y, numbers[known])
+    folds = assign_folds(y, numbers[known])
     z = _rows.unit(x[known])
     regression, found = (
         Regression(z, len(classes)),

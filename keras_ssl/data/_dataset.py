@@ -13,9 +13,9 @@ import numpy as np
 from keras_ssl.data import _findings, _known, _labels, _splits
 from keras_ssl.data._arrays import Images, ImageSet
 from keras_ssl.data._cache import StoredImages
-from keras_ssl.data._images._rendering import Rendering, Size, share_in_centre, shared_white
-from keras_ssl.data._listing import Entry, Inference, Listing
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._config import DataConfig
+from keras_ssl.data._images._preprocessing import Preprocessing, Size, share_in_centre, shared_white
+from keras_ssl.data._listing import Assumption, Entry, Listing
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._opening import open_source
 from keras_ssl.data._sources._source import Report, Source
@@ -35,7 +35,7 @@ class Pictures(NamedTuple):
 
 class Read(NamedTuple):
     images: ImageSet
-    rendering: Rendering
+    rendering: Preprocessing
     # `None` if they were not asked for, or would add nothing to `images.x_train`.
     pictures: Pictures | None = None
 
@@ -43,7 +43,7 @@ class Read(NamedTuple):
 class Dataset:
     """Only its first reading of the images, and its first of the labelled ones, gives warnings."""
 
-    def __init__(self, origin: Origin, report: Report = lambda *_: None) -> None:
+    def __init__(self, origin: DataConfig, report: Report = lambda *_: None) -> None:
         self.origin, self._report = origin, report
         self._has_class_folders = _labels.is_of_folders(origin)
         # Labels replace the data's classes, so a level of classes is one of theirs.
@@ -64,7 +64,7 @@ class Dataset:
         if "class_depth" in unmet:
             raise unmet["class_depth"]
         # A split or a folder that is named must be in the data or in the labels.
-        has_splits = any(each.topic == "Splits" for each in found.inferences)
+        has_splits = any(each.topic == "Splits" for each in found.assumptions)
         for key, error in self._unmet.items():
             if key in unmet or not (has_splits if key == "test_split" else self._has_class_folders):
                 raise unmet.get(key, error)
@@ -75,39 +75,39 @@ class Dataset:
         return isinstance(self.source, Files)
 
     @property
-    def inferences(self) -> list[Inference]:
+    def assumptions(self) -> list[Assumption]:
         """About its layout and its labels, whose mistakes show here before any file is decoded."""
         self._groups()
         if self._labels is None:
-            return list(self.source.inferences)
-        own = [each for each in self.source.inferences if each.topic != "Classes"]
+            return list(self.source.assumptions)
+        own = [each for each in self.source.assumptions if each.topic != "Classes"]
         theirs = [
             x._replace(finding=f"For the probes: {x.finding}") if x.topic == "Splits" else x
-            for x in self._labels.inferences
+            for x in self._labels.assumptions
         ]
         return [*own, *theirs]
 
-    def of_pixels(self, rendering: Rendering) -> list[Inference]:
+    def of_pixels(self, rendering: Preprocessing) -> list[Assumption]:
         """Its scale and its framing, unless they change nothing."""
         return [*self.scale(rendering), *self.framing(rendering)]
 
-    def framing(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
+    def framing(self, rendering: Preprocessing, even_if_plain: bool = False) -> list[Assumption]:
         sample = self.source.sample(rendering)
         is_told = even_if_plain or not _findings.fits_frame(rendering, sample)
         return [_findings.of_framing(rendering, sample)] if is_told else []
 
-    def scale(self, rendering: Rendering, even_if_plain: bool = False) -> list[Inference]:
+    def scale(self, rendering: Preprocessing, even_if_plain: bool = False) -> list[Assumption]:
         sample = self.source.sample(rendering)
         is_told = even_if_plain or (rendering.white is not None and (sample[:, 3] > 0).any())
         return [_findings.of_white(rendering, sample)] if is_told else []
 
-    def settled(self, wanted: Rendering) -> Rendering:
+    def settled(self, wanted: Preprocessing) -> Preprocessing:
         return wanted if wanted.is_settled else wanted.settled(self.source.sample(wanted))
 
-    def images(self, wanted: Rendering) -> ImageSet:
+    def images(self, wanted: Preprocessing) -> ImageSet:
         return self.read(wanted).images
 
-    def read(self, wanted: Rendering, picture_size: Size | None = None) -> Read:
+    def read(self, wanted: Preprocessing, picture_size: Size | None = None) -> Read:
         found = self._read(self.settled(wanted), picture_size)
         x = found.images.x_train
         # The scale is that of all training files, and not of those that the sample met.
@@ -121,7 +121,7 @@ class Dataset:
         self._last = found
         return found
 
-    def _read(self, rendering: Rendering, picture_size: Size | None) -> Read:
+    def _read(self, rendering: Preprocessing, picture_size: Size | None) -> Read:
         if picture_size is None:
             return Read(self.source.read(rendering, self._report), rendering)
         size = rendering.shape[:2]
@@ -138,13 +138,13 @@ class Dataset:
         aspects = (shapes[:, 1] / shapes[:, 0]).astype("float32")
         return Read(images, rendering, Pictures(whole.x_train, aspects))
 
-    def source_shapes(self, images: Images, rendering: Rendering) -> np.ndarray:
+    def source_shapes(self, images: Images, rendering: Preprocessing) -> np.ndarray:
         """The height, width and channels that each image of a split has in its file."""
         if isinstance(images, StoredImages):
             return images.source_shapes
         return np.broadcast_to(self.source.sample(rendering)[0, :3], (len(images), 3))
 
-    def scored(self, wanted: Rendering) -> Scored | None:
+    def scored(self, wanted: Preprocessing) -> Scored | None:
         """The set to score on, which needs enough labels. Of a table's, no others are decoded."""
         rendering = self.settled(wanted)
         with self._once("scored"):
@@ -164,7 +164,7 @@ class Dataset:
             )
         return scored
 
-    def labelled(self, wanted: Rendering) -> Scored:
+    def labelled(self, wanted: Preprocessing) -> Scored:
         """Only the labelled images, which must be enough to score with."""
         if (images := self.scored(wanted)) is None:
             raise ValueError(
@@ -174,7 +174,7 @@ class Dataset:
             )
         return _splits.only_labelled(images)
 
-    def known_of(self, images: ImageSet, rendering: Rendering) -> _known.Known:
+    def known_of(self, images: ImageSet, rendering: Preprocessing) -> _known.Known:
         """`images` are its own, in this settled rendering."""
         if self._labels is None:
             return _known.of(images, None, self._groups())
@@ -185,7 +185,7 @@ class Dataset:
             )
         return _known.of(images, self._labels.read(rendering, self._report), self._groups())
 
-    def some(self, paths: Sequence[str], rendering: Rendering) -> Images:
+    def some(self, paths: Sequence[str], rendering: Preprocessing) -> Images:
         """These of its files, row for row. No others are decoded."""
         assert isinstance(self.source, Files)
         listing = Listing([Entry(path) for path in paths])

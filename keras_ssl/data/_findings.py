@@ -8,18 +8,18 @@ import numpy as np
 
 from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._cache import StoredImages
-from keras_ssl.data._images._rendering import Rendering, share_in_centre
-from keras_ssl.data._listing import Inference
+from keras_ssl.data._images._preprocessing import Preprocessing, share_in_centre
+from keras_ssl.data._listing import Assumption
 
 _MOST_NAMED = 20
 
 
-def tell(inferences: Iterable[Inference]) -> None:
-    for each in inferences:
+def tell(assumptions: Iterable[Assumption]) -> None:
+    for each in assumptions:
         logging.getLogger("keras_ssl").info(f"{each.finding} [{each.setting}]")
 
 
-def warn_of(images: ImageSet, rendering: Rendering) -> None:
+def warn_of(images: ImageSet, rendering: Preprocessing) -> None:
     if images.skipped:
         count = len(images.skipped)
         warnings.warn(f"Skipped {count} unreadable files: {_named(images.skipped)}", stacklevel=2)
@@ -42,26 +42,26 @@ def warn_of(images: ImageSet, rendering: Rendering) -> None:
         )
 
 
-def of_framing(rendering: Rendering, sample: np.ndarray) -> Inference:
+def of_framing(rendering: Preprocessing, sample: np.ndarray) -> Assumption:
     height, width, _ = rendering.shape
     share = float(np.median(share_in_centre(sample, (height, width))))
     start = f"Each image is scored and embedded at {height}x{width}"
     if fits_frame(rendering, sample):
-        return Inference("Framing", f"{start}, with nothing left out.", "--framing centre|whole")
+        return Assumption("Framing", f"{start}, with nothing left out.", "--framing centre|whole")
     if rendering.framing == "centre":
         loss = f"{1 - share:.0%} of a typical one" if share < 0.99 else "the edges of some"
-        return Inference("Framing", f"{start} by its centre, without {loss}.", "--framing whole")
+        return Assumption("Framing", f"{start} by its centre, without {loss}.", "--framing whole")
     aspect = np.median(sample[:, 1] / sample[:, 0])
     sides = (max(4, 4 * round((height * width * aspect**x) ** 0.5 / 4)) for x in (-1, 1))
     setting = "--framing centre" + " or --image-size {}x{}".format(*sides) * (share < 0.8)
-    return Inference("Framing", f"{start}, whole, and stretched to that shape.", setting)
+    return Assumption("Framing", f"{start}, whole, and stretched to that shape.", setting)
 
 
-def fits_frame(rendering: Rendering, sample: np.ndarray) -> bool:
+def fits_frame(rendering: Preprocessing, sample: np.ndarray) -> bool:
     return bool((share_in_centre(sample, rendering.shape[:2]) > 0.99).all())
 
 
-def of_white(rendering: Rendering, sample: np.ndarray) -> Inference:
+def of_white(rendering: Preprocessing, sample: np.ndarray) -> Assumption:
     if rendering.white == "auto":
         finding = (
             f"The model does not record what white is, so these files' own is taken, "
@@ -73,7 +73,7 @@ def of_white(rendering: Rendering, sample: np.ndarray) -> Inference:
         finding = "Each file's type says what white is. Some have more than 8 bits."
     else:
         finding = "Pixels have 8 bits, and are used as they are."
-    return Inference("Scale", finding, "--white NUMBER, for floats")
+    return Assumption("Scale", finding, "--white NUMBER, for floats")
 
 
 def _named(skipped: Mapping[str, str]) -> str:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from keras_ssl.data._arrays import ImageSet
+from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._containers._with_outsiders import WithOutsiders
-from keras_ssl.data._listing import Entry, Inference, Listing
-from keras_ssl.data._origin import NoSuchPart, Origin
+from keras_ssl.data._listing import Assumption, Entry, Listing
 from keras_ssl.data._sources import _npz, _opening
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._source import Source
@@ -21,26 +21,26 @@ from keras_ssl.data._tables._table import read_table
 
 
 def leniently(
-    opener: Callable[[Origin], Source], origin: Origin
+    opener: Callable[[DataConfig], Source], origin: DataConfig
 ) -> tuple[Source, dict[str, NoSuchPart]]:
     """Opens a source without the settings that it has nothing for, and returns their errors."""
     errors: dict[str, NoSuchPart] = {}
     while True:
         try:
-            return opener(Origin.of({**vars(origin), **dict.fromkeys(errors)})), errors
+            return opener(DataConfig.of({**vars(origin), **dict.fromkeys(errors)})), errors
         except NoSuchPart as error:
             if origin.labels is None or error.key in errors:
                 raise
             errors[error.key] = error
 
 
-def is_of_folders(origin: Origin) -> bool:
+def is_of_folders(origin: DataConfig) -> bool:
     """Whether folders name the classes of its labels."""
     path = Path(origin.labels or "").expanduser()
     return origin.labels is not None and open_container(path) is not None
 
 
-def open_labels(origin: Origin, data: Source) -> Source:
+def open_labels(origin: DataConfig, data: Source) -> Source:
     assert origin.labels is not None
     path = Path(origin.labels).expanduser()
     own = dataclasses.replace(origin, labels=None)
@@ -69,7 +69,7 @@ def names_files_of(labels: Source, data: Source) -> bool:
     return labels.container.root == data.container.root
 
 
-def cells_under(column: str, origin: Origin, data: Source) -> Mapping[str, str]:
+def cells_under(column: str, origin: DataConfig, data: Source) -> Mapping[str, str]:
     """Of each file that has one, from the table of labels or else from the data's own."""
     asked = dataclasses.replace(origin, group_column=column)
     path, listings = Path(origin.labels or "").expanduser(), []
@@ -116,8 +116,8 @@ def _with_splits(labelled: Listing, data: Listing) -> Listing:
     else:
         finding = "The labels are all of test images, so those are divided to teach the probes too."
         entries = [entry._replace(is_test=False) for entry in entries]
-    inferences = [*labelled.inferences, Inference("Classes", finding, "--labels FILE")]
-    return dataclasses.replace(labelled, entries=entries, inferences=inferences, classes=())
+    assumptions = [*labelled.assumptions, Assumption("Classes", finding, "--labels FILE")]
+    return dataclasses.replace(labelled, entries=entries, assumptions=assumptions, classes=())
 
 
 def transfer_labels(labelled: ImageSet, images: ImageSet) -> np.ndarray:

@@ -8,10 +8,10 @@ import numpy as np
 
 from keras_ssl.data import _arrays
 from keras_ssl.data._cache import StoredImages
-from keras_ssl.data._images._rendering import Rendering
+from keras_ssl.data._images._preprocessing import Preprocessing
 
 
-def is_worthwhile(size: Sequence[int], rendering: Rendering) -> bool:
+def is_worthwhile(size: Sequence[int], rendering: Preprocessing) -> bool:
     """Only a network that names its interpolation reads this way. Others get plain arrays."""
     height, width, _ = rendering.shape
     return rendering.interpolation is not None and size[0] * size[1] < height * width
@@ -40,7 +40,7 @@ class Unchecked(StoredImages):
 class Enlarged(StoredImages):
     """Small images that are enlarged only as they are read, so that no large copy is ever kept."""
 
-    def __init__(self, small: _arrays.Images, rendering: Rendering) -> None:
+    def __init__(self, small: _arrays.Images, rendering: Preprocessing) -> None:
         self._small, self._rendering, self.dtype, self.ndim = small, rendering, small.dtype, 4
 
     @property

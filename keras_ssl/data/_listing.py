@@ -1,6 +1,7 @@
 """What a container or a table says of its files, before any is decoded."""
 
 import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,19 @@ TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "eval", "dev")
 
 
-class Inference(NamedTuple):
+class Topic(enum.StrEnum):
+    ENCODING = "Encoding"
+    COLUMNS = "Columns"
+    SPLITS = "Splits"
+    CLASSES = "Classes"
+    LEFT_OUT = "Left out"
+    SCALE = "Scale"
+    RANGE = "Range"
+    FRAMING = "Framing"
+    CROPS = "Crops"
+
+
+class Assumption(NamedTuple):
     """One thing that was concluded about the data, in words for the user."""
 
     # "Splits", "Classes", "Left out", "Columns", "Encoding", "Scale" and so on.
@@ -31,7 +44,7 @@ class Listing:
     """Entries are in an order that depends on neither the file system nor a table's rows."""
 
     entries: Sequence[Entry]
-    inferences: Sequence[Inference] = ()
+    assumptions: Sequence[Assumption] = ()
     # In the order of their numbers, if the data numbers them. Otherwise they are sorted.
     classes: Sequence[str] = ()
     # From an entry's name to its cell under `group_column`, if there is such a column.

@@ -6,9 +6,9 @@ from typing import Any
 
 from keras_ssl._base import checks
 from keras_ssl.data._arrays import ImageSet
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._dataset import Dataset
-from keras_ssl.data._images._rendering import Rendering
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._images._preprocessing import Preprocessing
 
 Source = str | os.PathLike[str] | None
 
@@ -59,8 +59,8 @@ def load(
     >>> sample.x_train.shape, sample.x_test.shape
     ((5000, 28, 28, 1), (2000, 28, 28, 1))
     """
-    wanted = Rendering.asked(image_size, channels, framing, white)
+    wanted = Preprocessing.asked(image_size, channels, framing, white)
     for key in layout:
         checks.choice("argument", key, _LAYOUT)
-    origin = Origin.of({**layout, "data": None if source is None else os.fspath(source)})
+    origin = DataConfig.of({**layout, "data": None if source is None else os.fspath(source)})
     return Dataset(origin, progress or (lambda *_: None)).images(wanted)

@@ -75,13 +75,13 @@ def fifth(labels: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
     """The rows of a fixed fifth of each class. Rows with a negative label are never among them."""
     known = np.flatnonzero(labels >= 0)
     if groups is not None:
-        return known[deal(labels[known], groups[known]) == 0]
+        return known[assign_folds(labels[known], groups[known]) == 0]
     generator = np.random.default_rng(0)
     members = [generator.permutation(known[labels[known] == x]) for x in np.unique(labels[known])]
     return np.sort(np.concatenate([rows[: (len(rows) + 3) // FOLDS] for rows in members]))
 
 
-def deal(
+def assign_folds(
     labels: np.ndarray, groups: np.ndarray | None = None, seed: int = 0, folds: int = FOLDS
 ) -> np.ndarray:
     """A fold for each row, such that groups stay whole and each class is spread evenly.

@@ -14,24 +14,24 @@ from keras_ssl.data._arrays import (
 )
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositives
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
+from keras_ssl.data._config import RULES, DataConfig, absolute_source
 from keras_ssl.data._contents import content_hashes
 from keras_ssl.data._dataset import Dataset, Pictures
 from keras_ssl.data._duplicates import identical
 from keras_ssl.data._findings import tell
 from keras_ssl.data._images._decoding import is_image
-from keras_ssl.data._images._rendering import FRAMINGS, Rendering
+from keras_ssl.data._images._preprocessing import FRAMINGS, Preprocessing
 from keras_ssl.data._labels import transfer_labels
 from keras_ssl.data._layout._names import EXPLORED, VIEWS_PICTURE
 from keras_ssl.data._lazy import Unchecked
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import RULES, Origin, absolute_source
+from keras_ssl.data._listing import Assumption
 from keras_ssl.data._sources._opening import root_of
 from keras_ssl.data._splits import (
     FOLDS,
     Scored,
     aligned,
+    assign_folds,
     check_same_files,
-    deal,
     fifth,
     is_in_several_groups,
     numbered_groups,
@@ -45,17 +45,17 @@ __all__ = [
     "RULES",
     "VIEWS_PICTURE",
     "WHOLE_RANGE",
+    "Assumption",
     "Batch",
     "BatchSource",
     "Cache",
     "CacheItem",
+    "DataConfig",
     "Dataset",
     "Images",
-    "Inference",
     "Mapped",
-    "Origin",
     "Pictures",
-    "Rendering",
+    "Preprocessing",
     "Rows",
     "Scored",
     "StoredImages",
@@ -64,13 +64,13 @@ __all__ = [
     "absolute_source",
     "aligned",
     "as_images",
+    "assign_folds",
     "check_same_files",
     "check_scale",
     "checked_images",
     "checked_labels",
     "checksum",
     "content_hashes",
-    "deal",
     "digest",
     "fifth",
     "identical",

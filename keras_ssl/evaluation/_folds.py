@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from keras_ssl.data.internal import FOLDS, Scored, deal, is_in_several_groups
+from keras_ssl.data.internal import FOLDS, Scored, assign_folds, is_in_several_groups
 
 # Beyond this, one fifth is test enough, and five probes for one would only cost time.
 MOST_TO_CROSS = 5000
@@ -46,7 +46,7 @@ class Folds:
         can_be_tested = is_in_several_groups(labels, units)
 
         def splits(seed: int) -> list[Split]:
-            folds = deal(labels, groups, seed)
+            folds = assign_folds(labels, groups, seed)
             masks = ((folds != each, (folds == each) & can_be_tested) for each in range(FOLDS))
             return [Split(*map(np.flatnonzero, pair)) for pair in masks if pair[1].any()]
 

@@ -6,7 +6,7 @@ import logging
 import keras
 import numpy as np
 
-from keras_ssl.data.internal import FOLDS, deal
+from keras_ssl.data.internal import FOLDS, assign_folds
 from keras_ssl.evaluation._fine_tuning import Tuning
 from keras_ssl.evaluation._folds import Folds
 from keras_ssl.evaluation._outcomes import Outcome
@@ -33,7 +33,9 @@ def trial_folds(labels: np.ndarray, groups: np.ndarray | None) -> Folds:
     if len(labels) <= MOST_TO_CROSS_TUNING:
         return Folds.crossed(labels, groups, deals=1)
     parts = max(FOLDS, len(labels) // _MOST_TO_HOLD_OUT)
-    return Folds.single(labels, groups, np.flatnonzero(deal(labels, groups, folds=parts) == 0))
+    return Folds.single(
+        labels, groups, np.flatnonzero(assign_folds(labels, groups, folds=parts) == 0)
+    )
 
 
 def keep_the_better(tuning: Tuning, folds: Folds) -> tuple[keras.Model, Trial]:

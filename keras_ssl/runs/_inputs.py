@@ -19,12 +19,12 @@ from keras_ssl.data import ImageSet
 from keras_ssl.data.internal import (
     RULES,
     WHOLE_RANGE,
+    Assumption,
+    DataConfig,
     Dataset,
     Images,
-    Inference,
-    Origin,
     Pictures,
-    Rendering,
+    Preprocessing,
     Scored,
     absolute_source,
     check_same_files,
@@ -45,7 +45,7 @@ _FEWEST_TEST_IMAGES_TO_MEASURE = 200
 class Inputs:
     recipe: Recipe
     dataset: Dataset
-    rendering: Rendering
+    rendering: Preprocessing
     images: ImageSet
     # What to crop from, if not `images.x_train`.
     pictures: Pictures | None
@@ -73,10 +73,10 @@ class Inputs:
             return {"image": self.images.x_train}
         return {"image": self.pictures.images, "aspect": self.pictures.aspects}
 
-    def inferences(self) -> list[Inference]:
-        return [*self.dataset.inferences, *self.of_pixels(even_if_plain=True)]
+    def inferences(self) -> list[Assumption]:
+        return [*self.dataset.assumptions, *self.of_pixels(even_if_plain=True)]
 
-    def of_pixels(self, even_if_plain: bool) -> list[Inference]:
+    def of_pixels(self, even_if_plain: bool) -> list[Assumption]:
         framing = self.dataset.framing(self.rendering, even_if_plain)
         return [
             *self.dataset.scale(self.rendering, even_if_plain),
@@ -85,13 +85,13 @@ class Inputs:
             *(_pixels.of_crops(self.recipe, self.pictures) if framing or self.pictures else ()),
         ]
 
-    def training_images_at(self, rendering: Rendering) -> Images:
+    def training_images_at(self, rendering: Preprocessing) -> Images:
         """`images.x_train`, row for row, in another rendering."""
         other = self.dataset.images(rendering)
         check_same_files(self.images.train_paths, other.train_paths)
         return other.x_train
 
-    def scored_at(self, rendering: Rendering) -> Sequence[Images]:
+    def scored_at(self, rendering: Preprocessing) -> Sequence[Images]:
         """`scored.splits`, row for row, in another rendering."""
         assert self.scored is not None
         other = self.dataset.labelled(rendering)
@@ -160,7 +160,7 @@ def resolve(
     options.data, options.labels = map(absolute_source, (options.data, options.labels))
     options.precision = precision if options.precision == "auto" else options.precision
     asked = dataclasses.replace(
-        Rendering.asked(options.image_size, options.channels),
+        Preprocessing.asked(options.image_size, options.channels),
         framing=options.framing,
         white=options.white,
         rules=options.data_rules or RULES,
@@ -176,8 +176,8 @@ def resolve(
     ):
         raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
     wanted = trained_backbone.rendering_for(backbone, asked, saved)
-    dataset = Dataset(Origin.of(options.table()), stages.counting(report, "reading"))
-    inferences, group_of = dataset.inferences, dataset.positives()
+    dataset = Dataset(DataConfig.of(options.table()), stages.counting(report, "reading"))
+    inferences, group_of = dataset.assumptions, dataset.positives()
     tell(inferences if is_told else ())
     first = dataset.settled(wanted)
     tables = resolving.tables(recipe, settings, first.shape)

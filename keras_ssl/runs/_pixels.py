@@ -11,7 +11,14 @@ import numpy as np
 from keras_ssl._base import checks
 from keras_ssl._recipes import arguments
 from keras_ssl._recipes.top_level import Options
-from keras_ssl.data.internal import WHOLE_RANGE, Dataset, Images, Inference, Pictures, Rendering
+from keras_ssl.data.internal import (
+    WHOLE_RANGE,
+    Assumption,
+    Dataset,
+    Images,
+    Pictures,
+    Preprocessing,
+)
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.layers import Augmenter
 from keras_ssl.zoo.internal import range_of
@@ -69,7 +76,7 @@ def settled_range(given: Any, images: Images, saved: keras.Model | None) -> list
 
 
 def settled_picture_size(
-    options: Options, dataset: Dataset, rendering: Rendering, tables: dict[str, Any]
+    options: Options, dataset: Dataset, rendering: Preprocessing, tables: dict[str, Any]
 ) -> tuple[int, int] | None:
     if not options.whole_picture:
         return None
@@ -82,7 +89,7 @@ def settled_picture_size(
 
 
 def picture_size(
-    rendering: Rendering, sample: np.ndarray, augmenters: Sequence[Augmenter]
+    rendering: Preprocessing, sample: np.ndarray, augmenters: Sequence[Augmenter]
 ) -> list[int]:
     """The size at which the smallest crop has as many pixels as a view, if the files have them.
 
@@ -97,18 +104,18 @@ def picture_size(
     return np.maximum(np.ceil(wanted), frame).astype(int).tolist()
 
 
-def of_range(recipe: dict[str, Any]) -> list[Inference]:
+def of_range(recipe: dict[str, Any]) -> list[Assumption]:
     low, high = recipe["pixel_range"]
     if [low, high] == WHOLE_RANGE:
         return []
     finding = f"On the 0-255 scale, the encoder spreads {low:g} to {high:g} over its whole range."
-    return [Inference("Range", finding, "--pixel-range LOW HIGH")]
+    return [Assumption("Range", finding, "--pixel-range LOW HIGH")]
 
 
-def of_crops(recipe: dict[str, Any], pictures: Pictures | None) -> list[Inference]:
+def of_crops(recipe: dict[str, Any], pictures: Pictures | None) -> list[Assumption]:
     if not recipe["whole_picture"]:
         finding = "Training crops come from that frame alone."
-        return [Inference("Crops", finding, "--set whole_picture=true")]
+        return [Assumption("Crops", finding, "--set whole_picture=true")]
     kept = "" if pictures is None else ", kept at {}x{}".format(*pictures.images.shape[1:3])
     finding = f"Training crops come from the whole picture{kept}."
-    return [Inference("Crops", finding, "--set picture_size=[HEIGHT,WIDTH]")]
+    return [Assumption("Crops", finding, "--set picture_size=[HEIGHT,WIDTH]")]

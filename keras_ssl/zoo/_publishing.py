@@ -11,7 +11,7 @@ import keras
 
 from keras_ssl import backbones
 from keras_ssl._base import checks, run_folder, run_record, stages, writing
-from keras_ssl.data.internal import WHOLE_RANGE, Origin
+from keras_ssl.data.internal import WHOLE_RANGE, DataConfig
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _fetching, _loading, _manifest, _new_entries, _outputs
 from keras_ssl.zoo._registry import Source
@@ -19,7 +19,7 @@ from keras_ssl.zoo._rendering import rendering_of
 from keras_ssl.zoo._scoring import Exam, is_same_data, without_class_names
 
 _HEAD = "head.keras"
-_OF_THE_DATA = (*Origin.names(), "picture_size")
+_OF_THE_DATA = (*DataConfig.names(), "picture_size")
 
 
 def add(
@@ -87,7 +87,7 @@ def add(
         if data is None:
             manifest |= _results(record, stored if float16 else None, progress)
         else:
-            exam = Exam(Origin(os.fspath(data)), progress=progress)
+            exam = Exam(DataConfig(os.fspath(data)), progress=progress)
             manifest["results"] = exam.results(_loading.from_entry(stored), target.name)
             manifest["scored_on"] = exam.description()
         manifest["compute"] = _compute(record)
@@ -176,7 +176,9 @@ def _results(
     counts = {"train": found["labelled_images"], "test": found["test_images"]}
     if found.get("folds", 1) > 1:
         counts["folds"] = found["folds"]
-    counts |= {k: v for k, v in Origin.of(recipe).table().items() if k not in ("data", "labels")}
+    counts |= {
+        k: v for k, v in DataConfig.of(recipe).table().items() if k not in ("data", "labels")
+    }
     exam = Exam.again(counts, recipe.get("data"), recipe.get("labels"), progress)
     try:
         if not is_same_data(counts, scored_on := exam.description()):

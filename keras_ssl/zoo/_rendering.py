@@ -17,7 +17,7 @@ from keras_ssl._backend import graphs
 from keras_ssl._base import run_folder
 from keras_ssl._base.recipe_keys import is_of_first_release
 from keras_ssl.backbones.internal import interpolation_of
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 
 # The part of an encoder that holds a run's `pixel_range`.
 RESCALED = "rescaled_backbone"
@@ -26,10 +26,10 @@ _RANGE = "pixel_range"
 _NAME = re.compile(r"reads_(centre|whole)_white_(none|auto|\d[\d.]*(?:e-?\d+)?)_rules_([12])")
 
 
-def rendering_of(encoder: keras.Model) -> Rendering:
+def rendering_of(encoder: keras.Model) -> Preprocessing:
     """What a model of fixed size wants of its images."""
     height, width, channels = encoder.input_shape[1:]
-    plain = Rendering((height, width), channels, interpolation=interpolation_of(encoder))
+    plain = Preprocessing((height, width), channels, interpolation=interpolation_of(encoder))
     names = [layer.name for layer in graphs.walk(encoder)]
     # The outermost comes first.
     if found := next(filter(None, map(_NAME.fullmatch, names)), None):
@@ -42,7 +42,7 @@ def rendering_of(encoder: keras.Model) -> Rendering:
     )
 
 
-def with_rendering(encoder: keras.Model, rendering: Rendering) -> keras.Model:
+def with_rendering(encoder: keras.Model, rendering: Preprocessing) -> keras.Model:
     """The same layers, with this framing, white and rules on record."""
     if (name := _name(rendering)) == _name(rendering_of(encoder)):
         return encoder
@@ -70,7 +70,7 @@ def with_range(encoder: keras.Model, pixel_range: Sequence[float]) -> keras.Mode
     return graphs.with_first(encoder, spread)
 
 
-def as_its_run_read(encoder: keras.Model, file: Path) -> Rendering:
+def as_its_run_read(encoder: keras.Model, file: Path) -> Preprocessing:
     """A run of the first release has its white found again, in its own data if that is there."""
     own, config = rendering_of(encoder), file.with_name(run_folder.CONFIG)
     if file.name not in (run_folder.ENCODER, run_folder.BEST):
@@ -80,7 +80,7 @@ def as_its_run_read(encoder: keras.Model, file: Path) -> Rendering:
         # Only files have tags, and only they were scaled by their folder.
         if is_of_first_release(recipe) and _is_of_files(data := Path(recipe.get("data", "tfds:"))):
             own = dataclasses.replace(own, white="auto", rules=1)
-            origin = Origin(str(data), recipe.get("labels"), data_rules=1)
+            origin = DataConfig(str(data), recipe.get("labels"), data_rules=1)
             own = Dataset(origin).settled(own)
     return own
 
@@ -89,7 +89,7 @@ def _is_of_files(data: Path) -> bool:
     return data.is_absolute() and data.suffix.lower() not in (".npz", ".npy")
 
 
-def _name(rendering: Rendering) -> str:
+def _name(rendering: Preprocessing) -> str:
     white = rendering.white if rendering.white in (None, "auto") else float(rendering.white)
     name = f"reads_{rendering.framing}_white_{white}_rules_{rendering.rules}"
     return name.lower().replace("+", "")

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from keras_ssl._base import stages
-from keras_ssl.data.internal import Dataset, Origin, Rendering, Scored, content_hashes
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, Scored, content_hashes
 from keras_ssl.evaluation.internal import Folds, examine, labelled_features, score_rows
 from keras_ssl.zoo._rendering import rendering_of
 
@@ -20,7 +20,7 @@ Rows = list[dict[str, Any]]
 class Exam:
     """Labelled data, and whether it may be cross-validated for want of a test split."""
 
-    origin: Origin
+    origin: DataConfig
     may_cross: bool = True
     progress: stages.Report | None = None
 
@@ -33,13 +33,13 @@ class Exam:
         progress: stages.Report | None,
     ) -> "Exam":
         """This data, read and divided in the way that `scored_on` records."""
-        origin = Origin.of({**scored_on, "data": data, "labels": labels})
+        origin = DataConfig.of({**scored_on, "data": data, "labels": labels})
         return cls(origin, scored_on.get("folds", 1) > 1, progress)
 
     def description(self) -> dict[str, Any]:
         """A manifest's `scored_on`."""
         # Small, and the same for every model: enlarging a set only to know it would be slow.
-        images = self._images(Rendering())
+        images = self._images(Preprocessing())
         folds = Folds.of(images, self.may_cross)
         said = {k: v for k, v in self.origin.table().items() if k not in ("data", "labels")}
         return {
@@ -60,7 +60,7 @@ class Exam:
         (self.progress or stages.silent)(stages.Progress("evaluating"))
         return without_class_names(score_rows({"trained": examine(features)}, images))
 
-    def _images(self, wanted: Rendering) -> Scored:
+    def _images(self, wanted: Preprocessing) -> Scored:
         return Dataset(self.origin, stages.counting(self.progress, "reading")).labelled(wanted)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_ssl._base import locks, stages
-from keras_ssl.data.internal import Origin
+from keras_ssl.data.internal import DataConfig
 from keras_ssl.zoo import _loading, _manifest, _new_entries
 from keras_ssl.zoo._registry import Source
 from keras_ssl.zoo._scoring import Exam, is_same_data
@@ -47,7 +47,7 @@ def score(
             "Expected the path of a zoo folder, whose card will change. There is none at "
             f"{folder}. `keras-ssl evaluate` scores any model, and changes nothing."
         )
-    origin = Origin(os.fspath(data), None if labels is None else os.fspath(labels))
+    origin = DataConfig(os.fspath(data), None if labels is None else os.fspath(labels))
     with locks.exclusive(path):
         entry = _manifest.read(path / _manifest.MANIFEST, path)
         manifest, exam = entry.manifest, Exam(origin, progress=progress)

@@ -13,7 +13,7 @@ from keras_ssl import data
 from keras_ssl.data._containers import _members
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoders import _decoder
-from keras_ssl.data.internal import Dataset, Origin, Rendering, root_of
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, root_of
 from tests import archives
 from tests.archives import KINDS, pack, read
 
@@ -85,7 +85,7 @@ def test_a_table_labels_the_members_of_an_archive(tmp_path):
     path = pack(tmp_path / "a.zip", {f"photos/{i}.png": i for i in range(12)})
     table = tmp_path / "labels.csv"
     table.write_text("path,label\n" + "".join(f"D:\\photos\\{i}.png,{i % 2}\n" for i in range(12)))
-    found = Dataset(Origin(str(path), str(table))).labelled(Rendering())
+    found = Dataset(DataConfig(str(path), str(table))).labelled(Preprocessing())
     assert [found.image(row)[0, 0, 0] % 2 for row in range(12)] == found.labels.tolist()
 
 
@@ -98,13 +98,13 @@ def test_one_name_for_two_images_keeps_both_aloud(tmp_path, kind):
 
 def test_a_changed_archive_is_read_again(tmp_path):
     assert read(pack(tmp_path / "a.tar", {"1.png": 1}))[0][0][2] == 1
-    opened = Dataset(Origin(str(tmp_path / "a.tar")))
+    opened = Dataset(DataConfig(str(tmp_path / "a.tar")))
     assert (
         read(pack(tmp_path / "a.tar", {"1.png": 2, "2.png": bytes(archives.png(2) * 200)}))[0][0][2]
         == 2
     )
     with pytest.raises(OSError, match="changed while it was read"):
-        opened.images(Rendering((2, 2), 1))
+        opened.images(Preprocessing((2, 2), 1))
 
 
 @pytest.mark.filterwarnings("ignore:Skipped")
@@ -202,7 +202,7 @@ def test_documents_and_models_are_no_archives(tmp_path):
 
 def contents(path):
     container = open_container(path)
-    entries = container.listing(Origin()).entries
+    entries = container.listing(DataConfig()).entries
     for entry in entries:
         container.stamp(entry.name)
     found = {}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_ssl import data
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 from tests import files
 from tests.tables import listed, one_hot, parquet, table, workbook
 
@@ -73,7 +73,7 @@ def read(survey, content):
     folder, _ = survey
     (folder / "labels.csv").write_bytes(content)
     paths = str(folder / "photos"), str(folder / "labels.csv")
-    return Dataset(Origin(*paths)).labelled(Rendering())
+    return Dataset(DataConfig(*paths)).labelled(Preprocessing())
 
 
 @pytest.mark.filterwarnings("error")
@@ -139,7 +139,7 @@ def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
     (tmp_path / "other/labels.csv").write_bytes(table(rows))
     paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
     with pytest.warns(UserWarning, match="Left out 1 row of"):
-        scored = Dataset(Origin(*paths)).scored(Rendering())
+        scored = Dataset(DataConfig(*paths)).scored(Preprocessing())
     assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from keras_ssl import data
 from keras_ssl.data._layout import _entries
-from keras_ssl.data.internal import Dataset, Origin
+from keras_ssl.data.internal import DataConfig, Dataset
 from tests import archives
 
 
@@ -13,7 +13,7 @@ def summary(folders, **settings):
     names = [f"{folder}/1.png".removeprefix("./") for folder in folders.split()]
     names = [name.replace("~", " ") for name in names]
     with warnings.catch_warnings(action="ignore"):
-        found = _entries.listing(names, _entries.folders_of(names), Origin(**settings))
+        found = _entries.listing(names, _entries.folders_of(names), DataConfig(**settings))
     words = {x.name: (x.label or "-") + "!" * x.is_test for x in found.entries}
     return " ".join(words.get(name, "x").replace(" ", "~") for name in names)
 
@@ -97,7 +97,7 @@ def test_each_inference_is_told_with_its_flag(tmp_path):
     names = ("train/images/a", "train/images/b", "train/masks", "val/images/a", "val/masks")
     archives.pack(tmp_path, {f"{name}/1.png": 0 for name in names})
     with pytest.warns(UserWarning, match="2 files in `train/masks` and `val/masks`, as masks"):
-        found = Dataset(Origin(str(tmp_path))).inferences
+        found = Dataset(DataConfig(str(tmp_path))).assumptions
     assert [(x.topic, x.finding, x.setting.split()[0]) for x in found[:2]] == [
         ("Splits", "Training uses `train`, and testing `val`.", "--test-split"),
         (

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from keras_ssl import data
-from keras_ssl.data.internal import Dataset, Origin, Rendering, joined
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, joined
 from tests import parts
 
 
@@ -30,7 +30,7 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
         data_dir=str(tmp_path),
     )
     data.load("tfds:counting")
-    monkeypatch.delattr(Rendering, "conform")
+    monkeypatch.delattr(Preprocessing, "conform")
     found = data.load("tfds:counting")
     assert not isinstance(found.x_train, np.ndarray)
     assert sorted(found.x_train[:, 0, 0, 0]) == list(range(6))
@@ -41,7 +41,9 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
     np.testing.assert_array_equal(both[6:, 0, 0, 0] % 2, found.y_test)
     assert sorted(both[6:, 0, 0, 0]) == [0, 1]
     assert len(data.load("tfds:counting", test_split="none").x_train) == 8
-    assert len(Dataset(Origin("tfds:counting", data_rules=1)).images(Rendering()).x_train) == 4
+    assert (
+        len(Dataset(DataConfig("tfds:counting", data_rules=1)).images(Preprocessing()).x_train) == 4
+    )
 
 
 def test_a_download_is_announced_and_is_not_retried_offline(monkeypatch):

@@ -10,7 +10,7 @@ import tomli_w
 from keras_ssl import report, runs, zoo
 from keras_ssl._base import run_record
 from keras_ssl.cli import _display
-from keras_ssl.data.internal import Rendering
+from keras_ssl.data.internal import Preprocessing
 from keras_ssl.report import _answer, _comparison
 from keras_ssl.runs._training import _subjects
 from tests import files, parts
@@ -141,7 +141,9 @@ def test_a_frozen_run_is_ranked_by_its_best_tap_unless_only_heads_differ(run, tm
 def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, monkeypatch, capsys):
     def references(subject):
         def colours():
-            return [x[:].mean(axis=(1, 2)) for x in subject.inputs.scored_at(Rendering((4, 4), 3))]
+            return [
+                x[:].mean(axis=(1, 2)) for x in subject.inputs.scored_at(Preprocessing((4, 4), 3))
+            ]
 
         return {"teacher": colours}
 

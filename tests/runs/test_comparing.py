@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from keras_ssl import cli, runs
-from keras_ssl.data.internal import Dataset, Origin, Rendering, aligned
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, aligned
 from tests import files, parts
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -88,10 +88,10 @@ def test_compare_refuses_before_it_computes(models, tmp_path):
 
 def test_rows_are_matched_by_file_when_one_reading_lacks_an_image(tmp_path):
     photos = files.by_class(tmp_path / "photos")
-    whole = Dataset(Origin(str(photos))).labelled(Rendering((8, 8), 3))
+    whole = Dataset(DataConfig(str(photos))).labelled(Preprocessing((8, 8), 3))
     (photos / whole.train_paths[0]).unlink()
     with pytest.warns(UserWarning, match="Left out 1 images"):
-        a, b = aligned([whole, Dataset(Origin(str(photos))).labelled(Rendering((8, 8), 3))])
+        a, b = aligned([whole, Dataset(DataConfig(str(photos))).labelled(Preprocessing((8, 8), 3))])
     assert a.paths == b.paths == whole.paths[1:]
     for ours, theirs in zip(a.splits, b.splits, strict=True):
         np.testing.assert_array_equal(ours[:], theirs[:])
@@ -124,7 +124,7 @@ def test_groups_that_cannot_be_kept_apart_are_refused(tmp_path, split, data, col
     table = patients(tmp_path, split)
     table.write_text(table.read_text().replace("diagnosis", "label"))
     with pytest.raises(ValueError, match=message):
-        Dataset(Origin(str(tmp_path / data), group_column=column)).labelled(Rendering())
+        Dataset(DataConfig(str(tmp_path / data), group_column=column)).labelled(Preprocessing())
 
 
 def test_a_model_is_not_tested_on_labels_that_it_learned(trained, models, tmp_path, recwarn):

@@ -12,7 +12,7 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl.data import _cache
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 from keras_ssl.runs._jobs._request import Request
 from tests import files, parts
 
@@ -201,8 +201,8 @@ def test_a_setting_of_the_layout_goes_to_the_data_or_to_the_labels_whichever_has
         files.by_class(tmp_path / "sites" / site, 9)
 
     def scored(labels, **settings):
-        origin = Origin(str(tmp_path / "photos"), str(tmp_path / labels), **settings)
-        return Dataset(origin).labelled(Rendering())
+        origin = DataConfig(str(tmp_path / "photos"), str(tmp_path / labels), **settings)
+        return Dataset(origin).labelled(Preprocessing())
 
     with pytest.warns(UserWarning, match="are not used"):
         assert set(scored("a.csv", test_split="val").test_paths) == {x for x, _ in rows[6:12]}
@@ -221,7 +221,7 @@ def test_patients_that_are_called_as_files_are_not_taken_for_paths(tmp_path):
 
 
 def test_a_runs_settings_go_with_its_data_under_any_name_and_its_groups_can_be_dropped(tmp_path):
-    own = Origin(str(tmp_path / "a"), str(tmp_path / "a.csv"), "patient", test_split="b")
+    own = DataConfig(str(tmp_path / "a"), str(tmp_path / "a.csv"), "patient", test_split="b")
     again = tmp_path / "b/../a", tmp_path / "b/../a.csv"
     assert Request(*again, None, {}, None).origin(own) == own
     found = Request(None, None, None, {"group_column": "none"}, None).origin(own)

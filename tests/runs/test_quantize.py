@@ -11,14 +11,14 @@ import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._backend import graphs
 from keras_ssl.cli import main
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 from keras_ssl.runs._jobs._shipping import _trade_off
 from tests import files, parts
 
 
 def read(source):
-    dataset = Dataset(Origin(str(source)))
-    return dataset.images(Rendering()), dataset.scored(Rendering())
+    dataset = Dataset(DataConfig(str(source)))
+    return dataset.images(Preprocessing()), dataset.scored(Preprocessing())
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import keras_ssl as kssl
 from keras_ssl import data, runs
 from keras_ssl.data._images import _decoding
-from keras_ssl.data.internal import Rendering
+from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import make_views
 from keras_ssl.runs import _inputs, _pixels
 from keras_ssl.runs._training import _subjects
@@ -120,7 +120,7 @@ def test_views_keep_the_shape_of_things(tmp_path, shape, size):
 def test_the_smallest_crop_has_the_pixels_of_a_view_if_the_file_has(height, width, side, area):
     augmenter = kssl.layers.Augmenter(size=side, crop_area=(area, 1))
     sample = np.array([[height, width, 3, 0]])
-    found = _pixels.picture_size(Rendering((side, side), 3), sample, [augmenter])
+    found = _pixels.picture_size(Preprocessing((side, side), 3), sample, [augmenter])
     assert np.prod(found) >= min(side**2 / area, height * width) * 0.999
     assert (np.array(found) <= np.maximum([height, width], side)).all()
 

@@ -12,7 +12,7 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl._recipes import resolving
 from keras_ssl.backbones import _pretrained, _published
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 from keras_ssl.runs import _inputs
 from keras_ssl.zoo import _fetching
 from keras_ssl.zoo.internal import load_as_trained, rendering_of
@@ -70,18 +70,18 @@ def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(networ
 @pytest.mark.parametrize("kind", ["arrays", "files", "labels", "one large file"])
 def test_small_images_are_enlarged_as_pillow_does_without_a_large_copy(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
-    wanted = Rendering((64, 64), 3, interpolation="bicubic")
+    wanted = Preprocessing((64, 64), 3, interpolation="bicubic")
     folder = files.by_class(tmp_path / "photos", 30)
     if kind == "one large file":
         monkeypatch.setattr("keras_ssl.data._sources._files._SAMPLE", 2)
         files.save(folder / files.CLASSES[0] / "large.png", parts.images(1, (64, 64, 3))[0])
     if kind == "arrays":
-        images = Dataset(Origin(str(parts.npz(tmp_path)))).images(wanted)
+        images = Dataset(DataConfig(str(parts.npz(tmp_path)))).images(wanted)
         pictures = map(Image.fromarray, parts.images(32))
     else:
-        images = Dataset(Origin(str(folder))).images(wanted)
+        images = Dataset(DataConfig(str(folder))).images(wanted)
         if kind == "labels":
-            images = Dataset(Origin(str(parts.npz(tmp_path)), str(folder))).labelled(wanted)
+            images = Dataset(DataConfig(str(parts.npz(tmp_path)), str(folder))).labelled(wanted)
         pictures = (Image.open(folder / path) for path in images.train_paths)
     expected = [x.resize((64, 64), Image.Resampling.BICUBIC) for x in pictures]
     np.testing.assert_array_equal(images.x_train[:], np.stack(expected))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from keras_ssl import runs, zoo
-from keras_ssl.data.internal import Origin
+from keras_ssl.data.internal import DataConfig
 from keras_ssl.zoo._scoring import Exam
 from tests import files, parts
 from tests.zoo import editing
@@ -23,7 +23,7 @@ def checksum(folder, x=X, y=Y, taught=8):
         x_test=x[taught:],
         y_test=y[taught:],
     )
-    return Exam(Origin(str(folder / "a.npz"))).description()["checksum"]
+    return Exam(DataConfig(str(folder / "a.npz"))).description()["checksum"]
 
 
 def test_the_checksum_is_of_pixels_classes_and_splits_and_of_no_name_or_order(tmp_path):
@@ -34,7 +34,7 @@ def test_the_checksum_is_of_pixels_classes_and_splits_and_of_no_name_or_order(tm
     assert checksum(tmp_path, X[order], 1 - Y[order]) == own
     for row, (image, label) in enumerate(zip(X, Y, strict=True)):
         files.save(tmp_path / f"in/{'train' if row < 8 else 'test'}/{'ba'[label]}/{row}.png", image)
-    assert Exam(Origin(str(tmp_path / "in"))).description()["checksum"] == own
+    assert Exam(DataConfig(str(tmp_path / "in"))).description()["checksum"] == own
     changed = X.copy()
     changed[3, 0, 0, 0] ^= 1
     others = (

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from PIL import Image
 
-from keras_ssl.data.internal import Dataset, Origin, Rendering
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
 
 
 def ours(data: str, labels: str | None = None, side: int | None = None) -> dict:
     began = time.perf_counter()
-    dataset = Dataset(Origin(data, labels))
+    dataset = Dataset(DataConfig(data, labels))
     # Asking for these matches a table's rows to the files.
     assert dataset.inferences
     listed = {"listing_seconds": round(time.perf_counter() - began, 2)}
-    wanted = Rendering.asked(side, None)
+    wanted = Preprocessing.asked(side, None)
     found = dataset.labelled(wanted) if labels else dataset.images(wanted)
     return {"images": len(found.train_paths) + len(found.test_paths), **listed}
 

@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._members import Archive
 from keras_ssl.data._containers._packed import Packed
@@ -17,28 +18,27 @@ from keras_ssl.data._images._decoding import has_image_ending
 from keras_ssl.data._layout import _entries, _shards
 from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, listed
 from keras_ssl.data._listing import Listing
-from keras_ssl.data._origin import Origin
 
 # A drive, as in an absolute name from Windows.
 _DRIVE = re.compile(r"^[A-Za-z]:/")
 
 
 class Archives(Packed[Archive]):
-    def listing(self, origin: Origin) -> Listing:
-        samples = Samples(origin, self.root)
+    def listing(self, config: DataConfig) -> Listing:
+        samples = Samples(config, self.root)
         inside, rows = {}, []
         for file, archive in self.shards.items():
             inside[file], own_rows = _images(archive, samples)
             rows.append(own_rows)
         names = _distinct(inside)
         self.remember(names, rows)
-        folders = _shards.placed({x: _entries.folders_of(inside[x]) for x in inside}, origin)
-        found = _entries.listing(names, folders, origin, samples.labels())
-        groups = samples.column(origin.group_column)
+        folders = _shards.placed({x: _entries.folders_of(inside[x]) for x in inside}, config)
+        found = _entries.listing(names, folders, config, samples.labels())
+        groups = samples.column(config.group_column)
         return dataclasses.replace(
             found,
             entries=sorted(found.entries, key=lambda entry: in_order(entry.name)),
-            inferences=[*found.inferences, *samples.inferences],
+            assumptions=[*found.assumptions, *samples.assumptions],
             groups=None if groups is None else _columns.groups(names, groups),
             headings=list(samples.headings),
         )

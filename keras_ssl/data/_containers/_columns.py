@@ -7,11 +7,11 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._entries import Labels
 from keras_ssl.data._layout._names import listed, words
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._listing import Assumption
 
 # These say what they are, whatever other columns there may be.
 _USUAL = ("cls", "label")
@@ -36,18 +36,18 @@ def looks_like_labels(heading: str) -> bool:
 
 
 def label_column(
-    candidates: Collection[str], headings: Collection[str], origin: Origin, subject: object
+    candidates: Collection[str], headings: Collection[str], config: DataConfig, subject: object
 ) -> str | None:
     # With labels from elsewhere, `label_column` is about those.
-    wanted = None if origin.labels else origin.label_column
-    if wanted is not None and origin.class_depth is not None:
+    wanted = None if config.labels else config.label_column
+    if wanted is not None and config.class_depth is not None:
         raise ValueError("--label-column and --class-depth each name the classes. Give only one.")
     if wanted is not None:
         return _required(wanted, headings, "--label-column", subject)
     usual = [x for name in _USUAL if (x := named(name, candidates))]
     if usual or len(candidates) <= 1:
         return next(iter([*usual, *candidates]), None)
-    if origin.labels or origin.class_depth is not None:
+    if config.labels or config.class_depth is not None:
         return None
     raise ValueError(
         f"The labels of {subject} could be in {listed(candidates)}. Choose one with "
@@ -56,13 +56,13 @@ def label_column(
 
 
 def image_column(
-    candidates: Collection[str], origin: Origin, subject: object
-) -> tuple[str, list[Inference]]:
+    candidates: Collection[str], config: DataConfig, subject: object
+) -> tuple[str, list[Assumption]]:
     # With labels from elsewhere, `path_column` may be about those.
-    if origin.path_column and (not origin.labels or named(origin.path_column, candidates)):
-        chosen, masks = _required(origin.path_column, candidates, "--path-column", subject), []
+    if config.path_column and (not config.labels or named(config.path_column, candidates)):
+        chosen, masks = _required(config.path_column, candidates, "--path-column", subject), []
     else:
-        masks = [x for x in candidates if _masks.is_mask(x) and not _settings.keeps_masks(origin)]
+        masks = [x for x in candidates if _masks.is_mask(x) and not _settings.keeps_masks(config)]
         masks = masks if len(masks) < len(candidates) else []
         chosen, *others = (x for x in candidates if x not in masks)
         if others:
@@ -70,11 +70,11 @@ def image_column(
                 f"The images of {subject} could be those in {listed([chosen, *others])}. Choose "
                 "one with --path-column NAME."
             )
-    found = [Inference("Columns", f"The images are those in `{chosen}`.", "--path-column NAME")]
+    found = [Assumption("Columns", f"The images are those in `{chosen}`.", "--path-column NAME")]
     if masks:
         finding = f"Left out the images in {listed(masks)}, as masks or other annotations."
         warnings.warn(finding, stacklevel=2)
-        found.append(Inference("Left out", finding, "--path-column NAME"))
+        found.append(Assumption("Left out", finding, "--path-column NAME"))
     return chosen, found
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._listing import Listing
-from keras_ssl.data._origin import Origin
 
 # Opens one file, for reading and seeking. Any thread may call it. It raises `OSError` or
 # `ValueError` for a file that cannot be had, with a reason such as "it is encrypted".
@@ -25,7 +25,7 @@ class Container(abc.ABC):
     is_folder = False
 
     @abc.abstractmethod
-    def listing(self, origin: Origin) -> Listing:
+    def listing(self, config: DataConfig) -> Listing:
         """Its files, with the labels and the splits that it gives them."""
 
     @abc.abstractmethod

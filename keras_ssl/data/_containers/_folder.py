@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from keras_ssl.data._cache import stamp
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries
 from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, without_explored
 from keras_ssl.data._listing import Listing
-from keras_ssl.data._origin import Origin
 
 
 class Folder(Container):
@@ -23,9 +23,9 @@ class Folder(Container):
     def __init__(self, path: Path) -> None:
         self.root = Path(os.path.realpath(path))
 
-    def listing(self, origin: Origin) -> Listing:
+    def listing(self, config: DataConfig) -> Listing:
         names = sorted(walk(self.root), key=in_order)
-        return _entries.listing(names, _entries.folders_of(names), origin)
+        return _entries.listing(names, _entries.folders_of(names), config)
 
     def stamp(self, name: str) -> object:
         status = os.stat(path := self._located(name))  # noqa: PTH116

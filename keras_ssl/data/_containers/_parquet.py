@@ -4,6 +4,7 @@ import collections
 import dataclasses
 from collections.abc import Iterable, Iterator
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._archives import plain_name
 from keras_ssl.data._containers._packed import Packed
@@ -12,7 +13,6 @@ from keras_ssl.data._layout import _entries, _shards
 from keras_ssl.data._layout._names import SPLIT_WORDS, folded
 from keras_ssl.data._layout._tree import Folder
 from keras_ssl.data._listing import Listing
-from keras_ssl.data._origin import Origin
 
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
 
@@ -22,10 +22,10 @@ class Parquet(Packed[ParquetFile]):
 
     _image = ""
 
-    def listing(self, origin: Origin) -> Listing:
+    def listing(self, config: DataConfig) -> Listing:
         files = self.shards.values()
         candidates = _union(file.image_columns for file in files)
-        self._image, inferences = _columns.image_column(candidates, origin, self.root)
+        self._image, assumptions = _columns.image_column(candidates, config, self.root)
         for file in files:
             if self._image not in file.schema.names:
                 raise ValueError(
@@ -37,12 +37,12 @@ class Parquet(Packed[ParquetFile]):
         self.remember(names, (range(file.rows) for file in files))
         headings = _union(filter(file.is_plain, file.schema.names) for file in files)
         inside = {name: _split_folders(file) for name, file in self.shards.items()}
-        labels = self._labels(headings, origin)
-        found = _entries.listing(names, _shards.placed(inside, origin), origin, labels)
-        group = _columns.named(origin.group_column, headings)
+        labels = self._labels(headings, config)
+        found = _entries.listing(names, _shards.placed(inside, config), config, labels)
+        group = _columns.named(config.group_column, headings)
         return dataclasses.replace(
             found,
-            inferences=[*found.inferences, *inferences],
+            assumptions=[*found.assumptions, *assumptions],
             groups=None if group is None else _columns.groups(names, self._cells(group)),
             headings=[self._image, *headings],
         )
@@ -68,14 +68,14 @@ class Parquet(Packed[ParquetFile]):
     def _cells(self, heading: str | None) -> list[str | None]:
         return [_columns.cell(x) for file in self.shards.values() for x in file.cells(heading)]
 
-    def _labels(self, headings: list[str], origin: Origin) -> _entries.Labels:
+    def _labels(self, headings: list[str], config: DataConfig) -> _entries.Labels:
         files = self.shards.values()
         candidates = [
             heading
             for heading in headings
             if _columns.looks_like_labels(heading) or any(x.class_names(heading) for x in files)
         ]
-        heading = _columns.label_column(candidates, headings, origin, self.root)
+        heading = _columns.label_column(candidates, headings, config, self.root)
         if heading is None:
             return _columns.labels(self._cells(None), "the columns")
         source = f"the column `{heading}`"

@@ -6,13 +6,13 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._members import Reader
 from keras_ssl.data._images._decoding import has_image_ending
 from keras_ssl.data._layout import _masks
 from keras_ssl.data._layout._entries import Labels
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._listing import Assumption
 
 # A field is an ending, which one word may precede as in `1.seg.png`. `cat.0` is a key.
 _KEY_AND_FIELD = re.compile(r"(.*?[^/])\.((?:[A-Za-z_]+\.)?\w+)", re.DOTALL)
@@ -22,11 +22,11 @@ _MOST_HEADINGS = 200
 class Samples:
     """It is shown each member of a shard, and then picks that shard's images."""
 
-    def __init__(self, origin: Origin, subject: object) -> None:
-        self._origin, self._subject = origin, subject
-        self._asked = [x for x in (origin.label_column, origin.group_column) if x]
+    def __init__(self, config: DataConfig, subject: object) -> None:
+        self._origin, self._subject = config, subject
+        self._asked = [x for x in (config.label_column, config.group_column) if x]
         self.headings: dict[str, bool] = {}
-        self.inferences: dict[Inference, None] = {}
+        self.assumptions: dict[Assumption, None] = {}
         # Under each heading that matters: by key in this shard, and by image in all shards.
         self._seen: dict[str, dict[str, str]] = collections.defaultdict(dict)
         self._cells: dict[str, list[str | None]] = {}
@@ -124,8 +124,8 @@ class Samples:
         has_several = 2 * sum(count > 1 for count in pictured.values()) > len(counts)
         if not (has_several or (self._origin.path_column and not self._origin.labels)):
             return places
-        chosen, inferences = _columns.image_column(fields, self._origin, self._subject)
-        self.inferences |= dict.fromkeys(inferences)
+        chosen, assumptions = _columns.image_column(fields, self._origin, self._subject)
+        self.assumptions |= dict.fromkeys(assumptions)
         others = fields.keys() - {chosen}
         return [place for place in places if _split(names[place])[1] not in others]
 

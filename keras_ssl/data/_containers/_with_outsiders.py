@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._listing import Listing
-from keras_ssl.data._origin import Origin
 
 
 class WithOutsiders(Container):
@@ -14,8 +14,8 @@ class WithOutsiders(Container):
         self.root, self.is_folder = inner.root, inner.is_folder
         self._parts = {False: inner, True: Folder(inner.root)}
 
-    def listing(self, origin: Origin) -> Listing:
-        return self._parts[False].listing(origin)
+    def listing(self, config: DataConfig) -> Listing:
+        return self._parts[False].listing(config)
 
     def stamp(self, name: str) -> object:
         return self._parts[_is_outside(name)].stamp(name)

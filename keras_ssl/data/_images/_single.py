@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_ssl._base import checks
 from keras_ssl.data._images import _decoding, _scale
-from keras_ssl.data._images._rendering import Rendering
+from keras_ssl.data._images._preprocessing import Preprocessing
 
 
 def read_image(
@@ -43,7 +43,7 @@ def read_image(
     >>> kssl.data.read_image(folder / "white.png", channels=1).shape
     (4, 6, 1)
     """
-    wanted = Rendering.asked(
+    wanted = Preprocessing.asked(
         size if size is None else checks.size("size", size), channels, framing, white
     )
     try:

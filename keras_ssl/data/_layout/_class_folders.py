@@ -3,20 +3,20 @@
 import collections
 import unicodedata
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings, _tree
 from keras_ssl.data._layout._leaving_out import Kept
 from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, SPLIT_WORDS, listed, words
 from keras_ssl.data._layout._split_folders import Splits
 from keras_ssl.data._layout._tree import Folder, Tree
-from keras_ssl.data._origin import Origin
 
 
-def depths(kept: Kept, splits: Splits, origin: Origin) -> dict[Folder, int]:
+def depths(kept: Kept, splits: Splits, config: DataConfig) -> dict[Folder, int]:
     """For each folder whose files have a class, which of its parts names that."""
     tree = kept.tree
-    if origin.class_depth is not None:
-        return _at(_checked(origin.class_depth, tree, splits, origin) - 1, tree)
-    if origin.data_rules == 1:
+    if config.class_depth is not None:
+        return _at(_checked(config.class_depth, tree, splits, config) - 1, tree)
+    if config.data_rules == 1:
         return _at(splits.depth + 1 if splits.tests else _tree.wrapping(tree), tree)
     rests: collections.Counter[Folder] = collections.Counter()
     for folder, count in tree.items():
@@ -55,14 +55,14 @@ def _says_nothing(name: str) -> bool:
     return bool(words(name)) and set(words(name)) <= IMAGE_WORDS | SPLIT_WORDS | FILLERS
 
 
-def _checked(wanted: int, tree: Tree, splits: Splits, origin: Origin) -> int:
+def _checked(wanted: int, tree: Tree, splits: Splits, config: DataConfig) -> int:
     most = _tree.height(tree)
     if not 0 <= wanted <= most:
         raise ValueError(
             f"--class-depth is {wanted}, and the folders of the data are at most {most} deep. "
             f"Expected a level from 1 for the top, or 0 for no classes."
         )
-    if splits.tests and wanted == splits.depth + 1 and not _settings.trains_on_all(origin):
+    if splits.tests and wanted == splits.depth + 1 and not _settings.trains_on_all(config):
         raise ValueError(
             f"--class-depth {wanted} names the splits {listed([*splits.trains, *splits.tests])}. "
             "Give the level of the classes, or add --test-split none if these are the classes."

@@ -4,11 +4,11 @@ import collections
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _class_folders, _leaving_out, _settings, _split_folders
 from keras_ssl.data._layout._split_folders import Splits
 from keras_ssl.data._layout._tree import Folder
 from keras_ssl.data._listing import Entry, Listing
-from keras_ssl.data._origin import Origin
 
 
 class Labels(NamedTuple):
@@ -29,13 +29,13 @@ def folders_of(paths: Iterable[str]) -> list[Folder]:
 
 
 def listing(
-    names: Sequence[str], folders: Sequence[Folder], origin: Origin, given: Labels | None = None
+    names: Sequence[str], folders: Sequence[Folder], config: DataConfig, given: Labels | None = None
 ) -> Listing:
     """Each name has its folder, which need not be part of the name. Their order is kept."""
-    kept = _leaving_out.kept(collections.Counter(folders), origin)
-    splits = _split_folders.find(kept.tree, origin)
-    if given is None or origin.class_depth is not None:
-        depths = _class_folders.depths(kept, splits, origin)
+    kept = _leaving_out.kept(collections.Counter(folders), config)
+    splits = _split_folders.find(kept.tree, config)
+    if given is None or config.class_depth is not None:
+        depths = _class_folders.depths(kept, splits, config)
         of_folders = {folder: _class_folders.name_at(folder, x) for folder, x in depths.items()}
         labels: Sequence[str | None] = [of_folders.get(folder) for folder in folders]
         given = None
@@ -48,14 +48,14 @@ def listing(
                 yield name, folder, splits.of(folder), label
 
     pairs = list(dict.fromkeys((split, label) for _, _, split, label in rows() if label))
-    scored, spelling = _used(pairs, splits, origin, are_folders=given is None)
-    held = () if _settings.trains_on_all(origin) else splits.tests
+    scored, spelling = _used(pairs, splits, config, are_folders=given is None)
+    held = () if _settings.trains_on_all(config) else splits.tests
     entries = [Entry(name, spelling.get((x, label)), x in held) for name, _, x, label in rows()]
     tested = scored or held
     unused = [name for name in held if name not in tested]
     about_splits = _settings.of_splits(splits.trains if held else (), tested, unused)
     classes = given.classes if given and spelling else ()
-    if origin.class_depth == 0:
+    if config.class_depth == 0:
         about_classes = _settings.NO_CLASSES
     elif given:
         about_classes = _settings.of_classes(given.source, classes, "--label-column NAME")
@@ -64,11 +64,11 @@ def listing(
         source = next((f"the folders at level {level}" for level in levels), "the folders")
         found = sorted(set(spelling.values()))
         about_classes = _settings.of_classes(source, found, "--class-depth N, or --labels FILE")
-    return Listing(entries, [about_splits, about_classes, *kept.inferences], classes)
+    return Listing(entries, [about_splits, about_classes, *kept.assumptions], classes)
 
 
 def _used(
-    pairs: list[tuple[str | None, str]], splits: Splits, origin: Origin, are_folders: bool
+    pairs: list[tuple[str | None, str]], splits: Splits, config: DataConfig, are_folders: bool
 ) -> tuple[Sequence[str], dict[tuple[str | None, str | None], str]]:
     """The split to score on, if any, and the class of each pair of split and label that counts."""
     if not splits.tests:
@@ -80,11 +80,11 @@ def _used(
     known = {key(label): label for name in trains for split, label in pairs if split == name}
     sharing = {split for split, label in pairs if key(label) in known}
     fitting = [name for name in splits.tests if name in sharing]
-    if _settings.trains_on_all(origin):
+    if _settings.trains_on_all(config):
         # With `class_depth`, the splits themselves may be the classes.
-        scored, used = [], splits.tests if origin.class_depth else fitting
+        scored, used = [], splits.tests if config.class_depth else fitting
     else:
-        scored = used = list(fitting if origin.test_split is None else splits.tests)[:1]
+        scored = used = list(fitting if config.test_split is None else splits.tests)[:1]
     return scored, {
         (split, label): known.get(key(label), label)
         for split, label in pairs

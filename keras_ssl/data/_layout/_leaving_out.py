@@ -3,33 +3,33 @@
 import warnings
 from typing import NamedTuple
 
+from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._layout._tree import Folder, Tree
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import NoSuchPart, Origin
+from keras_ssl.data._listing import Assumption
 
 
 class Kept(NamedTuple):
     tree: Tree
     # The folders that hold one of images beside one of masks.
     paired: set[Folder]
-    inferences: list[Inference]
+    assumptions: list[Assumption]
 
 
-def kept(tree: Tree, origin: Origin) -> Kept:
+def kept(tree: Tree, config: DataConfig) -> Kept:
     findings = []
-    if names := _settings.to_leave_out(origin):
+    if names := _settings.to_leave_out(config):
         tree, what = _without(tree, {x for name in names for x in _called(name, tree)})
         findings.append(f"Left out {what}, as was asked.")
         if not tree:
             raise ValueError(f"Without {listed(names)}, no file is left. Give --leave-out fewer.")
-    masks, paired = (set(), set()) if _settings.keeps_masks(origin) else _masks.find(tree)
+    masks, paired = (set(), set()) if _settings.keeps_masks(config) else _masks.find(tree)
     if masks:
         tree, what = _without(tree, masks)
         findings.append(f"Left out {what}, as masks or other annotations.")
         warnings.warn(f"{findings[-1]} To keep them, give --leave-out none.", stacklevel=2)
-    return Kept(tree, paired, [Inference("Left out", x, _settings.LEAVE_OUT) for x in findings])
+    return Kept(tree, paired, [Assumption("Left out", x, _settings.LEAVE_OUT) for x in findings])
 
 
 def _called(name: str, tree: Tree) -> set[Folder]:

@@ -5,31 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import UNLABELLED, folded
-from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption
 
 
 class Choice(NamedTuple):
     trained: list[str]
     tested: str | None
-    inference: Inference
+    assumption: Assumption
 
 
-def choose(names: Sequence[str], has_labels: Callable[[str], bool], origin: Origin) -> Choice:
+def choose(names: Sequence[str], has_labels: Callable[[str], bool], config: DataConfig) -> Choice:
     """Of several test splits it takes the first with labels, since some sets withhold them."""
-    is_first_release = origin.data_rules == 1
+    is_first_release = config.data_rules == 1
     trained = [x for x in (*TRAIN_NAMES, *(() if is_first_release else UNLABELLED)) if x in names]
     tests = [x for x in (("test", "validation") if is_first_release else TEST_NAMES) if x in names]
-    if origin.test_split is None:
+    if config.test_split is None:
         tested = next(filter(has_labels, tests), None)
-    elif _settings.trains_on_all(origin):
+    elif _settings.trains_on_all(config):
         trained, tested = [*trained, *tests], None
     else:
-        tested = next((x for x in names if folded(x) == folded(origin.test_split)), None)
+        tested = next((x for x in names if folded(x) == folded(config.test_split)), None)
         if tested is None:
-            raise _settings.no_such_split(origin.test_split, [x for x in names if x not in trained])
+            raise _settings.no_such_split(config.test_split, [x for x in names if x not in trained])
         if not (trained := [x for x in trained if x != tested]):
             raise _settings.nothing_to_train_on(tested)
     unused = [x for x in names if x not in (*trained, tested)]

@@ -2,35 +2,35 @@
 
 from collections.abc import Sequence
 
+from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._layout._names import folded, listed
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import NoSuchPart, Origin
+from keras_ssl.data._listing import Assumption
 
 NONE = "none"
 LEAVE_OUT = "--leave-out NAME|none"
-NO_CLASSES = Inference("Classes", "No classes are read, as was asked.", "--class-depth N")
+NO_CLASSES = Assumption("Classes", "No classes are read, as was asked.", "--class-depth N")
 
 
-def trains_on_all(origin: Origin) -> bool:
-    return origin.test_split is not None and folded(origin.test_split) == NONE
+def trains_on_all(config: DataConfig) -> bool:
+    return config.test_split is not None and folded(config.test_split) == NONE
 
 
-def to_leave_out(origin: Origin) -> list[str]:
+def to_leave_out(config: DataConfig) -> list[str]:
     """The names that the user gave, but for `none`."""
-    return [name for name in _leave_out(origin) if folded(name) != NONE]
+    return [name for name in _leave_out(config) if folded(name) != NONE]
 
 
-def keeps_masks(origin: Origin) -> bool:
-    return origin.data_rules == 1 or NONE in map(folded, _leave_out(origin))
+def keeps_masks(config: DataConfig) -> bool:
+    return config.data_rules == 1 or NONE in map(folded, _leave_out(config))
 
 
-def _leave_out(origin: Origin) -> Sequence[str]:
-    return [origin.leave_out] if isinstance(origin.leave_out, str) else origin.leave_out or ()
+def _leave_out(config: DataConfig) -> Sequence[str]:
+    return [config.leave_out] if isinstance(config.leave_out, str) else config.leave_out or ()
 
 
-def refuse_folder_settings(origin: Origin, subject: str) -> None:
+def refuse_folder_settings(config: DataConfig, subject: str) -> None:
     """For a source without folders."""
-    for flag, value in ("--class-depth", origin.class_depth), ("--leave-out", to_leave_out(origin)):
+    for flag, value in ("--class-depth", config.class_depth), ("--leave-out", to_leave_out(config)):
         if value:
             raise NoSuchPart(
                 flag[2:].replace("-", "_"),
@@ -52,7 +52,7 @@ def nothing_to_train_on(name: str) -> ValueError:
     )
 
 
-def of_splits(trained: Sequence[str], tested: Sequence[str], unused: Sequence[str]) -> Inference:
+def of_splits(trained: Sequence[str], tested: Sequence[str], unused: Sequence[str]) -> Assumption:
     """No name in `trained` stands for all the images that are in no other split."""
     if tested:
         finding = f"Training uses {listed(trained) or 'the rest'}, and testing {listed(tested)}."
@@ -61,12 +61,12 @@ def of_splits(trained: Sequence[str], tested: Sequence[str], unused: Sequence[st
     else:
         finding = "The data has no splits for training and testing."
     finding += f" Neither uses {listed(unused)}." * bool(unused)
-    return Inference("Splits", finding, "--test-split NAME|none")
+    return Assumption("Splits", finding, "--test-split NAME|none")
 
 
-def of_classes(source: str, classes: Sequence[str], setting: str) -> Inference:
+def of_classes(source: str, classes: Sequence[str], setting: str) -> Assumption:
     """`source` is such as "the column `label`"."""
     if not classes:
-        return Inference("Classes", f"No classes were found in {source}.", setting)
+        return Assumption("Classes", f"No classes were found in {source}.", setting)
     count = "The one class comes" if len(classes) == 1 else f"The {len(classes):,} classes come"
-    return Inference("Classes", f"{count} from {source}: {listed(classes)}.", setting)
+    return Assumption("Classes", f"{count} from {source}: {listed(classes)}.", setting)

@@ -4,21 +4,21 @@ import collections
 import re
 from collections.abc import Mapping, Sequence
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _masks, _settings, _split_folders
 from keras_ssl.data._layout._names import SPLIT_WORDS, TRAIN_WORDS, UNLABELLED, folded, words
 from keras_ssl.data._layout._tree import Folder
 from keras_ssl.data._listing import TEST_NAMES
-from keras_ssl.data._origin import Origin
 
 _ENDING = re.compile(r"(\.tar)?\.\w+$", re.IGNORECASE)
 # Hugging Face may put a hash after the numbers.
 _NUMBER = re.compile(r"(?<=\D)[-_. ]\d+(-of-\d+(-[0-9a-f]+)?)?$")
 
 
-def placed(inside: Mapping[str, Sequence[Folder]], origin: Origin) -> list[Folder]:
+def placed(inside: Mapping[str, Sequence[Folder]], config: DataConfig) -> list[Folder]:
     """The folder of each member, from each shard's path and the folders of its members."""
     parents = {file: tuple(file.split("/")[:-1]) for file in inside}
-    added = _added(inside, parents, origin) if len(inside) > 1 else {}
+    added = _added(inside, parents, config) if len(inside) > 1 else {}
     found = []
     for file, folders in inside.items():
         start = (*parents[file], *filter(None, [added.get(file)]))
@@ -28,7 +28,7 @@ def placed(inside: Mapping[str, Sequence[Folder]], origin: Origin) -> list[Folde
 
 
 def _added(
-    inside: Mapping[str, Sequence[Folder]], parents: Mapping[str, Folder], origin: Origin
+    inside: Mapping[str, Sequence[Folder]], parents: Mapping[str, Folder], config: DataConfig
 ) -> dict[str, str]:
     """The shards that stand for a folder, with its name. Others are only parts of one tree."""
     stems = {file: _ENDING.sub("", file.rpartition("/")[2]) for file in inside}
@@ -43,18 +43,18 @@ def _added(
         }
 
     tree = collections.Counter(parents[file] + x for file in inside for x in inside[file])
-    tested = called([origin.test_split or ""])
+    tested = called([config.test_split or ""])
     is_flat = not any(tree)
-    if is_flat and origin.class_depth and not _splits(series, tested):
+    if is_flat and config.class_depth and not _splits(series, tested):
         found = stems
-    elif _split_folders.find(tree, Origin()).tests:
+    elif _split_folders.find(tree, DataConfig()).tests:
         found = {}
     elif any(map(_masks.is_mask, series.values())):
         found = series
     else:
         found = _splits(series, tested)
     unlabelled = {file: x for file in inside for x in words(stems[file]) if x in UNLABELLED}
-    return found | unlabelled | called(_settings.to_leave_out(origin))
+    return found | unlabelled | called(_settings.to_leave_out(config))
 
 
 def _splits(series: Mapping[str, str], tested: Mapping[str, str]) -> dict[str, str]:

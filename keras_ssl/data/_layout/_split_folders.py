@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings, _tree
 from keras_ssl.data._layout._names import (
     FILLERS,
@@ -15,7 +16,6 @@ from keras_ssl.data._layout._names import (
 )
 from keras_ssl.data._layout._tree import Folder, Tree
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
-from keras_ssl.data._origin import Origin
 
 # From each name at one depth to whether it holds folders.
 _Level = Mapping[str, bool]
@@ -33,12 +33,12 @@ class Splits(NamedTuple):
         return name if name in self.trains or name in self.tests else None
 
 
-def find(tree: Tree, origin: Origin) -> Splits:
+def find(tree: Tree, config: DataConfig) -> Splits:
     """With `test_split="none"` too, since the classes lie inside the splits."""
-    if origin.test_split is not None and not _settings.trains_on_all(origin):
-        return _around(origin.test_split, tree)
+    if config.test_split is not None and not _settings.trains_on_all(config):
+        return _around(config.test_split, tree)
     top = _tree.wrapping(tree)
-    if origin.data_rules == 1:
+    if config.data_rules == 1:
         level = _tree.level(tree, top)
         found = Splits(top, _plainly(level, TRAIN_NAMES), _plainly(level, TEST_NAMES))
         return found if found.trains and found.tests else Splits()
@@ -109,4 +109,4 @@ def _around(wanted: str, tree: Tree) -> Splits:
 
 
 def _choices(tree: Tree) -> Sequence[str]:
-    return find(tree, Origin()).tests or list(_tree.level(tree, _tree.wrapping(tree)))
+    return find(tree, DataConfig()).tests or list(_tree.level(tree, _tree.wrapping(tree)))

@@ -14,11 +14,11 @@ import numpy as np
 from keras_ssl.data import _lazy
 from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
+from keras_ssl.data._config import RULES
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._images import _decoding, _scale
-from keras_ssl.data._images._rendering import Rendering, Size
+from keras_ssl.data._images._preprocessing import Preprocessing, Size
 from keras_ssl.data._listing import Entry, Listing
-from keras_ssl.data._origin import RULES
 from keras_ssl.data._sources._source import Report, Source
 
 _SAMPLE = 48
@@ -44,10 +44,10 @@ class Files(Source):
     def __init__(
         self, container: Container, listing: Listing, rules: int = RULES, is_part: bool = False
     ) -> None:
-        self.container, self.listing, self.inferences = container, listing, listing.inferences
+        self.container, self.listing, self.assumptions = container, listing, listing.assumptions
         self._rules, self._is_part = rules, is_part
 
-    def sample(self, wanted: Rendering) -> np.ndarray:
+    def sample(self, wanted: Preprocessing) -> np.ndarray:
         entries = self.listing.entries
         entries = [entry for entry in entries if not entry.is_test] or entries
         options = self._options(wanted, (32, 32))
@@ -73,11 +73,11 @@ class Files(Source):
             skipped |= found.skipped
         raise self._nothing_readable(skipped)
 
-    def read(self, rendering: Rendering, report: Report) -> ImageSet:
+    def read(self, rendering: Preprocessing, report: Report) -> ImageSet:
         return self._as_set(self._small(rendering, report) or self._decoded(rendering, report))
 
     def read_twice(
-        self, rendering: Rendering, size: Size, report: Report
+        self, rendering: Preprocessing, size: Size, report: Report
     ) -> tuple[ImageSet, ImageSet]:
         """One decoding of each file serves both."""
         whole = rendering.of_pictures(size)
@@ -94,7 +94,7 @@ class Files(Source):
                 found[place] = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
         return found
 
-    def _small(self, rendering: Rendering, report: Report) -> _Fetched | None:
+    def _small(self, rendering: Preprocessing, report: Report) -> _Fetched | None:
         """Files that share a size below that of the rendering are stored at their own."""
         if rendering.interpolation is None:
             return None
@@ -110,15 +110,15 @@ class Files(Source):
 
     def _decoded(
         self,
-        rendering: Rendering,
+        rendering: Preprocessing,
         report: Report,
         at_least: Size | None = None,
-        beside: Rendering | None = None,
+        beside: Preprocessing | None = None,
     ) -> _Fetched:
         """The cache of `beside` is filled on the way."""
         options = self._options(rendering, at_least or rendering.size)
 
-        def cache_of(each: Rendering, dtype: str) -> Cache:
+        def cache_of(each: Preprocessing, dtype: str) -> Cache:
             return Cache((str(self.container.root), each.identity, options), each.shape, dtype)
 
         def fetch(dtype: str) -> _Fetched:
@@ -140,7 +140,7 @@ class Files(Source):
             return fetch("float32")
         return found
 
-    def _options(self, rendering: Rendering, at_least: Size | None) -> _decoding.Options:
+    def _options(self, rendering: Preprocessing, at_least: Size | None) -> _decoding.Options:
         return _decoding.Options(rendering.channels, at_least, rendering.rules > 1, self._rules > 1)
 
     def _fetch(

@@ -9,22 +9,22 @@ import numpy as np
 from keras_ssl.data import _arrays, _lazy
 from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._images import _scale
-from keras_ssl.data._images._rendering import Rendering
-from keras_ssl.data._listing import Inference
+from keras_ssl.data._images._preprocessing import Preprocessing
+from keras_ssl.data._listing import Assumption
 from keras_ssl.data._sources._source import Report, Source
 
 
 class InMemory(Source):
     """`stored` has its labels checked, and its images as the file `name` holds them."""
 
-    def __init__(self, stored: ImageSet, name: object, inferences: Sequence[Inference]) -> None:
-        self._stored, self._name, self.inferences = stored, name, inferences
+    def __init__(self, stored: ImageSet, name: object, assumptions: Sequence[Assumption]) -> None:
+        self._stored, self._name, self.assumptions = stored, name, assumptions
 
-    def sample(self, wanted: Rendering) -> np.ndarray:
+    def sample(self, wanted: Preprocessing) -> np.ndarray:
         x = np.asarray(self._stored.x_train)
         return np.array([[*_arrays.image_shape(x, "x_train"), _white_of(x, wanted.rules)]])
 
-    def read(self, rendering: Rendering, report: Report) -> ImageSet:
+    def read(self, rendering: Preprocessing, report: Report) -> ImageSet:
         white = rendering.fixed_white or self.sample(rendering)[0, 3]
         changes: dict[str, Any] = {
             key: self._rendered(x, key, rendering, white)
@@ -34,7 +34,7 @@ class InMemory(Source):
         return dataclasses.replace(self._stored, **changes)
 
     def _rendered(
-        self, x: np.ndarray, key: str, rendering: Rendering, white: float
+        self, x: np.ndarray, key: str, rendering: Preprocessing, white: float
     ) -> _arrays.Images:
         is_scaled = white > 0 and white != 255 and _white_of(x, rendering.rules)
         images = _arrays.checked_images(_scale.to_byte_scale(x, white) if is_scaled else x, key)

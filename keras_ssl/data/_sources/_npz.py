@@ -11,11 +11,11 @@ import numpy as np
 
 from keras_ssl._base import file_kinds
 from keras_ssl.data import _arrays
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _zip
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED, listed
-from keras_ssl.data._listing import Inference
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._listing import Assumption
 from keras_ssl.data._sources import _npz_keys
 from keras_ssl.data._sources._in_memory import InMemory
 from keras_ssl.data._sources._npz_keys import IMAGES, LABELS
@@ -41,12 +41,12 @@ def holds_arrays(path: Path) -> bool:
     return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_npz_keys.parsed, keys)))
 
 
-def bundled_sample(origin: Origin) -> InMemory:
+def bundled_sample(origin: DataConfig) -> InMemory:
     return open_arrays(_SAMPLE, origin, _SAMPLE_CLASSES, "the bundled sample")
 
 
 def open_arrays(
-    path: Path, origin: Origin, class_names: Sequence[str] = (), subject: str | None = None
+    path: Path, origin: DataConfig, class_names: Sequence[str] = (), subject: str | None = None
 ) -> InMemory:
     _settings.refuse_folder_settings(origin, subject or str(path))
     with _opened(path) as file:
@@ -79,11 +79,11 @@ def open_arrays(
     found = classes or [str(x) for x in np.unique(np.concatenate([[-1], *numbers.values()]))[1:]]
     source = subject or listed(labels) or "the arrays"
     about_classes = _settings.of_classes(source, found, "--labels FILE")
-    inferences = [about_splits, _settings.NO_CLASSES if origin.class_depth == 0 else about_classes]
+    assumptions = [about_splits, _settings.NO_CLASSES if origin.class_depth == 0 else about_classes]
     if unknown:
         finding = f"The arrays {listed(unknown)} are not read."
-        inferences.append(Inference("Left out", finding, "the names x_train and y_train"))
-    return InMemory(stored, path, inferences)
+        assumptions.append(Assumption("Left out", finding, "the names x_train and y_train"))
+    return InMemory(stored, path, assumptions)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from keras_ssl._base import file_kinds
+from keras_ssl.data._config import TFDS_PREFIX, DataConfig
 from keras_ssl.data._containers import _patterns
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder
@@ -14,7 +15,6 @@ from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._listing import Entry, Listing
-from keras_ssl.data._origin import TFDS_PREFIX, Origin
 from keras_ssl.data._sources import _npz
 from keras_ssl.data._sources._files import Files
 from keras_ssl.data._sources._source import Source
@@ -30,7 +30,7 @@ _EXPECTED = (
 _TABLE_KINDS = re.compile("text|empty|workbook|spreadsheet|Office|parquet|a zip")
 
 
-def open_source(origin: Origin) -> Source:
+def open_source(origin: DataConfig) -> Source:
     """Its `data`, with the data's own labels."""
     if origin.data is None:
         return _npz.bundled_sample(origin)
@@ -60,18 +60,18 @@ def open_source(origin: Origin) -> Source:
 
 def _unlabelled(table: Listing) -> Listing:
     entries = [entry._replace(label=None) for entry in table.entries]
-    inferences = [*(x for x in table.inferences if x.topic != "Classes"), _settings.NO_CLASSES]
-    return dataclasses.replace(table, entries=entries, inferences=inferences, classes=())
+    assumptions = [*(x for x in table.assumptions if x.topic != "Classes"), _settings.NO_CLASSES]
+    return dataclasses.replace(table, entries=entries, assumptions=assumptions, classes=())
 
 
-def _of_one_image(path: Path, origin: Origin) -> Listing:
+def _of_one_image(path: Path, origin: DataConfig) -> Listing:
     _settings.refuse_folder_settings(origin, f"the image {path}")
-    about_splits = _named_splits.choose([], bool, origin).inference
+    about_splits = _named_splits.choose([], bool, origin).assumption
     about_classes = _settings.of_classes("a single image", (), "--labels FILE")
     return Listing([Entry(path.name)], [about_splits, about_classes])
 
 
-def _check_is_table(path: Path, origin: Origin) -> None:
+def _check_is_table(path: Path, origin: DataConfig) -> None:
     kind = "a Keras model" if path.suffix == ".keras" else file_kinds.describe_file(path)
     if kind != file_kinds.UNKNOWN and not _TABLE_KINDS.search(kind):
         remedy = " Unpack it first." * bool(re.search("archive|compressed", kind))
@@ -84,7 +84,7 @@ def finder_in(container: Container, table: Path, listing: Listing | None = None)
 
     @functools.cache
     def names() -> list[str]:
-        everything = Origin(test_split="none", class_depth=0, leave_out=["none"])
+        everything = DataConfig(test_split="none", class_depth=0, leave_out=["none"])
         return [entry.name for entry in (listing or container.listing(everything)).entries]
 
     return Finder(container.root, table.parent, names, container.is_folder)
@@ -100,7 +100,7 @@ def root_of(source: str | None) -> Path | None:
     return Path(os.path.realpath(path if path.is_dir() else path.parent))
 
 
-def _without_labels_file(listing: Listing, container: Container, origin: Origin) -> Listing:
+def _without_labels_file(listing: Listing, container: Container, origin: DataConfig) -> Listing:
     if origin.labels is None:
         return listing
     file = Path(os.path.realpath(Path(origin.labels).expanduser()))

@@ -13,11 +13,11 @@ import numpy as np
 
 from keras_ssl.data import _cache, _lazy
 from keras_ssl.data._arrays import ImageSet
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._images import _scale
-from keras_ssl.data._images._rendering import Rendering
+from keras_ssl.data._images._preprocessing import Preprocessing
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED
-from keras_ssl.data._origin import Origin
 from keras_ssl.data._sources._source import Report, Source
 
 _SECONDS_TO_CONNECT = 5
@@ -25,7 +25,7 @@ _SAMPLE = 32
 
 
 class Tfds(Source):
-    def __init__(self, name: str, origin: Origin) -> None:
+    def __init__(self, name: str, origin: DataConfig) -> None:
         import tensorflow_datasets as tfds
 
         _settings.refuse_folder_settings(origin, f"tfds:{name}")
@@ -47,14 +47,14 @@ class Tfds(Source):
         self._classes = () if self._label is None else tuple(self._label.names)
         about_classes = _settings.of_classes("the field `label`", self._classes, "--labels FILE")
         about_classes = _settings.NO_CLASSES if origin.class_depth == 0 else about_classes
-        self.inferences = [about_splits, about_classes]
+        self.assumptions = [about_splits, about_classes]
         first = self._pixels(_rows(self._builder, "train").take(_SAMPLE))
         self._sample = np.array([[*x.shape, _scale.white_of(x)] for x in first])
 
-    def sample(self, wanted: Rendering) -> np.ndarray:
+    def sample(self, wanted: Preprocessing) -> np.ndarray:
         return self._sample
 
-    def read(self, rendering: Rendering, report: Report) -> ImageSet:
+    def read(self, rendering: Preprocessing, report: Report) -> ImageSet:
         splits = self._builder.info.splits
         counts = {x: splits[x].num_examples for x in filter(None, [*self._trained, self._tested])}
         # All lie in one cache, since only then can the test images follow the others.
@@ -69,7 +69,7 @@ class Tfds(Source):
         return (np.atleast_3d(row["image"]) for row in rows.as_numpy_iterator())
 
     def _images(
-        self, counts: dict[str, int], wanted: Rendering, report: Report
+        self, counts: dict[str, int], wanted: Preprocessing, report: Report
     ) -> _cache.StoredImages:
         """Those of these splits, one after the other."""
         builder = self._builder

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._tables import _headings, _splits
 from keras_ssl.data._tables._formats._grid import Grid, unclosed_quote
 from keras_ssl.data._tables._header import cell_of
@@ -21,9 +21,9 @@ class Body:
     """Its rows are parsed anew for each pass, so that only the chosen columns are ever held."""
 
     def __init__(
-        self, layouts: Sequence[Layout], finder: Finder, origin: Origin, notes: Notes
+        self, layouts: Sequence[Layout], finder: Finder, config: DataConfig, notes: Notes
     ) -> None:
-        self._layouts, self._finder = _chosen_sheets(layouts, origin, notes), finder
+        self._layouts, self._finder = _chosen_sheets(layouts, config, notes), finder
         first = self._layouts[0]
         self.path, self.path_column = first.grid.path, first.column
         self.has_header, self.headings = bool(first.header), first.headings
@@ -34,7 +34,7 @@ class Body:
             self._sheet_column = len(self.headings)
             self.headings = [*self.headings, "sheet"]
         # The first release did not check this, and its runs must still open.
-        is_checked = origin.data_rules > 1 and (first.header or not origin.label_column)
+        is_checked = config.data_rules > 1 and (first.header or not config.label_column)
         self._width = _width(first) if first.grid.is_text and is_checked else None
         cells = [cell_of(cells, x.column) for x in self._layouts for _, cells in x.sample]
         finder.settle(cells[:: 1 + len(cells) // 200])
@@ -93,10 +93,10 @@ def _filled(cells: Sequence[str]) -> int:
     return max((place for place, cell in enumerate(cells, 1) if cell), default=0)
 
 
-def _chosen_sheets(layouts: Sequence[Layout], origin: Origin, notes: Notes) -> Sequence[Layout]:
+def _chosen_sheets(layouts: Sequence[Layout], config: DataConfig, notes: Notes) -> Sequence[Layout]:
     """Sheets under the same headings are one table."""
     kept = list(layouts)
-    for names in ([origin.label_column], [origin.path_column], _headings.LABELS):
+    for names in ([config.label_column], [config.path_column], _headings.LABELS):
         having = [x for x in kept if any(_headings.places_of(n, x.header) for n in names)]
         kept = having or kept
     path = kept[0].grid.path

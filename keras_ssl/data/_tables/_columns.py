@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._tables import _headings, _one_hot, _splits
 from keras_ssl.data._tables._body import Body
 
@@ -23,18 +23,18 @@ class Columns(NamedTuple):
     is_likely: bool = False
 
 
-def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
+def choose(body: Body, config: DataConfig, needs_labels: bool) -> Columns:
     values, headings = body.values(), body.headings
     group = None
     # The other table may have it.
-    if origin.group_column and _headings.places_of(origin.group_column, headings):
-        group = _headings.column_named(origin.group_column, headings, "--group-column", body.path)
-    named = _named_labels(body, origin.label_column, values) if origin.label_column else []
+    if config.group_column and _headings.places_of(config.group_column, headings):
+        group = _headings.column_named(config.group_column, headings, "--group-column", body.path)
+    named = _named_labels(body, config.label_column, values) if config.label_column else []
     plain = dict(enumerate(map(_headings.plain, headings)))
     free = [i for i in plain if i not in (body.path_column, *named)]
     headed = [i for name in _headings.LABELS for i in free if plain[i] == name and values[i]]
     split = next((i for i in _splits.headed(headings) if i in free), None)
-    if split is None and origin.data_rules > 1:
+    if split is None and config.data_rules > 1:
         by_cells = [i for i in free if i not in headed and _splits.are_splits(values[i])]
         split = by_cells[0] if len(by_cells) == 1 else None
     found = Columns(named, split, group)
@@ -44,7 +44,7 @@ def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
         return found._replace(candidates=twins, is_likely=True)
     others = [i for i in free if i not in (split, group) and values[i]]
     paired = (
-        _headings.places_of(origin.positives_column, headings) if origin.positives_column else []
+        _headings.places_of(config.positives_column, headings) if config.positives_column else []
     )
     others = [i for i in others if not _headings.is_unnamed(headings[i]) and i not in paired]
     # Numbers under some other heading may be anything, such as widths.
@@ -52,7 +52,7 @@ def choose(body: Body, origin: Origin, needs_labels: bool) -> Columns:
     # Beside a column `label` that is still to be filled in, no other is the labels.
     is_alone = len(others) == 1 and not any(plain[i] in _headings.LABELS for i in free)
     only = others if is_alone and (needs_labels or worded or not body.has_header) else []
-    if labels := twins or only or _by_heading(body, others, values, origin.data_rules):
+    if labels := twins or only or _by_heading(body, others, values, config.data_rules):
         return found._replace(labels=labels)
     likely = [i for i in worded if not _headings.is_aside(headings[i])]
     likely += [i for i in others if _headings.is_label_like(headings[i])]

@@ -2,20 +2,20 @@
 
 import dataclasses
 
-from keras_ssl.data._listing import Inference
+from keras_ssl.data._listing import Assumption
 
 
 @dataclasses.dataclass
 class Notes:
     """They are held back until the table has been read, so that an error comes alone."""
 
-    inferences: list[Inference] = dataclasses.field(default_factory=list)
+    assumptions: list[Assumption] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
     # How many rows are not used, by the reason.
     left_out: list[str] = dataclasses.field(default_factory=list)
 
     def infer(self, topic: str, finding: str, setting: str) -> None:
-        self.inferences.append(Inference(topic, finding, setting))
+        self.assumptions.append(Assumption(topic, finding, setting))
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
-from keras_ssl.data._origin import NoSuchPart, Origin
 from keras_ssl.data._tables import _headings
 from keras_ssl.data._tables._notes import Notes, rows
 
@@ -44,16 +44,16 @@ def _kind(value: str) -> str | None:
 
 
 def read(
-    cells: Sequence[str], labels: Sequence[str | None], origin: Origin, path: Path, notes: Notes
+    cells: Sequence[str], labels: Sequence[str | None], config: DataConfig, path: Path, notes: Notes
 ) -> Splits:
     """`cells` and `labels` have an item for each row."""
     counts = collections.Counter(cells)
     values = sorted(counts)
-    wanted = origin.test_split and origin.test_split.strip().casefold()
+    wanted = config.test_split and config.test_split.strip().casefold()
     if wanted == "none":
         notes.infer("Splits", "Every row is trained on, whatever its split.", _FLAG)
         return Splits()
-    kinds = {x: _kind(x) if origin.data_rules > 1 else x.lower() for x in values}
+    kinds = {x: _kind(x) if config.data_rules > 1 else x.lower() for x in values}
     tests = [x for name in TEST_NAMES for x in values if kinds[x] == name]
     labelled = collections.Counter(x for x, label in zip(cells, labels, strict=True) if label)
     if wanted:
@@ -61,7 +61,7 @@ def read(
         if not scored:
             raise NoSuchPart(
                 "test_split",
-                f"No row of {path} has the split {origin.test_split!r}. Expected one of "
+                f"No row of {path} has the split {config.test_split!r}. Expected one of "
                 f"{_headings.listed(list(filter(None, values)))} or 'none' for --test-split.",
             )
     else:

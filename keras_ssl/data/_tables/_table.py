@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._listing import Entry, Listing
-from keras_ssl.data._origin import Origin
 from keras_ssl.data._tables import _classes, _columns, _headings, _layout, _one_hot, _splits
 from keras_ssl.data._tables._body import Body
 from keras_ssl.data._tables._columns import Columns
@@ -33,46 +33,48 @@ class _Cells:
     flaw: str | None = None
 
 
-def read_table(path: Path, finder: Finder, origin: Origin, needs_labels: bool) -> Listing:
+def read_table(path: Path, finder: Finder, config: DataConfig, needs_labels: bool) -> Listing:
     """One entry for each file that a row names. Without `needs_labels`, the table is the data."""
     notes = Notes()
     # Then what the user says of labels is about another table.
-    is_relabelled = not needs_labels and origin.labels is not None
+    is_relabelled = not needs_labels and config.labels is not None
     try:
-        body = _body(path, finder, origin, is_relabelled, notes)
+        body = _body(path, finder, config, is_relabelled, notes)
     except ValueError as error:
         # A wrong encoding may be why no name matches.
-        if any(each.topic == "Encoding" for each in notes.inferences):
+        if any(each.topic == "Encoding" for each in notes.assumptions):
             raise ValueError(f"{error} {notes.warnings[0]}") from error
         raise
-    columns = _columns.choose(body, origin, needs_labels)
+    columns = _columns.choose(body, config, needs_labels)
     if needs_labels and not columns.labels:
         raise ValueError(_columns.question(body, columns.candidates))
     cells = _cells(body, columns, finder, notes)
     labels = _labels(
-        body, columns, cells, origin, needs_labels, Notes() if is_relabelled else notes
+        body, columns, cells, config, needs_labels, Notes() if is_relabelled else notes
     )
     splits = _splits.Splits()
     if columns.split is not None:
-        splits = _splits.read(cells.splits, labels, origin, path, notes)
-    elif origin.test_split not in (None, "none") and not (needs_labels or is_relabelled):
+        splits = _splits.read(cells.splits, labels, config, path, notes)
+    elif config.test_split not in (None, "none") and not (needs_labels or is_relabelled):
         raise ValueError(
-            f"{path} has no column of splits, so it has no split {origin.test_split!r}. Expected "
+            f"{path} has no column of splits, so it has no split {config.test_split!r}. Expected "
             "one with the heading `split`, for --test-split."
         )
     entries = _entries(body, cells, labels, splits)
     _tell(body, columns._replace(labels=columns.labels if any(labels) else ()), entries, notes)
     groups = None if columns.group is None else cells.groups
-    return Listing(entries, notes.inferences, groups=groups, headings=body.headings)
+    return Listing(entries, notes.assumptions, groups=groups, headings=body.headings)
 
 
-def _body(path: Path, finder: Finder, origin: Origin, is_relabelled: bool, notes: Notes) -> Body:
-    named = [x for x in (origin.path_column, origin.label_column, origin.group_column) if x]
-    found = grids(path, origin.labels_encoding, not is_relabelled, notes)
-    body = Body(_layout.layouts(found, finder, origin.path_column, named), finder, origin, notes)
-    name = origin.path_column
+def _body(
+    path: Path, finder: Finder, config: DataConfig, is_relabelled: bool, notes: Notes
+) -> Body:
+    named = [x for x in (config.path_column, config.label_column, config.group_column) if x]
+    found = grids(path, config.labels_encoding, not is_relabelled, notes)
+    body = Body(_layout.layouts(found, finder, config.path_column, named), finder, config, notes)
+    name = config.path_column
     # Of two tables only one need have it, which is checked when both have been read.
-    if name and (origin.labels is None or _headings.places_of(name, body.headings)):
+    if name and (config.labels is None or _headings.places_of(name, body.headings)):
         place = _headings.column_named(name, body.headings, "--path-column", path)
         if place != body.path_column:
             raise ValueError(
@@ -120,15 +122,15 @@ def _cells(body: Body, columns: Columns, finder: Finder, notes: Notes) -> _Cells
 
 
 def _labels(
-    body: Body, columns: Columns, cells: _Cells, origin: Origin, is_needed: bool, notes: Notes
+    body: Body, columns: Columns, cells: _Cells, config: DataConfig, is_needed: bool, notes: Notes
 ) -> Sequence[str | None]:
     if len(columns.labels) == 1:
-        return _classes.read(cells.labels, origin.data_rules, body.path, notes)
+        return _classes.read(cells.labels, config.data_rules, body.path, notes)
     if not columns.labels:
         doubt = _columns.question(body, columns.candidates) if columns.is_likely else None
     elif not (doubt := cells.flaw or _one_hot.refusal(cells.labels, body.headings, body.path)):
         return _one_hot.read(cells.labels, body.headings, body.path, notes)
-    if doubt and (is_needed or origin.label_column):
+    if doubt and (is_needed or config.label_column):
         raise ValueError(doubt)
     # Pretraining needs no labels.
     if doubt:
@@ -180,6 +182,6 @@ def _tell(body: Body, columns: Columns, entries: Sequence[Entry], notes: Notes) 
         finding = f"No label is taken from {'; '.join(notes.left_out)}, in {name}."
         notes.infer("Left out", finding, flags)
     order = ("Encoding", "Columns", "Splits", "Classes", "Left out")
-    notes.inferences.sort(key=lambda each: order.index(each.topic))
+    notes.assumptions.sort(key=lambda each: order.index(each.topic))
     for message in notes.warnings:
         warnings.warn(message, stacklevel=2)

@@ -11,7 +11,7 @@ import keras
 
 from keras_ssl._base import run_folder, writing
 from keras_ssl._recipes import catalog, resolving
-from keras_ssl.data.internal import Origin, Scored, aligned, digest, root_of, tell
+from keras_ssl.data.internal import DataConfig, Scored, aligned, digest, root_of, tell
 from keras_ssl.evaluation.internal import Folds
 from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import Request, own_recipe
@@ -24,11 +24,11 @@ _LONGEST_LINEAGE = 8
 
 
 def read_labelled(
-    request: Request, origin: Origin, encoders: Sequence[keras.Model]
+    request: Request, origin: DataConfig, encoders: Sequence[keras.Model]
 ) -> list[Scored]:
     """The same images in the same order, as each encoder wants them."""
     dataset, wanted = request.dataset(origin), list(map(rendering_of, encoders))
-    tell(dataset.inferences)
+    tell(dataset.assumptions)
     tell(dict.fromkeys(each for rendering in wanted for each in dataset.of_pixels(rendering)))
     sets = aligned([dataset.labelled(rendering) for rendering in wanted])
     for encoder, images in zip(encoders, sets, strict=True):
@@ -45,7 +45,7 @@ def fingerprint(images: Scored, folds: Folds) -> str:
     ).hex()
 
 
-def fair_folds(models: Sequence[PathLike], source: Origin, images: Scored) -> Folds:
+def fair_folds(models: Sequence[PathLike], source: DataConfig, images: Scored) -> Folds:
     """Cross-validation would test a model on labels that it learned, so those get the fifth."""
     if not images.is_held_out:
         return Folds.of(images)
@@ -77,7 +77,7 @@ def forebears(recipe: resolving.Recipe) -> list[str]:
 
 
 def _spares_the_fifth(
-    model: str, source: Origin, images: Scored, unseen: str, depth: int = 0
+    model: str, source: DataConfig, images: Scored, unseen: str, depth: int = 0
 ) -> Iterator[bool]:
     """An answer for each training in the model's past that may have used these labels."""
     if is_remote(model) or depth > _LONGEST_LINEAGE:
@@ -91,7 +91,7 @@ def _spares_the_fifth(
             path.name == run_folder.BEST and _read(run / run_folder.MONITOR).get("metric") == "knn"
         )
         diagnostics = _read(run / run_folder.DIAGNOSTICS)
-        own, recorded = Origin.of(recipe), diagnostics.get("held_out")
+        own, recorded = DataConfig.of(recipe), diagnostics.get("held_out")
         # A student has learned its teacher's features of each image by heart.
         spared_all = diagnostics.get("withheld") == "labelled" and recorded == unseen
         has_learned = _needs_labels(recipe) or is_picked or ("teacher" in recipe and not spared_all)
@@ -109,7 +109,7 @@ def _spares_the_fifth(
         yield from [classes.origin == source and not classes.has_learned_all] * is_related
 
 
-def _may_overlap(earlier: Origin, source: Origin) -> bool:
+def _may_overlap(earlier: DataConfig, source: DataConfig) -> bool:
     """Whether they may share images. Data that is gone may have moved to the source."""
     ours, theirs = ([x.data, *filter(None, [x.labels])] for x in (earlier, source))
     if any(x and Path(x).is_absolute() and not (Path(x).exists() or root_of(x)) for x in ours):

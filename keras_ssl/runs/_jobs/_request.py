@@ -11,7 +11,7 @@ from keras_ssl._base import checks, run_folder, stages
 from keras_ssl._recipes import first_release, resolving
 from keras_ssl._recipes.top_level import Options
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import RULES, Dataset, Origin, Rendering, absolute_source, tell
+from keras_ssl.data.internal import RULES, DataConfig, Dataset, Preprocessing, absolute_source, tell
 from keras_ssl.zoo.internal import is_remote, load_as_trained
 
 PathLike = str | os.PathLike[str]
@@ -46,29 +46,29 @@ class Request:
     def encoder(self, model: PathLike, tap: str | None = None) -> keras.Model:
         return load_as_trained(model, tap, self.size, *map(self.said.get, _OF_PIXELS))
 
-    def origin(self, own: Origin | None = None) -> Origin:
+    def origin(self, own: DataConfig | None = None) -> DataConfig:
         """A model's own labels, columns and layout go only with its own data."""
         if own is None or not _is_unchanged(self.data, own.data):
-            return Origin.of({**self.said, "data": self.data, "labels": self.labels})
+            return DataConfig.of({**self.said, "data": self.data, "labels": self.labels})
         if not _is_unchanged(self.labels, own.labels):
             forgotten = dict.fromkeys(_OF_LABELS if own.labels else _OF_LABELS[:1])
-            own = Origin.of({**vars(own), **forgotten, "labels": self.labels})
+            own = DataConfig.of({**vars(own), **forgotten, "labels": self.labels})
         rules = own.data_rules if self.data is None else RULES
-        return Origin.of({**vars(own), **self.said, "data_rules": rules})
+        return DataConfig.of({**vars(own), **self.said, "data_rules": rules})
 
-    def shared_origin(self, models: Sequence[PathLike]) -> Origin:
+    def shared_origin(self, models: Sequence[PathLike]) -> DataConfig:
         """As the first run on this data read it, but never with labels that were not asked for."""
         for own in filter(None, map(origin_of_run, models)):
             if _is_unchanged(self.data, own.data):
                 if own.labels and not self.labels:
-                    own = Origin.of({x: getattr(own, x) for x in ("data", *_OF_LAYOUT)})
+                    own = DataConfig.of({x: getattr(own, x) for x in ("data", *_OF_LAYOUT)})
                 return self.origin(own)
         return self.origin()
 
-    def origin_to_learn_from(self, own: Origin | None) -> Origin | None:
+    def origin_to_learn_from(self, own: DataConfig | None) -> DataConfig | None:
         """Labels with no data are their own data."""
         if own is None and self.data is None:
-            return Origin.of({**self.said, "data": self.labels}) if self.labels else None
+            return DataConfig.of({**self.said, "data": self.labels}) if self.labels else None
         return self.origin(own)
 
     def for_own_data(self) -> "Request":
@@ -77,7 +77,7 @@ class Request:
         said = {key: value for key, value in self.said.items() if key not in gone}
         return Request(None, self.labels, self.size, said, self.progress)
 
-    def dataset(self, origin: Origin, remedy: str = "") -> Dataset:
+    def dataset(self, origin: DataConfig, remedy: str = "") -> Dataset:
         """`remedy` is for an origin that was on record, and whose files may have moved since."""
         try:
             dataset = Dataset(origin, stages.counting(self.progress, "reading"))
@@ -89,10 +89,10 @@ class Request:
             raise FileNotFoundError(f"There is no file or folder {origin.labels}. {remedy}")
         return dataset
 
-    def images(self, origin: Origin, wanted: Rendering) -> ImageSet:
+    def images(self, origin: DataConfig, wanted: Preprocessing) -> ImageSet:
         """All of them. Their labels play no part."""
         dataset = self.dataset(origin)
-        tell(each for each in dataset.source.inferences if each.topic == "Left out")
+        tell(each for each in dataset.source.assumptions if each.topic == "Left out")
         tell(dataset.of_pixels(wanted))
         return dataset.images(wanted)
 
@@ -109,6 +109,6 @@ def own_recipe(model: PathLike) -> resolving.Recipe:
     return first_release.for_its_run(resolving.read(config))
 
 
-def origin_of_run(model: PathLike) -> Origin | None:
+def origin_of_run(model: PathLike) -> DataConfig | None:
     recipe = own_recipe(model)
-    return Origin.of(recipe) if recipe else None
+    return DataConfig.of(recipe) if recipe else None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from keras_ssl._base import stages
-from keras_ssl.data.internal import Origin
+from keras_ssl.data.internal import DataConfig
 from keras_ssl.evaluation.internal import (
     Features,
     Folds,
@@ -70,7 +70,7 @@ class _Scoring(_Unscored):
         self._folds = fifth = Folds.of(self._images, may_cross=False)
         withheld = subject.teaching.withheld.kind
         if self._is_fair and withheld != "fifth":
-            past, source = _labelled.forebears(inputs.recipe), Origin.of(inputs.recipe)
+            past, source = _labelled.forebears(inputs.recipe), DataConfig.of(inputs.recipe)
             self._folds = _labelled.fair_folds(past, source, self._images)
         self.diagnostics = {
             "labelled_images": len(self._folds.taught),

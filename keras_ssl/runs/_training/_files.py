@@ -18,7 +18,7 @@ from keras_ssl._backend.devices import Devices
 from keras_ssl._base.run_folder import ALL, CONFIG, DATA, ENVIRONMENT, METRICS
 from keras_ssl._base.writing import append_text, write_json, write_text, write_toml
 from keras_ssl._version import __version__
-from keras_ssl.data.internal import Inference
+from keras_ssl.data.internal import Assumption
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -50,7 +50,7 @@ def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
     write_toml(folder / CONFIG, recipe)
 
 
-def write_inferences(folder: Path, inferences: Sequence[Inference]) -> None:
+def write_inferences(folder: Path, inferences: Sequence[Assumption]) -> None:
     write_json(folder / DATA, {"inferences": [each._asdict() for each in inferences]})
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_ssl.data._origin import Origin
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._tables._paths import Finder
 from keras_ssl.data._tables._table import read_table
 
@@ -15,7 +15,7 @@ def read(tmp_path_factory):
     def read(content, names=NAMES, needs_labels=True, **settings):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         finder = Finder(path.with_name("images.zip"), path.parent, lambda: names, is_folder=False)
-        return read_table(path, finder, Origin(**settings), needs_labels)
+        return read_table(path, finder, DataConfig(**settings), needs_labels)
 
     return read
 

@@ -11,7 +11,7 @@ def under(header, *rows):
 
 
 def finding(listing, topic):
-    return next(each.finding for each in listing.inferences if each.topic == topic)
+    return next(each.finding for each in listing.assumptions if each.topic == topic)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_groups_headings_and_inferences(read):
     found = read(text, group_column="patient id")
     assert found.groups == {"a.png": "7", "c.png": "8"}
     assert found.headings == ["File", "Class", "Patient ID", "split"]
-    assert [each.finding for each in found.inferences] == [
+    assert [each.finding for each in found.assumptions] == [
         "t.csv gives paths from 'File'; labels from 'Class'; splits from 'split'; groups from "
         "'Patient ID'.",
         "t.csv has 2 rows to train on ('train'); 1 row to score on ('test').",

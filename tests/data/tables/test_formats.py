@@ -117,7 +117,7 @@ def test_an_assumed_encoding_is_named_and_can_be_overridden(read, labels, encodi
     content = table(list(zip("ab", words.split(), strict=True)), encoding=encoding)
     with pytest.warns(UserWarning, match="read as Windows-1252.*--labels-encoding") as caught:
         found = read(content)
-    assert (len(caught), found.inferences[0].topic) == (1, "Encoding")
+    assert (len(caught), found.assumptions[0].topic) == (1, "Encoding")
     assert found.entries[0].label != found.entries[1].label
     assert labels(content, labels_encoding=encoding) == words.split()
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from keras_ssl.data._tables import _endings
 from keras_ssl.data._tables._paths import Finder
-from keras_ssl.data.internal import Dataset, Origin
+from keras_ssl.data.internal import DataConfig, Dataset
 from tests import files
 
 FOLDERS = st.lists(st.sampled_from(["p", "q", "val"]), max_size=3)
@@ -74,7 +74,7 @@ def test_a_table_of_paths_does_not_list_its_folder(tmp_path, monkeypatch):
     rows = files.flat(tmp_path, 3)
     (tmp_path / "t.csv").write_text("\n".join(map(",".join, [("path", "label"), *rows])), "utf-8")
     monkeypatch.setattr(Finder, "_endings", None)
-    assert len(Dataset(Origin(str(tmp_path / "t.csv"))).source.listing.entries) == 3
+    assert len(Dataset(DataConfig(str(tmp_path / "t.csv"))).source.listing.entries) == 3
 
 
 def test_of_two_tables_one_must_have_the_column_of_paths(tmp_path):
@@ -82,6 +82,6 @@ def test_of_two_tables_one_must_have_the_column_of_paths(tmp_path):
     (tmp_path / "data.csv").write_text(f"left\n{name}")
     (tmp_path / "labels.csv").write_text(f"right,label\n{name},oak")
     tables = str(tmp_path / "data.csv"), str(tmp_path / "labels.csv")
-    assert Dataset(Origin(*tables, path_column="right")).inferences
+    assert Dataset(DataConfig(*tables, path_column="right")).assumptions
     with pytest.raises(ValueError, match=r"no column 'top' .* for --path-column"):
-        assert Dataset(Origin(*tables, path_column="top")).inferences
+        assert Dataset(DataConfig(*tables, path_column="top")).assumptions

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_ssl._base import checks, stages
-from keras_ssl.data.internal import Images, Origin, joined, row_names, subset, tell
+from keras_ssl.data.internal import DataConfig, Images, joined, row_names, subset, tell
 from keras_ssl.evaluation.internal import cached_taps
 from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import PathLike, Request, origin_of_run
@@ -33,8 +33,8 @@ class Collection:
                     "with -1 for an image without one."
                 )
             # They are the run's, and are of other images.
-            self.dataset = request.dataset(Origin(self.dataset.origin.data))
-        tell(self.dataset.inferences)
+            self.dataset = request.dataset(DataConfig(self.dataset.origin.data))
+        tell(self.dataset.assumptions)
         images, self.rendering, _ = self.dataset.read(rendering_of(self.encoder))
         tell(self.dataset.of_pixels(self.rendering))
         self.images = (

@@ -8,7 +8,7 @@ from typing import Any
 from keras_ssl._base import checks, file_kinds, stages
 from keras_ssl.curation import Index
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Dataset, Origin, Rendering, is_image, row_names
+from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, is_image, row_names
 from keras_ssl.runs._jobs._curating._collection import Collection
 from keras_ssl.runs._jobs._request import PathLike, Request
 from keras_ssl.runs._jobs._scoring import Results
@@ -76,7 +76,7 @@ def search(
     return results
 
 
-def _read(query: PathLike, dataset: Dataset, rendering: Rendering) -> ImageSet:
+def _read(query: PathLike, dataset: Dataset, rendering: Preprocessing) -> ImageSet:
     try:
         return dataset.images(rendering)
     except ValueError as error:
@@ -86,10 +86,10 @@ def _read(query: PathLike, dataset: Dataset, rendering: Rendering) -> ImageSet:
 def _opened(query: PathLike) -> Dataset:
     path = Path(query).expanduser().absolute()
     if path.is_dir():
-        return Dataset(Origin(str(path), test_split="none", class_depth=0))
+        return Dataset(DataConfig(str(path), test_split="none", class_depth=0))
     if not path.is_file():
         raise FileNotFoundError(f"There is no file or folder {query}. A query must be an image.")
     if not is_image(path):
         kind = file_kinds.describe_file(path)
         raise ValueError(f"The query {query} is {kind}. Expected an image, or a folder of them.")
-    return Dataset(Origin(str(path)))
+    return Dataset(DataConfig(str(path)))

@@ -10,7 +10,7 @@ import keras
 from keras_ssl._base import checks, writing
 from keras_ssl._recipes.top_level import Options
 from keras_ssl.backbones.internal import INTERPOLATIONS
-from keras_ssl.data.internal import RULES, Origin, Rendering
+from keras_ssl.data.internal import RULES, DataConfig, Preprocessing
 from keras_ssl.zoo.internal import rendering_of
 
 _ENDING = ".classes.json"
@@ -21,13 +21,13 @@ _MODELS = (".keras", ".onnx", ".tflite")
 class Classes:
     names: Sequence[str]
     # None of these is in files of the first release.
-    rendering: Rendering = dataclasses.field(default_factory=Rendering)
-    origin: Origin | None = None
+    rendering: Preprocessing = dataclasses.field(default_factory=Preprocessing)
+    origin: DataConfig | None = None
     # Whether it was cross-validated, and then learned from every labelled image of its origin.
     has_learned_all: bool = False
 
 
-def describe(model: keras.Model, names: Sequence[str], origin: Origin | None) -> Classes:
+def describe(model: keras.Model, names: Sequence[str], origin: DataConfig | None) -> Classes:
     """Classes without names are called by their numbers."""
     count = keras.tree.flatten(model.output)[0].shape[1]
     names = names[:count] or [str(number) for number in range(count)]
@@ -52,12 +52,12 @@ def read(model: Path) -> Classes | None:
     except ValueError as error:
         raise ValueError(f"{file} is damaged. {error}") from None
     rendering = dataclasses.replace(
-        Rendering.asked(options.image_size, None, options.framing.replace("auto", "centre")),
+        Preprocessing.asked(options.image_size, None, options.framing.replace("auto", "centre")),
         interpolation=interpolation,
         white=options.white if "white" in content else None,
         rules=1 if content.get("pixel_rules") == 1 else RULES,
     )
-    origin = Origin.of(options.table()) if "data" in content else None
+    origin = DataConfig.of(options.table()) if "data" in content else None
     return Classes(content["classes"], rendering, origin, content.get("has_learned_all") is True)
 
 
@@ -76,13 +76,13 @@ def write(model: Path, classes: Classes) -> None:
     writing.write_json(beside(model), content)
 
 
-def of_rendering(rendering: Rendering) -> dict[str, Any]:
+def of_rendering(rendering: Preprocessing) -> dict[str, Any]:
     """Its framing and its white, where they are not the usual ones."""
     found = {"framing": rendering.framing, "white": rendering.white}
     return {key: value for key, value in found.items() if value not in (None, "centre")}
 
 
-def needs_writing(model: Path, classes: Classes, rendering: Rendering, overwrite: bool) -> bool:
+def needs_writing(model: Path, classes: Classes, rendering: Preprocessing, overwrite: bool) -> bool:
     """Files that differ only in their ending share their names, which must then suit them all."""
     file = beside(model)
     others = [file.with_name(file.name.removesuffix(_ENDING) + ending) for ending in _MODELS]

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from keras_ssl._base import stages
-from keras_ssl.data.internal import Origin, Scored, only_labelled
+from keras_ssl.data.internal import DataConfig, Scored, only_labelled
 from keras_ssl.evaluation.internal import probe_classifier, run_encoder
 from keras_ssl.runs._jobs._scoring import PathLike
 from keras_ssl.runs._jobs._shipping import _class_file
@@ -70,7 +70,7 @@ def probed(
     encoder: keras.Model,
     tap: str,
     scored: Scored | None,
-    origin: Origin,
+    origin: DataConfig,
     progress: stages.Report | None,
 ) -> tuple[keras.Model, Classes]:
     """The frozen encoder under a linear probe. Test images, given or held out, are left aside."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_ssl._base import extras, file_kinds, locks, stages, writing
-from keras_ssl.data.internal import Rendering, tell
+from keras_ssl.data.internal import Preprocessing, tell
 from keras_ssl.evaluation.internal import inference_batch_size
 from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs import _tables
@@ -24,7 +24,7 @@ _EXPORTS = {kind.ending: kind for kind in (FORMATS["onnx"], FORMATS["litert"])}
 
 class _Classifier(NamedTuple):
     run: _classifiers.Run
-    wanted: Rendering
+    wanted: Preprocessing
     names: Sequence[str]
 
 
@@ -110,7 +110,7 @@ def _open(source: PathLike, request: Request) -> _Classifier:
     origin = request.for_own_data().origin(own) if own else request.origin()
     remedy = f"Expected the images and the labels to fit a probe of {source} on."
     dataset = request.dataset(origin, remedy)
-    tell(dataset.inferences)
+    tell(dataset.assumptions)
     if (scored := dataset.scored(wanted)) is not None:
         _pixels.check_range(model, scored.x_train)
     probe, classes = _classifiers.probed(

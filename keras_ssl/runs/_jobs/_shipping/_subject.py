@@ -7,7 +7,7 @@ import keras
 
 from keras_ssl._base import stages
 from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Origin, Scored, tell
+from keras_ssl.data.internal import DataConfig, Scored, tell
 from keras_ssl.runs import _pixels
 from keras_ssl.runs._jobs._request import Request, origin_of_run
 from keras_ssl.runs._jobs._scoring import PathLike
@@ -21,7 +21,7 @@ class Subject:
     source: PathLike
     model: keras.Model
     classes: Classes | None
-    origin: Origin | None = None
+    origin: DataConfig | None = None
     images: ImageSet | None = None
     scored: Scored | None = None
 
@@ -32,7 +32,7 @@ class Subject:
         if self.origin is not None:
             remedy = "Say where the images and their labels are with --data and --labels."
             dataset, wanted = request.dataset(self.origin, remedy), rendering_of(self.model)
-            tell([*dataset.inferences, *dataset.of_pixels(wanted)])
+            tell([*dataset.assumptions, *dataset.of_pixels(wanted)])
             self.images, self.scored = dataset.images(wanted), dataset.scored(wanted)
             _pixels.check_range(self.model, self.images.x_train)
 

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from keras_ssl._base import checks
-from keras_ssl.data._origin import RULES
+from keras_ssl._base.rules import Rule
+from keras_ssl.data._config import RULES
 
 Size = tuple[int, int]
 
@@ -26,7 +27,7 @@ _LEAST_SHARE_IN_CENTRE = 0.55
 
 
 @dataclasses.dataclass(frozen=True)
-class Rendering:
+class Preprocessing:
     """A sample of the images settles whatever is `"auto"`, and a missing size or channel count.
 
     Attributes:
@@ -34,7 +35,7 @@ class Rendering:
         interpolation: That of a pretrained network. All other images are resized bilinearly.
         framing: A name in `FRAMINGS`.
         white: Of files whose type does not say. With `None`, each goes by its own values.
-        rules: As `Origin.data_rules`, for the values of the pixels.
+        rules: As `DataConfig.data_rules`, for the values of the pixels.
     """
 
     size: Size | None = None
@@ -44,6 +45,10 @@ class Rendering:
     framing: str = "centre"
     white: float | Literal["auto"] | None = None
     rules: int = RULES
+    rules_off: frozenset[Rule] = frozenset()
+
+    def follows(self, rule: Rule) -> bool:
+        return rule not in self.rules_off
 
     @classmethod
     def asked(

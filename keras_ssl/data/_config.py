@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from keras_ssl._base.rules import Rule
+
 TFDS_PREFIX = "tfds:"
 # The rules for reading data. Runs of the first release keep its rules, which are number 1.
 RULES = 2
 
 
 @dataclasses.dataclass(frozen=True)
-class Origin:
+class DataConfig:
     """Each field is the recipe's key of that name. What is `None` is inferred.
 
     Attributes:
@@ -33,6 +35,10 @@ class Origin:
     class_depth: int | None = None
     leave_out: Sequence[str] | None = None
     data_rules: int = dataclasses.field(default=RULES, compare=False)
+    rules_off: Sequence[Rule] = ()
+
+    def follows(self, rule: Rule) -> bool:
+        return rule not in self.rules_off and self.data_rules > 1
 
     @classmethod
     def names(cls) -> list[str]:
@@ -44,7 +50,7 @@ class Origin:
 
     def table(self) -> dict[str, Any]:
         """The fields that are not the defaults."""
-        usual = vars(Origin())
+        usual = vars(DataConfig())
         return {key: value for key, value in vars(self).items() if value != usual[key]}
 
 
