@@ -10,8 +10,10 @@ from typing import BinaryIO
 from PIL import Image
 
 from keras_ssl._base import file_kinds
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._images._decoders import _array, _dicom, _heic, _jpeg2000, _picture, _tiff
 from keras_ssl.data._images._decoders._decoder import TOO_LARGE, Decoded, Decoder, Options
+from keras_ssl.data._images._preprocessing import Preprocessing
 
 _OF_FIRST_RELEASE = (_array.ARRAY, _tiff.TIFF, _picture.PICTURE)
 # The first that owns a file reads it. DICOM may begin as a TIFF does, and AVIF as HEIC does.
@@ -32,6 +34,12 @@ def begins_as_image(start: bytes) -> bool:
 
 def has_image_ending(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
+
+
+def frames(file: BinaryIO, preprocessing: Preprocessing) -> Iterator[Decoded]:
+    """Each frame of a file that can seek, in order. A `ValueError` gives the reason, as "it …"."""
+    rules = map(preprocessing.follows, (Rule.TAGS, Rule.FORMATS))
+    yield decode(file, Options(preprocessing.channels, preprocessing.size, *rules))
 
 
 def decode(file: BinaryIO, options: Options) -> Decoded:
