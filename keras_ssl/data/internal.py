@@ -16,6 +16,7 @@ from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositi
 from keras_ssl.data._cache import Cache, CacheItem, StoredImages, digest
 from keras_ssl.data._config import RULES, DataConfig, absolute_source
 from keras_ssl.data._contents import content_hashes
+from keras_ssl.data._copies import SIGNATURE_BYTES, matches, signatures
 from keras_ssl.data._dataset import Dataset, Pictures
 from keras_ssl.data._duplicates import identical
 from keras_ssl.data._findings import tell
@@ -43,6 +44,7 @@ __all__ = [
     "FOLDS",
     "FRAMINGS",
     "RULES",
+    "SIGNATURE_BYTES",
     "VIEWS_PICTURE",
     "WHOLE_RANGE",
     "Assumption",
@@ -77,10 +79,12 @@ __all__ = [
     "is_image",
     "is_in_several_groups",
     "joined",
+    "matches",
     "numbered_groups",
     "only_labelled",
     "root_of",
     "row_names",
+    "signatures",
     "subset",
     "tell",
     "transfer_labels",
