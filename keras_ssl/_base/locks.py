@@ -1,46 +1,83 @@
 """Keeps two jobs from writing the same file or folder."""
 
 import contextlib
+import errno
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import filelock
 
-from keras_ssl._base import writing
+from keras_ssl._base import run_folder, writing
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP)
+_SILENT_SECONDS = 10
+
+
+def _acquired(lock_file: Path, timeout: float) -> filelock.BaseFileLock:
+    lock: filelock.BaseFileLock = filelock.FileLock(lock_file)
+    try:
+        lock.acquire(timeout)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        # This lock is held for as long as its file exists, and the attempt above left one.
+        lock = filelock.SoftFileLock(f"{lock_file}.soft")
+        lock.acquire(timeout)
+    return lock
+
+
+@contextlib.contextmanager
+def waiting(lock_file: Path, blocking: bool = True) -> Iterator[None]:
+    """Begins once no other job holds `lock_file`. Unless `blocking`, that is a `TimeoutError`."""
+    try:
+        lock = _acquired(lock_file, _SILENT_SECONDS * blocking)
+    except filelock.Timeout as held:
+        if not blocking:
+            raise
+        logging.getLogger("keras_ssl").warning(f"Waiting for the job that holds {held.lock_file}.")
+        lock = _acquired(lock_file, -1)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextlib.contextmanager
 def exclusive(path: Path, lock_file: Path | None = None) -> Iterator[None]:
-    """Refuses to begin while another job writes `path`. A killed job holds no lock.
+    """Refuses to begin while another job writes `path`, and removes what a killed one left.
 
     The lock lies beside `path` by default, where all users and machines that write there see it.
     """
-    target = path.expanduser().resolve()
+    target, is_beside = path.expanduser().resolve(), lock_file is None
     lock_file = lock_file or target.parent / f".{target.name}.lock"
     missing = [folder for folder in lock_file.resolve().parents if not folder.exists()]
-    lock = filelock.FileLock(lock_file)
+    with writing.explaining(path):
+        try:
+            # Not at once: the first try may only clear away the soft lock of a killed job.
+            lock = _acquired(lock_file, 0.2)
+        except filelock.Timeout as held:
+            raise FileExistsError(
+                f"Another job is writing {path}. Wait for it to end, or choose another --out. If "
+                f"it has ended on another machine, delete {held.lock_file}."
+            ) from None
     try:
-        with writing.explaining(path):
-            lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise FileExistsError(
-            f"Another job is writing {path}. Wait for it to end, or choose another --out."
-        ) from None
-    try:
+        if is_beside:
+            writing.discard_partial(path.expanduser())
         yield
     finally:
         # A job that was refused or failed leaves nothing behind.
         with contextlib.suppress(OSError):
             lock_file.unlink(missing_ok=True)
+        lock.release()
+        with contextlib.suppress(OSError):
             for folder in missing:
                 folder.rmdir()
-        lock.release()
 
 
 def holding(*names: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
@@ -60,8 +97,15 @@ def holding(*names: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     return decorate
 
 
-def exclusive_folder(folder: Path) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def exclusive_folder(folder: Path) -> Iterator[None]:
     """The lock lies inside, since the folder's parent may not be the user's to write."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. Choose a folder.")
-    return exclusive(folder, folder / ".lock")
+    with exclusive(folder, folder / ".lock"):
+        for inner in (folder, folder / run_folder.CHECKPOINTS):
+            for path in writing.unfinished(inner):
+                # Under the file's own lock, as an export may be writing into this folder now.
+                with contextlib.suppress(OSError), exclusive(path):
+                    pass
+        yield

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,14 @@ FORMAT = 1
 # Without the byte order mark, Excel reads other scripts as Latin letters. Files that programs
 # read are plain UTF-8, since the mark would become part of their first heading.
 FOR_SPREADSHEETS = "utf-8-sig"
+_PARTIAL, _FOLDER = ".partial-", "~"
 
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a path to write a file to, which then replaces `path`."""
     # Keras insists on the suffix.
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(_PARTIAL + path.name)
     try:
         with explaining(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,16 +40,47 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a path at which to make a folder, which then replaces `path`."""
-    with explaining(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
-        try:
-            yield scratch / "new"
-            if path.exists():
-                path.rename(scratch / "old")
-            (scratch / "new").rename(path)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+    with explaining(path), scratch_folder(path) as scratch:
+        yield scratch / "new"
+        if path.exists():
+            path.rename(scratch / "old")
+        (scratch / "new").rename(path)
+
+
+@contextlib.contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """An empty folder beside `path`, for the job that holds its lock."""
+    _discard_scratch(path)
+    _scratch_of(path).mkdir(parents=True)
+    try:
+        yield _scratch_of(path)
+    finally:
+        _discard_scratch(path)
+
+
+def _scratch_of(path: Path) -> Path:
+    return path.parent / f"{_PARTIAL}{path.name}{_FOLDER}"
+
+
+def _discard_scratch(path: Path) -> None:
+    scratch = _scratch_of(path)
+    # A job that ended between its two renamings left the only copy here.
+    if os.path.lexists(scratch / "old") and not path.exists():
+        (scratch / "old").rename(path)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def discard_partial(path: Path) -> None:
+    """Removes what a killed job wrote of `path`. Call it only under that path's lock."""
+    with contextlib.suppress(OSError):
+        _discard_scratch(path)
+        (path.parent / (_PARTIAL + path.name)).unlink()
+
+
+def unfinished(folder: Path) -> list[Path]:
+    """The paths in `folder` that a job, live or killed, has begun to write."""
+    names = [each.name.removeprefix(_PARTIAL) for each in folder.glob(f"{_PARTIAL}?*")]
+    return [folder / name.removesuffix(_FOLDER) for name in names]
 
 
 def append_text(path: Path, text: str) -> None:
