@@ -49,8 +49,11 @@ def test_a_driver_without_a_gpu_in_use_is_told(tmp_path, monkeypatch):
     hardware.warn_of_unused_gpu()
 
 
-def test_cpu_kernels_stay_off_a_gpu_and_can_be_turned_off(monkeypatch):
+def test_cpu_kernels_stay_off_a_gpu_and_only_those_for_speed_can_be_turned_off(monkeypatch):
     layers = [keras.layers.BatchNormalization(), keras.layers.Conv2D(4, 3, padding="same")]
+    # oneDNN gets the gradients of these two wrong.
+    layers.append(keras.layers.Conv2D(4, 1, strides=2))
+    layers.append(keras.layers.Conv2D(4, 3, padding="same", dtype="mixed_bfloat16"))
     for layer in layers:
         layer.build((None, 4, 4, 3))
 
@@ -58,12 +61,12 @@ def test_cpu_kernels_stay_off_a_gpu_and_can_be_turned_off(monkeypatch):
         with swaps.running(layers):
             return [bool({"call", "convolution_op"} & set(vars(layer))) for layer in layers]
 
-    assert swapped() == [True, True]
+    assert swapped() == [True] * 4
     with monkeypatch.context() as patch:
         patch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
-        assert swapped() == [False, False]
+        assert swapped() == [False] * 4
     monkeypatch.setenv("KERAS_SSL_CPU_KERNELS", "0")
-    assert swapped() == [False, False]
+    assert swapped() == [False, False, True, True]
     monkeypatch.setenv("KERAS_SSL_CPU_KERNELS", "off")
     with pytest.raises(ValueError, match="KERAS_SSL_CPU_KERNELS"):
         swapped()

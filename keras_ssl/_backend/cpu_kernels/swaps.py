@@ -22,15 +22,19 @@ _SMALL_MAP = 25 if processor.has("amx_bf16") else 16
 
 @contextlib.contextmanager
 def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
-    """Swaps in faster kernels, unless there is a GPU or the user has turned them off."""
+    """On a CPU, swaps in kernels that avoid oneDNN's faults, and unless turned off, faster ones."""
     swaps: list[tuple[keras.Layer, str, Callable[..., Tensor]]] = []
-    for layer in layers if switch.is_on() else ():
-        if _can_fuse(layer):
-            swaps.append((layer, "call", _fused_call))
-        elif _is_narrow_shortcut(layer):
+    is_tuned = switch.is_on()
+    for layer in layers if switch.is_cpu() else ():
+        precision = layer.compute_dtype if _is_plain_convolution(layer) else None
+        if _is_narrow_shortcut(layer):
             swaps.append((layer, "convolution_op", _subsample_and_multiply))
-        elif _is_plain_convolution(layer) and layer.compute_dtype in _CONVOLUTIONS:
-            swaps.append((layer, "convolution_op", _CONVOLUTIONS[layer.compute_dtype]))
+        elif precision == "bfloat16":
+            swaps.append((layer, "convolution_op", _convolve_bfloat16))
+        elif is_tuned and precision == "float32":
+            swaps.append((layer, "convolution_op", _convolve_float32))
+        elif is_tuned and _can_fuse(layer):
+            swaps.append((layer, "call", _fused_call))
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
     for layer, name, function in swaps:
@@ -162,6 +166,3 @@ def _patch_places(size: Sequence[int], kernel: Sequence[int], strides: Sequence[
     numbers = np.pad(np.arange(count).reshape(size), padding, constant_values=count)
     windows = np.lib.stride_tricks.sliding_window_view(numbers, tuple(kernel))
     return np.ascontiguousarray(windows[:: strides[0], :: strides[1]])
-
-
-_CONVOLUTIONS = {"float32": _convolve_float32, "bfloat16": _convolve_bfloat16}

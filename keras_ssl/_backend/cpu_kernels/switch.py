@@ -9,10 +9,14 @@ import tensorflow as tf
 from keras_ssl._base import checks
 
 
+def is_cpu() -> bool:
+    return not tf.config.get_visible_devices("GPU")
+
+
 def is_on() -> bool:
     name = "KERAS_SSL_CPU_KERNELS"
     is_wanted = checks.choice(name, os.environ.get(name) or "1", ("0", "1")) == "1"
-    return is_wanted and not tf.config.get_visible_devices("GPU")
+    return is_wanted and is_cpu()
 
 
 def keep_freed_memory() -> None:
