@@ -1,10 +1,13 @@
 """The callbacks that write checkpoints: when one is due, and when a signal comes."""
 
 import contextlib
+import os
 import signal
+import stat
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,9 @@ from keras_ssl.runs._training._monitoring import RunMonitor
 from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._stepwise import Logs, Stepwise
 from keras_ssl.runs._training._stopwatch import CHECKPOINTS, Stopwatch
+
+# Windows has none.
+_HANGUP = getattr(signal, "SIGHUP", None)
 
 
 class Checkpoints(Stepwise):
@@ -73,7 +79,7 @@ class Stopped(KeyboardInterrupt):
 
 
 class Signals(Stepwise):
-    """Lets the step in progress finish after Ctrl-C or SIGTERM, saves, and stops the run."""
+    """After Ctrl-C, SIGTERM or SIGHUP, lets the step in progress finish, saves, and stops."""
 
     def __init__(self, run: Run, plan: Plan, checkpoints: Checkpoints) -> None:
         super().__init__(plan)
@@ -85,6 +91,9 @@ class Signals(Stepwise):
         is_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
         previous = {number: signal.signal(number, self._note) for number in numbers}
+        # Under `nohup` the run is meant to outlive its terminal.
+        if is_main and _HANGUP and signal.getsignal(_HANGUP) != signal.SIG_IGN:
+            previous[_HANGUP] = signal.signal(_HANGUP, self._note_hangup)
         try:
             yield
         finally:
@@ -96,6 +105,15 @@ class Signals(Stepwise):
         # Two can come at once: one from the terminal, and one that a launcher passes on.
         if len(self._received) > 2:
             raise KeyboardInterrupt
+
+    def _note_hangup(self, number: int, _: Any) -> None:
+        # The kernel, the shell and a launcher may each send one, and none means impatience.
+        self._received = self._received or [number]
+        # A write to the closed terminal, or to a pipe into it, would end the run before it saves.
+        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            for descriptor in (1, 2):
+                if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                    os.dup2(nowhere.fileno(), descriptor)
 
     def _after_step(self, logs: Logs) -> None:
         if number := self._run.agreed(max(self._received, default=0), logs):

@@ -1,0 +1,52 @@
+"""A run whose terminal is closed."""
+
+import signal
+
+import pytest
+
+from keras_ssl import runs
+from tests import parts
+
+pytest.importorskip("pty")
+
+
+def test_under_nohup_the_run_goes_on(tmp_path):
+    def hang_up(progress):
+        if progress.stage == "training":
+            signal.raise_signal(signal.SIGHUP)
+
+    previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        runs.train(
+            parts.npz(tmp_path), tmp_path, settings=parts.settings(steps=2), progress=hang_up
+        )
+    finally:
+        signal.signal(signal.SIGHUP, previous)
+    assert parts.log_of(tmp_path)[-1]["step"] == 2
+
+
+PROGRAM = """
+import os, signal, sys
+import keras_ssl as kssl
+from tests import parts
+
+def show(progress):
+    if progress.stage == "training" and progress.step == 2:
+        # As a shell does: the terminal becomes this process's own, whose closing sends SIGHUP.
+        master, terminal = os.openpty()
+        os.login_tty(terminal)
+        os.close(master)
+        for _ in range(3):
+            signal.raise_signal(signal.SIGHUP)
+    print(progress, file=sys.stderr, flush=True)
+
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+kssl.runs.train(*sys.argv[1:], settings=parts.settings(), progress=show)
+"""
+
+
+def test_the_step_in_progress_is_saved_though_nothing_can_be_printed(tmp_path):
+    process = parts.start("-c", PROGRAM, parts.npz(tmp_path), tmp_path)
+    process.communicate()
+    assert process.returncode
+    assert max(tmp_path.glob("checkpoint/*")).name == "step-000000002.npz"
