@@ -2,13 +2,14 @@
 
 import contextlib
 import hashlib
-import io
+import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from keras_ssl._base import writing
@@ -18,6 +19,10 @@ SHA256 = re.compile(r"[0-9a-f]{64}")
 LARGEST_FILE = 2**33
 # To connect, and between two pieces of a file.
 _SECONDS = (10, 60)
+# In seconds, for a server that limits the rate: in all, and if it names no time.
+_LONGEST_WAIT, _USUAL_WAIT = 60, 20
+
+_Answer = TypeVar("_Answer")
 
 
 def is_remote(source: object) -> bool:
@@ -66,10 +71,7 @@ def fetch(address: str, sha256: str, path: Path, most: int = LARGEST_FILE) -> Pa
         if address.startswith(HUB):
             shutil.copyfile(from_hub(address, most, sha256), partial)
         else:
-            with _explaining(address), _LimitedFile(partial, address, most) as file:
-                hooks = {"response": file.check_declared}
-                get = pooch.HTTPDownloader(chunk_size=2**20, timeout=_SECONDS, hooks=hooks)
-                get(address, file, None)
+            _ask(address, lambda: _get(address, Path(partial), most))
         # Pooch checks too, but its message lacks the address.
         check_hash(sha256_of(Path(partial)), sha256, address)
 
@@ -81,25 +83,23 @@ def fetch(address: str, sha256: str, path: Path, most: int = LARGEST_FILE) -> Pa
 def from_hub(address: str, most: int, sha256: str | None = None) -> Path:
     """A file in Hugging Face's cache. Without a hash, the newest that can be reached."""
     import huggingface_hub as hub
-    from huggingface_hub import constants
 
     file = _hub_parts(address)
     kept = hub.try_to_load_from_cache(**file)
     if sha256 and isinstance(kept, str) and sha256_of(Path(kept)) == sha256:
         return Path(kept)
     file["endpoint"] = os.environ.get("HF_ENDPOINT")
-    try:
-        if constants.HF_HUB_OFFLINE:
-            raise ConnectionError(f"{address} is not in the cache, and HF_HUB_OFFLINE is set.")
-        with _explaining(address):
-            # Offline this fails at once, where a download retries for 20 seconds.
-            size = hub.get_hf_file_metadata(hub.hf_hub_url(**file)).size
-            _check_size(address, size or 0, most)
-            return Path(hub.hf_hub_download(**file, force_download=bool(sha256)))
-    except ConnectionError:
-        if sha256 or not isinstance(kept, str):
-            raise
+
+    def download() -> str:
+        # Offline this fails at once, where a download retries for 20 seconds.
+        _check_size(address, hub.get_hf_file_metadata(hub.hf_hub_url(**file)).size or 0, most)
+        return hub.hf_hub_download(**file, force_download=bool(sha256))
+
+    if isinstance(kept, str) and not sha256:
+        with contextlib.suppress(ConnectionError, FileNotFoundError):
+            kept = _ask(address, download, patience=0)
         return Path(kept)
+    return Path(_ask(address, download))
 
 
 @contextlib.contextmanager
@@ -113,21 +113,18 @@ def forgetting_on_failure(file: Path) -> Iterator[None]:
         raise
 
 
-class _LimitedFile(io.BufferedWriter):
-    """Pooch has no limit of its own."""
+def _get(address: str, path: Path, most: int) -> None:
+    """Pooch's own downloader has no limit of size."""
+    import requests
 
-    def __init__(self, path: str, address: str, most: int) -> None:
-        super().__init__(io.FileIO(path, "w"))
-        self._address, self._most = address, most
-
-    def write(self, piece: Any) -> int:
-        _check_size(self._address, self.tell() + len(piece), self._most)
-        return super().write(piece)
-
-    def check_declared(self, response: Any, **_: Any) -> None:
+    with requests.get(address, stream=True, timeout=_SECONDS) as answer, path.open("wb") as file:
+        answer.raise_for_status()
         # A compressed file declares another length than its own.
-        if response.status_code == 200 and "content-encoding" not in response.headers:
-            _check_size(self._address, int(response.headers.get("content-length", 0)), self._most)
+        if "content-encoding" not in answer.headers:
+            _check_size(address, int(answer.headers.get("content-length", 0)), most)
+        for piece in answer.iter_content(2**20):
+            _check_size(address, file.tell() + len(piece), most)
+            file.write(piece)
 
 
 def _check_size(address: str, size: int, most: int) -> None:
@@ -135,23 +132,33 @@ def _check_size(address: str, size: int, most: int) -> None:
         raise ValueError(f"{address} is larger than the {most:,} bytes that it may have.")
 
 
-@contextlib.contextmanager
-def _explaining(address: str) -> Iterator[None]:
+def _ask(address: str, request: Callable[[], _Answer], patience: int = _LONGEST_WAIT) -> _Answer:
+    """Waits as long as a rate limit asks, up to `patience` seconds, and explains any failure."""
     try:
-        yield
+        return request()
     except Exception as error:  # The Hub's client changes its HTTP library between versions.
         # An error with a number is the disk's.
         if isinstance(error, ValueError) or getattr(error, "errno", None):
             raise
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403, 404, 410):
+        response: Any = getattr(error, "response", None)
+        if (status := getattr(response, "status_code", None)) in (401, 403, 404, 410):
             raise FileNotFoundError(
                 f"There is no {address}, or it is private (HTTP {status})."
             ) from error
-        raise ConnectionError(
-            f"Cannot download {address}: {str(error)[:300]}. Nothing was kept. Check the "
-            "connection, and try again."
-        ) from error
+        if status != 429:
+            raise ConnectionError(
+                f"Cannot download {address}: {str(error)[:300]}. Nothing was kept. Check the "
+                "connection, and try again."
+            ) from error
+        asked = response.headers.get("retry-after", "")
+        seconds = max(1, int(asked)) if asked.isdecimal() else _USUAL_WAIT
+        limit = f"{without_secrets(address)} is behind a rate limit (HTTP 429)."
+        if seconds > patience:
+            token = ", or set HF_TOKEN for a higher limit" * address.startswith(HUB)
+            raise ConnectionError(f"{limit} Try again in {seconds} seconds{token}.") from error
+    logging.getLogger("keras_ssl").warning(f"{limit} Waiting {seconds} seconds.")
+    time.sleep(seconds)
+    return _ask(address, request, patience - seconds)
 
 
 def _hub_parts(address: str) -> dict[str, Any]:

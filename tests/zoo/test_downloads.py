@@ -3,7 +3,6 @@ from time import sleep
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
 
 from keras_ssl import runs, zoo
 from keras_ssl.zoo import _registry
@@ -92,14 +91,62 @@ def test_a_hub_repository_is_followed_and_works_offline(server, entry, tmp_path,
     assert zoo.info("hf://me/mine")["license"] == "Apache-2.0"
     with pytest.raises(ConnectionError, match="Cannot download hf://me/other"):
         zoo.load("hf://me/other")
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(ConnectionError, match="not in the cache, and HF_HUB_OFFLINE is set"):
-        zoo.load("hf://me/other")
     monkeypatch.setattr("time.sleep", sleep)
     settings = parts.settings(backbone="hf://me/mine", steps=1, monitor_every=0)
     runs.train(parts.npz(tmp_path), tmp_path / "run", settings=settings)
     before, after = (zoo.load(x).get_weights()[0] for x in (entry, tmp_path / "run"))
     assert 0 < np.abs(after - before).max() < 0.01
+
+
+@pytest.fixture
+def refusals(server, monkeypatch):
+    """The server gives these (status, Retry-After) before it serves again. Waits are noted."""
+    handler, answers, server.waits = server.RequestHandlerClass.func, [], []
+    serve = handler.send_head
+
+    def send_head(self):
+        if not answers or self.path.endswith("config.json"):
+            return serve(self)
+        status, seconds = answers.pop(0)
+        self.send_response(status)
+        if seconds:
+            self.send_header("Retry-After", seconds)
+        return self.end_headers()
+
+    monkeypatch.setattr(handler, "send_head", send_head)
+    monkeypatch.setattr("time.sleep", server.waits.append)
+    return answers
+
+
+@pytest.mark.parametrize("status", [401, 403, 429, 503])
+def test_a_refusal_of_the_hub_leaves_the_cached_copy_in_use(server, entry, refusals, status):
+    shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    assert weights("hf://me/mine") == weights(entry)
+    refusals += [(status, "5")] * 9
+    assert (weights("hf://me/mine"), server.waits) == (weights(entry), [])
+
+
+@pytest.mark.parametrize("is_hub", [True, False])
+def test_a_rate_limit_is_waited_out_for_a_minute_and_then_named(server, entry, refusals, is_hub):
+    shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    source = "hf://me/mine" if is_hub else hashed(server, "me/mine/resolve/main/manifest.json")
+    refusals += [(429, "3600")]
+    with pytest.raises(ConnectionError, match=r"rate limit .* Try again in 3600 seconds"):
+        zoo.info(source)
+    refusals += [(429, None)] * 4
+    with pytest.raises(ConnectionError, match="rate limit"):
+        zoo.info(source)
+    refusals += [(429, "7"), (429, "0")]
+    assert zoo.info(source)["license"] == "MIT"
+    assert server.waits == [20, 20, 20, 7, 1]
+
+
+@pytest.mark.slow
+def test_the_hubs_offline_mode_is_obeyed(server, entry):
+    shutil.copytree(entry, server.root / "me/mine/resolve/main")
+    code = "from keras_ssl.zoo import _fetching as f; f.from_hub('hf://me/mine/manifest.json', 9)"
+    _, errors = parts.finish(parts.start("-c", code, HF_HUB_OFFLINE="1"), 1)
+    assert "HF_HUB_OFFLINE" in errors.splitlines()[-1]
 
 
 @pytest.mark.parametrize(("revision", "path"), [("v1", "v1"), ("refs%2Fpr%2F1", "refs/pr/1")])
