@@ -3,6 +3,7 @@ import warnings
 import pytest
 
 from keras_ssl import data
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._layout import _entries
 from keras_ssl.data.internal import DataConfig, Dataset
 from tests import archives
@@ -48,6 +49,11 @@ def summary(folders, **settings):
         ("bullet~train test~tube mask", "bullet~train test~tube mask"),
         ("train test~tube", "train test~tube"),
         ("road/bus road/train lab/test lab/flask", "road road lab lab"),
+        ("a b no_label _unlabeled Not~Labelled unlabeled_images to-sort", "a b - - - - -"),
+        ("train/a train/NoLabel test/a test/no_label", "a - a! -!"),
+        ("labelled/a labelled/b unlabelled~photos/2024", "a b -"),
+        ("label no_label unknown", "label no_label unknown"),
+        ("a b #recycle/a a/@Recycle #snapshot/1/b", "a b x x x"),
     ],
 )
 def test_what_folders_imply(folders, expected):
@@ -68,9 +74,15 @@ def test_what_folders_imply(folders, expected):
         ("images masks", {"leave_out": ["none"]}, "images masks"),
         ("images masks", {"leave_out": "images"}, "x masks"),
         ("a/old a b/old b", {"leave_out": ["a/Old"]}, "x a b b"),
+        ("a #recycle", {"leave_out": ["none"]}, "a #recycle"),
+        ("a no_label #recycle", {"rules_off": [Rule.SIDE_FILES]}, "a no_label #recycle"),
         ("images masks junk", {"leave_out": ["junk"]}, "- x x"),
-        ("train2017 val2017", {"data_rules": 1}, "train2017 val2017"),
-        ("train/images train/masks val/images", {"data_rules": 1}, "images masks images!"),
+        ("train2017 val2017", {"rules_off": [Rule.NAMES]}, "train2017 val2017"),
+        (
+            "train/images train/masks val/images",
+            {"rules_off": [Rule.NAMES]},
+            "images masks images!",
+        ),
     ],
 )
 def test_settings_override_it(folders, settings, expected):

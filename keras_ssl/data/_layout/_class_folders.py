@@ -3,6 +3,7 @@
 import collections
 import unicodedata
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings, _tree
 from keras_ssl.data._layout._leaving_out import Kept
@@ -16,7 +17,7 @@ def depths(kept: Kept, splits: Splits, config: DataConfig) -> dict[Folder, int]:
     tree = kept.tree
     if config.class_depth is not None:
         return _at(_checked(config.class_depth, tree, splits, config) - 1, tree)
-    if config.data_rules == 1:
+    if not config.follows(Rule.NAMES):
         return _at(splits.depth + 1 if splits.tests else _tree.wrapping(tree), tree)
     rests: collections.Counter[Folder] = collections.Counter()
     for folder, count in tree.items():

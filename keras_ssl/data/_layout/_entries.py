@@ -1,14 +1,24 @@
 """Turns the places of files into their splits and their classes."""
 
 import collections
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _class_folders, _leaving_out, _settings, _split_folders
+from keras_ssl.data._layout._leaving_out import Kept
+from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, UNLABELLED, listed, words
 from keras_ssl.data._layout._split_folders import Splits
 from keras_ssl.data._layout._tree import Folder
-from keras_ssl.data._listing import Entry, Listing
+from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
+
+_NO_CLASS = re.compile(
+    r"(no|without)labels?|(un|not|non)(labell?ed|annotated)|to(be)?(label|labell?ed|sort|sorted)"
+    r"|un(sorted|classified|categori[sz]ed)"
+)
+_FILLERS = {*FILLERS, *IMAGE_WORDS, "photos", "pictures", "files", "yet"}
 
 
 class Labels(NamedTuple):
@@ -33,6 +43,8 @@ def listing(
 ) -> Listing:
     """Each name has its folder, which need not be part of the name. Their order is kept."""
     kept = _leaving_out.kept(collections.Counter(folders), config)
+    if config.follows(Rule.SIDE_FILES):
+        kept, folders = _with_unlabelled(kept, folders)
     splits = _split_folders.find(kept.tree, config)
     if given is None or config.class_depth is not None:
         depths = _class_folders.depths(kept, splits, config)
@@ -65,6 +77,24 @@ def listing(
         found = sorted(set(spelling.values()))
         about_classes = _settings.of_classes(source, found, "--class-depth N, or --labels FILE")
     return Listing(entries, [about_splits, about_classes, *kept.assumptions], classes)
+
+
+def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Sequence[Folder]]:
+    """Calls each folder such as `no_label` by the name that is known to be no class."""
+    names = {name for folder in kept.tree for name in folder if name.lower() not in UNLABELLED}
+    said = {name: "".join(x for x in words(name) if x not in _FILLERS) for name in names}
+    found = {name for name in names if _NO_CLASS.fullmatch(said[name])}
+    # Bottles may be sorted into `label` and `no_label`.
+    if any(re.fullmatch("(with|has)?label", said[name]) for name in names):
+        found = {name for name in found if not said[name].endswith("label")}
+    if not found:
+        return kept, folders
+    renamed = {old: tuple(UNLABELLED[0] if x in found else x for x in old) for old in kept.tree}
+    folders = [renamed.get(folder, folder) for folder in folders]
+    known = set(renamed.values())
+    finding = f"The files in {listed(sorted(found))} are taken to have no class."
+    told = [*kept.assumptions, Assumption(Topic.CLASSES, finding, "--labels FILE")]
+    return Kept(collections.Counter(x for x in folders if x in known), kept.paired, told), folders
 
 
 def _used(

@@ -1,13 +1,20 @@
-"""Removes the folders that the user names, and those of masks."""
+"""Removes the folders that the user names, those of masks, and those that a NAS keeps."""
 
 import warnings
 from typing import NamedTuple
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._layout._tree import Folder, Tree
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Topic
+
+# The bins, snapshots and previews of Synology, QNAP, NetApp and Apple's file sharing.
+_OF_SERVERS = {
+    *("#recycle", "#snapshot", "@recycle", "@recently-snapshot", "@transcode", "@__thumb"),
+    *("@tmp", "@sharebin", "~snapshot", "network trash folder", "temporary items"),
+}
 
 
 class Kept(NamedTuple):
@@ -24,12 +31,18 @@ def kept(tree: Tree, config: DataConfig) -> Kept:
         findings.append(f"Left out {what}, as was asked.")
         if not tree:
             raise ValueError(f"Without {listed(names)}, no file is left. Give --leave-out fewer.")
+    bins = {x[: i + 1] for x in tree for i, name in enumerate(x) if name.lower() in _OF_SERVERS}
+    if bins and _settings.leaves_out(Rule.SIDE_FILES, config):
+        tree, what = _without(tree, bins)
+        findings.append(f"Left out {what}, as a file server's own.")
     masks, paired = (set(), set()) if _settings.keeps_masks(config) else _masks.find(tree)
     if masks:
         tree, what = _without(tree, masks)
         findings.append(f"Left out {what}, as masks or other annotations.")
         warnings.warn(f"{findings[-1]} To keep them, give --leave-out none.", stacklevel=2)
-    return Kept(tree, paired, [Assumption("Left out", x, _settings.LEAVE_OUT) for x in findings])
+    return Kept(
+        tree, paired, [Assumption(Topic.LEFT_OUT, x, _settings.LEAVE_OUT) for x in findings]
+    )
 
 
 def _called(name: str, tree: Tree) -> set[Folder]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import UNLABELLED, folded
@@ -19,9 +20,9 @@ class Choice(NamedTuple):
 
 def choose(names: Sequence[str], has_labels: Callable[[str], bool], config: DataConfig) -> Choice:
     """Of several test splits it takes the first with labels, since some sets withhold them."""
-    is_first_release = config.data_rules == 1
-    trained = [x for x in (*TRAIN_NAMES, *(() if is_first_release else UNLABELLED)) if x in names]
-    tests = [x for x in (("test", "validation") if is_first_release else TEST_NAMES) if x in names]
+    knows_all = config.follows(Rule.NAMES)
+    trained = [x for x in (*TRAIN_NAMES, *(UNLABELLED if knows_all else ())) if x in names]
+    tests = [x for x in (TEST_NAMES if knows_all else ("test", "validation")) if x in names]
     if config.test_split is None:
         tested = next(filter(has_labels, tests), None)
     elif _settings.trains_on_all(config):

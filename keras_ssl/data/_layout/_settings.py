@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig, NoSuchPart
 from keras_ssl.data._layout._names import folded, listed
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Topic
 
 NONE = "none"
 LEAVE_OUT = "--leave-out NAME|none"
-NO_CLASSES = Assumption("Classes", "No classes are read, as was asked.", "--class-depth N")
+NO_CLASSES = Assumption(Topic.CLASSES, "No classes are read, as was asked.", "--class-depth N")
 
 
 def trains_on_all(config: DataConfig) -> bool:
@@ -20,8 +21,13 @@ def to_leave_out(config: DataConfig) -> list[str]:
     return [name for name in _leave_out(config) if folded(name) != NONE]
 
 
+def leaves_out(rule: Rule, config: DataConfig) -> bool:
+    """Whether what this rule recognizes is left out unasked."""
+    return config.follows(rule) and NONE not in map(folded, _leave_out(config))
+
+
 def keeps_masks(config: DataConfig) -> bool:
-    return config.data_rules == 1 or NONE in map(folded, _leave_out(config))
+    return not leaves_out(Rule.NAMES, config)
 
 
 def _leave_out(config: DataConfig) -> Sequence[str]:
@@ -61,12 +67,12 @@ def of_splits(trained: Sequence[str], tested: Sequence[str], unused: Sequence[st
     else:
         finding = "The data has no splits for training and testing."
     finding += f" Neither uses {listed(unused)}." * bool(unused)
-    return Assumption("Splits", finding, "--test-split NAME|none")
+    return Assumption(Topic.SPLITS, finding, "--test-split NAME|none")
 
 
 def of_classes(source: str, classes: Sequence[str], setting: str) -> Assumption:
     """`source` is such as "the column `label`"."""
     if not classes:
-        return Assumption("Classes", f"No classes were found in {source}.", setting)
+        return Assumption(Topic.CLASSES, f"No classes were found in {source}.", setting)
     count = "The one class comes" if len(classes) == 1 else f"The {len(classes):,} classes come"
-    return Assumption("Classes", f"{count} from {source}: {listed(classes)}.", setting)
+    return Assumption(Topic.CLASSES, f"{count} from {source}: {listed(classes)}.", setting)

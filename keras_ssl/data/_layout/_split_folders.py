@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout import _settings, _tree
 from keras_ssl.data._layout._names import (
@@ -38,7 +39,7 @@ def find(tree: Tree, config: DataConfig) -> Splits:
     if config.test_split is not None and not _settings.trains_on_all(config):
         return _around(config.test_split, tree)
     top = _tree.wrapping(tree)
-    if config.data_rules == 1:
+    if not config.follows(Rule.NAMES):
         level = _tree.level(tree, top)
         found = Splits(top, _plainly(level, TRAIN_NAMES), _plainly(level, TEST_NAMES))
         return found if found.trains and found.tests else Splits()
