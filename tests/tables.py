@@ -20,7 +20,7 @@ def one_hot(rows, kind=int):
     return [("image", *classes), *((x, *(kind(y == c) for c in classes)) for x, y in rows)]
 
 
-def workbook(**sheets):
+def workbook(*merged, **sheets):
     import openpyxl
 
     book, content = openpyxl.Workbook(), io.BytesIO()
@@ -30,6 +30,8 @@ def workbook(**sheets):
         sheet.sheet_state = "hidden" if name == "hidden" else "visible"
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(content)
     return content.getvalue()
 

@@ -1,44 +1,76 @@
 """Turns the bytes of a user's file into text."""
 
 import codecs
+import itertools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from keras_ssl._base import file_kinds
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-# What Excel and Notepad write in Western locales. Among more, detection is often wrong.
+# What Excel and Notepad write in Western locales.
 ASSUMED = "Windows-1252"
+_FOREIGN_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*[\x80-\xff][@-\xff]*")
 
 
 class Text(NamedTuple):
     text: str
-    # The bytes were not Unicode, and were read as `ASSUMED`. The caller must say so.
-    is_assumed: bool = False
+    # The encoding that was detected, if it is not Unicode. The caller must say so.
+    guessed: str | None = None
 
 
 def decode(
-    content: bytes, path: Path, expected: str, remedy: str, encoding: str | None = None
+    content: bytes,
+    path: Path,
+    expected: str,
+    remedy: str,
+    encoding: str | None = None,
+    fallback: str | None = None,
 ) -> Text:
-    """`expected` completes "Expected ..." for a file of another kind, and `remedy` is a sentence
-    for text in another encoding.
-    """
-    import chardet
+    """`fallback` is the encoding of what is not Unicode.
 
+    `expected` completes "Expected ..." for a file of another kind, and `remedy` is a sentence for
+    text in another encoding.
+    """
     kind = file_kinds.describe(content[: file_kinds.ENOUGH_BYTES])
-    # The first accent may be the last byte, which alone would pass for UTF-8 that was cut short.
-    chosen = encoding or chardet.detect(
-        content + b"\n\n", max_bytes=len(content) + 2, include_encodings=[*_UNICODE, ASSUMED]
-    ).get("encoding")
-    if chosen is None and kind == file_kinds.TEXT:
-        raise ValueError(f"Cannot tell the encoding of {path}. {remedy}")
-    if chosen is None or (content and kind not in (file_kinds.TEXT, file_kinds.UNKNOWN)):
+    is_text = not content or kind in (file_kinds.TEXT, file_kinds.UNKNOWN)
+    found = ([encoding] if encoding else _plausible(content)) if is_text else []
+    if not found and kind != file_kinds.TEXT:
         raise ValueError(f"{path} is {kind}. Expected {expected}.")
-    is_assumed = encoding is None and codecs.lookup(chosen).name not in _UNICODE
+    guessed = None
+    if encoding or (found and codecs.lookup(found[0]).name.startswith(("ascii", "utf-"))):
+        chosen = found[0]
+    elif fallback:
+        chosen = fallback
+    elif len(found) == 1:
+        chosen = guessed = found[0]
+    else:
+        perhaps = f" It may be {' or '.join(found[:4])}." if found else ""
+        raise ValueError(f"Cannot tell the encoding of {path}.{perhaps} {remedy}")
     try:
         # Five bytes mean nothing in Windows-1252. Spelled out, they keep different words apart.
-        text = content.decode(chosen, "backslashreplace" if is_assumed else "strict")
+        text = content.decode(chosen, "backslashreplace" if chosen == ASSUMED else "strict")
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ValueError(f"Line {line} of {path} is not {chosen}. {remedy}") from error
-    return Text(text.removeprefix("\ufeff"), is_assumed)
+    return Text(text.removeprefix("\ufeff"), guessed)
+
+
+def _plausible(content: bytes) -> list[str]:
+    """An encoding for each reading that is nearly as likely as the best."""
+    import chardet
+
+    if content.isascii() and b"\0" not in content:
+        return ["utf-8"]
+    # Thousands of English paths would drown the few words that tell.
+    words = dict.fromkeys(x[0] for x in itertools.islice(_FOREIGN_WORD.finditer(content), 10**5))
+    sample = content[:100_000] if b"\0" in content else b" ".join(words) + b"\n"
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, encoding_era=era, prefer_superset=True
+    )
+    readings: dict[str, str] = {}
+    for each in found:
+        if (name := each["encoding"]) and 3 * each["confidence"] >= found[0]["confidence"]:
+            readings.setdefault(sample.decode(name, "replace"), name)
+    return [ASSUMED] if sample.decode(ASSUMED, "replace") in readings else list(readings.values())

@@ -63,12 +63,9 @@ def listed(texts: Sequence[str], most: int = 10) -> str:
 
 def path_hint(heading: str) -> int:
     """2 for a heading of paths, 1 for one that may be, -1 for row numbers, and otherwise 0."""
-    text = plain(heading)
-    if _PATH.fullmatch(text):
-        return 2
-    return (
-        -1 if text == "index" or is_unnamed(heading) else int(bool(_PERHAPS_PATH.fullmatch(text)))
-    )
+    if (text := plain(heading)) == "index" or is_unnamed(heading):
+        return -1
+    return 2 if _PATH.fullmatch(text) else int(bool(_PERHAPS_PATH.fullmatch(text)))
 
 
 def is_unnamed(heading: str) -> bool:
@@ -76,13 +73,13 @@ def is_unnamed(heading: str) -> bool:
 
 
 def is_label_like(heading: str) -> bool:
-    return not _LABEL_WORDS.isdisjoint(_words(heading))
+    return not _LABEL_WORDS.isdisjoint(words(heading))
 
 
 def is_aside(heading: str) -> bool:
     """Whether it is about the image's source or its row, and so hardly about its class."""
-    return not _ASIDE_WORDS.isdisjoint(_words(heading)) and not is_label_like(heading)
+    return not _ASIDE_WORDS.isdisjoint(words(heading)) and not is_label_like(heading)
 
 
-def _words(heading: str) -> list[str]:
+def words(heading: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]

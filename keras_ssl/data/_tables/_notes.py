@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Topic
 
 
 @dataclasses.dataclass
@@ -14,7 +14,7 @@ class Notes:
     # How many rows are not used, by the reason.
     left_out: list[str] = dataclasses.field(default_factory=list)
 
-    def infer(self, topic: str, finding: str, setting: str) -> None:
+    def assume(self, topic: Topic, finding: str, setting: str) -> None:
         self.assumptions.append(Assumption(topic, finding, setting))
 
     def warn(self, message: str) -> None:

@@ -7,13 +7,23 @@ import functools
 import os
 import posixpath
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
-from keras_ssl.data._tables._endings import Endings
+from keras_ssl.data._listing import TEST_NAMES
 
+IMAGE = re.compile(
+    r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|p[bgpn]m|hei[cf]|avif|jp2|j2k|dcm|dicom)$", re.IGNORECASE
+)
 # Annotations lie beside images under the same names, and a title may be that of the table itself.
 _DOCUMENT = re.compile(r"\.([ct]sv|txt|md|xml|jsonl?|ya?ml|xlsx?|parquet|zip|tar)$", re.IGNORECASE)
+# It starts with a letter, since some scanners number their files after a dot.
+_ENDING = re.compile(r"(?<=[^/])\.[a-z]\w{0,5}$")
+# How Label Studio names a file that it serves, and one that was uploaded to it.
+_SERVED = re.compile(r"/data/local-files/?\?d=(.+)")
+_UPLOADED = re.compile(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$")
 
 
 class Finder:
@@ -35,8 +45,7 @@ class Finder:
         self._root, self._known, self._is_folder = os.path.realpath(root), known, is_folder
         self._folders = list(dict.fromkeys([os.path.realpath(beside), self._root]))
         self._real = functools.lru_cache(1024)(os.path.realpath)
-        self._is_settled = False
-        self._has_paths = True
+        self._is_settled, self._has_paths = False, True
 
     def places(self) -> str:
         return " or ".join(self._folders)
@@ -44,31 +53,30 @@ class Finder:
     def settle(self, cells: Sequence[str]) -> None:
         """If most cells are paths from one folder, all are. Cameras reuse their file names."""
         counts = {x: sum(bool(self._path_from(x, cell)) for cell in cells) for x in self._bases}
-        self._has_paths = any(counts.values())
-        for folder, count in counts.items():
-            if 2 * count > len(cells):
-                self._folders, self._is_settled = [folder], True
-                return
+        self._has_paths = any(counts.values()) or not self._is_folder
+        if usual := [folder for folder, count in counts.items() if 2 * count > len(cells)]:
+            self._folders, self._is_settled = usual[:1], True
 
     def as_path(self, cell: str) -> str | None:
         """The quickest way, which need not list a folder."""
         return next(filter(None, (self._path_from(x, cell) for x in self._bases)), None)
 
     def as_written(self, cell: str) -> str | None:
+        if served := _SERVED.search(cell):
+            cell = unquote(served[1])
         if not cell:
             return None
-        if not self._is_folder:
-            return self.as_path(cell) or self._by_ending(cell) or self._outside_archive(cell)
-        if self._has_paths:
-            return self.as_path(cell) or self._by_ending(cell)
-        return self._by_ending(cell) or self.as_path(cell)
+        name = (self._has_paths and self.as_path(cell)) or self._by_ending(cell)
+        if not name and (uploaded := _UPLOADED.search(cell)):
+            name = self._endings.only(_as_uploaded, unquote(uploaded[1]))
+        return name or next(filter(None, (self._on_disk(x, cell) for x in self._folders)), None)
 
     def find(self, cell: str) -> str | None:
         """This way also takes a number that has lost its leading zeros."""
         name = self.as_written(cell)
-        return (
-            self._by_ending(self._endings.with_zeros(cell)) if not name and cell.isdigit() else name
-        )
+        if not name and cell.isdigit():
+            return self._by_ending(self._endings.with_zeros(cell))
+        return name
 
     @property
     def _bases(self) -> list[str]:
@@ -77,10 +85,7 @@ class Finder:
     def _path_from(self, folder: str, cell: str) -> str | None:
         if self._is_folder:
             return self._on_disk(folder, cell)
-        return name if (name := _plain(cell)) in self._members else None
-
-    def _outside_archive(self, cell: str) -> str | None:
-        return next(filter(None, (self._on_disk(x, cell) for x in self._folders)), None)
+        return name if (name := _plain(cell)) in self._endings.names else None
 
     def _on_disk(self, folder: str, cell: str) -> str | None:
         if not cell or _DOCUMENT.search(cell) or "\0" in cell:
@@ -109,13 +114,82 @@ class Finder:
         return None if os.path.isabs(name) else self._endings.find(name, is_whole=True)
 
     @functools.cached_property
-    def _members(self) -> set[str]:
-        return {name for name in self._known() if not _DOCUMENT.search(name)}
-
-    @functools.cached_property
-    def _endings(self) -> Endings:
+    def _endings(self) -> "Endings":
         return Endings(name for name in self._known() if not _DOCUMENT.search(name))
+
+
+class Endings:
+    """Finds a name by its end, in a time that does not grow with the number of names.
+
+    Case, the kind of slash and a missing file ending make no difference.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = dict.fromkeys(names)
+        self._height = max((name.count("/") + 1 for name in self.names), default=0)
+        self._by_end = functools.cache(lambda depth: self._index(lambda x: _stem(_end(x, depth))))
+        self._by_key = functools.cache(self._index)
+        self._best = functools.lru_cache(4096)(self._choice)
+
+    def find(self, path: str, is_whole: bool = False) -> str | None:
+        """A bare name may lie anywhere, but folders that are named must agree."""
+        parts = _end(path, 0).split("/")
+        tries = [(0 if is_whole else len(parts), parts)]
+        # A whole name may be the end of a path from another machine.
+        tries += [] if is_whole else [(0, parts[-x:]) for x in range(self._height, 0, -1)]
+        choices = (self._best(x, "/".join(end)) for x, end in tries if len(end) <= self._height)
+        best = next(filter(None, choices), ())
+        return best[0] if len(best) == 1 else None
+
+    def only(self, key: Callable[[str], str], name: str) -> str | None:
+        """The one name that has the same key."""
+        found = self._by_key(key).get(key(name), ())
+        return found[0] if len(found) == 1 else None
+
+    def with_zeros(self, number: str) -> str:
+        """The stem that a spreadsheet has made this number of, such as "0012" for "12"."""
+        found = self._by_key(_without_zeros).get(number.lstrip("0"), ())
+        stems = {_stem(_end(name, 1)) for name in found[:100]}
+        return stems.pop() if len(stems) == 1 else number
+
+    def _index(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            found.setdefault(key(name), []).append(name)
+        return found
+
+    def _choice(self, depth: int, end: str) -> list[str]:
+        """An image goes before its namesakes, and then a training file before a test file."""
+        index = self._by_end(depth)
+        names = {
+            *index.get(end, ()),
+            *(x for x in index.get(_stem(end), ()) if _end(x, depth) == end),
+        }
+        ranks = {
+            x: (bool(IMAGE.search(x)), set(TEST_NAMES).isdisjoint(x.lower().split("/")[:-1]))
+            for x in names
+        }
+        best = max(ranks.values(), default=None)
+        return [name for name, rank in ranks.items() if rank == best]
 
 
 def _plain(cell: str) -> str:
     return posixpath.normpath(cell.replace("\\", "/"))
+
+
+def _end(path: str, depth: int) -> str:
+    """Its last parts, or all of them for 0."""
+    return "/".join(_plain(unicodedata.normalize("NFKC", path).casefold()).split("/")[-depth:])
+
+
+def _stem(end: str) -> str:
+    return _ENDING.sub("", end)
+
+
+def _without_zeros(name: str) -> str:
+    return _stem(_end(name, 1)).lstrip("0")
+
+
+def _as_uploaded(name: str) -> str:
+    """Django, which stores Label Studio's uploads, keeps only these characters of a name."""
+    return re.sub(r"[^-\w.]", "", _end(name, 1).replace(" ", "_"))

@@ -1,13 +1,13 @@
 """Reads a table's column of splits."""
 
 import collections
-import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig, NoSuchPart
-from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Topic
 from keras_ssl.data._tables import _headings
 from keras_ssl.data._tables._notes import Notes, rows
 
@@ -36,11 +36,8 @@ def are_splits(values: Iterable[str]) -> bool:
 
 def _kind(value: str) -> str | None:
     """`val2017` and `PublicTest` are test splits, but `train_val` and `test tube` are unclear."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value)
-    kinds = {word.lower() for word in words} - {"set", "split", "data", "public", "private"}
-    return (
-        kind if len(kinds) == 1 and (kind := kinds.pop()) in (*TRAIN_NAMES, *TEST_NAMES) else None
-    )
+    kinds = set(_headings.words(value)) - {"set", "split", "data", "public", "private"}
+    return kinds.pop() if len(kinds) == 1 and kinds <= {*TRAIN_NAMES, *TEST_NAMES} else None
 
 
 def read(
@@ -51,9 +48,9 @@ def read(
     values = sorted(counts)
     wanted = config.test_split and config.test_split.strip().casefold()
     if wanted == "none":
-        notes.infer("Splits", "Every row is trained on, whatever its split.", _FLAG)
+        notes.assume(Topic.SPLITS, "Every row is trained on, whatever its split.", _FLAG)
         return Splits()
-    kinds = {x: _kind(x) if config.data_rules > 1 else x.lower() for x in values}
+    kinds = {x: _kind(x) if config.follows(Rule.NAMES) else x.lower() for x in values}
     tests = [x for name in TEST_NAMES for x in values if kinds[x] == name]
     labelled = collections.Counter(x for x, label in zip(cells, labels, strict=True) if label)
     if wanted:
@@ -76,7 +73,7 @@ def read(
         for use, each in uses.items()
         if each
     ]
-    notes.infer("Splits", f"{path.name} has {'; '.join(parts)}.", _FLAG)
+    notes.assume(Topic.SPLITS, f"{path.name} has {'; '.join(parts)}.", _FLAG)
     count, names = sum(labelled[x] for x in unscored), _headings.listed(unscored)
     notes.leave_out(
         count,

@@ -1,5 +1,8 @@
 import pytest
 
+from keras_ssl._base.rules import Rule
+from tests.tables import table
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 BOXES = "image,x,y,w,h,species\na.png,1,2,3,4,oak\nb.png,5,6,7,8,elm\n"
@@ -66,9 +69,9 @@ def test_data_whose_labels_are_unclear_has_none_and_says_so(labels):
     assert labels(under("path,width", "640", "480"), needs_labels=False) == [None, None]
 
 
-def test_runs_of_the_first_release_keep_their_reading(labels):
-    assert labels(BOXES, data_rules=1) == ["2", "6"]
-    assert labels(under("path,label", "oak, red"), data_rules=1) == ["oak"]
+def test_without_the_rule_of_names_the_first_hint_is_taken(labels):
+    assert labels(BOXES, rules_off=[Rule.NAMES]) == ["2", "6"]
+    assert labels(under("path,label", "oak, red"), rules_off=[Rule.NAMES]) == ["oak"]
 
 
 @pytest.mark.parametrize(
@@ -236,3 +239,60 @@ def test_an_unclear_split_is_not_guessed_in_silence(read):
         read(text, test_split="test")
     with pytest.raises(ValueError, match="no column of splits"):
         read(under("path,label", "x"), needs_labels=False, test_split="test")
+
+
+NUMBERED = {f"{n}.jpg": ("red", "green", "blue")[n % 3] for n in range(1, 31)}
+
+
+def export(form):
+    """Label Studio numbers its tasks in the order 1, 10, 11 of the files."""
+    header = ["annotation_id", "annotator", "choice", "created_at", "id", "image"]
+    header += ["lead_time", "updated_at"]
+    rows = enumerate(sorted(NUMBERED.items()), 1)
+    return table(
+        [(i + 500, 1, y, "May", i, form.format(x), i / 7, "May") for i, (x, y) in rows], header
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, {"label_column": "choice"}, {"needs_labels": False}])
+@pytest.mark.parametrize("form", ["/data/upload/3/0a1b2c3d-{}", "/data/local-files/?d=x%5C{}"])
+def test_an_export_of_label_studio_labels_numbered_files(read, form, settings):
+    found = read(export(form), list(NUMBERED), **settings)
+    assert {entry.name: entry.label for entry in found.entries} == NUMBERED
+
+
+@pytest.mark.parametrize("form", ["renamed-{}", "/tasks/presign/?fileuri=0"])
+def test_row_numbers_are_not_taken_for_files_beside_paths_that_name_none(read, form):
+    with pytest.raises(ValueError, match=r"'image' .* names no file .*'id' .* --path-column"):
+        read(export(form), list(NUMBERED), label_column="choice")
+    assert read(export(form), list(NUMBERED), path_column="id", label_column="choice").entries
+
+
+def test_a_row_without_a_label_gives_way_to_one_that_has_one(labels):
+    assert labels("path,label\na.png,\na.png,oak\nb.png,elm\nb.png,\n") == ["oak", "elm"]
+
+
+@pytest.mark.parametrize("cells", ["0.31 1.7 2.25 3 -4.5 1e-3", '"1,5" "2,25" "3,1"', ".5 .25 ? 7"])
+def test_measurements_are_no_classes(labels, cells):
+    text, count = under("path,label", *cells.split()), len(cells.split())
+    with pytest.raises(ValueError, match="look like measurements, as for regression"):
+        labels(text)
+    with pytest.warns(UserWarning, match="measurements.*no labels"):
+        assert labels(text, needs_labels=False) == [None] * count
+    assert labels(text, needs_labels=False, label_column="label", class_depth=0) == [None] * count
+    assert len(set(labels(text, rules_off=[Rule.SIDE_FILES]))) == count
+
+
+def test_codes_and_the_steps_of_a_scale_are_classes(labels):
+    assert labels(under("path,label", "1.0", "2.0", "3.0")) == ["1", "2", "3"]
+    assert labels(under("path,label", *["0", "0.5", "1"] * 2)) == ["0", "0.5", "1"] * 2
+
+
+def test_boxes_are_no_classes(read):
+    with pytest.raises(ValueError, match="boxes or regions"):
+        read(table([("a.png", '[{"x": 1, "rectanglelabels": ["oak"]}]')]))
+
+
+def test_rows_without_a_label_keep_their_split_and_group(read):
+    found = read(under("path,label,split,who", "oak,train,1", ",test,2"), group_column="who")
+    assert (found.entries[1], found.groups["b.png"]) == (("b.png", None, True), "2")

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import warnings
 import zipfile
 
@@ -7,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_ssl.data._tables._formats import _opening, _parquet, _workbook
+from keras_ssl._base.rules import Rule
+from keras_ssl.data._tables._formats import _grid, _parquet
+from keras_ssl.data._tables._table import NotATable
 from tests.tables import listed, parquet, table, workbook
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Some cells")
@@ -111,15 +114,35 @@ def test_quotes_and_spare_cells_that_lose_nothing_are_read(labels):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "words"), [("cp1251", "дуб вяз"), ("shift_jis", "猫、 猫。"), ("gbk", "猫 狗")]
+    ("encoding", "words"),
+    [
+        ("cp1251", "дуб вяз"),
+        ("cp1252", "chêne hêtre"),
+        ("cp1252", "niño árbol"),
+        ("cp1250", "dąb świerk"),
+        ("cp1253", "γάτα σκύλος"),
+        ("shift_jis", "ねこ いぬ"),
+        ("gbk", "正常 缺陷"),
+    ],
 )
-def test_an_assumed_encoding_is_named_and_can_be_overridden(read, labels, encoding, words):
-    content = table(list(zip("ab", words.split(), strict=True)), encoding=encoding)
-    with pytest.warns(UserWarning, match="read as Windows-1252.*--labels-encoding") as caught:
+def test_an_encoding_is_detected_and_named(read, labels, encoding, words):
+    content = table(list(zip("ab", words.split(), strict=True)) * 50, encoding=encoding)
+    with pytest.warns(UserWarning, match="not Unicode.*--labels-encoding") as caught:
         found = read(content)
     assert (len(caught), found.assumptions[0].topic) == (1, "Encoding")
-    assert found.entries[0].label != found.entries[1].label
-    assert labels(content, labels_encoding=encoding) == words.split()
+    assert (
+        [x.label for x in found.entries]
+        == labels(content, labels_encoding=encoding)
+        == words.split()
+    )
+
+
+def test_an_unsure_encoding_is_asked_about(labels):
+    content = "a.png,猫\nb.png,狗".encode("gbk")
+    with pytest.raises(ValueError, match=r"Cannot tell the encoding .* may be .*--labels-encoding"):
+        labels(content)
+    assert labels(content, labels_encoding="gbk") == ["猫", "狗"]
+    assert labels(content, rules_off=[Rule.SIDE_FILES]) == ["Ã¨", "¹·"]
 
 
 def test_the_only_accent_may_be_the_last_byte_of_a_large_file(labels):
@@ -142,7 +165,7 @@ def test_the_encoding_of_the_labels_does_not_garble_the_datas_own_table(labels):
         (b"a.png,oak\nb.png,\xff", "utf-8", "Line 2 .* is not utf-8.*--labels-encoding"),
         (b"a.png,oak", "klingon", "no encoding 'klingon'"),
         (b"a.png,oak", "hex", "no encoding 'hex'"),
-        ("дуб.png,oak".encode("cp1251"), None, "No column .* read as Windows-1252"),
+        ("дуб вяз.png,oak".encode("cp1251"), None, "No column .* read as Windows-1251"),
         (b"%PDF-1.7\n%\xe2\xe3\na.png,oak", None, r"t\.csv is a PDF document\. Expected a table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40), "cp1251", "is a PNG image"),
         (bytes(range(256)), None, "is a binary file of an unknown kind"),
@@ -151,14 +174,21 @@ def test_the_encoding_of_the_labels_does_not_garble_the_datas_own_table(labels):
     ids=range(8),
 )
 def test_what_is_not_text_is_named(read, content, encoding, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=message) as caught:
         read(content, labels_encoding=encoding)
+    assert isinstance(caught.value, NotATable) == ("is a " in message)
 
 
 def test_numbers_read_alike_in_every_format(labels):
-    rows = [("id", "label"), (7, 1.0), (12, 2.5), (13, None)]
+    rows = [("id", "label"), (7, 1.0), (12, 2.5), (13, None), (14, 1), (15, 2.5)]
     for content in (table(rows, None), workbook(A=rows), parquet(rows)):
-        assert labels(content, ["007.png", "012.png", "013.png"]) == ["1", "2.5", None]
+        assert labels(content, [f"{x:03}.png" for x, _ in rows[1:]]) == [
+            "1",
+            "2.5",
+            None,
+            "1",
+            "2.5",
+        ]
 
 
 def test_sheets_are_joined_chosen_or_asked_about(read, labels):
@@ -178,12 +208,143 @@ def test_limits_are_checked_before_any_row_is_read(read, monkeypatch):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", bytes(2**21))
-    monkeypatch.setattr(_workbook, "LARGEST_BYTES", 2**20)
+    monkeypatch.setattr(_grid, "LARGEST_BYTES", 2**20)
     monkeypatch.setattr(_parquet, "_MOST_ROWS", 2)
     with pytest.raises(ValueError, match="unpacks to 2 MiB"):
         read(content.getvalue())
     with pytest.raises(ValueError, match="has 3 rows of 2 columns"):
         read(parquet([("path", "label"), *[("a.png", 1)] * 3]))
-    monkeypatch.setattr(_opening, "LARGEST_BYTES", 4)
-    with pytest.raises(ValueError, match="is a PDF document of over"):
+    monkeypatch.setattr(_grid, "LARGEST_BYTES", 4)
+    with pytest.raises(ValueError, match="is a text file of over"):
+        read("a.png,oak")
+    with pytest.raises(NotATable, match="is a PDF document"):
         read(b"%PDF-1.7")
+
+
+@pytest.mark.parametrize("wrap", [str, lambda x: [x], lambda x: {"path": x}])
+def test_the_limit_of_parquet_counts_each_repeat_of_a_text(read, wrap):
+    content = parquet([("path", "note"), *[("a.png", wrap("x" * 2**15))] * 2**8])
+    assert len(content) < 2**16
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_grid, "LARGEST_BYTES", 2**20)
+        with pytest.raises(ValueError, match="unpacks to over 1 MiB"):
+            read(content)
+
+
+@pytest.mark.timeout(30)
+def test_a_wide_table_is_read_or_refused_quickly(labels):
+    def wide(count):
+        return table([("a.png", 1, *[0] * count)], ("path", *(f"c{i}" for i in range(count + 1))))
+
+    assert labels(wide(32_000)) == ["c0"]
+    with pytest.raises(ValueError, match="over 32,768 columns"):
+        labels(wide(200_000))
+
+
+def test_merged_cells_label_each_of_their_rows(labels):
+    rows = [
+        ("Survey",),
+        ("path", "label"),
+        ("a.png", "oak"),
+        ("b.png",),
+        ("c.png",),
+        ("d.png", "elm"),
+    ]
+    assert labels(workbook("A1:B1", "B3:B4", A=rows)) == ["oak", "oak", None, "elm"]
+
+
+def test_a_formula_without_a_value_is_refused_where_it_is_needed(labels):
+    content = workbook(A=[("path", "label", "sum"), ("a.png", "oak", "=1+1")])
+    assert labels(content) == ["oak"]
+    with pytest.raises(ValueError, match=r"sheet 'A' .* formula without a stored value in C2"):
+        labels(content, label_column="sum")
+
+
+def task(name, *labels, **more):
+    results = [
+        [{"from_name": "choice", "type": "choices", "value": {"choices": [x]}}] for x in labels
+    ]
+    return {
+        "id": 1,
+        "data": {"image": f"/data/upload/1/0a1b2c3d-{name}"},
+        "annotations": [
+            {"result": x, "was_cancelled": not i and len(labels) > 1} for i, x in enumerate(results)
+        ],
+        **more,
+    }
+
+
+PAIRS = {"a.png": "oak", "b.png": "elm", "c.png": "oak"}
+RECORDS = [{"file_name": x, "label": y} for x, y in PAIRS.items()]
+EXTRAS = {
+    "annotator": 1,
+    "annotation_id": 5,
+    "created_at": "x",
+    "updated_at": "x",
+    "lead_time": 2.5,
+}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        RECORDS,
+        PAIRS,
+        list(PAIRS.items()),
+        {"version": 2, "images": RECORDS},
+        {x: [y] for x, y in PAIRS.items()},
+        {x: {"label": y, "width": 3} for x, y in PAIRS.items()},
+        {"oak": ["a.png", "c"], "elm": ["b.png"]},
+        {"path": [*PAIRS], "label": [*PAIRS.values()]},
+        {"path": dict(enumerate(PAIRS)), "label": dict(enumerate(PAIRS.values()))},
+        [task("a.png", "ash", "oak"), task("b.png", "elm"), task("c.png", "oak")],
+        [
+            {"image": f"/data/upload/1/0a1b2c3d-{x}", "id": 1, "choice": y, **EXTRAS}
+            for x, y in PAIRS.items()
+        ],
+    ],
+    ids=range(11),
+)
+def test_json(labels, value):
+    assert labels(json.dumps(value)) == labels(json.dumps(value, indent=2)) == [*PAIRS.values()]
+
+
+def test_json_lines_and_tasks_that_are_not_done(labels):
+    assert labels("\r\n".join(map(json.dumps, RECORDS))) == [*PAIRS.values()]
+    assert labels(json.dumps(RECORDS[0])) == ["oak"]
+    guessed = task("b.png", predictions=task("b.png", "ash")["annotations"])
+    assert labels(json.dumps([task("a.png", "oak"), guessed])) == ["oak", None]
+    assert labels("[draft]\n{1}.png,oak", ["{1}.png"]) == ["oak"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a.png": "oak",\n"b.png"}', "not a valid JSON table.* line 2"),
+        ('{"a.png": "oak", "a.png": "elm"}', "'a.png' has two different values"),
+        ('{"images": [{"file_name": "a.png"}], "annotations": [{"id": 1}]}', "as COCO's"),
+        ('{"a":' * 100_000, "not a valid JSON table"),
+    ],
+    ids=range(4),
+)
+def test_json_that_is_no_table_is_explained(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+KEYS = st.sampled_from(["a.png", "path", "label", "data", "annotations", "result", "value", ""])
+VALUES = st.recursive(
+    st.none() | st.integers(0, 2) | KEYS,
+    lambda x: st.lists(x, max_size=3) | st.dictionaries(KEYS, x, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.lists(VALUES, min_size=1, max_size=2))
+def test_any_json_is_read_or_explained(read, values):
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            told = read("\n".join(map(json.dumps, values))).assumptions[0].finding
+        except ValueError as error:
+            told = str(error)
+    assert "t.csv" in told

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_ssl.data._tables import _endings
+from keras_ssl.data._tables import _paths
 from keras_ssl.data._tables._paths import Finder
 from keras_ssl.data.internal import DataConfig, Dataset
 from tests import files
@@ -25,7 +25,7 @@ def by_comparing_all(names, cell):
 @given(st.lists(FOLDERS, max_size=40), st.lists(FOLDERS, min_size=10, max_size=20))
 def test_the_index_agrees_with_comparing_every_name(folders, cells):
     names = sorted({"/".join([*each, "0.png"]) for each in folders})
-    endings = _endings.Endings(names)
+    endings = _paths.Endings(names)
     for cell in ("/".join([*each, "0.png"]) for each in cells):
         assert endings.find(cell) == endings.find(cell[:-4]) == by_comparing_all(names, cell)
         assert endings.find(cell, is_whole=True) == (cell if cell in names else None)
@@ -33,8 +33,8 @@ def test_the_index_agrees_with_comparing_every_name(folders, cells):
 
 @pytest.mark.parametrize("cell", ["D:\\work\\clip{}\\0.png", "0.png", "other{}/0"])
 def test_the_work_grows_as_the_rows_do_when_all_files_share_a_name(tmp_path, monkeypatch, cell):
-    names, calls, parts = [f"clip{i}/0.png" for i in range(500)], [], _endings._parts
-    monkeypatch.setattr(_endings, "_parts", lambda text: calls.append(text) or parts(text))
+    names, calls, parts = [f"clip{i}/0.png" for i in range(500)], [], _paths._end
+    monkeypatch.setattr(_paths, "_end", lambda *args: calls.append(args) or parts(*args))
     finder, cells = Finder(tmp_path, tmp_path, lambda: names), list(map(cell.format, range(500)))
     finder.settle(cells[:5])
     assert list(map(finder.find, cells)) == (names if "clip" in cell else [None] * 500)
@@ -85,3 +85,28 @@ def test_of_two_tables_one_must_have_the_column_of_paths(tmp_path):
     assert Dataset(DataConfig(*tables, path_column="right")).assumptions
     with pytest.raises(ValueError, match=r"no column 'top' .* for --path-column"):
         assert Dataset(DataConfig(*tables, path_column="top")).assumptions
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("/data/upload/3/1a2b3c4d-7.jpg", "day/7.jpg"),
+        ("http://localhost:8080/data/upload/1a2b3c4d-my_oak_2.jpg", "my oak (2).jpg"),
+        ("/data/upload/3/1a2b3c4d-%D0%B4%D1%83%D0%B1.jpg", "дуб.jpg"),
+        ("/data/upload/3/00000000-kept.jpg", "00000000-kept.jpg"),
+        ("/data/upload/3/1a2b3c4d-1.jpg", None),
+        ("/data/local-files/?d=photos%5Ctest%5C1.jpg", "test/1.jpg"),
+        ("/data/local-files/?d=my%20oak%20%282%29.jpg", "my oak (2).jpg"),
+        ("/data/local-files/?d=night/7.jpg", None),
+    ],
+)
+def test_the_paths_of_label_studio(tmp_path, cell, expected):
+    names = [
+        "day/7.jpg",
+        "my oak (2).jpg",
+        "дуб.jpg",
+        "00000000-kept.jpg",
+        "train/1.jpg",
+        "test/1.jpg",
+    ]
+    assert Finder(tmp_path, tmp_path, lambda: names).find(cell) == expected

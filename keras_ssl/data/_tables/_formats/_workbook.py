@@ -5,16 +5,13 @@ import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from keras_ssl.data._tables._formats._grid import LARGEST_BYTES, MOST_CELLS, Grid, Row, too_large
+from keras_ssl.data._tables._formats import _grid
+from keras_ssl.data._tables._formats._grid import Grid, Row, TooLarge, cell_of, text_of
 
 # Excel's own limit.
 _MOST_ROWS = 2**20
-
-
-def is_workbook(content: bytes) -> bool:
-    # A zip archive lists its members at its end.
-    return content.startswith(b"PK\3\4") and b"xl/workbook.xml" in content
 
 
 def grids(path: Path, content: bytes) -> list[Grid]:
@@ -23,17 +20,18 @@ def grids(path: Path, content: bytes) -> list[Grid]:
 
     try:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist)
-        if size > LARGEST_BYTES:
-            raise OverflowError(f"unpacks to {size >> 20:,} MiB")
-        with warnings.catch_warnings():
-            # They are about styles and drawings.
-            warnings.simplefilter("ignore")
+        if size > _grid.LARGEST_BYTES:
+            raise TooLarge(path, f"unpacks to {size >> 20:,} MiB")
+        # Its warnings are about styles and drawings.
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(
                 io.BytesIO(content), read_only=True, data_only=True, keep_links=False
             )
-            sheets = {x.title: _rows(x) for x in book.worksheets if x.sheet_state == "visible"}
-    except OverflowError as error:
-        raise too_large(path, str(error)) from None
+            sheets = {
+                x.title: _rows(x, path) for x in book.worksheets if x.sheet_state == "visible"
+            }
+    except TooLarge:
+        raise
     # The errors of zip, of XML and of openpyxl have nothing in common.
     except Exception as error:
         raise ValueError(
@@ -42,25 +40,46 @@ def grids(path: Path, content: bytes) -> list[Grid]:
     return [Grid(path, rows.__iter__, len(rows), sheet=name) for name, rows in sheets.items()]
 
 
-def _rows(sheet: Any) -> list[Row]:
+def _rows(sheet: Any, path: Path) -> list[Row]:
+    from openpyxl.utils import range_boundaries
+
+    rows: dict[int, list[str]] = {}
+    count = 0
+
+    def spend(cells: int, number: int) -> None:
+        nonlocal count
+        if (count := count + cells) > _grid.MOST_CELLS or number > _MOST_ROWS:
+            limit = f"{_MOST_ROWS:,} rows or {_grid.MOST_CELLS:,} cells"
+            raise TooLarge(path, f"has a sheet of over {limit}")
+
     # Some programs declare a wrong size, which would cut rows off.
     sheet.reset_dimensions()
-    rows, count = [], 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        if (count := count + len(values)) > MOST_CELLS or number > _MOST_ROWS:
-            raise OverflowError(f"has a sheet of over {_MOST_ROWS:,} rows or {MOST_CELLS:,} cells")
-        cells = list(map(_text, values))
+        spend(len(values), number)
+        # As Excel writes them to a CSV.
+        cells = [str(x).upper() if isinstance(x, bool) else text_of(x) for x in values]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            rows.append((number, cells))
-    return rows
+            rows[number] = cells
+    # openpyxl shows neither formulas nor merged cells beside values, unless it holds every cell.
+    for _, node in ElementTree.iterparse(sheet._get_source()):
+        is_formula = node.find("{*}f") is not None and node.get("t") != "str"
+        if is_formula and not node.findtext("{*}v") and (place := node.get("r")):
+            column, number, *_ = range_boundaries(place)
+            _put(rows.setdefault(number, []), column, f"{_grid.UNCOMPUTED}{place}>")
+        elif node.tag.endswith("}mergeCell"):
+            # Only downwards, since a title that spans the columns would pass for a header.
+            column, top, _, bottom = range_boundaries(node.get("ref"))
+            spend((bottom - top) * column, bottom)
+            for number in filter(rows.get, range(top + 1, bottom + 1)):
+                _put(rows[number], column, cell_of(rows.get(top, []), column - 1))
+        elif node.tag.endswith("}row"):
+            node.clear()
+    return sorted(rows.items())
 
 
-def _text(value: object) -> str:
-    """As Excel writes it to a CSV."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value).strip()
+def _put(cells: list[str], column: int, text: str) -> None:
+    if text:
+        cells += [""] * (column - len(cells))
+        cells[column - 1] = text
