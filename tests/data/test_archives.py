@@ -4,16 +4,18 @@ import stat
 import tarfile
 import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import hypothesis
 import pytest
 from hypothesis import strategies as st
 
 from keras_ssl import data
-from keras_ssl.data._containers import _members
+from keras_ssl.data import internal
+from keras_ssl.data._config import DataConfig
+from keras_ssl.data._containers import _packed
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoders import _decoder
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, root_of
 from tests import archives
 from tests.archives import KINDS, pack, read
 
@@ -48,7 +50,6 @@ def test_several_archives_are_one_tree(tmp_path, source):
     for number, name in enumerate(TREE, 8):
         pack(folder / f"part-{number:02}.tar.gz", {name: TREE[name]})
     assert read(folder / source) == ROWS
-    assert root_of(str(folder / source)) == folder
 
 
 def test_a_lost_shard_is_an_error(tmp_path):
@@ -85,7 +86,7 @@ def test_a_table_labels_the_members_of_an_archive(tmp_path):
     path = pack(tmp_path / "a.zip", {f"photos/{i}.png": i for i in range(12)})
     table = tmp_path / "labels.csv"
     table.write_text("path,label\n" + "".join(f"D:\\photos\\{i}.png,{i % 2}\n" for i in range(12)))
-    found = Dataset(DataConfig(str(path), str(table))).labelled(Preprocessing())
+    found = internal.Dataset(DataConfig(str(path), str(table))).labelled(internal.Preprocessing())
     assert [found.image(row)[0, 0, 0] % 2 for row in range(12)] == found.labels.tolist()
 
 
@@ -98,13 +99,14 @@ def test_one_name_for_two_images_keeps_both_aloud(tmp_path, kind):
 
 def test_a_changed_archive_is_read_again(tmp_path):
     assert read(pack(tmp_path / "a.tar", {"1.png": 1}))[0][0][2] == 1
-    opened = Dataset(DataConfig(str(tmp_path / "a.tar")))
+    opened = open_container(tmp_path / "a.tar")
+    opened.listing(DataConfig())
     assert (
         read(pack(tmp_path / "a.tar", {"1.png": 2, "2.png": bytes(archives.png(2) * 200)}))[0][0][2]
         == 2
     )
     with pytest.raises(OSError, match="changed while it was read"):
-        opened.images(Preprocessing((2, 2), 1))
+        next(opened.openers(["1.png"]))
 
 
 @pytest.mark.filterwarnings("ignore:Skipped")
@@ -115,7 +117,7 @@ def test_members_that_cannot_be_had_are_skipped_with_a_reason(tmp_path):
     ):
         info.type, info.linkname = kind, "1.png"
     found = data.load(pack(tmp_path / "a.tar", [("1.png", 1), *((x, b"") for x in specials)]))
-    assert found.skipped == {x.name: _members.NOT_A_FILE for x in specials}
+    assert found.skipped == {x.name: _packed.NOT_A_FILE for x in specials}
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as file:
         for name in ("1", "link", "locked", "method", "checksum", "huge"):
             file.writestr(name, archives.png(1))
@@ -135,7 +137,7 @@ def test_members_that_cannot_be_had_are_skipped_with_a_reason(tmp_path):
     [("tar", 0), ("tar.gz", 0), ("zip", zipfile.ZIP_DEFLATED), ("zip", zipfile.ZIP_BZIP2)],
 )
 def test_a_large_member_is_not_held_in_memory(tmp_path, monkeypatch, kind, method):
-    monkeypatch.setattr(_members, "_MOST_IN_MEMORY", 2**14)
+    monkeypatch.setattr(_packed, "_MOST_IN_MEMORY", 2**14)
     members = {"1.png": archives.png(1) + bytes(2**15), "b.pdf": b"%PDF-" + bytes(2**22)}
     path = pack(tmp_path / "a", members, kind, method)
     data.load(pack(tmp_path / "warm", {"1.png": 1, "b.pdf": b"\0"}, kind, method))
@@ -159,6 +161,38 @@ def test_a_compressed_tar_is_decoded_in_one_pass(tmp_path, monkeypatch):
     assert [tone for _, _, tone in read(path)[0]] == list(range(59, -1, -1))
     assert len(steps) > 60
     assert min(steps) >= 0
+
+
+def test_a_huge_member_is_refused_at_its_header(tmp_path):
+    huge = tarfile.TarInfo("film.mov")
+    huge.size = 25 * _decoder.MOST_PIXELS
+    # Nothing follows the header, so reading on would report damage.
+    (tmp_path / "a").write_bytes(gzip.compress(huge.tobuf()))
+    with pytest.raises(ValueError, match=r"holds film\.mov, and it has 3,000,000,000 bytes"):
+        data.load(tmp_path / "a")
+
+
+@pytest.mark.parametrize("kind", ["folder", "zip"])
+def test_folders_beyond_the_limit_of_depth_are_refused(tmp_path, kind):
+    assert len(read(pack(tmp_path / "a", {"d/" * 100 + "1.png": 1}, kind))[0]) == 1
+    with pytest.raises(ValueError, match="limit of 100 levels"):
+        data.load(pack(tmp_path / "b", {"d/" * 101 + "1.png": 1}, kind))
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "tar.gz", "parquet"])
+def test_openers_outlive_their_pass_and_work_in_threads(tmp_path, kind):
+    members = {f"{tone}.png": tone for tone in range(200)}
+    if kind == "parquet":
+        archives.parquet(tmp_path / "a", range(200), list(members))
+    else:
+        pack(tmp_path / "a", members, kind)
+    container = open_container(tmp_path / "a")
+    container.listing(DataConfig())
+    tones = [199, 7, 7, *range(20, 150)]
+    openers = dict(container.openers([f"{tone}.png" for tone in tones]))
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda place: openers[place]().read(), range(len(tones))))
+    assert found == list(map(archives.png, tones))
 
 
 def test_joined_tars_are_read_whole(tmp_path):
@@ -203,8 +237,6 @@ def test_documents_and_models_are_no_archives(tmp_path):
 def contents(path):
     container = open_container(path)
     entries = container.listing(DataConfig()).entries
-    for entry in entries:
-        container.stamp(entry.name)
     found = {}
     for place, opener in container.openers([entry.name for entry in entries]):
         with opener() as file:

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from keras_ssl import data
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._opening import open_container
-from keras_ssl.data.internal import DataConfig, Dataset
 from tests import archives
 from tests.archives import pack, parquet, png, read
 
@@ -36,7 +36,7 @@ def test_webdataset_json_gives_labels_and_groups(tmp_path):
         pack(tmp_path / split / "000.tar.gz", sample(f"cat.{tone}", tone, json=notes))
     assert read(tmp_path) == ([("cat.0.png", "oak", 0)], [("cat.1.png", "oak", 1)])
     assert read(tmp_path, label_column="dx")[0][0][1] == "ill"
-    listing = Dataset(DataConfig(str(tmp_path), group_column="patient")).source.listing
+    listing = open_container(tmp_path).listing(DataConfig(group_column="patient"))
     assert listing.groups == {"cat.0.png": "0", "cat.1.png": "1"}
     with pytest.raises(ValueError, match=r"no column 'kind' .*'label', 'dx'"):
         data.load(tmp_path, label_column="kind")
@@ -84,8 +84,8 @@ def test_parquet_stops_where_two_columns_are_plausible(tmp_path):
     assert read(path, path_column="image", class_depth=0)[0] == [("1", None, 1), ("2", None, 2)]
     expected = [("a/000000", "d", 8), ("a/000001", "c", 9)]
     assert read(path, path_column="edited", label_column="Kind")[0] == expected
-    origin = DataConfig(str(path), path_column="image", label_column="kind", group_column="who")
-    assert Dataset(origin).source.listing.groups == {"1": "1"}
+    config = DataConfig(path_column="image", label_column="kind", group_column="who")
+    assert open_container(path).listing(config).groups == {"1": "1"}
 
 
 def test_parquet_with_a_column_of_splits_and_a_row_without_bytes(tmp_path):

@@ -1,6 +1,7 @@
 """Zip and tar archives, one or several, as the folder that they would unpack into."""
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import itertools
@@ -10,9 +11,8 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
 from keras_ssl.data._config import DataConfig
-from keras_ssl.data._containers import _columns
-from keras_ssl.data._containers._members import Archive
-from keras_ssl.data._containers._packed import Packed
+from keras_ssl.data._containers import _columns, _folder
+from keras_ssl.data._containers._packed import Archive, Packed
 from keras_ssl.data._containers._webdataset import Samples
 from keras_ssl.data._images._decoding import has_image_ending
 from keras_ssl.data._layout import _entries, _shards
@@ -57,6 +57,8 @@ def _images(archive: Archive, samples: Samples) -> tuple[list[str], list[int]]:
     may_be_samples = False
     for row, (written, read) in enumerate(archive.members()):
         name = plain_name(written)
+        if name.count("/") > _folder.MOST_LEVELS:
+            raise _folder.too_deep(archive.path)
         if name and all(map(is_ordinary, name.split("/"))):
             if found.setdefault(name, row) != row:
                 repeats.append((name, row))
@@ -108,13 +110,9 @@ def _variants(name: str, first: int) -> Iterator[str]:
 def _hashes(archive: Archive, rows: set[int]) -> dict[int, object]:
     """A member that cannot be read equals no other."""
     found: dict[int, object] = {row: row for row in rows}
-    readable = sorted(rows - archive.refusals.keys())
-    for row, opener in zip(readable, archive.openers(readable), strict=True):
-        try:
-            with opener() as file:
-                found[row] = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
-        except ValueError:
-            continue
+    for row, opener in zip(sorted(rows), archive.openers(sorted(rows)), strict=True):
+        with contextlib.suppress(ValueError), opener() as file:
+            found[row] = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
     return found
 
 

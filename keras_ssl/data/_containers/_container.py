@@ -8,8 +8,8 @@ from typing import BinaryIO
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._listing import Listing
 
-# Opens one file, for reading and seeking. Any thread may call it. It raises `OSError` or
-# `ValueError` for a file that cannot be had, with a reason such as "it is encrypted".
+# Opens one file, for reading and seeking. Any thread may call it, once. It raises `OSError`
+# or `ValueError` for a file that cannot be had, with a reason such as "it is encrypted".
 Opener = Callable[[], BinaryIO]
 
 

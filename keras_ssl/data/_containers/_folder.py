@@ -14,6 +14,8 @@ from keras_ssl.data._layout import _entries
 from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, without_explored
 from keras_ssl.data._listing import Listing
 
+MOST_LEVELS = 100
+
 
 class Folder(Container):
     """It also opens absolute names, of files elsewhere."""
@@ -45,6 +47,13 @@ class Folder(Container):
         return os.path.normpath(os.path.join(self.root, name))  # noqa: PTH118
 
 
+def too_deep(root: Path) -> ValueError:
+    return ValueError(
+        f"{root} has folders inside each other beyond the limit of {MOST_LEVELS} levels. Remove "
+        "them, or give the folder that holds the images."
+    )
+
+
 def walk(root: Path) -> Iterator[str]:
     """The names of the files that are not hidden, in no order."""
     visited = set()
@@ -52,6 +61,8 @@ def walk(root: Path) -> Iterator[str]:
     for parent, children, files in os.walk(root, onerror=unlisted.append, followlinks=True):
         real = os.path.realpath(parent)
         parts = Path(parent).relative_to(root).parts
+        if len(parts) > MOST_LEVELS:
+            raise too_deep(root)
         # A link to a folder that was already listed would repeat images, or loop.
         if real in visited or (parts and is_run(files)):
             children.clear()

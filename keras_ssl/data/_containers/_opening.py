@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keras_ssl._base import file_kinds
-from keras_ssl.data._containers import _members, _parquet_file, _patterns, _tar, _zip
+from keras_ssl.data._containers import _packed, _parquet, _patterns, _tar, _zip
 from keras_ssl.data._containers._archives import Archives
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder, walk
 from keras_ssl.data._containers._packed import Shard
-from keras_ssl.data._containers._parquet import Parquet
-from keras_ssl.data._containers._parquet_file import ParquetFile
+from keras_ssl.data._containers._parquet import Parquet, ParquetFile
 from keras_ssl.data._images._decoding import begins_as_image, has_image_ending
 from keras_ssl.data._layout._names import in_order, listed
 
@@ -83,7 +82,7 @@ def _shard(path: Path) -> Shard | None:
         is_arrays = path.suffix.lower() == ".npz"
         return None if is_arrays or _zip.is_document(path) else _zip.Zip(path)
     # A table's first heading may begin alike, but text has no zero bytes.
-    if start.startswith(_parquet_file.MAGIC) and b"\0" in start:
+    if start.startswith(_parquet.MAGIC) and b"\0" in start:
         return ParquetFile(path)
     return None
 
@@ -91,7 +90,7 @@ def _shard(path: Path) -> Shard | None:
 def _joined(root: Path, folder: Path, shards: dict[str, Shard | None]) -> Container | None:
     for name in (name for name, shard in shards.items() if shard is None):
         raise ValueError(f"{folder / name} is {_kind(folder / name)}. {_EXPECTED}.")
-    archives = {name: x for name, x in shards.items() if isinstance(x, _members.Archive)}
+    archives = {name: x for name, x in shards.items() if isinstance(x, _packed.Archive)}
     tables = {name: x for name, x in shards.items() if isinstance(x, ParquetFile)}
     # Those without such a column only describe the others.
     columns = {heading for x in tables.values() for heading in x.image_columns}

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from keras_ssl.data._containers._folder import too_deep
+
 _WILD = re.compile(r"[*?[]")
 _BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
 
@@ -22,7 +24,10 @@ def matches(folder: Path, pattern: str) -> set[str]:
     """The files under the folder. Each name that braces spell out must have one."""
     found = set()
     for each in _spelled_out(pattern):
-        names = glob.glob(each, root_dir=folder, recursive=True)  # noqa: PTH207
+        try:
+            names = glob.glob(each, root_dir=folder, recursive=True)  # noqa: PTH207
+        except RecursionError:
+            raise too_deep(folder) from None
         # A link that leads nowhere is kept, so that it is reported.
         files = {Path(name).as_posix() for name in names if not (folder / name).is_dir()}
         if not files:

@@ -2,6 +2,7 @@
 
 import array
 import bz2
+import contextlib
 import functools
 import gzip
 import lzma
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from keras_ssl.data._containers import _members
+from keras_ssl.data._containers import _packed
 from keras_ssl.data._containers._container import Opener
 
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
@@ -22,20 +23,17 @@ _END = bytes(tarfile.BLOCKSIZE)
 # Of a long name, or of a file that holds a label.
 _LARGEST_NOTE = 2**20
 # `tarfile` lets these through from a header that is damaged.
-_ERRORS = (*_members.DAMAGE, tarfile.TarError, ValueError, LookupError, OverflowError, RuntimeError)
+_ERRORS = (*_packed.DAMAGE, ValueError, LookupError, OverflowError, RuntimeError)
 
 
 def recognise(path: Path, start: bytes) -> "Tar | None":
     if _is_header(start):
-        return Tar(path)
+        return Tar(path, open)
     for magic, decompress in _COMPRESSIONS.items():
         if start.startswith(magic):
-            tar = CompressedTar(path, decompress)
-            try:
-                with tar.stream() as stream:
-                    return tar if _is_header(stream.read(tarfile.BLOCKSIZE)) else None
-            except _members.DAMAGE as error:
-                raise tar.damaged(error) from error
+            tar = Tar(path, decompress)
+            with decompress(path) as stream, tar.checked():
+                return tar if _is_header(stream.read(tarfile.BLOCKSIZE)) else None
     return None
 
 
@@ -47,64 +45,72 @@ def _is_header(start: bytes) -> bool:
     return True
 
 
-class Tar(_members.Archive):
-    def stream(self) -> BinaryIO:
-        return self.path.open("rb")
+class Tar(_packed.Archive):
+    """A compressed one can only be read from its start, so each call of `openers` is one pass."""
 
-    def members(self) -> Iterator[tuple[str, _members.Reader | None]]:
+    def __init__(self, path: Path, opener: Callable[..., Any]) -> None:
+        super().__init__(path)
+        self._open, self._refusals = opener, dict[int, str]()
+
+    def members(self) -> Iterator[tuple[str, _packed.Reader | None]]:
         self._offsets, self._sizes = array.array("q"), array.array("q")
-        with self.stream() as stream:
-            try:
-                for row, info in enumerate(x for x in _headers(stream) if not x.isdir()):
-                    self._offsets.append(info.offset_data)
-                    self._sizes.append(info.size)
-                    if reason := _refusal(info):
-                        self.refusals[row] = reason
-                    is_note = not reason and info.size <= _LARGEST_NOTE
-                    yield (
-                        info.name,
-                        functools.partial(self._note, stream, info) if is_note else None,
+        with self._open(self.path, "rb") as stream:
+            for row, info in enumerate(x for x in self._headers(stream) if not x.isdir()):
+                if self._open is not open and (reason := _packed.too_large(info.size)):
+                    raise ValueError(
+                        f"{self.path} holds {info.name}, and {reason}. All of it would have to be "
+                        "unpacked to reach the next file. Unpack the archive, or pack it without."
                     )
-            except _ERRORS as error:
-                raise self.damaged(error) from error
+                self._offsets.append(info.offset_data)
+                self._sizes.append(info.size)
+                if reason := _refusal(info):
+                    self._refusals[row] = reason
+                is_note = not reason and info.size <= _LARGEST_NOTE
+                yield info.name, functools.partial(self._note, stream, info) if is_note else None
 
     def openers(self, rows: Sequence[int]) -> Iterator[Opener]:
-        for row in rows:
-            yield functools.partial(
-                _members.part_of, self.path, self._offsets[row], self._sizes[row]
-            )
+        with self._open(self.path, "rb") as stream, tarfile.TarFile(fileobj=stream) as tar:
+            yield from (self._opener(tar, row) for row in rows)
+
+    def _opener(self, tar: Any, row: int) -> Opener:
+        if row in self._refusals:
+            return _packed.refusing(self._refusals[row])
+        info = tarfile.TarInfo()
+        info.offset_data, info.size = self._offsets[row], self._sizes[row]
+        try:
+            file = _packed.held(tar.extractfile(info), info.size)
+        except (ValueError, tarfile.TarError) as error:
+            return _packed.refusing(str(error))
+        return lambda: file
+
+    def _headers(self, stream: BinaryIO) -> Iterator[tarfile.TarInfo]:
+        """It reads to the very end, which checks a compressed one and finds any joined to it."""
+        watched: Any = _Watched(stream)
+        with self.checked():
+            tar: Any = tarfile.TarFile(fileobj=watched, encoding="utf-8")
+            has_ended = False
+            while (
+                (info := tar.next()) or not has_ended or watched.last == _END or any(watched.last)
+            ):
+                # It would keep them all.
+                tar.members.clear()
+                if has_ended := info is None and watched.last == _END:
+                    tar.offset = stream.tell()
+                elif info is None or info.size < 0:
+                    raise EOFError("a header is invalid" if watched.last else "it has no end mark")
+                else:
+                    yield info
 
     def _note(self, stream: BinaryIO, info: tarfile.TarInfo) -> bytes:
-        try:
+        with self.checked():
             return stream.read(info.size)
-        except _members.DAMAGE as error:
+
+    @contextlib.contextmanager
+    def checked(self) -> Iterator[None]:
+        try:
+            yield
+        except _ERRORS as error:
             raise self.damaged(error) from error
-
-
-class CompressedTar(Tar):
-    """It can only be read from its start, so each call of `openers` is one pass."""
-
-    def __init__(self, path: Path, decompress: Callable[..., Any]) -> None:
-        super().__init__(path)
-        self._decompress = decompress
-
-    def stream(self) -> BinaryIO:
-        return self._decompress(self.path)
-
-    def openers(self, rows: Sequence[int]) -> Iterator[Opener]:
-        with self.stream() as stream:
-            for row in rows:
-                try:
-                    stream.seek(self._offsets[row])
-                    file = _members.held(stream, self._sizes[row])
-                except ValueError as error:
-                    yield functools.partial(_members.refuse, str(error))
-                else:
-                    yield functools.partial(_itself, file)
-
-
-def _itself(file: BinaryIO) -> BinaryIO:
-    return file
 
 
 class _Watched:
@@ -120,27 +126,7 @@ class _Watched:
         return self.last
 
 
-def _headers(stream: BinaryIO) -> Iterator[tarfile.TarInfo]:
-    """It reads to the very end, which checks a compressed one and finds those that were joined."""
-    watched: Any = _Watched(stream)
-    tar: Any = tarfile.TarFile(fileobj=watched, encoding="utf-8")
-    has_ended = False
-    while True:
-        info = tar.next()
-        # It would keep them all.
-        tar.members.clear()
-        if info is not None and info.size >= 0:
-            has_ended = False
-            yield info
-        elif info is None and watched.last == _END:
-            has_ended, tar.offset = True, stream.tell()
-        elif info is None and has_ended and not any(watched.last):
-            return
-        else:
-            raise tarfile.ReadError("a header is invalid" if watched.last else "it has no end mark")
-
-
 def _refusal(info: tarfile.TarInfo) -> str | None:
     if info.issparse():
         return "it is stored as a sparse file; unpack the archive first"
-    return _members.too_large(info.size) if info.isreg() else _members.NOT_A_FILE
+    return _packed.too_large(info.size) if info.isreg() else _packed.NOT_A_FILE

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _columns
-from keras_ssl.data._containers._members import Reader
+from keras_ssl.data._containers._packed import Reader
 from keras_ssl.data._images._decoding import has_image_ending
 from keras_ssl.data._layout import _masks
 from keras_ssl.data._layout._entries import Labels
@@ -23,7 +23,7 @@ class Samples:
     """It is shown each member of a shard, and then picks that shard's images."""
 
     def __init__(self, config: DataConfig, subject: object) -> None:
-        self._origin, self._subject = config, subject
+        self._config, self._subject = config, subject
         self._asked = [x for x in (config.label_column, config.group_column) if x]
         self.headings: dict[str, bool] = {}
         self.assumptions: dict[Assumption, None] = {}
@@ -81,7 +81,7 @@ class Samples:
             )
         filled = sorted(heading for heading, cells in self._cells.items() if any(cells))
         candidates = list(filter(_columns.looks_like_labels, filled))
-        heading = _columns.label_column(candidates, self.headings, self._origin, self._subject)
+        heading = _columns.label_column(candidates, self.headings, self._config, self._subject)
         if heading is None:
             return None
         if heading not in filled:
@@ -122,9 +122,9 @@ class Samples:
             return None
         places = [place for place, sidecar in enumerate(is_sidecar) if not sidecar]
         has_several = 2 * sum(count > 1 for count in pictured.values()) > len(counts)
-        if not (has_several or (self._origin.path_column and not self._origin.labels)):
+        if not (has_several or (self._config.path_column and not self._config.labels)):
             return places
-        chosen, assumptions = _columns.image_column(fields, self._origin, self._subject)
+        chosen, assumptions = _columns.image_column(fields, self._config, self._subject)
         self.assumptions |= dict.fromkeys(assumptions)
         others = fields.keys() - {chosen}
         return [place for place in places if _split(names[place])[1] not in others]

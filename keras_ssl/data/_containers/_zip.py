@@ -1,18 +1,17 @@
 """A zip archive."""
 
-import array
 import bz2
 import contextlib
+import copy
 import functools
 import os
 import stat
-import struct
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
-from keras_ssl.data._containers import _members
+from keras_ssl.data._containers import _packed
 from keras_ssl.data._containers._container import Opener
 
 MAGIC = (b"PK\3\4", b"PK\5\6", b"PK\7\x08")
@@ -23,11 +22,9 @@ _DOCUMENTS = (
     {"config.json", "metadata.json", "model.weights.h5"},
 )
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-_FIELDS = ("header_offset", "compress_size", "file_size", "compress_type", "CRC")
-# The lengths of the name and of the extras, which come between this header and the content.
-_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED, _UTF_8 = 0x1, 0x800
-_ERRORS = (*_members.DAMAGE, NotImplementedError, ValueError, struct.error)
+_DAMAGED = "it is damaged inside the archive, or fails its checksum"
+_ERRORS = (*_packed.DAMAGE, NotImplementedError, ValueError)
 
 
 def names_in(path: Path) -> list[str]:
@@ -44,8 +41,8 @@ def is_document(path: Path) -> bool:
     return any(each <= names for each in _DOCUMENTS)
 
 
-class Zip(_members.Archive):
-    """A `ZipFile` only lists it, since one holds a large object for each member."""
+class Zip(_packed.Archive):
+    """It is opened for each pass, since a `ZipFile` holds a large object for each member."""
 
     def members(self) -> Iterator[tuple[str, None]]:
         try:
@@ -55,36 +52,22 @@ class Zip(_members.Archive):
             raise self.damaged("the list of files at its end cannot be read") from error
         if self._declared_count() not in (len(infos) % 2**16, 2**16 - 1):
             raise self.damaged("the list of files at its end is incomplete")
-        self._numbers = array.array("Q")
-        for row, info in enumerate(x for x in infos if not x.filename.endswith(("/", "\\"))):
-            if not 0 <= info.header_offset < 2**63:
-                raise self.damaged("its beginning is missing")
-            self._numbers.extend(getattr(info, field) for field in _FIELDS)
-            if reason := _refusal(info):
-                self.refusals[row] = reason
-            yield _name(info), None
+        if not all(0 <= info.header_offset < 2**63 for info in infos):
+            raise self.damaged("its beginning is missing")
+        return ((_name(info), None) for info in filter(_is_file, infos))
 
     def openers(self, rows: Sequence[int]) -> Iterator[Opener]:
-        return (functools.partial(self._open, row) for row in rows)
-
-    def _open(self, row: int) -> BinaryIO:
-        info = zipfile.ZipInfo()
-        for place, field in enumerate(_FIELDS, row * len(_FIELDS)):
-            setattr(info, field, self._numbers[place])
-        try:
-            with self.path.open("rb") as file:
-                file.seek(info.header_offset)
-                magic, *lengths = _HEADER.unpack(file.read(_HEADER.size))
-                if magic != MAGIC[0]:
-                    raise zipfile.BadZipFile
-                file.seek(sum(lengths), os.SEEK_CUR)
-                with _unpacking(file, info) as stream:
-                    return _members.held(stream, info.file_size)
-        except (*_members.DAMAGE, struct.error) as error:
-            # A fault of the disk has a number, and its own words.
-            if getattr(error, "errno", None):
-                raise
-            raise ValueError("it is damaged inside the archive, or fails its checksum") from error
+        # A member that is open keeps the archive open. It is unpacked by the thread that reads it.
+        with zipfile.ZipFile(self.path) as file:
+            infos = list(filter(_is_file, file.infolist()))
+            for info in (infos[row] for row in rows):
+                if reason := _refusal(info):
+                    yield _packed.refusing(reason)
+                    continue
+                try:
+                    yield functools.partial(_unpacked, _stream(file, info), info)
+                except _ERRORS:
+                    yield _packed.refusing(_DAMAGED)
 
     def _declared_count(self) -> int:
         with self.path.open("rb") as file:
@@ -93,11 +76,31 @@ class Zip(_members.Archive):
         return int.from_bytes(end[end.rfind(MAGIC[1], 0, -18) + 10 :][:2], "little")
 
 
-def _unpacking(file: BinaryIO, info: zipfile.ZipInfo) -> Any:
-    # `ZipExtFile` would unpack a few bytes of bzip2 into gigabytes at once.
+def _is_file(info: zipfile.ZipInfo) -> bool:
+    return not info.filename.endswith(("/", "\\"))
+
+
+def _stream(file: Any, info: zipfile.ZipInfo) -> IO[bytes]:
+    # `ZipFile` would unpack a few bytes of bzip2 into gigabytes at once, so it gives them raw.
     if info.compress_type == zipfile.ZIP_BZIP2:
-        return bz2.BZ2File(file)
-    return zipfile.ZipExtFile(file, "r", info)
+        info = copy.copy(info)
+        info.compress_type, info.file_size = zipfile.ZIP_STORED, info.compress_size
+        del info.CRC
+    # Early versions of Python 3.12 and 3.13 lose their place if a thread reads during `open`.
+    with file._lock:
+        return file.open(info)
+
+
+def _unpacked(stream: IO[bytes], info: zipfile.ZipInfo) -> BinaryIO:
+    try:
+        with stream:
+            is_raw = info.compress_type == zipfile.ZIP_BZIP2
+            return _packed.held(bz2.BZ2File(stream) if is_raw else stream, info.file_size)
+    except _packed.DAMAGE as error:
+        # A fault of the disk has a number, and its own words.
+        if getattr(error, "errno", None):
+            raise
+        raise ValueError(_DAMAGED) from error
 
 
 def _name(info: zipfile.ZipInfo) -> str:
@@ -110,10 +113,10 @@ def _name(info: zipfile.ZipInfo) -> str:
 
 def _refusal(info: zipfile.ZipInfo) -> str | None:
     if stat.S_IFMT(info.external_attr >> 16) in (stat.S_IFLNK, stat.S_IFCHR, stat.S_IFBLK):
-        return _members.NOT_A_FILE
+        return _packed.NOT_A_FILE
     if info.flag_bits & _ENCRYPTED:
         return "it is encrypted; unpack the archive with its password first"
     if info.compress_type not in _METHODS:
         method = zipfile.compressor_names.get(info.compress_type, "an unknown method")  # type: ignore[attr-defined]
         return f"it is compressed with {method}, which is not read; unpack the archive first"
-    return _members.too_large(info.file_size)
+    return _packed.too_large(info.file_size)
