@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from keras_ssl import data
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._images import _decoding
 from keras_ssl.data._images._decoders import _decoder
 from tests import files, formats, parts
 
 PICTURE = parts.images(1, (4, 6, 3))[0]
-OLD = ("PNG", "JPEG", "TIFF", "CMYK TIFF", "GIF", "BMP", "WEBP", "PPM", "NPY")
-NEW = ("AVIF", "JPEG2000", "HEIC", "DICOM")
+BASIC = ("PNG", "JPEG", "TIFF", "CMYK TIFF", "GIF", "BMP", "WEBP", "PPM", "NPY")
+OTHERS = ("AVIF", "JPEG2000", "HEIC", "DICOM")
 
 
 def content_of(form):
@@ -45,22 +46,21 @@ def member(content):
     return tarfile.TarFile(fileobj=archive).extractfile("a")
 
 
-def outcome(content, **options):
+def outcome(content, off=()):
     try:
-        with _decoding.quietly():
-            return _decoding.decode(member(content), _decoding.Options(**options)).pixels.ndim
+        return formats.frames(member(content), off)[-1].ndim
     except ValueError as error:
         return str(error)
 
 
-@pytest.mark.parametrize("form", OLD + NEW)
+@pytest.mark.parametrize("form", BASIC + OTHERS)
 def test_every_format_is_told_by_its_content_and_has_the_limit(tmp_path, monkeypatch, form):
     content = content_of(form)
     (tmp_path / "a.csv").write_bytes(content)
     assert _decoding.is_image(tmp_path / "a.csv")
     assert outcome(content) == 3
-    then = outcome(content, obeys_all_tags=False, reads_all_formats=False)
-    assert then == 3 if form in OLD else then.endswith("did not read")
+    plain = outcome(content, Rule)
+    assert plain == 3 if form in BASIC else plain.endswith("does not read")
     monkeypatch.setattr(_decoder, "MOST_PIXELS", 4 * 6 - 1)
     assert "more than the limit" in outcome(content)
 
@@ -77,7 +77,7 @@ def test_a_huge_image_is_refused_by_its_header(tmp_path, side):
             data.read_image(tmp_path / name)
 
 
-@pytest.mark.parametrize("form", OLD + NEW)
+@pytest.mark.parametrize("form", BASIC + OTHERS)
 @given(st.floats(0, 1), st.binary(max_size=4))
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(form, share, junk):
     content = content_of(form)

@@ -5,21 +5,25 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
-import tifffile
 from pydicom import uid
 
 from keras_ssl import data
+from keras_ssl._base.rules import Rule
 from keras_ssl.data._images._decoders import _decoder
 from tests import parts
-from tests.formats import dicom
+from tests.formats import dicom, frames
 
 DEEP = np.random.default_rng(0).integers(0, 4096, (8, 12)).astype("uint16")
 COLOUR = parts.images(1, (8, 12, 3))[0]
 
 
 def values(path):
-    """On the scale of a 16-bit file."""
-    return (data.read_image(path, None)[..., 0].astype("float64") * 257).round()
+    """What was measured, in the first frame."""
+    return frames(path, [Rule.WINDOWS])[0][..., 0]
+
+
+def shown(path):
+    return data.read_image(path, None)[..., 0]
 
 
 def item(**tags):
@@ -28,8 +32,8 @@ def item(**tags):
     return found
 
 
-def lookup(table):
-    found = item(LUTDescriptor=[len(table), 0, 16])
+def lookup(table, first=0, bits=16):
+    found = item(LUTDescriptor=[len(table), first, bits])
     found.add_new("LUTData", "OW", np.array(table, "<u2").tobytes())
     return [found]
 
@@ -79,11 +83,67 @@ TWINS = {
 
 
 @pytest.mark.parametrize("form", TWINS)
-def test_equal_measurements_give_the_pixels_of_their_tiff(tmp_path, form):
+def test_equal_measurements_give_equal_pixels(tmp_path, form):
     TWINS[form](tmp_path / "a")
-    tifffile.imwrite(tmp_path / "b.tif", DEEP)
     np.testing.assert_array_equal(values(tmp_path / "a"), DEEP)
-    np.testing.assert_allclose(*data.load(tmp_path).x_train[:], atol=1e-4)
+    low = DEEP.min() // 3 if form == "frames" else DEEP.min()
+    low, high = (0, 79) if form == "windowed" else (low, DEEP.max())
+    expected = np.interp(DEEP, [low, high], [0, 255])
+    np.testing.assert_allclose(data.load(tmp_path).x_train[0][..., 0], expected, atol=1e-3)
+
+
+CT = np.int16([[-1000, -160, 40, 239, 1000]])
+WINDOW = {"WindowCenter": [40, 700], "WindowWidth": [400, 3000]}
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+def test_a_window_is_applied_as_pydicom_applies_it(tmp_path, function):
+    path = dicom(tmp_path / "a", DEEP, WindowCenter=2000, WindowWidth=900, VOILUTFunction=function)
+    expected = pydicom.pixels.apply_voi_lut(DEEP, pydicom.dcmread(path)) / 257
+    np.testing.assert_allclose(shown(path), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        (WINDOW, [0, 0, 128, 255, 255]),
+        ({**WINDOW, "colours": "MONOCHROME1"}, [255, 255, 127, 0, 0]),
+        ({**WINDOW, "PixelPaddingValue": 2024}, [0, 0, 128, 255, 0]),
+        (
+            {"SharedFunctionalGroupsSequence": [item(FrameVOILUTSequence=[item(**WINDOW)])]},
+            [0, 0, 128, 255, 255],
+        ),
+        ({**WINDOW, "VOILUTSequence": lookup(range(256), 30, 8)}, [0, 0, 10, 209, 255]),
+        ({}, [0, 107, 133, 158, 255]),
+        ({"WindowCenter": 0, "WindowWidth": 0}, [0, 107, 133, 158, 255]),
+        ({"WindowCenter": "", "WindowWidth": ""}, [0, 107, 133, 158, 255]),
+        ({"PixelPaddingValue": 24}, [0, 0, 44, 88, 255]),
+    ],
+)
+def test_a_ct_fills_the_scale_by_its_window_or_else_its_range(tmp_path, tags, expected):
+    path = dicom(tmp_path / "a", CT + 1024, RescaleSlope=1, RescaleIntercept=-1024, **tags)
+    assert shown(path).round().tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    "packing", [{}, {"syntax": uid.JPEGLSLossless, "encode": imagecodecs.jpegls_encode}]
+)
+def test_frames_share_one_range_and_each_has_its_own_rescale(tmp_path, packing):
+    x = np.uint16([10, 20, 30]).repeat(96).reshape(3, 8, 12)
+    groups = [item(PixelValueTransformationSequence=[item(RescaleSlope=i)]) for i in (1, 1, 2)]
+    path = dicom(tmp_path / "a", x, PerFrameFunctionalGroupsSequence=groups, **packing)
+    assert [each.mean() for each in frames(path)] == [0, 51, 255]
+    assert len(frames(path, [Rule.FRAMES])) == 1
+    with pytest.raises(ValueError, match="limit of 10,000 frames"):
+        frames(dicom(tmp_path / "a", x, NumberOfFrames=10_001, **packing))
+
+
+def test_every_frame_of_a_colour_film_is_rgb(tmp_path):
+    film = np.stack([COLOUR, COLOUR[::-1], 255 - COLOUR])
+    encode = functools.partial(imagecodecs.jpeg8_encode, level=100, subsampling="444")
+    jpeg = {"PhotometricInterpretation": "YBR_FULL", "syntax": uid.JPEGBaseline8Bit}
+    found = frames(dicom(tmp_path / "a", film, "RGB", encode=encode, **jpeg))
+    np.testing.assert_allclose(np.int16(found), film, atol=4)
 
 
 def test_hounsfield_units_stay_negative_and_padding_sets_no_range(tmp_path):
@@ -150,7 +210,7 @@ def test_what_cannot_be_read_gets_a_plain_reason_that_quotes_no_tag(tmp_path, ca
 
 def test_the_limit_counts_one_frame_but_all_of_a_deflated_file(tmp_path, monkeypatch):
     monkeypatch.setattr(_decoder, "MOST_PIXELS", DEEP.size)
-    frames = np.stack([DEEP] * 9)
-    np.testing.assert_array_equal(values(dicom(tmp_path / "a", frames)), DEEP)
+    film = np.stack([DEEP] * 9)
+    np.testing.assert_array_equal(values(dicom(tmp_path / "a", film)), DEEP)
     with pytest.raises(ValueError, match="more than the limit"):
-        values(dicom(tmp_path / "a", frames, syntax=uid.DeflatedExplicitVRLittleEndian))
+        values(dicom(tmp_path / "a", film, syntax=uid.DeflatedExplicitVRLittleEndian))

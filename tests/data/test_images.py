@@ -2,10 +2,11 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from keras_ssl import data
-from keras_ssl.data._images import _decoding
+from keras_ssl._base.rules import Rule
+from keras_ssl.data._images._decoders import _decoder
 from tests import files, formats, parts
 
 PICTURE = parts.images(1, (4, 6, 3))[0]
@@ -63,8 +64,7 @@ def photo(path, x, form, **settings):
 def test_a_large_photo_is_decoded_at_a_reduced_size(tmp_path, form):
     x = np.zeros((160, 240, 3), "uint8")
     x[:, :120] = 200
-    with photo(tmp_path / "a", x, form).open("rb") as file:
-        found = _decoding.decode(file, _decoding.Options(at_least=(16, 16)))
+    (found,) = formats.decoded(photo(tmp_path / "a", x, form), size=(16, 16))
     assert found.size == (160, 240)
     assert found.pixels.shape == (40, 60, 3)
     assert np.median(np.abs(found.pixels.astype(int) - x[::4, ::4])) == 0
@@ -144,4 +144,122 @@ def test_alpha_is_dropped_unless_it_is_asked_for(tmp_path):
 def test_a_drawing_on_a_transparent_ground_is_visible(tmp_path):
     drawing = np.zeros((1, 3, 4), "uint8")
     drawing[0, :, 3] = 0, 255, 51
-    assert data.read_image(files.save(tmp_path / "a", drawing), 1).ravel().tolist() == [255, 0, 204]
+    for off in ((), Rule):
+        (found,) = formats.frames(files.save(tmp_path / "a", drawing), off)
+        assert found[0, :, 0].tolist() == [255, 0, 204]
+
+
+def premultiplied(path, x):
+    x = np.dstack([x[..., :3] * (x[..., 3:] / 255), x[..., 3]]).round().astype("uint8")
+    tifffile.imwrite(path, x, photometric="rgb", extrasamples=["assocalpha"])
+
+
+WITH_ALPHA = {
+    "png": files.save,
+    "webp": lambda path, x: files.save(path, x, format="WEBP", lossless=True),
+    "tiff": tifffile.imwrite,
+    "premultiplied tiff": premultiplied,
+    "jpeg 2000": lambda path, x: files.save(path, x, format="JPEG2000"),
+    "deep png": lambda path, x: path.write_bytes(imagecodecs.png_encode(x * np.uint16(257))),
+    "deep tiff": lambda path, x: tifffile.imwrite(path, x * np.uint16(257)),
+    "float tiff": lambda path, x: tifffile.imwrite(path, x / np.float32(255), photometric="rgb"),
+}
+
+
+@pytest.mark.parametrize("is_soft", [False, True])
+@pytest.mark.parametrize(("ink", "paper"), [(0, 255), (3, 255), (140, 255), (200, 0), (255, 0)])
+@pytest.mark.parametrize("form", WITH_ALPHA)
+def test_ink_is_shown_on_white_unless_it_is_light(tmp_path, form, ink, paper, is_soft):
+    x = np.zeros((16, 16, 4), "uint8")
+    x[4:12, 4:12] = ink, ink, ink, 255
+    x[4:12, 4:12, 3] = np.arange(3, 256, 4).reshape(8, 8) if is_soft else 255
+    x[15, 15] = 255, 0, 0, 255
+    WITH_ALPHA[form](tmp_path / "a", x)
+    viewed = Image.alpha_composite(Image.new("RGBA", (16, 16), (paper,) * 3), Image.fromarray(x))
+    found = data.read_image(tmp_path / "a", None).astype(float)
+    np.testing.assert_allclose(found, np.asarray(viewed)[..., :3], atol=1)
+
+
+def test_other_kinds_of_transparency(tmp_path):
+    files.save(tmp_path / "a", np.uint16([[0, 771]]), transparency=0)
+    files.save(tmp_path / "b", np.uint8([[[0, 0], [3, 255]]]), format="TIFF")
+    files.save(tmp_path / "c", np.uint8([[0, 3]]), format="GIF", transparency=0)
+    # An alpha that hides everything was never filled in.
+    files.save(tmp_path / "d", np.uint8([[[255, 0], [3, 0]]]))
+    assert [data.read_image(tmp_path / x, 1).ravel().tolist() for x in "abcd"] == [[255, 3]] * 4
+
+
+def test_a_fourth_band_of_data_hides_nothing(tmp_path):
+    sparse = np.random.default_rng(0).integers(1, 4096, (64, 64, 4)).astype("uint16")
+    edge = sparse.copy()
+    sparse[4:, :, 3] = edge[4:] = 0
+    for x in (sparse, edge):
+        tifffile.imwrite(tmp_path / "a", x)
+        np.testing.assert_array_equal(formats.frames(tmp_path / "a"), [x])
+        np.testing.assert_array_equal(formats.frames(tmp_path / "a", channels=3), [x[..., :3]])
+
+
+def test_the_background_of_deep_measurements_stays_within_their_range(tmp_path):
+    x = np.random.default_rng(0).integers(1, 4096, (32, 32, 4)).astype("uint16")
+    x[..., 3], x[:8] = 65535, 0
+    tifffile.imwrite(tmp_path / "a", x)
+    (found,) = formats.frames(tmp_path / "a")
+    np.testing.assert_array_equal(found[8:], x[8:, :, :3])
+    assert (found[:8] == x[..., :3].max()).all()
+
+
+ADOBE_RGB = [[0.60974, 0.31111, 0.01947], [0.20528, 0.62567, 0.06087], [0.14919, 0.06322, 0.74457]]
+SRGB = [[0.43607, 0.22249, 0.01392], [0.38515, 0.71687, 0.09708], [0.14307, 0.06061, 0.7141]]
+WITH_PROFILE = {
+    **{
+        form: lambda path, x, icc, form=form: files.save(
+            path, x, format=form, icc_profile=icc, quality=100, lossless=True
+        )
+        for form in ("JPEG", "PNG", "WEBP", "AVIF")
+    },
+    "TIFF": lambda path, x, icc: files.save(path, x, format="TIFF", icc_profile=icc),
+    "deep TIFF": lambda path, x, icc: tifffile.imwrite(
+        path, x * np.uint16(257), extratags=[(34675, 7, len(icc), icc, False)]
+    ),
+}
+
+
+@pytest.mark.parametrize("form", WITH_PROFILE)
+def test_a_wide_gamut_is_converted_to_srgb(tmp_path, form):
+    x = np.full((8, 8, 3), (170, 90, 60), "uint8")
+    linear = (x / 255) ** 2.2 @ ADOBE_RGB @ np.linalg.inv(SRGB)
+    WITH_PROFILE[form](tmp_path / "a", x, formats.profile(ADOBE_RGB, 2.2))
+    expected = 255 * (1.055 * linear ** (1 / 2.4) - 0.055)
+    np.testing.assert_allclose(data.read_image(tmp_path / "a"), expected, atol=2)
+    (kept,) = formats.frames(tmp_path / "a", [Rule.PROFILES])
+    np.testing.assert_allclose(kept / (257 if form == "deep TIFF" else 1), x, atol=1)
+
+
+def test_a_large_picture_is_shrunk_before_its_colours_are_converted(tmp_path):
+    x, icc = np.full((160, 240, 3), (170, 90, 60), "uint8"), formats.profile(ADOBE_RGB, 2.2)
+    (small,) = formats.decoded(files.save(tmp_path / "a", x, icc_profile=icc), size=(16, 16))
+    assert small.size == (160, 240)
+    np.testing.assert_array_equal(small.pixels, data.read_image(tmp_path / "a")[::5, ::5])
+
+
+def test_srgb_and_broken_profiles_cost_nothing_and_change_nothing(tmp_path, monkeypatch):
+    for icc in (ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), b"junk" * 50):
+        path = files.save(tmp_path / "a", PICTURE, icc_profile=icc)
+        np.testing.assert_array_equal(data.read_image(path), PICTURE)
+        with monkeypatch.context() as patch:
+            patch.delattr(ImageCms, "buildTransform")
+            patch.delattr(ImageCms.ImageCmsTransform, "apply")
+            np.testing.assert_array_equal(data.read_image(path), PICTURE)
+
+
+@pytest.mark.parametrize("form", ["GIF", "PNG", "WEBP", "AVIF", "TIFF"])
+def test_each_frame_is_an_image_up_to_the_limits(tmp_path, monkeypatch, form):
+    first, *rest = (Image.new("L", (8, 8), tone) for tone in (0, 100, 200))
+    first.save(path := tmp_path / "a", form, save_all=True, append_images=rest)
+    np.testing.assert_allclose([x.mean() for x in formats.frames(path)], [0, 100, 200], atol=2)
+    for name, limit in (("MOST_FRAMES", 2), ("MOST_PIXELS_IN_FRAMES", 3 * 64 - 1)):
+        with monkeypatch.context() as patch:
+            patch.setattr(_decoder, name, limit)
+            assert len(formats.frames(path, [Rule.FRAMES])) == 1
+            with pytest.raises(ValueError, match="frames or pages"):
+                formats.frames(path)

@@ -5,19 +5,20 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from PIL import Image
 
 from keras_ssl._base import file_kinds
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._images._decoders import _array, _dicom, _heic, _jpeg2000, _picture, _tiff
-from keras_ssl.data._images._decoders._decoder import TOO_LARGE, Decoded, Decoder, Options
+from keras_ssl.data._images._decoders import _array, _dicom, _jpeg2000, _picture, _tiff
+from keras_ssl.data._images._decoders._decoder import TOO_LARGE, Decoded, Decoder, UnreadableError
 from keras_ssl.data._images._preprocessing import Preprocessing
 
-_OF_FIRST_RELEASE = (_array.ARRAY, _tiff.TIFF, _picture.PICTURE)
+# These need no `Rule.FORMATS`.
+_BASIC = (_array.ARRAY, _tiff.TIFF, _picture.PICTURE)
 # The first that owns a file reads it. DICOM may begin as a TIFF does, and AVIF as HEIC does.
-_DECODERS = (_dicom.DICOM, *_OF_FIRST_RELEASE, _picture.AVIF, _heic.HEIC, _jpeg2000.JPEG_2000)
+_DECODERS = (_dicom.DICOM, *_BASIC, _picture.AVIF, _picture.HEIC, _jpeg2000.JPEG_2000)
 _ENDINGS = tuple(ending for each in _DECODERS for ending in each.endings)
 
 
@@ -37,20 +38,46 @@ def has_image_ending(name: str) -> bool:
 
 
 def frames(file: BinaryIO, preprocessing: Preprocessing) -> Iterator[Decoded]:
-    """Each frame of a file that can seek, in order. A `ValueError` gives the reason, as "it …"."""
-    rules = map(preprocessing.follows, (Rule.TAGS, Rule.FORMATS))
-    yield decode(file, Options(preprocessing.channels, preprocessing.size, *rules))
+    """Each frame of a file that can seek, in order, and at least one.
 
-
-def decode(file: BinaryIO, options: Options) -> Decoded:
-    """Reads a file that can seek. The reason of a `ValueError` begins with "it"."""
+    A frame may be shrunk as it is decoded, but stays at least twice `preprocessing.size`. A
+    `ValueError` gives the reason why the next cannot be read, as in "it is empty".
+    """
     start = b""
     try:
         start = file.read(file_kinds.ENOUGH_BYTES)
         file.seek(0)
-        return _decoder_of(start, options).read(file, options)
+        found = _decoder_of(start, preprocessing).read(file, preprocessing)
+        yield next(found)
+        if preprocessing.follows(Rule.FRAMES):
+            yield from found
+    except UnreadableError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableError(TOO_LARGE) from error
+    except MemoryError as error:
+        raise UnreadableError("it does not fit in memory") from error
     except Exception as error:  # Damage shows up as almost any error, by where it falls.
-        raise ValueError(_reason(error, start)) from error
+        # A library's own words are left out, since they may quote the file's bytes or tags.
+        kind = file_kinds.describe(start) if start else "a file"
+        raise UnreadableError(
+            f"it is {kind} that is cut short, damaged, or of a variant that cannot be read"
+        ) from error
+
+
+# Temporary, with `decode`, until their callers use `frames`.
+class Options(NamedTuple):
+    channels: int | None = None
+    at_least: tuple[int, int] | None = None
+    obeys_all_tags: bool = True
+    reads_all_formats: bool = True
+
+
+def decode(file: BinaryIO, options: Options) -> Decoded:
+    off = set() if options.obeys_all_tags else set(Rule) - {Rule.FORMATS}
+    off |= set() if options.reads_all_formats else {Rule.FORMATS}
+    wanted = Preprocessing(options.at_least, options.channels, rules_off=frozenset(off))
+    return next(frames(file, wanted))
 
 
 @contextlib.contextmanager
@@ -67,28 +94,14 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def _decoder_of(start: bytes, options: Options) -> Decoder:
+def _decoder_of(start: bytes, preprocessing: Preprocessing) -> Decoder:
     if not start:
-        raise ValueError("it is empty")
+        raise UnreadableError("it is empty")
     owners = [each for each in _DECODERS if each.owns(start)]
-    if not owners:
-        raise ValueError(f"it is {file_kinds.describe(start)}, and no image that can be read")
-    released = [each for each in owners if each in _OF_FIRST_RELEASE]
-    if options.reads_all_formats:
-        return released[0] if released and not options.obeys_all_tags else owners[0]
-    if not released:
-        kind = file_kinds.describe(start)
-        raise ValueError(f"it is {kind}, which the release that began this run did not read")
-    return released[0]
-
-
-def _reason(error: Exception, start: bytes) -> str:
-    """A library's own words are left out, since they may quote the file's bytes or tags."""
-    if isinstance(error, Image.DecompressionBombError):
-        return TOO_LARGE
-    if isinstance(error, ValueError | OSError) and str(error).startswith("it "):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "it does not fit in memory"
-    kind = file_kinds.describe(start) if start else "a file"
-    return f"it is {kind} that is cut short, damaged, or of a variant that cannot be read"
+    basic = [each for each in owners if each in _BASIC]
+    if preprocessing.follows(Rule.FORMATS) and owners:
+        return owners[0] if preprocessing.follows(Rule.TAGS) else (basic or owners)[0]
+    if basic:
+        return basic[0]
+    why = "which this run's recipe does not read" if owners else "and no image that can be read"
+    raise UnreadableError(f"it is {file_kinds.describe(start)}, {why}")

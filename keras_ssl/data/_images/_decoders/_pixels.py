@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from keras_ssl.data._images._decoders._decoder import UnreadableError
+
 # The tag of EXIF and TIFF.
 ORIENTATION = 0x0112
 
@@ -18,7 +20,7 @@ def one_image(shape: tuple[int, ...], dtype: np.dtype) -> tuple[int, ...]:
     while len(sides) > 3 and 1 in sides:
         sides.remove(1)
     if len(sides) not in (2, 3) or dtype.kind not in "buif" or min(sides) < 1:
-        raise ValueError(f"it holds {dtype.name} of shape {shape}, which is not one image")
+        raise UnreadableError(f"it holds {dtype.name} of shape {shape}, which is not one image")
     return tuple(sides)
 
 
@@ -28,15 +30,6 @@ def bands_last(x: np.ndarray, is_known: bool = False) -> np.ndarray:
     if x.ndim == 3 and not is_known and x.shape[0] < min(x.shape[1:]) and x.shape[2] > 4:
         return np.moveaxis(x, 0, -1)
     return np.atleast_3d(x)
-
-
-def without_alpha(x: np.ndarray, channels: int | None) -> np.ndarray:
-    """Writers call any second or fourth band alpha, so one that varies like data is kept."""
-    if x.shape[2] not in (2, 4) or channels == x.shape[2]:
-        return x
-    last = x[..., -1]
-    is_mask = np.mean((last == last.max()) | (last == 0)) > 0.9
-    return x[..., :-1] if channels is not None or is_mask else x
 
 
 def widened(x: np.ndarray, bits: int) -> np.ndarray:
