@@ -73,4 +73,6 @@ def _plausible(content: bytes) -> list[str]:
     for each in found:
         if (name := each["encoding"]) and 3 * each["confidence"] >= found[0]["confidence"]:
             readings.setdefault(sample.decode(name, "replace"), name)
-    return [ASSUMED] if sample.decode(ASSUMED, "replace") in readings else list(readings.values())
+    # Turkish differs from Western text only in what would be Icelandic letters.
+    is_western = (text := sample.decode(ASSUMED, "replace")) in readings
+    return [ASSUMED] if is_western and not re.search("(?i)[ðþý]", text) else [*readings.values()]

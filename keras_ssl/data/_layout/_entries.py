@@ -2,16 +2,24 @@
 
 import collections
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
 from keras_ssl.data._config import DataConfig
-from keras_ssl.data._layout import _class_folders, _leaving_out, _settings, _split_folders
+from keras_ssl.data._layout import _leaving_out, _settings, _split_folders, _tree
 from keras_ssl.data._layout._leaving_out import Kept
-from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, UNLABELLED, listed, words
+from keras_ssl.data._layout._names import (
+    FILLERS,
+    IMAGE_WORDS,
+    SPLIT_WORDS,
+    UNLABELLED,
+    listed,
+    words,
+)
 from keras_ssl.data._layout._split_folders import Splits
-from keras_ssl.data._layout._tree import Folder
+from keras_ssl.data._layout._tree import Folder, Tree
 from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
 
 _NO_CLASS = re.compile(
@@ -47,8 +55,10 @@ def listing(
         kept, folders = _with_unlabelled(kept, folders)
     splits = _split_folders.find(kept.tree, config)
     if given is None or config.class_depth is not None:
-        depths = _class_folders.depths(kept, splits, config)
-        of_folders = {folder: _class_folders.name_at(folder, x) for folder, x in depths.items()}
+        depths = _class_depths(kept, splits, config)
+        of_folders = {
+            folder: unicodedata.normalize("NFC", folder[x]) for folder, x in depths.items()
+        }
         labels: Sequence[str | None] = [of_folders.get(folder) for folder in folders]
         given = None
     else:
@@ -95,6 +105,61 @@ def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Seque
     finding = f"The files in {listed(sorted(found))} are taken to have no class."
     told = [*kept.assumptions, Assumption(Topic.CLASSES, finding, "--labels FILE")]
     return Kept(collections.Counter(x for x in folders if x in known), kept.paired, told), folders
+
+
+def _class_depths(kept: Kept, splits: Splits, config: DataConfig) -> dict[Folder, int]:
+    """For each folder whose files have a class, which of its parts names that."""
+    tree = kept.tree
+    if config.class_depth is not None:
+        return _at(_checked(config.class_depth, tree, splits, config) - 1, tree)
+    if not config.follows(Rule.NAMES):
+        return _at(splits.depth + 1 if splits.tests else _tree.wrapping(tree), tree)
+    rests: collections.Counter[Folder] = collections.Counter()
+    for folder, count in tree.items():
+        if splits.of(folder) or not splits.trains:
+            rests[tuple(folder[depth] for depth in _telling(folder, kept, splits))] += count
+    top = _tree.wrapping(rests)
+    found = {
+        folder: telling[top]
+        for folder in tree
+        if len(telling := _telling(folder, kept, splits)) > top and not _tree.is_unlabelled(folder)
+    }
+    taught = {x[depth] for x, depth in found.items() if splits.of(x) not in splits.tests}
+    is_wrapper = all(folder[: depth + 1] in kept.paired for folder, depth in found.items())
+    return {} if len(taught) == 1 and (is_wrapper or _says_nothing(*taught)) else found
+
+
+def _at(depth: int, tree: Tree) -> dict[Folder, int]:
+    return {x: depth for x in tree if 0 <= depth < len(x) and not _tree.is_unlabelled(x)}
+
+
+def _telling(folder: Folder, kept: Kept, splits: Splits) -> list[int]:
+    """The depths of the parts that could be a class: no split, and no `images` beside `masks`."""
+    depths = [depth for depth in range(len(folder)) if folder[:depth] not in kept.paired]
+    if (split := splits.of(folder)) is None:
+        return depths
+    # An archive that is unpacked into a folder of its name gives `train/train/cat`.
+    is_doubled = folder[splits.depth + 1 :][:1] == (split,) and len(folder) > splits.depth + 2
+    return [depth for depth in depths if not 0 <= depth - splits.depth <= is_doubled]
+
+
+def _says_nothing(name: str) -> bool:
+    return bool(words(name)) and set(words(name)) <= IMAGE_WORDS | SPLIT_WORDS | FILLERS
+
+
+def _checked(wanted: int, tree: Tree, splits: Splits, config: DataConfig) -> int:
+    most = _tree.height(tree)
+    if not 0 <= wanted <= most:
+        raise ValueError(
+            f"--class-depth is {wanted}, and the folders of the data are at most {most} deep. "
+            f"Expected a level from 1 for the top, or 0 for no classes."
+        )
+    if splits.tests and wanted == splits.depth + 1 and not _settings.trains_on_all(config):
+        raise ValueError(
+            f"--class-depth {wanted} names the splits {listed([*splits.trains, *splits.tests])}. "
+            "Give the level of the classes, or add --test-split none if these are the classes."
+        )
+    return wanted
 
 
 def _used(

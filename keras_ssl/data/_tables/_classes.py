@@ -43,8 +43,12 @@ def read(cells: Sequence[str], config: DataConfig, path: Path, notes: Notes) -> 
     counts = Counter(cells)
     lost = () if config.follows(Rule.NAMES) else _WORDS
     values = {x: None if x in lost else value_of(x) for x in counts}
+    if is_strict := config.follows(Rule.SIDE_FILES):
+        # `numpy.savetxt` writes the code 12 as 1.2000e+01.
+        codes = (x for x in counts if re.fullmatch(r"-?\d\.\d+[eE]\+0\d", x))
+        values |= {x: str(int(float(x))) for x in codes if float(x).is_integer()}
     totals = Counter(filter(None, map(values.get, cells)))
-    if config.follows(Rule.SIDE_FILES):
+    if is_strict:
         _refuse_other_targets(totals, path)
     spelling = _spellings(totals, path, notes)
     # Two classes are often written -1 and 1. Otherwise -1 means no label.

@@ -165,11 +165,13 @@ class Endings:
             *index.get(end, ()),
             *(x for x in index.get(_stem(end), ()) if _end(x, depth) == end),
         }
+        if len(names) < 2:
+            return list(names)
         ranks = {
             x: (bool(IMAGE.search(x)), set(TEST_NAMES).isdisjoint(x.lower().split("/")[:-1]))
             for x in names
         }
-        best = max(ranks.values(), default=None)
+        best = max(ranks.values())
         return [name for name, rank in ranks.items() if rank == best]
 
 

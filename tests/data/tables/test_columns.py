@@ -284,7 +284,7 @@ def test_measurements_are_no_classes(labels, cells):
 
 
 def test_codes_and_the_steps_of_a_scale_are_classes(labels):
-    assert labels(under("path,label", "1.0", "2.0", "3.0")) == ["1", "2", "3"]
+    assert labels(under("path,label", "1.0", "2.0", "1.200e+01")) == ["1", "2", "12"]
     assert labels(under("path,label", *["0", "0.5", "1"] * 2)) == ["0", "0.5", "1"] * 2
 
 

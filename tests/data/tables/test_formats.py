@@ -141,6 +141,8 @@ def test_an_unsure_encoding_is_asked_about(labels):
     content = "a.png,猫\nb.png,狗".encode("gbk")
     with pytest.raises(ValueError, match=r"Cannot tell the encoding .* may be .*--labels-encoding"):
         labels(content)
+    with pytest.raises(ValueError, match="Windows-1254"):
+        labels("a.png,köpek\nb.png,ağaç".encode("cp1254"))
     assert labels(content, labels_encoding="gbk") == ["猫", "狗"]
     assert labels(content, rules_off=[Rule.SIDE_FILES]) == ["Ã¨", "¹·"]
 
