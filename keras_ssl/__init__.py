@@ -14,10 +14,11 @@ features = model.encoder.predict(images)["backbone"]
 
 import importlib
 import os
+import sys
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from keras_ssl._base import registration
 from keras_ssl._version import __version__
 
 if TYPE_CHECKING:
@@ -65,11 +66,17 @@ __all__ = [
 # TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
 # some processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-registration.follow_keras(__name__, __path__)
+
+# What Python was told to run: a script, or the module after `-m`.
+_program = Path(*sys.orig_argv[-len(sys.argv) :][:1]).name
+# `models` registers every class that `keras.saving.load_model` may need. The command line imports
+# it later, so that its help is quick and it can silence the backend's start.
+if _program not in ("keras-ssl", "keras-ssl.exe", "keras_ssl"):
+    from keras_ssl import models
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Imports a namespace on first use, so that `keras-ssl --help` need not wait for Keras."""
+    """Imports a namespace on first use, since some need large libraries of their own."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"{__name__}.{name}")
