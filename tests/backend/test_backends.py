@@ -76,17 +76,11 @@ def test_a_killed_run_resumes_exactly(backend, environment, tmp_path):
     parts.assert_same_run(tmp_path / "cut", tmp_path / "whole")
 
 
-@pytest.mark.parametrize(
-    ("backend", "chosen"),
-    [
-        ("jax", "frozen_backbone_runs_once"),
-        ("torch", "frozen_backbone_runs_once or starts_as_the_probe or collapse"),
-    ],
-)
-def test_folders_the_monitor_and_frozen_backbones_work(backend, chosen):
-    tests = "runs/test_own_images.py", "runs/test_pretrained_start.py", "callbacks", "evaluation"
-    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{x}" for x in tests)]
-    process = parts.start(*command, "-k", chosen, KERAS_BACKEND=backend)
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_folders_the_monitor_and_stored_features_work(backend):
+    tests = ["tests/backend/test_smoke.py", "tests/callbacks/test_monitor.py"]
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    process = parts.start(*command, KERAS_BACKEND=backend)
     output, _ = process.communicate()
     assert process.returncode == 0, output[-3000:]
 
