@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_ssl import models
 from keras_ssl._base import checks
@@ -24,7 +25,8 @@ class Monitor(keras.callbacks.Callback):
 
     Args:
         images: (images, height, width, channels) on the 0-255 scale, in memory or on disk. They
-            choose the best weights, so they should not be your test set.
+            choose the best weights, so they should not be your test set. For a backbone that takes
+            features, an array of (rows, features).
         labels: A class number for each, with -1 for none.
         every: Epochs between checks. The last epoch is always checked.
         tap: The tap to measure.
@@ -60,7 +62,8 @@ class Monitor(keras.callbacks.Callback):
         log_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self.images = nonempty_images(images, "images")
+        are_features = isinstance(images, np.ndarray) and images.ndim == 2 and len(images)
+        self.images = images if are_features else nonempty_images(images, "images")
         self.labels = labels
         if labels is not None:
             self.labels = checked_labels(arrays.as_array(labels), len(self.images), "labels")
@@ -95,6 +98,11 @@ class Monitor(keras.callbacks.Callback):
         model = self.model
         if not isinstance(model, models.Method):
             raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
+        if (self.images.ndim == 2) != model._takes_features():
+            raise ValueError(
+                f"Monitor needs `images` of shape {model.encoder.input_shape}, as the encoder "
+                f"takes. Received shape {self.images.shape}."
+            )
         labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
         sample = _probe.Sample.of(self.images, labelled, self.samples)
         return _probe.create(model, model.loss, sample, self.tap)

@@ -26,7 +26,7 @@ Labelled = tuple[Images, np.ndarray]
 
 @dataclasses.dataclass
 class Sample:
-    """Images to measure, and labelled ones to vote among. They may be the same."""
+    """Images or stored features to measure, and labelled ones to vote among, perhaps the same."""
 
     images: Images
     labelled: Labelled | None
@@ -68,6 +68,8 @@ class Probe:
         widths = {tap: encoder.output[tap].shape[-1] for tap in (self.tap, *self.watched)}
 
         def features(images: Images) -> dict[str, np.ndarray]:
+            if images.ndim == 2:
+                return run_encoder(encoder, np.asarray(images))
             return collect_taps(encoder, images, np.arange(len(images)), widths)
 
         taps = features(self.sample.images)
@@ -113,7 +115,9 @@ def create(
     watched = ["backbone"] if model.needs_labels else ["backbone", "projection"]
     probe = Probe(sample, checks.choice("tap", tap, model.encoder.output), watched)
     source = sample.images if views is None else views
-    if loss is not None and tuple(model.loss_arguments) == ("z1", "z2") and len(source) > 1:
+    # A row of stored features is a single view.
+    has_pairs = len(source) > 1 and source.ndim > 2
+    if loss is not None and tuple(model.loss_arguments) == ("z1", "z2") and has_pairs:
         chosen = source[sample_rows(np.arange(len(source)), _MOST_PAIRS)]
         made = make_views(chosen, [*model.augmenters, *model.augmenters][:2], 0)
         probe.views, probe.loss = [arrays.as_array(view) for view in made[:2]], loss

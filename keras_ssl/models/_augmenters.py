@@ -18,6 +18,14 @@ def starting(augmenter: keras.Layer, shape: Sequence[int], is_pretrained: bool) 
     return _at_size(augmenter, None) if is_pretrained else augmenter
 
 
+def for_features(augmenters: Sequence[keras.Layer]) -> list[keras.Layer]:
+    if any(isinstance(each, Augmenter) for each in augmenters):
+        raise ValueError(
+            "An Augmenter is for images, and the backbone takes features. Leave it out."
+        )
+    return list(augmenters) or [keras.layers.Identity()]
+
+
 def fitted(
     augmenters: Sequence[keras.Layer], encoder: keras.Model, is_default: bool
 ) -> list[keras.Layer]:

@@ -1,15 +1,13 @@
 """Joins a backbone and a stack of heads into one model with named taps."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
-
-# Keras exports no name for this class, but every saved functional model holds this path.
-from keras.src.models import functional
 
 from keras_ssl._backend.graphs import walk
 from keras_ssl._maths import Taps, Tensor
@@ -21,35 +19,33 @@ from keras_ssl.models import _own_backbones
 _POOLING = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
 
 
-class Functional(functional.Functional):
-    """A functional model whose `predict` warns of pixels in 0-1.
-
-    It has its parent's name and module, so that a saved one loads without this package.
-    """
-
-    __module__ = functional.__name__
-
-    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        check_scale(x, "x")
-        # A model of any size would take the rows of one grey image for a batch.
-        if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == self.input_shape[3]:
-            raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
-        return super().predict(x, *args, **kwargs)
-
-    def __reduce__(self) -> Any:
-        # Keras pickles a model as its saved file, through a method of its class.
-        _, arguments = super().__reduce__()
-        return functional.Functional._unpickle_model, arguments
+def Encoder(inputs: Any, outputs: Any, name: str) -> keras.Model:
+    """A plain model, so that it loads without this package, whose `predict` checks its images."""
+    model = keras.Model(inputs, outputs, name=name)
+    if not are_features(model.input_shape[1:]):
+        model.predict = functools.partial(_checked_predict, model)
+    return model
 
 
-Encoder = Functional
+def _checked_predict(model: keras.Model, /, x: Any, *args: Any, **kwargs: Any) -> Any:
+    check_scale(x, "x")
+    # A model of any size would take the rows of one grey image for a batch.
+    if isinstance(x, np.ndarray) and x.ndim == 3 and x.shape[2] == model.input_shape[3]:
+        raise ValueError(f"Expected a batch of images. Received shape {x.shape}: use x[None].")
+    return keras.Model.predict(model, x, *args, **kwargs)
+
+
+def are_features(shape: Sequence[int | None] | None) -> bool:
+    """Whether one input of this shape is a row of stored features, and no image."""
+    return shape is not None and len(shape) == 1
 
 
 def assemble_encoder(
     backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int]
 ) -> keras.Model:
     images = keras.Input(tuple(shape), name="images")
-    given = images if _own_backbones.scales_itself(backbone) else pixel_scaling()(images)
+    is_ready = are_features(shape) or _own_backbones.scales_itself(backbone)
+    given = images if is_ready else pixel_scaling()(images)
     features = _own_backbones.features_among(backbone(given))
     if not hasattr(features, "shape") or len(features.shape) not in (2, 3, 4):
         raise ValueError(
@@ -109,14 +105,14 @@ def _stage_names(head: keras.Layer) -> list[str]:
 
 
 def declared_shape(backbone: keras.Model) -> tuple[int, ...] | None:
-    """The image shape that the backbone was made for, if it names one in full."""
+    """The shape of input that the backbone was made for, if it names one in full."""
     shape = getattr(backbone, "input_shape", None)
     if shape is None:
         return None
-    if not isinstance(shape, tuple) or len(shape) != 4:
+    if not isinstance(shape, tuple) or len(shape) not in (2, 4) or shape[1:] == (None,):
         raise ValueError(
-            "The backbone must take one batch of images, (batch, height, width, channels). "
-            f"Received a backbone whose input shape is {shape}."
+            "The backbone must take one batch of images, (batch, height, width, channels), or of "
+            f"features, (batch, features). Received a backbone whose input shape is {shape}."
         )
     return None if None in shape[1:] else shape[1:]
 

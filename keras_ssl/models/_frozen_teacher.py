@@ -26,8 +26,8 @@ class FrozenTeacher(keras.Model):
         model = getattr(model, "encoder", model)
         if isinstance(model, keras.Function) and isinstance(model.output, dict):
             model = keras.Model(model.input, model.output["backbone"])
-        _encoder.declared_shape(model)
-        if getattr(model, "input_shape", None) is None:
+        takes_features = _encoder.are_features(_encoder.declared_shape(model))
+        if takes_features or getattr(model, "input_shape", None) is None:
             raise ValueError(
                 "The teacher must say which images it takes. Call it on a `keras.Input`, and give "
                 "`keras.Model(images, features)`."

@@ -40,7 +40,8 @@ class Method(Trainer):
     Args:
         backbone: Any Keras model of (batch, height, width, channels). Feature maps and tokens are
             averaged. Unless it holds a `Rescaling` or `Normalization` layer, it is given
-            `pixels / 64 - 2`. Take pretrained ones from `kssl.backbones.pretrained`.
+            `pixels / 64 - 2`. Take pretrained ones from `kssl.backbones.pretrained`. A model of
+            (batch, features) trains on stored features, which by default are not changed.
         projector: A head, or a list of heads to stack. `None` is the method's default.
         regularizers: A list of `kssl.regularizers.Regularizer`.
         augmenter: Any Keras layer, or a list with one per view, such as `Augmenter.multi_crop`
@@ -168,23 +169,43 @@ class Method(Trainer):
     def _image_shape(self) -> tuple[int, ...] | None:
         return None if self._encoder is None else self._encoder.input_shape[1:]
 
+    def _takes_features(self) -> bool:
+        return _encoder.are_features(self._image_shape())
+
+    def _check_features(self, batch: dict[str, Tensor]) -> None:
+        shape, width = tuple(batch["image"].shape), self.encoder.input_shape[-1]
+        if len(shape) not in (2, 3) or shape[-1] != width:
+            raise ValueError(
+                f"The backbone takes features: (rows, {width}), or (rows, views, {width}). "
+                f"Received shape {shape}."
+            )
+        are_same = all(type(each) is keras.layers.Identity for each in self.augmenters)
+        if len(shape) == 2 and self.num_views > 1 and are_same and "positive" not in batch:
+            raise ValueError(
+                f"{type(self).__name__} compares views, and a row of features is only one. Give "
+                f"(rows, views, {width}), or an `augmenter` such as `keras.layers.Dropout`."
+            )
+
     def _assemble(self, shape: Sequence[int]) -> None:
         encoder = _encoder.assemble_encoder(self.backbone, self.projectors, shape)
-        augmenters = list(self.augmenters) or [
-            self._starting_augmenter(shape, self._starts_pretrained())
-        ]
-        self.augmenters = _augmenters.fitted(augmenters, encoder, not self.augmenters)
+        if _encoder.are_features(shape):
+            self.augmenters = _augmenters.for_features(self.augmenters)
+        else:
+            augmenters = list(self.augmenters) or [
+                self._starting_augmenter(shape, self._starts_pretrained())
+            ]
+            self.augmenters = _augmenters.fitted(augmenters, encoder, not self.augmenters)
         self._encoder = encoder
 
     def build(self, input_shape: Sequence[int]) -> None:
         if self._encoder is None:
-            self._assemble(tuple(input_shape[-3:]))
+            self._assemble(tuple(input_shape[1:][-3:]))
         for augmenter in self.augmenters:
             augmenter(keras.KerasTensor(self.encoder.input_shape), training=True)
 
     def call(self, images: Tensor, training: bool | None = None) -> Taps:
         """The encoder's taps. Nothing is augmented."""
-        if len(images.shape) != 5:
+        if len(images.shape) <= len(self.encoder.input_shape):
             return self.encoder(images, training=training)
         taps = self.encoder(ops.reshape(images, (-1, *images.shape[2:])), training=training)
         return {name: _views.unmerge(value, images.shape[1]) for name, value in taps.items()}

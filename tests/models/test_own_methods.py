@@ -106,7 +106,9 @@ def test_trained_weights_from_anywhere_are_kept_with_a_warning(loaded, tmp_path)
 
 def test_an_encoder_checks_its_input_and_is_still_a_stock_model(tmp_path):
     encoder = models.SimCLR(parts.backbone()).encoder
-    assert "predict" not in vars(encoder)
+    assert type(encoder) is type(keras.Model(encoder.input, encoder.output))
+    with pytest.raises(ValueError, match=r"use x\[None\]"):
+        encoder.predict(parts.images()[0], verbose=0)
     with pytest.warns(UserWarning, match="0-255"):
         encoder.predict(parts.images() / 255, verbose=0)
     copy = pickle.loads(pickle.dumps(encoder))

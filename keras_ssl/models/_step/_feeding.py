@@ -44,17 +44,21 @@ def is_array(x: Any) -> bool:
     return isinstance(x, list | Images) or keras.ops.is_tensor(x)
 
 
-def as_arrays(x: Any, y: Any) -> tuple[Images, np.ndarray | None]:
+def as_arrays(x: Any, y: Any, are_features: bool) -> tuple[Images, np.ndarray | None]:
     x = as_images(x)
-    images = checked_images(x, "x") if isinstance(x, np.ndarray) and x.ndim != 5 else x
-    return images, None if y is None else checked_labels(as_array(y), len(images), "y")
+    if are_features:
+        if x.dtype.kind not in "buif" or not np.isfinite(x).all():
+            raise ValueError("`x` must be finite numbers, since the backbone takes features.")
+    elif isinstance(x, np.ndarray) and x.ndim != 5:
+        x = checked_images(x, "x")
+    return x, None if y is None else checked_labels(as_array(y), len(x), "y")
 
 
-def for_validation(data: Any, batch_size: int | None) -> Any:
+def for_validation(data: Any, batch_size: int | None, are_features: bool) -> Any:
     """Gives validation data the same tidying as training data."""
     if isinstance(data, tuple | list) or is_array(data):
         batch = unpack(data)
-        arrays = as_arrays(batch["image"], batch.get("label"))
+        arrays = as_arrays(batch["image"], batch.get("label"), are_features)
         return tuple(np.asarray(x) for x in arrays if x is not None)
     return None if data is None else open_stream(data, batch_size, False)[0]
 

@@ -109,6 +109,12 @@ class Trainer(keras.Model):
     def _image_shape(self) -> tuple[int, ...] | None:
         raise NotImplementedError
 
+    def _takes_features(self) -> bool:
+        raise NotImplementedError
+
+    def _check_features(self, batch: dict[str, Any]) -> None:
+        raise NotImplementedError
+
     def _prepare(self, shape: Sequence[int] | None) -> None:
         """Creates every variable, and finds the names of the terms by a rehearsal."""
         if self._log.means or shape is None:
@@ -157,6 +163,10 @@ class Trainer(keras.Model):
                 f"{type(self).__name__} needs labels. Pass `fit(images, labels)`, or a data set "
                 "of (images, labels). Use -1 for an image without one."
             )
+        if self._takes_features():
+            self._check_features(batch)
+            self._prepare(self._image_shape())
+            return
         self._prepare(tuple(images.shape[-3:]))
         channels = self.encoder.input_shape[-1]
         if images.shape[-1] != channels:
@@ -189,7 +199,8 @@ class Trainer(keras.Model):
         `x` holds images on the 0-255 scale: an array, the images of `kssl.data.load`, or a
         `tf.data.Dataset`. Labels are optional.
         Input of shape (batch, views, height, width, channels) is taken as augmented
-        already. `batch_size` is global, and 256 by default. Arrays are cut into full batches, in
+        already, and so is an array of (rows, views, features) for a backbone that takes features.
+        `batch_size` is global, and 256 by default. Arrays are cut into full batches, in
         an order that the method's seed fixes; a set smaller than a batch is one batch.
 
         Raises:
@@ -200,7 +211,7 @@ class Trainer(keras.Model):
             raise ValueError("Weights are not supported: each loss is one of the whole batch.")
         hardware.warn_of_unused_gpu()
         if _feeding.is_array(x):
-            x, y = _feeding.as_arrays(x, y)
+            x, y = _feeding.as_arrays(x, y, self._takes_features())
             if validation_split and validation_data is None:
                 cut = int(len(x) * (1 - checks.number("validation_split", validation_split, 0, 1)))
                 validation_data = (x[cut:],) if y is None else (x[cut:], y[cut:])
@@ -231,7 +242,9 @@ class Trainer(keras.Model):
                 epochs=epochs,
                 callbacks=_pacing.Callbacks(callbacks, self, verbose, epochs=epochs, steps=length),
                 validation_split=validation_split,
-                validation_data=_feeding.for_validation(validation_data, batch_size),
+                validation_data=_feeding.for_validation(
+                    validation_data, batch_size, self._takes_features()
+                ),
                 shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
                 initial_epoch=initial_epoch,
                 steps_per_epoch=steps_per_epoch,
@@ -252,7 +265,7 @@ class Trainer(keras.Model):
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """The loss and its terms on augmented views, with the network in inference mode."""
         if _feeding.is_array(x):
-            x, y = _feeding.as_arrays(x, y)
+            x, y = _feeding.as_arrays(x, y, self._takes_features())
             self._prepare_for({"image": x, "label": y})
             x = np.asarray(x)
         elif not self._log.means:
@@ -262,7 +275,8 @@ class Trainer(keras.Model):
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """The encoder's taps. Nothing is augmented."""
-        check_scale(x, "x")
+        if not self._takes_features():
+            check_scale(x, "x")
         return super().predict(x, *args, **kwargs)
 
     def train_step(self, *args: Any) -> Any:

@@ -65,7 +65,8 @@ def views_of(
     """The augmenters take the sources in turn."""
     sources = [(ops.cast(images, "float32"), aspects) for images, aspects in sources]
     first = sources[0][0]
-    if len(first.shape) == 5:
+    # Features or images, with an axis of views that are made already.
+    if len(first.shape) in (3, 5):
         return [first[:, view] for view in range(first.shape[1])]
     return _augmented(sources, augmenters, image_seeds(seed, first))
 
