@@ -1,5 +1,6 @@
 """Groups of near-copies."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _overlay, _rows
 from keras_ssl.curation._index import Neighbours, nearest_others
-from keras_ssl.data.internal import Images
+from keras_ssl.data.internal import Images, matches, signatures
 from keras_ssl.evaluation.internal import nonempty_images
 
 NEIGHBOURS = 20
@@ -29,7 +30,7 @@ class Duplicates(NamedTuple):
 def duplicates(
     features: Any, images: Any = None, *, threshold: float | None = None, is_test: Any = None
 ) -> Duplicates:
-    """Finds images that are resized, recompressed or slightly cropped copies of each other.
+    """Finds images that are resized, recompressed, turned or slightly cropped copies of others.
 
     Two rows are copies if they are closer than the rows around them usually are. So one threshold
     suits any encoder, but the set needs some twenty different images to compare with.
@@ -38,6 +39,8 @@ def duplicates(
         features: (samples, features).
         images: The same samples' images, in memory or on disk. Two are then copies only if their
             pixels agree too. Give them if you can, since features alone confuse look-alikes.
+            Copies that are plain from their pixels, also mirrored or turned ones, are then found
+            whatever the features and the threshold say.
         threshold: The largest cosine distance between copies, as a share of the usual distance
             between neighbours. The default is 0.8 with images, and 0.35 without. A higher one
             finds more copies, and more that only look alike.
@@ -85,6 +88,9 @@ def grouped(
         # The farthest neighbours are no copies, unless even they are close.
         has_others = distances[:, -1] > floor
         pairs = _confirmed(pairs, images, neighbours.rows[:, -3:], has_others)
+        chunks = arrays.chunks(count, math.prod(images.shape[1:]))
+        stored = np.concatenate([signatures(images[part]) for part in chunks])
+        pairs = np.hstack([pairs, matches(stored).T])
     links = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count))
     _, parts = csgraph.connected_components(links, directed=False)
     sizes, tested = np.bincount(parts), np.bincount(parts, is_test)

@@ -42,6 +42,14 @@ def test_pixels_confirm_a_cropped_copy_and_refute_a_look_alike():
     assert members(curation.duplicates(x, images).groups) == [[0, 1]]
 
 
+def test_mirrored_and_turned_copies_are_found_whatever_their_features():
+    x, images = np.random.default_rng(0).normal(size=(30, 32)), files.scenes(30)
+    images[1], images[5], images[29] = images[0, :, ::-1], np.rot90(images[0]), images[9, ::-1]
+    groups, crosses = curation.duplicates(x, images, is_test=np.arange(30) > 25)
+    assert members(groups) == [[9, 29], [0, 1, 5]]
+    assert np.flatnonzero(crosses).tolist() == [9, 29]
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_tiny_sets(count):
     x = np.eye(4)[:count]
