@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
@@ -50,8 +51,9 @@ class Index:
         self._count, self._width = x.shape
         exact = self._count <= MOST_FOR_EXACT if exact is None else checks.flag("exact", exact)
         self._all_cells = 1 if exact else min(math.isqrt(16 * self._count), self._count // 40) or 1
-        store = _stores.Sparse if _rows.is_mostly_zeros(x) else _stores.Dense
-        self._store: _stores.Store = store(x, _stores.centres_of(x, self._all_cells))
+        dense: _stores.Packing = np.asarray if self._all_cells == 1 else _stores.halved
+        packing = sparse.csr_array if _rows.is_mostly_zeros(x) else dense
+        self._store = _stores.Store(x, _stores.centres_of(x, self._all_cells), packing)
         self.nbytes, self.recall, self._cells = self._store.nbytes, 1.0, 1
         if self._all_cells > 1:
             self._choose_cells(x)

@@ -29,7 +29,7 @@ def dense(x: Matrix) -> np.ndarray:
 
 
 def unit(x: Matrix) -> np.ndarray:
-    """Dense, and as faiss wants them. A row of zeros stays one."""
+    """Dense, in float32. A row of zeros stays one."""
     x = dense(x)
     # So that no square overflows or vanishes.
     largest = np.abs(x).max(axis=1, keepdims=True)

@@ -1,9 +1,7 @@
-"""Unit rows, kept in cells around centres. A search looks in the cells nearest to its query.
+"""Unit rows, kept in cells around centres. A search looks in the cells nearest to its query."""
 
-faiss is imported late, since nothing else in the package needs its threads.
-"""
-
-from typing import Protocol
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,105 +10,92 @@ from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows
 from keras_ssl.evaluation.internal import sample_rows
 
-_ROWS_PER_CENTRE = 40
+_ROWS_PER_CENTRE, _ROUNDS = 40, 8
+_ONE = 2**15 - 1
+
+# Turns unit rows into what a cell keeps of them.
+Packing: TypeAlias = Callable[[np.ndarray], _rows.Matrix]
 
 
-class Store(Protocol):
-    nbytes: int
+def halved(x: np.ndarray) -> np.ndarray:
+    """As 16-bit integers, which NumPy converts many times as quickly as 16-bit floats."""
+    return np.rint(x * _ONE).astype("int16")
+
+
+def centres_of(x: _rows.Matrix, count: int) -> np.ndarray:
+    """By spherical k-means, on a sample."""
+    if count == 1:
+        return np.zeros((1, x.shape[1]), "float32")
+    # Of very wide rows, no more than a GiB.
+    most = max(count, min(_ROWS_PER_CENTRE * count, 2**28 // x.shape[1]))
+    some = _rows.unit(x[sample_rows(np.arange(x.shape[0]), most)])
+    every = np.arange(len(some))
+    centres = some[sample_rows(every, count)]
+    for _ in range(_ROUNDS):
+        cells = _homes(some, centres), every
+        sums = sparse.csr_array((np.ones(len(some), "float32"), cells), (count, len(some))) @ some
+        centres = np.where(sums.any(axis=1, keepdims=True), arrays.unit_rows(sums), centres)
+    return centres
+
+
+class Store:
+    def __init__(self, x: _rows.Matrix, centres: np.ndarray, packing: Packing) -> None:
+        homes = np.concatenate([_homes(chunk, centres) for chunk in _rows.unit_chunks(x)])
+        # Without the empty cells, a query cannot waste its search on equal centres.
+        used, self._members = _places_of_each(homes)
+        self._centres = centres[used]
+        self._cells = [_packed(x, rows, packing) for rows in self._members]
+        self._one = _ONE if packing is halved else 1
+        self.nbytes = sum(
+            cell.data.nbytes + cell.indices.nbytes if sparse.issparse(cell) else cell.nbytes
+            for cell in self._cells
+        )
 
     def search(
         self, queries: np.ndarray, k: int, cells: int, most: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Similarities and rows, from the nearest on. The row is -1 where the cells ran out.
 
-        It may stop after comparing a query with `most` rows.
+        A query is compared with no more than `most` rows of a cell.
         """
+        cells = min(cells, len(self._cells))
+        parts = arrays.chunks(len(queries), max(cells * k, len(self._cells)))
+        found = [self._search(queries[part], k, cells, most) for part in parts]
+        values, rows = map(np.concatenate, zip(*found, strict=True))
+        order = np.lexsort((rows, -values))
+        return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
 
-
-def centres_of(x: _rows.Matrix, count: int) -> np.ndarray:
-    import faiss
-
-    if count == 1:
-        return np.zeros((1, x.shape[1]), "float32")
-    means = faiss.Kmeans(x.shape[1], count, niter=8, spherical=True, min_points_per_centroid=1)
-    # Of very wide rows, no more than a GiB.
-    most = max(count, min(_ROWS_PER_CENTRE * count, 2**28 // x.shape[1]))
-    means.train(_rows.unit(x[sample_rows(np.arange(x.shape[0]), most)]))
-    return means.centroids
-
-
-class Dense:
-    """Exact with one cell. With more, values are kept in 16 bits."""
-
-    def __init__(self, x: _rows.Matrix, centres: np.ndarray) -> None:
-        import faiss
-
-        self._index = faiss.IndexFlatIP(width := x.shape[1])
-        if len(centres) > 1:
-            self._index.add(centres)
-            self._index = faiss.IndexIVFScalarQuantizer(
-                self._index,
-                width,
-                len(centres),
-                faiss.ScalarQuantizer.QT_fp16,
-                faiss.METRIC_INNER_PRODUCT,
-                False,
-            )
-            self._index.train(centres)
-        for chunk in _rows.unit_chunks(x):
-            self._index.add(chunk)
-        self._has_cells = len(centres) > 1
-        self.nbytes = x.shape[0] * self._index.code_size
-
-    def search(
-        self, queries: np.ndarray, k: int, cells: int, most: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        import faiss
-
-        options = (
-            faiss.SearchParametersIVF(nprobe=cells, max_codes=most) if self._has_cells else None
-        )
-        return self._index.search(queries, k, params=options)
-
-
-class Sparse:
-    """faiss has no sparse rows, so it only finds the cells."""
-
-    def __init__(self, x: _rows.Matrix, centres: np.ndarray) -> None:
-        import faiss
-
-        self._centres = faiss.IndexFlatIP(x.shape[1])
-        self._centres.add(centres)
-        blocks, homes = [], []
-        for chunk in _rows.unit_chunks(x):
-            blocks.append(sparse.csr_array(chunk))
-            homes.append(self._centres.assign(chunk, 1)[:, 0])
-        whole = sparse.vstack(blocks, "csr")
-        self._members = _places_of_each(np.concatenate(homes), len(centres))
-        self._cells = [whole[rows] for rows in self._members]
-        self.nbytes = sum(each.data.nbytes + each.indices.nbytes for each in self._cells)
-
-    def search(
-        self, queries: np.ndarray, k: int, cells: int, most: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        best = np.full((len(queries), k), -np.inf, "float32")
+    def _search(self, queries: np.ndarray, k: int, cells: int, most: int) -> list[np.ndarray]:
+        # The best of each visit that a query pays to a cell.
+        best = np.full((len(queries) * cells, k), -np.inf, "float32")
         rows = np.full(best.shape, -1)
-        visitors = _places_of_each(self._centres.assign(queries, cells).ravel(), len(self._cells))
-        for cell, members, places in zip(self._cells, self._members, visitors, strict=True):
-            if len(members) > most:
-                cell, members = cell[:most], members[:most]
-            for part in arrays.chunks(len(places) if len(members) else 0, len(members) + k):
-                asking = places[part] // cells
-                values = np.hstack([best[asking], (cell @ queries[asking].T).T])
-                names = np.hstack([rows[asking], np.tile(members, (len(asking), 1))])
-                kept = np.argpartition(-values, k - 1)[:, :k]
-                best[asking], rows[asking] = (
-                    np.take_along_axis(x, kept, 1) for x in (values, names)
-                )
-        order = np.lexsort((rows, -best))
-        return np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1)
+        visited = _largest(queries @ self._centres.T, cells).ravel()
+        for number, visits in zip(*_places_of_each(visited), strict=True):
+            cell, members = self._cells[number], self._members[number]
+            cell = (cell[:most] if len(members) > most else cell).astype("float32", copy=False)
+            for part in (visits[each] for each in arrays.chunks(len(visits), cell.shape[0])):
+                values = queries[part // cells] @ cell.T
+                kept = _largest(values, count := min(k, cell.shape[0]))
+                best[part, :count] = values[np.arange(len(part))[:, None], kept] / self._one
+                rows[part, :count] = members[kept]
+        kept = _largest(best.reshape(len(queries), -1), k)
+        return [np.take_along_axis(x.reshape(len(queries), -1), kept, 1) for x in (best, rows)]
 
 
-def _places_of_each(numbers: np.ndarray, count: int) -> list[np.ndarray]:
-    ends = np.cumsum(np.bincount(numbers, minlength=count))
-    return np.split(np.argsort(numbers, kind="stable"), ends[:-1])
+def _packed(x: _rows.Matrix, rows: np.ndarray, packing: Packing) -> _rows.Matrix:
+    blocks = [packing(_rows.unit(x[rows[part]])) for part in arrays.chunks(len(rows), x.shape[1])]
+    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+
+
+def _homes(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    parts = arrays.chunks(len(x), len(centres))
+    return np.concatenate([np.argmax(x[part] @ centres.T, axis=1) for part in parts])
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(values, -count)[:, -count:]
+
+
+def _places_of_each(numbers: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    found, counts = np.unique(numbers, return_counts=True)
+    return found, np.split(np.argsort(numbers, kind="stable"), np.cumsum(counts)[:-1])
