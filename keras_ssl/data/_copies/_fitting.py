@@ -124,7 +124,8 @@ class Templates:
         excuses = (
             np.ones(len(rows)),
             np.hypot(1 / strengths[0], 1 / strengths[1]),
-            np.abs(warps[..., 1:]).sum(axis=(1, 2)),
+            # Any two plain shapes fit if they are bent enough, so more than a crop earns no more.
+            np.abs(warps[..., 1:]).sum(axis=(1, 2)).clip(max=0.25),
             np.abs(self._spectra.clipped[rows] - others.clipped),
         )
         return 1 - explained(along) + _COLOUR_WEIGHT * colour, _ALLOWED @ excuses
