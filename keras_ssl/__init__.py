@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         runs,
         tasks,
         theory,
+        transfer,
         zoo,
     )
 
@@ -60,6 +61,7 @@ __all__ = [
     "runs",
     "tasks",
     "theory",
+    "transfer",
     "zoo",
 ]
 

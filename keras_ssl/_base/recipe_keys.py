@@ -19,8 +19,3 @@ def flatten(recipe: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
 def differing(flats: Sequence[Mapping[str, Any]]) -> list[str]:
     keys = dict.fromkeys(key for flat in flats for key in flat)
     return [key for key in keys if any(flat.get(key) != flats[0].get(key) for flat in flats)]
-
-
-def is_of_first_release(recipe: Mapping[str, Any]) -> bool:
-    """A stored recipe spells out every key that its release knew."""
-    return {"pixel_range", "frozen_views"} <= recipe.keys() and "whole_picture" not in recipe

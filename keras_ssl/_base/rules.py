@@ -11,7 +11,8 @@ class Rule(enum.StrEnum):
     # Splits, masks, columns and arrays are recognized under their many usual names.
     NAMES = "names"
     # Tables inside a folder label it. Masks beside photos and a NAS's own folders are left out, and
-    # folders such as `no_label` are no class.
+    # folders such as `no_label` are no class. A table's encoding is detected, and labels that are
+    # measurements are refused.
     SIDE_FILES = "side_files"
     # Each frame or page of a file is an image, and a thumbnail is none.
     FRAMES = "frames"

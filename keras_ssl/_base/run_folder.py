@@ -3,11 +3,14 @@
 CONFIG = "config.toml"
 ENVIRONMENT = "environment.json"
 DATA = "data-inferences.json"
+TRAINING_SET = "training-images.json"
 METRICS = "metrics.jsonl"
 CHECKPOINTS = "checkpoint"
 TENSORBOARD = "tensorboard"
 ENCODER = "encoder.keras"
 BEST = "best.keras"
+# The encoder under a task that was fitted to the labels. `fit` writes a folder with one too.
+FITTED = "fitted.keras"
 MONITOR = "monitor.json"
 TIMING = "timing.json"
 EVALUATION = "evaluation.json"
@@ -16,5 +19,5 @@ DIAGNOSTICS = "diagnostics.json"
 REPORT = "report.html"
 ALL = (
     *(REPORT, CHECKPOINTS, TENSORBOARD, METRICS, ENCODER, BEST, MONITOR, EVALUATION),
-    *(TIMING, DIAGNOSTICS, DATA, ENVIRONMENT, CONFIG),
+    *(FITTED, TIMING, DIAGNOSTICS, TRAINING_SET, DATA, ENVIRONMENT, CONFIG),
 )

@@ -10,7 +10,8 @@ class Progress:
 
     Attributes:
         stage: `"reading"` files, `"embedding"` or `"classifying"` images, `"measuring"` the speed,
-            `"training"`, `"evaluating"`, `"quantizing"`, `"comparing"` a quantized export,
+            `"training"`, `"fitting"` a task, `"evaluating"`,
+            `"quantizing"`, `"comparing"` a quantized export,
             `"curating"`, or `"drawing"` a page.
         step: The steps, or the images, done.
         total_steps: Those planned, or 0 if the stage counts none.

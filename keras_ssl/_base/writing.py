@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import tomli_w
 
 from keras_ssl._base import file_kinds
@@ -157,11 +156,6 @@ def check_format(version: Any, where: object, newest: int = FORMAT) -> None:
             f"{where} has format {version!r}, and this version of keras-ssl reads format {newest}. "
             + ("Upgrade keras-ssl." if is_newer else "It is another kind of file, or was edited.")
         )
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("KERAS_SSL_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("keras-ssl", False)
 
 
 def text_cell(text: str) -> str:

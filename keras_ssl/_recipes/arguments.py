@@ -6,7 +6,8 @@ from typing import Any
 import tomli_w
 
 from keras_ssl._base import checks, own_classes
-from keras_ssl._recipes.catalog import TYPES, Table, kind, name_of
+from keras_ssl._base.settings import Table
+from keras_ssl._recipes.catalog import TYPES, kind, name_of
 
 # The run fills these in, or cannot honour them.
 _RESERVED = {

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 
 from keras_ssl import models
+from keras_ssl._base.settings import Recipe
 from keras_ssl._recipes import arguments, trained_backbone, views
-from keras_ssl._recipes.resolving import Recipe
 
 Maker = Callable[[Sequence[int]], keras.Model]
 
@@ -27,45 +27,45 @@ def create(
     """
 
     def parts(section: str) -> list[Any]:
-        return [arguments.create(section, table) for table in recipe.get(section, ())]
+        return [arguments.create(section, table) for table in getattr(recipe, section) or ()]
 
-    keras.utils.set_random_seed(recipe["seed"])
+    keras.utils.set_random_seed(recipe.seed)
     with _policy(precision):
         model = arguments.create(
             "method",
-            recipe["method"],
+            recipe.method,
             backbone=backbone(shape)
             if backbone
-            else arguments.create("backbone", recipe["backbone"], input_shape=shape),
+            else arguments.create("backbone", recipe.backbone, input_shape=shape),
             projector=parts("projector"),
             regularizers=parts("regularizer"),
-            augmenter=keras.layers.Identity() if backbone else augmenters(recipe, shape) or None,
-            seed=recipe["seed"],
+            augmenter=None if backbone else augmenters(recipe, shape) or None,
+            seed=recipe.seed,
             **supplied,
         )
-    if "views" in recipe and not backbone:
+    if recipe.views and not backbone:
         # One augmenter alone would stand for as many views as the method needs.
         model._check_views(len(views.per_view(recipe)))
-    trained_backbone.continue_heads(recipe["backbone"], model.projectors)
+    trained_backbone.continue_heads(recipe.backbone, model.projectors)
     return model
 
 
 def augmenters(recipe: Recipe, shape: Sequence[int]) -> list[keras.Layer]:
     """One for each view, or a single one for all."""
     # Pictures may be larger than the encoder's input, and views must not follow them.
-    size = {"size": shape[:2]} if "picture_size" in recipe else {}
+    size = {"size": shape[:2]} if recipe.picture_size else {}
     return [arguments.create("augmenter", {**size, **x}) for x in views.per_view(recipe)]
 
 
 def compiled(
     recipe: Recipe, shape: Sequence[int], backbone: Maker | None = None, **supplied: Any
 ) -> models.Method:
-    model = create(recipe, shape, recipe["precision"], backbone, **supplied)
+    model = create(recipe, shape, recipe.precision, backbone, **supplied)
     model.compile(
-        optimizer=arguments.create("optimizer", recipe["optimizer"]),
-        loss=arguments.create("loss", recipe["loss"]) if "loss" in recipe else None,
-        jit_compile=recipe["jit_compile"],
-        micro_batch_size=recipe.get("micro_batch_size"),
+        optimizer=arguments.create("optimizer", recipe.optimizer),
+        loss=arguments.create("loss", recipe.loss) if recipe.loss else None,
+        jit_compile=recipe.jit_compile,
+        micro_batch_size=recipe.micro_batch_size,
     )
     return model
 

@@ -8,11 +8,10 @@ import keras
 
 from keras_ssl import backbones, layers, losses, models, optimizers, regularizers
 from keras_ssl._base import checks, own_classes
+from keras_ssl._base.settings import Table
 from keras_ssl._recipes import own_backbone, trained_backbone
 from keras_ssl.layers.internal import PRESETS
 from keras_ssl.models.internal import Schedule
-
-Table = dict[str, Any]
 
 TYPES: dict[str, dict[str, Callable[..., Any]]] = {
     "method": {

@@ -1,19 +1,17 @@
 """What a teacher changes in a recipe."""
 
-import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from keras_ssl._backend import backend
-from keras_ssl._recipes import resolving, top_level, trained_backbone
-from keras_ssl._recipes.catalog import Table
-from keras_ssl._recipes.resolving import Recipe, Settings
-from keras_ssl.data.internal import Preprocessing
-from keras_ssl.zoo.internal import is_saved_encoder, is_untrained, load_as_trained, rendering_of
+from keras_ssl._base.settings import LENGTHS, Recipe, Table
+from keras_ssl._recipes import resolving, trained_backbone
+from keras_ssl.zoo.internal import is_untrained, networks
 
 METHOD = "distillation"
 # These come from `benchmarks/accuracy/student_tuning.py`.
-_DEFAULTS: Recipe = {
+_DEFAULTS: Table = {
     "batch_size": 128,
     "backbone": {
         "type": "convnet",
@@ -28,16 +26,16 @@ _LIVE_SIDE = 160
 _EPOCHS, _FEWEST_STEPS = 40, 1000
 
 
-def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
+def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Mapping[str, Any]]:
     """The recipe with a student's defaults, and the settings with all that a teacher implies.
 
     Without a teacher, both come back as they are.
     """
-    options, changes = resolving.options(recipe, settings), dict(settings)
+    options, changes = resolving.top_level(recipe, settings), dict(settings)
     is_implied = "teacher" in settings or (options.teacher and "method" not in recipe)
     if is_implied and not changes.keys() & {"method", "method.type"}:
         changes["method"] = METHOD
-    method = resolving.tables(recipe, changes, (32, 32, 3))["method"]
+    method = resolving.resolve(recipe, changes, (32, 32, 3)).method
     if options.teacher is None and method["type"] == METHOD:
         raise ValueError(
             "Distillation needs a teacher. Give one, such as --teacher hf://facebook/dinov2-small."
@@ -60,6 +58,10 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
             "zoo name or a download, such as hf://facebook/dinov2-small."
         )
     changes["teacher"] = trained_backbone.absolute(options.teacher)
+    is_stored = "teacher" not in settings and "teacher_image_size" in recipe
+    if not is_stored and "teacher_revision" not in settings:
+        own = None if "teacher" in settings else options.teacher_revision
+        changes["teacher_revision"] = own or networks.revision_of(options.teacher)
     if "live" not in method:
         changes["method.live"] = bool(backend.gpus()) and not options.freeze_backbone
     if isinstance(own := recipe.get("backbone"), dict) and "type" not in own:
@@ -67,13 +69,9 @@ def with_teacher(recipe: Recipe, settings: Settings) -> tuple[Recipe, Settings]:
     return {**_DEFAULTS, **recipe}, changes
 
 
-def shape_for_student(asked: Preprocessing, method: Table, teacher: str | None) -> Preprocessing:
-    if teacher is None:
-        return asked
-    is_open = asked.framing == "auto" and is_saved_encoder(teacher)
-    if is_open and rendering_of(load_as_trained(teacher)).framing == "whole":
-        asked = dataclasses.replace(asked, framing="whole")
-    return dataclasses.replace(asked, side=_LIVE_SIDE if method["live"] else _SIDE)
+def side_for(recipe: Recipe) -> int:
+    """Images of mixed or large sizes become squares of at most this side."""
+    return 64 if recipe.teacher is None else _LIVE_SIDE if recipe.method["live"] else _SIDE
 
 
 def with_length(whole: Recipe, given: Iterable[str], images: int) -> Recipe:
@@ -81,7 +79,7 @@ def with_length(whole: Recipe, given: Iterable[str], images: int) -> Recipe:
 
     A few hundred images would make too few steps in the usual epochs.
     """
-    if "teacher" not in whole or set(given) & set(top_level.LENGTHS):
+    if whole.teacher is None or set(given) & set(LENGTHS):
         return whole
-    steps_per_epoch = max(1, images // whole["batch_size"])
-    return {**whole, "epochs": max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch))}
+    steps_per_epoch = max(1, images // whole.batch_size)
+    return whole.replace(epochs=max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))

@@ -10,13 +10,11 @@ from typing import Any
 
 from keras_ssl import layers
 from keras_ssl._base import checks, file_kinds, texts, writing
-from keras_ssl._recipes import arguments, catalog, top_level, trained_backbone, views
-from keras_ssl._recipes.catalog import LISTS, TYPES, Table
+from keras_ssl._base.settings import LENGTHS, Recipe, Table
+from keras_ssl._recipes import arguments, catalog, trained_backbone, views
+from keras_ssl._recipes.catalog import LISTS, TYPES
 from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
-
-Recipe = dict[str, Any]
-Settings = Mapping[str, Any]
 
 _BUNDLED = Path(__file__).parent / "bundled"
 _LARGEST_FILE = 2**20
@@ -40,7 +38,7 @@ def _named(name: str) -> Path:
     return files[checks.choice("recipe", name, files)]
 
 
-def read(source: str | os.PathLike[str] | None) -> Recipe:
+def read(source: str | os.PathLike[str] | None) -> Table:
     """A recipe from a TOML file or by its name. `None` is the empty recipe."""
     if source is None:
         return {}
@@ -53,16 +51,14 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
     if path.stat().st_size > _LARGEST_FILE:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{path} is {kind} of more than 1 MiB, so it is not a recipe.")
-    text, is_assumed = texts.decode(
-        path.read_bytes(), path, "a recipe in TOML", "Save it as UTF-8."
-    )
+    text, guessed = texts.decode(path.read_bytes(), path, "a recipe in TOML", "Save it as UTF-8.")
     try:
         recipe = tomllib.loads("\n".join(text.splitlines()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
-    if is_assumed:
+    if guessed:
         warnings.warn(
-            f"{path} is not Unicode, so it was read as {texts.ASSUMED}. If that is wrong, save it "
+            f"{path} is not Unicode, so it was read as {guessed}. If that is wrong, save it "
             "as UTF-8.",
             stacklevel=2,
         )
@@ -70,24 +66,25 @@ def read(source: str | os.PathLike[str] | None) -> Recipe:
     return recipe
 
 
-def check_keys(recipe: Recipe, settings: Settings) -> None:
+def check_keys(recipe: Table, settings: Mapping[str, Any]) -> None:
     for key in (*recipe, *(key.split(".")[0] for key in settings)):
-        checks.choice("key", key, [*top_level.Options.names(), *TYPES])
+        checks.choice("key", key, Recipe.model_fields)
     for key in settings:
         if "." in key:
             checks.choice("table", key.split(".")[0], TYPES)
 
 
-def options(recipe: Recipe, settings: Settings) -> top_level.Options:
-    """The top-level keys, after the settings."""
+def top_level(recipe: Table, settings: Mapping[str, Any]) -> Recipe:
+    """The recipe after the settings, without its tables."""
     check_keys(recipe, settings)
-    replaced = top_level.LENGTHS if any(key in settings for key in top_level.LENGTHS) else ()
-    kept = {key: value for key, value in recipe.items() if key not in replaced}
-    return top_level.Options.of({**kept, **settings})
+    replaced = LENGTHS if any(key in settings for key in LENGTHS) else ()
+    given = {**{key: x for key, x in recipe.items() if key not in replaced}, **settings}
+    return Recipe.of({key: given.get(key) for key in Recipe.settings()})
 
 
-def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
-    """Every table in full, after the settings, for images of this shape."""
+def resolve(recipe: Table, settings: Mapping[str, Any], shape: Sequence[int]) -> Recipe:
+    """The recipe after the settings, with every table in full for images of this shape."""
+    keys = top_level(recipe, settings)
     method = _resolve("method", recipe.get("method"), {"type": "simclr"}, settings)[0]
     if (
         method["type"]
@@ -105,20 +102,20 @@ def tables(recipe: Recipe, settings: Settings, shape: Sequence[int]) -> Recipe:
             if k in backbone
         }
     is_pretrained = is_pretrained or backbone.get("is_trained", False)
-    is_frozen = options(recipe, settings).freeze_backbone
-    resolved: Recipe = {"method": method, "backbone": backbone}
+    is_frozen = keys.freeze_backbone
+    resolved: Table = {"method": method, "backbone": backbone}
     for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
         found = _resolve(section, recipe.get(section), default, settings, shape)
         if found:
             resolved[section] = found if section in LISTS else found[0]
-    counts = options(recipe, settings).views
+    counts = keys.views
     if "augmenter" in resolved:
         resolved["augmenter"] = views.with_local(resolved["augmenter"], counts, settings, shape)
     kind = catalog.kind("method", method["type"])
     for table in resolved.get("regularizer", ()):
         # Only LDReg leaves its weight to the method.
         table.setdefault("weight", kind._ldreg_weight)
-    return resolved
+    return keys.replace(**resolved)
 
 
 def _defaults(
@@ -151,7 +148,11 @@ def _described_loss(loss: Any) -> Table:
 
 
 def _resolve(
-    section: str, given: Any, default: Table | None, settings: Settings, shape: Sequence[int] = ()
+    section: str,
+    given: Any,
+    default: Table | None,
+    settings: Mapping[str, Any],
+    shape: Sequence[int] = (),
 ) -> list[Table]:
     given = ([] if default is None else [{}]) if given is None else _as_list(section, given)
     found = [_typed(section, each, default) for each in given]

@@ -1,6 +1,5 @@
 """Backbones that a run starts from, when they are trained already."""
 
-import dataclasses
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -9,20 +8,19 @@ from typing import Any
 
 import keras
 
-from keras_ssl import zoo
-from keras_ssl._base import checks
+from keras_ssl._base import checks, model_file
+from keras_ssl._base.settings import Recipe, Table
 from keras_ssl._recipes import own_backbone
-from keras_ssl._recipes.top_level import Options
 from keras_ssl.backbones.internal import (
-    INTERPOLATIONS,
     PRETRAINED_SIDE,
     is_pretrained_source,
     pretrained_at,
+    pretraining,
     published,
 )
-from keras_ssl.data.internal import Preprocessing
+from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo.internal import is_saved_encoder, load_as_trained, rendering_of
+from keras_ssl.zoo.internal import is_saved_encoder, load_model, networks, provenance_in, tapped
 
 TYPE = "pretrained"
 # At 224 pixels, this many images take the memory of a default batch at 112.
@@ -36,9 +34,12 @@ def backbone(
     input_shape: Sequence[int],
     weights: str | None = None,
     interpolation: str | None = None,
+    revision: str | None = None,
 ) -> keras.Model:
     if is_saved_encoder(source):
-        return zoo.load(source, "backbone", input_shape=input_shape)
+        network = load_model(source, shape=input_shape, revision=revision).layers()
+        return pretraining.declare(tapped(network, "backbone"))
+    source = networks.pinned(source, revision)
     return pretrained_at(source, input_shape, None, interpolation, weights)
 
 
@@ -57,30 +58,30 @@ def saved(table: dict[str, Any]) -> str | None:
     return table["source"] if is_saved_encoder(table.get("source")) else None
 
 
-def published_settings(
-    table: dict[str, Any], written: Any, settings: Mapping[str, Any], options: Options
-) -> dict[str, Any]:
-    """The settings that give a network the size and the interpolation it was published with.
+def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]) -> Table:
+    """The settings that give a network the revision, size and framing it was published with.
 
-    `table` is the resolved backbone, and `written` the recipe's own. A recipe that spells the same
-    network out, as every stored one does, is left as it is.
+    `written` is the recipe's own backbone. One that spells the same network out, as every stored
+    recipe does, is left as it is.
     """
-    source, written = table.get("source"), written if isinstance(written, dict) else {}
-    is_stored = (written.get("type"), absolute(written.get("source"))) == (TYPE, source)
-    is_network = is_pretrained_source(source) and not is_saved_encoder(source)
-    if is_stored or not is_network or table.get("weights") == "random":
+    source, written = recipe.backbone.get("source"), written if isinstance(written, dict) else {}
+    if source is None or (written.get("type"), absolute(written.get("source"))) == (TYPE, source):
         return {}
-    assert isinstance(source, str)
+    added: Table = {"backbone.revision": networks.revision_of(source)}
+    if is_saved_encoder(source) or recipe.backbone.get("weights") == "random":
+        return added
     form = published(source)
     own = written.get("interpolation") if written.get("type") == source else None
     interpolation = settings.get("backbone.interpolation", own) or form.interpolation
-    asked = Preprocessing.asked(options.image_size, None).size
-    added: dict[str, Any] = {"backbone.interpolation": interpolation}
+    asked = checks.size("image_size", recipe.image_size) if recipe.image_size else None
+    added["backbone.interpolation"] = interpolation
+    if recipe.framing == "centre" and recipe.crop_fraction == 1:
+        added["crop_fraction"] = form.crop_fraction
     notes = [form.describe(source, asked, interpolation)]
     if asked is None:
         added["image_size"] = list(form.usual_size)
-        is_large = not options.freeze_backbone and options.batch_size > _MICRO_BATCH_SIZE
-        if is_large and options.micro_batch_size is None:
+        is_large = not recipe.freeze_backbone and recipe.batch_size > _MICRO_BATCH_SIZE
+        if is_large and recipe.micro_batch_size is None:
             added["micro_batch_size"] = _MICRO_BATCH_SIZE
             notes.append(f"To save memory it runs {_MICRO_BATCH_SIZE} at a time (--micro-batch).")
     elif min(asked) < PRETRAINED_SIDE:
@@ -89,31 +90,41 @@ def published_settings(
     return added
 
 
-def rendering_for(
-    table: dict[str, Any], asked: Preprocessing, encoder: keras.Model | None
-) -> Preprocessing:
-    """What the user did not ask of the images, the backbone does. A saved one is `encoder`."""
-    if encoder is not None:
-        own = rendering_of(encoder)
-        return dataclasses.replace(
-            own,
-            size=asked.size or own.size,
-            channels=asked.channels or own.channels,
-            framing=own.framing
-            if (asked.framing, own.framing) == ("auto", "whole")
-            else asked.framing,
-            white=(own.white or "auto") if asked.white == "auto" else asked.white,
-            rules=min(own.rules, asked.rules),
-        )
-    if table["type"] == own_backbone.TYPE:
+def preprocessing_for(
+    recipe: Recipe, own: Preprocessing | None
+) -> tuple[Preprocessing, int | None]:
+    """What the recipe leaves open, a backbone may say. `own` is that of a saved one.
+
+    Also the largest side that images of mixed sizes get, if the backbone has a say in that.
+    """
+    table, side = recipe.backbone, None
+    if own is not None:
+        own = own.replace(max_value=own.max_value or "auto", pixel_range=None)
+    elif table["type"] == own_backbone.TYPE:
         height, width, channels = own_backbone.declared_shape(table)
-        size = asked.size or ((height, width) if height and width else None)
-        return dataclasses.replace(asked, size=size, channels=asked.channels or channels)
-    if table["type"] != TYPE:
-        return asked
-    if (interpolation := table.get("interpolation")) is not None:
-        checks.choice("interpolation", interpolation, INTERPOLATIONS)
-    return dataclasses.replace(asked, side=PRETRAINED_SIDE, interpolation=interpolation)
+        own = Preprocessing(
+            (height, width) if height and width else None, channels, max_value="auto"
+        )
+    else:
+        own = Preprocessing.from_table(
+            {"interpolation": table.get("interpolation"), "white": "auto"}
+        )
+        side = PRETRAINED_SIDE if table["type"] == TYPE else None
+    own = own.replace(framing="whole", crop_fraction=recipe.crop_fraction).overridden(recipe)
+    return own.replace(channels=recipe.channels or own.channels), side
+
+
+def start_of(table: Table) -> tuple[tuple[float, float] | None, Provenance]:
+    """The range of pixels that the backbone spreads out by itself, and what it has learned from."""
+    if table["type"] == own_backbone.TYPE:
+        return None, provenance_in(model_file.read(Path(table["file"]).expanduser()))
+    if source := saved(table):
+        model = load_model(source, revision=table.get("revision"))
+        return model.preprocessing.pixel_range, model.provenance()
+    is_published = table["type"] == TYPE and table.get("weights") != "random"
+    return None, networks.provenance(
+        table["source"], table.get("revision")
+    ) if is_published else Provenance()
 
 
 def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
@@ -125,7 +136,11 @@ def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
     def form(layers: Sequence[keras.Layer]) -> list[Any]:
         return [(type(layer), [tuple(w.shape) for w in layer.weights]) for layer in layers]
 
-    trained = heads_of(load_as_trained(source)) if (source := saved(table)) else []
+    trained = (
+        heads_of(load_model(source, revision=table.get("revision")).network)
+        if (source := saved(table))
+        else []
+    )
     if form(trained) == form(heads):
         for head, old in zip(heads, trained, strict=True):
             head.set_weights(old.get_weights())

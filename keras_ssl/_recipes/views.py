@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from keras_ssl._base.settings import Recipe, Table
 from keras_ssl._recipes import arguments
-from keras_ssl._recipes.catalog import Table
 from keras_ssl.layers.internal import local_settings
 
 # Settings that begin so are for the table of the local views.
@@ -25,12 +25,12 @@ def with_local(
     return [*leading, *(arguments.complete("augmenter", {**x, **changes}) for x in local)]
 
 
-def per_view(recipe: Mapping[str, Any]) -> list[Table]:
+def per_view(recipe: Recipe) -> list[Table]:
     """The tables of a resolved recipe, repeated in turn until each view has one."""
-    tables = list(recipe.get("augmenter", ()))
-    if "views" not in recipe:
+    tables = list(recipe.augmenter or ())
+    if recipe.views is None:
         return tables
-    groups = zip(_divided(tables), _counts(recipe["views"]), strict=True)
+    groups = zip(_divided(tables), _counts(recipe.views), strict=True)
     return [table for group, count in groups for table in (group * count)[:count]]
 
 

@@ -12,7 +12,6 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_ssl._backend.graphs import walk
 from keras_ssl._base import checks, extras
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels, _pretraining, _published
@@ -26,7 +25,7 @@ _logger = logging.getLogger("keras_ssl")
 
 
 @dataclasses.dataclass
-class _Network:
+class _Scaled:
     """A network that takes `pixels @ matrix + offset`."""
 
     model: keras.Model
@@ -36,7 +35,7 @@ class _Network:
 
 def pretrained(
     source: str,
-    input_shape: Sequence[int] = (PRETRAINED_SIDE, PRETRAINED_SIDE, 3),
+    input_shape: Sequence[int] | None = None,
     *,
     weights: str | None = None,
 ) -> keras.Model:
@@ -53,7 +52,8 @@ def pretrained(
             - A KerasHub preset: `"hf://facebook/dinov2-small"`, a `"kaggle://"` handle, or
               `"hub:"` and a built-in name or a folder. It needs the extra `hub`.
             - A KerasCV preset: `"cv:"` and a built-in name or a folder. It needs the extra `cv`.
-        input_shape: (height, width, channels), with 1 or 3 channels.
+        input_shape: (height, width, channels), with 1 or 3 channels. The default is the size that
+            the network was published with.
         weights: For `keras.applications`: a weights file in place of the ImageNet download, or
             `"random"`.
 
@@ -62,7 +62,8 @@ def pretrained(
     >>> kssl.backbones.pretrained("MobileNet", (32, 32, 1), weights="random").output_shape
     (None, 1024)
     """
-    return pretrained_at(source, input_shape, weights=weights)
+    shape = (*published(source).usual_size, 3) if input_shape is None else input_shape
+    return pretrained_at(source, shape, weights=weights)
 
 
 def pretrained_at(
@@ -95,7 +96,7 @@ def pretrained_at(
         x = keras.ops.image.resize(x, shape[:2], interpolation or "bilinear")
     if channels == 1:
         x = layers.Concatenate()([x] * 3)
-    x = _preprocess(x, network, interpolation and scaling_name(interpolation))
+    x = _preprocess(x, network)
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
     freeze_unsaved_weights(network.model)
     features = _pool(x, _pretraining.declare(network.model))
@@ -107,17 +108,6 @@ def published(source: str) -> _published.Published:
     read = readers.get(_opener(source))
     with _explaining(source):
         return read(source) if read else _published.Published()
-
-
-def scaling_name(interpolation: str) -> str:
-    """The layer that scales pixels records the interpolation, since a name survives every file."""
-    return f"scaling_after_{interpolation}"
-
-
-def interpolation_of(model: keras.Layer) -> str | None:
-    """That of a pretrained network inside the model, if it was given one."""
-    names = {scaling_name(each): each for each in _published.INTERPOLATIONS}
-    return next((names[layer.name] for layer in walk(model) if layer.name in names), None)
 
 
 def is_pretrained_source(name: Any) -> bool:
@@ -146,32 +136,32 @@ def _applications() -> list[str]:
     return [name for name in dir(keras.applications) if name[0].isupper()]
 
 
-def _prefixed(source: str) -> Callable[..., _Network] | None:
+def _prefixed(source: str) -> Callable[..., _Scaled] | None:
     openers = {"hf://": _hub, "kaggle://": _hub, "hub:": _hub, "cv:": _cv}
     return next((each for prefix, each in openers.items() if source.startswith(prefix)), None)
 
 
-def _opener(source: str) -> Callable[..., _Network]:
+def _opener(source: str) -> Callable[..., _Scaled]:
     if opener := _prefixed(str(source)):
         return opener
     checks.choice("backbone", source, [*_applications(), "hf://...", "hub:...", "cv:..."])
     return _application
 
 
-def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> _Network:
+def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> _Scaled:
     create = getattr(keras.applications, name)
     chosen = None if weights == "random" else str(Path(weights).expanduser())
     model = create(include_top=False, weights=chosen, input_shape=tuple(shape))
     # Each family's preprocessing is affine, so four pixels reveal it.
     pixels = np.concatenate([np.zeros((1, 3)), 255 * _IDENTITY])[None, None]
     seen = sys.modules[create.__module__].preprocess_input(pixels)[0, 0]
-    network = _Network(model, (seen[1:] - seen[0]) / 255, seen[0])
+    network = _Scaled(model, (seen[1:] - seen[0]) / 255, seen[0])
     return (
         _as_on_imagenet(network) if weights != "imagenet" and "EfficientNetB" in name else network
     )
 
 
-def _as_on_imagenet(network: _Network) -> _Network:
+def _as_on_imagenet(network: _Scaled) -> _Scaled:
     """Makes up for a layer that Keras puts in an EfficientNet only for `weights="imagenet"`.
 
     Those weights, and any tuned from them, hold ImageNet's deviation in the place of a variance,
@@ -183,10 +173,10 @@ def _as_on_imagenet(network: _Network) -> _Network:
         return network
     gain = _IMAGENET_DEVIATION**-0.5
     offset = network.offset * gain + 255 * mean * (1 - gain)
-    return _Network(network.model, network.matrix * gain, offset)
+    return _Scaled(network.model, network.matrix * gain, offset)
 
 
-def _hub(source: str, shape: Sequence[int]) -> _Network:
+def _hub(source: str, shape: Sequence[int]) -> _Scaled:
     hub = extras.require("keras_hub", "hub")
     preset = source.removeprefix("hub:")
     try:
@@ -204,7 +194,7 @@ def _hub(source: str, shape: Sequence[int]) -> _Network:
         scale, offset = _published_scaling(preset)
     else:
         scale, offset = converter.scale or 1.0, converter.offset or 0.0
-    return _Network(model, _IDENTITY * np.asarray(scale), np.zeros(3) + offset)
+    return _Scaled(model, _IDENTITY * np.asarray(scale), np.zeros(3) + offset)
 
 
 def _published_scaling(preset: str) -> tuple[Any, Any]:
@@ -218,22 +208,22 @@ def _published_scaling(preset: str) -> tuple[Any, Any]:
     return factor / deviation, -mean / deviation
 
 
-def _cv(source: str, shape: Sequence[int]) -> _Network:
+def _cv(source: str, shape: Sequence[int]) -> _Scaled:
     base, preset = extras.require("keras_cv", "cv").models.Backbone, source.removeprefix("cv:")
     # Only a family's own class knows its names.
     kind = next((each for each in base.__subclasses__() if preset in each.presets), base)
     model = kind.from_preset(preset)
     # Without its own rescaling, a KerasCV network takes pixels from 0 to 1.
     scale = 1.0 if getattr(model, "include_rescaling", True) else 1 / 255
-    return _Network(model, _IDENTITY * scale, np.zeros(3))
+    return _Scaled(model, _IDENTITY * scale, np.zeros(3))
 
 
-def _preprocess(x: Tensor, network: _Network, name: str | None) -> Tensor:
+def _preprocess(x: Tensor, network: _Scaled) -> Tensor:
     order = np.abs(network.matrix).argmax(axis=0)
     if (order != np.arange(3)).any():
         x = keras.ops.take(x, order.tolist(), axis=-1)
     scale = network.matrix[order, range(3)].tolist()
-    return layers.Rescaling(scale, network.offset.tolist(), name=name)(x)
+    return layers.Rescaling(scale, network.offset.tolist())(x)
 
 
 def _pool(x: Tensor, model: keras.Model) -> Tensor:

@@ -30,6 +30,8 @@ class Published:
 
     size: Size | None = None
     interpolation: str = "bilinear"
+    # The share of each side that its centre crop keeps.
+    crop_fraction: float = 1.0
 
     @property
     def usual_size(self) -> Size:
@@ -56,7 +58,8 @@ def of_application(name: str) -> Published:
 def of_hub(source: str) -> Published:
     hub, preset = extras.require("keras_hub", "hub"), source.removeprefix("hub:")
     if timm := read_json(preset, "config.json").get("pretrained_cfg"):
-        return _checked(timm.get("input_size", [])[1:], timm.get("interpolation"))
+        found = _checked(timm.get("input_size", [])[1:], timm.get("interpolation"))
+        return dataclasses.replace(found, crop_fraction=min(timm.get("crop_pct") or 1.0, 1.0))
     if config := read_json(preset, "preprocessor_config.json"):
         size = config.get("do_center_crop", True) and config.get("crop_size")
         return _checked(size or config.get("size"), _RESAMPLING.get(config.get("resample", 2)))

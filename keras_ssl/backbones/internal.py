@@ -6,30 +6,9 @@ from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._pretrained import (
     PRETRAINED_SIDE,
     freeze_unsaved_weights,
-    interpolation_of,
     is_pretrained_source,
     pretrained_at,
     published,
-    scaling_name,
 )
 from keras_ssl.backbones._published import INTERPOLATIONS
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes
-
-__all__ = [
-    "FEATURE_MAP",
-    "INTERPOLATIONS",
-    "PRETRAINED_SIDE",
-    "Transformer",
-    "checked_shape",
-    "freeze_unsaved_weights",
-    "interpolation_of",
-    "is_pretrained_source",
-    "patchify",
-    "pixel_scaling",
-    "position_codes",
-    "pretrained_at",
-    "pretraining",
-    "published",
-    "scaling_name",
-    "with_feature_map",
-]

@@ -12,7 +12,7 @@ from keras_ssl._backend import graphs
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Images, subset
-from keras_ssl.evaluation.internal import collect_taps, leave_one_out, run_encoder, sample_rows
+from keras_ssl.evaluation.internal import embed, leave_one_out, run_encoder, sample_rows
 from keras_ssl.models.internal import any_size, loss_terms, make_views
 
 Check = dict[str, Any]
@@ -38,13 +38,6 @@ class Sample:
             return cls(labelled[0], labelled)
         return cls(subset(images, sample_rows(np.arange(len(images)), most)), labelled)
 
-    def mapped(self, change: Callable[[Images], Images]) -> "Sample":
-        images = change(self.images)
-        if self.labelled is None:
-            return Sample(images, None)
-        voters, labels = self.labelled
-        return Sample(images, (images if voters is self.images else change(voters), labels))
-
 
 def labelled_sample(images: Images, labels: np.ndarray | None, most: int) -> Labelled | None:
     """`None` if the labels are too few for a vote."""
@@ -65,14 +58,7 @@ class Probe:
     loss: Callable[..., Any] | None = None
 
     def check(self, encoder: keras.Model) -> Check:
-        widths = {tap: encoder.output[tap].shape[-1] for tap in (self.tap, *self.watched)}
-
-        def features(images: Images) -> dict[str, np.ndarray]:
-            if images.ndim == 2:
-                return run_encoder(encoder, np.asarray(images))
-            return collect_taps(encoder, images, np.arange(len(images)), widths)
-
-        taps = features(self.sample.images)
+        taps = embed(encoder, self.sample.images, [self.tap, *self.watched])
         x = taps[self.tap]
         if not all(np.isfinite(each).all() for each in taps.values()):
             return {"collapsed": {self.tap: "has outputs that are not finite"}}
@@ -81,7 +67,9 @@ class Probe:
             check["lid"] = diagnostics.geometric_mean(diagnostics.lid(x))
         if self.sample.labelled is not None:
             voters, labels = self.sample.labelled
-            bank = x if voters is self.sample.images else features(voters)[self.tap]
+            bank = (
+                x if voters is self.sample.images else embed(encoder, voters, [self.tap])[self.tap]
+            )
             check["knn"] = leave_one_out(bank, labels)
         if self.loss is not None:
             check |= self._estimates(encoder)

@@ -4,6 +4,7 @@ import click
 
 from keras_ssl._version import __version__
 from keras_ssl.cli import (
+    _cache_commands,
     _curation_commands,
     _importing,
     _model_commands,
@@ -22,6 +23,7 @@ __all__ = ["main"]
         *_shipping_commands.COMMANDS,
         *_curation_commands.COMMANDS,
         _zoo_commands.zoo,
+        _cache_commands.cache,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -30,7 +32,7 @@ def main() -> None:
     """Self-supervised image pretraining with Keras."""
 
 
-_WITHOUT_MODELS = ("report", "list", "info", "zoo")
+_WITHOUT_MODELS = ("report", "list", "info", "zoo", "cache")
 for _name, _command in (*main.commands.items(), *_zoo_commands.zoo.commands.items()):
     if _name not in _WITHOUT_MODELS:
         _importing.option(_command)

@@ -9,20 +9,15 @@ import click
 
 from keras_ssl.cli import _console, _flags
 
-_labels = click.option(
-    "--labels", metavar="PATH", help="A table or a class folder that labels some of the images."
-)
-
 
 @click.command()
 @click.argument("model")
 @click.argument("data")
 @click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
 @click.option("--top", type=int, default=10, show_default=True, help="Results for each query.")
-@_labels
+@_flags.labels
 @_flags.of_reading
 @_flags.tap
-@_flags.image_size
 @_flags.as_json
 def search(model: str, data: str, queries: Sequence[str], as_json: bool, **flags: Any) -> None:
     """Find the images that are most like a query.
@@ -44,14 +39,13 @@ def search(model: str, data: str, queries: Sequence[str], as_json: bool, **flags
 @click.argument("model")
 @click.argument("data")
 @click.option("--out", metavar="DIR", required=True, help="A folder for the page and its tables.")
-@_labels
+@_flags.labels
 @click.option("--to-label", type=int, help="Images to choose for labelling.  [default: 50]")
 @click.option(
     "--threshold", type=float, help="From 0 to 1. A higher one finds more copies.  [default: 0.8]"
 )
 @_flags.of_reading
 @_flags.tap
-@_flags.image_size
 @_flags.overwrite
 def explore(model: str, data: str, out: str, **flags: Any) -> None:
     """Map a set of images, and find copies, outliers and what to label.

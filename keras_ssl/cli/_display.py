@@ -26,6 +26,8 @@ def print_results(results: Rows, as_json: bool = False) -> None:
     if as_json:
         click.echo(json.dumps({"format": 1, "results": results}, indent=2))
         return
+    if not results:
+        return
     scores = {(row["tap"], row["metric"]): row for row in results}
     rows = []
     for (tap, metric), row in scores.items():
@@ -33,10 +35,28 @@ def print_results(results: Rows, as_json: bool = False) -> None:
             balanced = row.get("balanced") or scores[tap, metric.replace("top1", "balanced")]
             rows.append([tap, _METRICS[metric], *_with_interval(row), *_with_interval(balanced)])
     print_table(["tap", "probe", "accuracy", "95% interval", "balanced", "95% interval"], rows)
-    last = results[-1]
+    last = [row for row in results if "label" not in row][-1]
     lines = [f"Tested on {run_record.describe_test(last['test_images'], last['folds'])}."]
+    lines += [
+        "Recall of {}: {} ({}).".format(x["label"], *_with_interval(x))
+        for x in results
+        if "label" in x
+    ]
     lines += run_record.never_named(row for row in results if row["tap"] == results[0]["tap"])
     for line in lines + ([_kept(last)] if "kept" in last else []):
+        click.echo(printable(line))
+
+
+def print_fitted(found: Mapping[str, Any], as_json: bool) -> None:
+    from keras_ssl.report.internal import of_fitted
+
+    answer = of_fitted(found)
+    lines = (
+        [json.dumps({"format": 1, **found}, indent=2)]
+        if as_json
+        else [answer.headline, *answer.details]
+    )
+    for line in lines:
         click.echo(printable(line))
 
 

@@ -2,10 +2,12 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
+
+from keras_ssl._base.settings import DataConfig, Recipe
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -29,64 +31,35 @@ def _size(_: click.Context, __: click.Parameter, text: str | None) -> int | list
     return sides if len(sides) == 2 else sides[0]
 
 
-def _image_size(default: str) -> Callable[[Any], Any]:
-    text = f"The side, or the height and width, that images are brought to.  [default: {default}]"
-    return click.option("--image-size", metavar="N|HxW", callback=_size, help=text)
+def _option(key: str) -> Callable[[Any], Any]:
+    """The flag of a setting, as that declares it."""
+    setting, default = Recipe.settings()[key], Recipe.model_fields[key].default
+    text = setting.meaning + f"  [default: {default}]" * (type(default) is int)
+    flag, options = setting.flag or f"--{key.replace('_', '-')}", _TYPES.get(setting.metavar, {})
+    return click.option(flag, key, metavar=setting.metavar or None, help=text, **options)
 
 
-labels = click.option(
-    "--labels",
-    metavar="PATH",
-    help="A table or a class folder that labels some images, for scoring.",
-)
-# Each overrides something that is inferred, which `inspect` prints.
-of_reading = together(
-    click.option("--label-column", metavar="NAME", help="The table's column of labels."),
-    click.option("--path-column", metavar="NAME", help="The table's column of files."),
-    click.option(
-        "--group-column",
-        metavar="NAME",
-        help="A column of the table, such as a patient. Scores keep each group on one side.",
-    ),
-    click.option("--labels-encoding", metavar="NAME", help="The table's, such as cp1251."),
-    click.option("--test-split", metavar="NAME", help="The split to score on, or none."),
-    click.option(
-        "--class-depth",
-        type=int,
-        help="The level of folders that names the classes: 1 is the top, and 0 is none.",
-    ),
-    click.option(
-        "--leave-out",
-        metavar="FOLDER",
-        multiple=True,
-        callback=lambda _, __, names: list(names) or None,
-        help="A name of folders to leave out, or none. Repeat it for several.",
-    ),
-    click.option(
-        "--framing",
-        metavar="centre|whole",
-        help="Score and embed the centre of each image, or all of it, stretched to the size.",
-    ),
-    click.option("--white", type=float, help="The value that is white, in files of floats."),
-    click.option(
-        "--pixel-range",
-        nargs=2,
-        type=float,
-        metavar="LOW HIGH",
-        help="The part of the 0-255 scale that deep images fill. The model spreads it out.",
-    ),
-)
+def _options(keys: Iterable[str]) -> Callable[[Any], Any]:
+    return together(*(_option(x) for x in keys if Recipe.settings()[x].metavar is not None))
+
+
+_TYPES: dict[str | None, dict[str, Any]] = {
+    "": {"is_flag": True},
+    "N": {"type": int},
+    "X": {"type": float},
+    "N|HxW": {"callback": _size},
+    "LOW HIGH": {"nargs": 2, "type": float},
+    "FOLDER...": {"multiple": True, "callback": lambda _, __, names: list(names) or None},
+}
+labels, image_size = _option("labels"), _option("image_size")
+of_reading = _options(x for x in DataConfig.settings() if x not in ("labels", "positives_column"))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
-image_size = _image_size("the model's own")
 
-of_data = together(
+of_recipe = together(
     click.argument("data", required=False),
-    labels,
-    of_reading,
-    _image_size("by the images"),
-    click.option("--channels", type=int, help="1 for grey, 3 for colour, or the number of bands."),
+    _options(Recipe.settings()),
     click.option(
         "--augment",
         "augmenter",
@@ -101,8 +74,6 @@ of_data = together(
         multiple=True,
         help="Change any key of the recipe, such as loss.temperature=0.1.",
     ),
-)
-of_training = together(
     click.option(
         "--method",
         metavar="NAME",
@@ -110,27 +81,11 @@ of_training = together(
         "lejepa, supcon, supervised, mae or distillation.",
     ),
     click.option(
-        "--views", metavar="N+M", help="Global and small local views of each image, such as 2+6."
-    ),
-    click.option(
-        "--positives-column",
-        metavar="NAME",
-        help="A column of the table, such as a patient. Views come from two images of one group.",
-    ),
-    click.option(
-        "--teacher",
-        metavar="MODEL",
-        help="Distil this model into the backbone, such as hf://facebook/dinov2-small.",
-    ),
-    click.option(
         "--backbone",
         metavar="NAME",
         help="convnet (default), resnet18, resnet34, resnet50 or vit. Or a trained one: a run, a "
         ".keras file, a zoo name, a keras.applications name, hf://OWNER/MODEL, hub:PRESET or "
         "cv:PRESET.",
-    ),
-    click.option(
-        "--freeze-backbone", is_flag=True, help="Train only the head, on features computed once."
     ),
     click.option(
         "--projector",
@@ -144,28 +99,32 @@ of_training = together(
         multiple=True,
         help="ldreg, bottleneck, variance_covariance, koleo, sigreg or l1. Repeat it for several.",
     ),
-    click.option(
-        "--epochs", type=int, help="The length of the run.  [default: 20; more with a teacher]"
-    ),
-    click.option("--max-time", metavar="TIME", help="Fit training into this time, such as 5m."),
-    click.option(
-        "--batch-size",
-        type=int,
-        help="Images a step, over all devices.  [default: 256; 128 with a teacher]",
-    ),
-    click.option(
-        "--micro-batch",
-        "micro_batch_size",
-        type=int,
-        help="Images that a device runs at once. It saves memory; the loss is the whole batch's.",
-    ),
-    click.option("--seed", type=int, help="Fixes weights, order and augmentation.  [default: 0]"),
-    click.option("--tensorboard", is_flag=True, help="Also log to the run's tensorboard folder."),
 )
+_balance = click.option(
+    "--balanced/--no-balanced",
+    default=True,
+    help="Take all classes to be equally likely, however many labels each has.  [default: on]",
+)
+_recall = click.option(
+    "--recall", metavar="CLASS=SHARE", help="Find this share of one class, such as faulty=0.95."
+)
+of_task = together(_balance, _recall)
+
+
+def task(flags: dict[str, Any]) -> Any:
+    """Takes the flags of `of_task` out, and returns their task."""
+    from keras_ssl.transfer import Classify
+
+    label, _, share = (recall := flags.pop("recall") or "").rpartition("=")
+    if recall and not re.fullmatch(r"0?\.\d+", share):
+        raise ValueError(f"--recall expects CLASS=SHARE, such as faulty=0.95. Received {recall!r}.")
+    return Classify(
+        balanced=flags.pop("balanced"), recall=(label, float(share)) if recall else None
+    )
 
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The changes to the recipe that the flags of `of_data` and `of_training` ask for."""
+    """The changes to the recipe that the flags of `of_recipe` ask for."""
     given = {k: v for k, v in flags.items() if v is not None and v is not False and v != ()}
     assignments = given.pop("assignments", ())
     return given | dict(map(parse_assignment, assignments))

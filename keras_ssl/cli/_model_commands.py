@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from keras_ssl._base import run_folder
 from keras_ssl.cli import _console, _flags
 
 
@@ -14,13 +15,13 @@ from keras_ssl.cli import _console, _flags
 @click.argument("data", required=False)
 @_flags.labels
 @_flags.of_reading
-@_flags.image_size
 @_flags.as_json
 def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
-    """Score each tap of a model with kNN and a linear probe.
+    """Score each tap of an encoder, or a classifier as it is.
 
-    MODEL is a run folder, a .keras file, a zoo name, or a pretrained network as for --backbone,
-    such as hf://facebook/dinov2-small. DATA is as for train, and needs labels. Left out,
+    MODEL is a run folder, a folder from fit, a .keras file, an export, a zoo name, or a pretrained
+    network such as hf://facebook/dinov2-small.
+    DATA is as for train, and needs labels. Left out,
     it is the run's own data and labels, or else the bundled sample.
     """
     from keras_ssl.cli import _display
@@ -37,7 +38,6 @@ def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
 @_flags.of_reading
 @click.option("--out", metavar="FILE", help="An .html page with each class and the worst mistakes.")
 @_flags.tap
-@_flags.image_size
 @_flags.as_json
 def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **flags: Any) -> None:
     """Score several models on the same labels, beside their size and speed.
@@ -56,11 +56,39 @@ def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **
 @click.command()
 @click.argument("model")
 @click.argument("data", required=False)
+@click.option("--out", metavar="DIR", required=True, help="A folder for the model and its report.")
+@click.option(
+    "--task", "name", type=click.Choice(["classify"]), default="classify", help="The job."
+)
 @_flags.labels
+@_flags.of_task
+@_flags.of_reading
+@click.option("--tap", help="The layer to read.  [default: the best one]")
+@_flags.overwrite
+@_flags.as_json
+def fit(model: str, data: str | None, out: str, name: str, as_json: bool, **flags: Any) -> None:
+    """Fit a classifier on a model's frozen features, and score it.
+
+    MODEL and DATA are as for evaluate. The folder stands alone, and predict, evaluate, compare and
+    export take it.
+    """
+    from keras_ssl.cli import _display
+
+    with _console.engine() as (runs, show):
+        task = _flags.task(flags)
+        found = runs.fit(model, data, out, task=task, progress=show, **flags)
+    _display.print_fitted(found, as_json)
+    _console.tell(f"The model is in {out}. Open {Path(out, run_folder.REPORT)} for more.")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", required=False)
+@_flags.labels
+@_flags.of_task
 @_flags.of_reading
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
-@_flags.image_size
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
 @click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
 @click.option(
@@ -79,7 +107,10 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
     from keras_ssl.cli import _display
 
     with _console.engine() as (runs, show):
-        results = runs.fine_tune(model, data, out, progress=show, **_flags.settings(flags))
+        task = _flags.task(flags)
+        results = runs.fine_tune(
+            model, data, out, task=task, progress=show, **_flags.settings(flags)
+        )
     _display.print_results(results, as_json)
     if out is not None:
         _console.tell(
@@ -106,4 +137,4 @@ def report(runs: Sequence[str], out: str, csv: str | None, latex: str | None) ->
     _console.tell(f"The report is in {out}.")
 
 
-COMMANDS = (evaluate, compare, finetune, report)
+COMMANDS = (evaluate, compare, fit, finetune, report)

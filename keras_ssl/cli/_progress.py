@@ -18,6 +18,7 @@ _STAGES = {
     "curating": "Comparing the images",
     "drawing": "Drawing the page",
     "measuring": "Measuring the speed",
+    "fitting": "Choosing and fitting the head",
     "evaluating": "Scoring the features",
 }
 _SECONDS_BETWEEN_LINES = 30

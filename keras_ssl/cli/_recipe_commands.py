@@ -12,13 +12,13 @@ from keras_ssl.cli import _console, _flags
 
 
 @click.command()
-@_flags.of_data
+@_flags.of_recipe
 @click.option("--out", metavar="FILE", help="The picture.  [default: keras-ssl-views.png]")
 @_flags.as_json
 def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) -> None:
     """Describe DATA, say what was inferred, list bad files and copies, and draw augmented views.
 
-    DATA is as for train.
+    DATA and the flags are those of train.
     """
     with _console.engine() as (runs, show):
         from keras_ssl.cli._inspection import print_inspection
@@ -37,8 +37,7 @@ def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) ->
 
 @click.command()
 @click.option("--out", metavar="DIR", help="The run folder.  [default: run]")
-@_flags.of_data
-@_flags.of_training
+@_flags.of_recipe
 @_flags.overwrite
 @click.option("--resume", metavar="DIR", help="Continue this run from its last checkpoint.")
 def train(
@@ -80,8 +79,7 @@ def train(
     help="The values of a key of the recipe, such as projector=mlp,nonneg. Repeat it for several.",
 )
 @click.option("--seeds", metavar="A,B", help="The seeds of each cell, such as 0,1,2.")
-@_flags.of_data
-@_flags.of_training
+@_flags.of_recipe
 def sweep(
     out: str, axes: Sequence[str], seeds: str | None, recipe: str | None, **flags: Any
 ) -> None:

@@ -11,24 +11,15 @@ from keras_ssl.cli import _console, _flags
 _MOST_CLASSES = 20
 _METRICS = {"top1": "accuracy", "knn_top1": "kNN accuracy"}
 
-_tap = click.option(
-    "--tap",
-    default="backbone",
-    show_default=True,
-    help="The layer to read, or feature_map for the backbone's grid before it is pooled.",
-)
-_labels = click.option(
-    "--labels", metavar="PATH", help="A table or a class folder, in place of a run's own labels."
-)
+_TAP = "The layer to read, or feature_map for the backbone's grid before it is pooled."
 
 
 @click.command()
 @click.argument("model")
 @click.argument("data", required=False)
 @click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
-@_tap
+@click.option("--tap", default="backbone", show_default=True, help=_TAP)
 @_flags.of_reading
-@_flags.image_size
 @click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
 @_flags.overwrite
 def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
@@ -46,16 +37,16 @@ def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
 @click.argument("classifier")
 @click.argument("data")
 @click.option("--out", metavar="FILE", required=True, help="A .csv file.")
-@_labels
+@click.option("--probabilities", is_flag=True, help="Add a column for each class.")
+@_flags.labels
 @_flags.of_reading
-@_flags.image_size
 @_flags.overwrite
 def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     """Write the path, the class and the confidence of every readable image.
 
-    CLASSIFIER is a file from finetune or export. It can also be a run with labels, or any model
-    with --labels: a linear probe is then fitted on its frozen features. DATA is as for train, or
-    one image.
+    CLASSIFIER is a folder from fit, a run that had labels, or a file from finetune or export. It
+    can also be any model with --labels, on which a classifier is then fitted. DATA is as for train,
+    or one image.
     """
     from keras_ssl.cli import _display
 
@@ -78,9 +69,9 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
 @click.option(
     "--format", metavar="NAME", help="keras, savedmodel, onnx or litert.  [default: by the ending]"
 )
-@_tap
+@click.option("--tap", help=f"{_TAP}  [default: backbone; for a classifier the best]")
 @click.option(
-    "--classifier", is_flag=True, help="Add a linear probe of the labels, to give probabilities."
+    "--classifier", is_flag=True, help="Export a run's classifier, or fit one on the labels."
 )
 @click.option("--quantize", metavar="NAME", help="float16 or int8, for ONNX and LiteRT.")
 @click.option(
@@ -88,15 +79,14 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     metavar="PATH",
     help="The images for --classifier and --quantize.  [default: the model's own]",
 )
-@_labels
+@_flags.labels
 @_flags.of_reading
-@_flags.image_size
 @click.option("--any-size", is_flag=True, help="Leave the height and the width of the input free.")
 @_flags.overwrite
 def export(model: str, out: str, **flags: Any) -> None:
     """Write a model that runs without this package, and check it.
 
-    MODEL is as for evaluate, or a classifier from finetune. With --quantize, the size, the speed
+    MODEL is as for evaluate. With --quantize, the size, the speed
     and the accuracy are printed beside those of float32.
     """
     with _console.engine(hush=True) as (runs, show):
@@ -104,9 +94,11 @@ def export(model: str, out: str, **flags: Any) -> None:
     takes, gives = (_shape(found[key]) for key in ("input_shape", "output_shape"))
     click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
     framing = (
-        "Stretch each whole image" if "framing" in found else "Crop each image about its centre"
+        "Stretch each whole image"
+        if found["framing"] == "whole"
+        else "Crop each image about its centre"
     )
-    click.echo(f"{framing} to the input's shape.")
+    click.echo(f"{framing} to the input's shape, with {found['interpolation']} resizing.")
     if isinstance(white := found.get("white"), float):
         click.echo(f"In files of floats, {white:g} is to become 255.")
     if "classes" in found:

@@ -8,8 +8,7 @@ from scipy import special
 
 from keras_ssl._maths import arrays
 from keras_ssl.curation import _rows
-from keras_ssl.data.internal import FOLDS, assign_folds
-from keras_ssl.evaluation.internal import Regression
+from keras_ssl.evaluation.internal import FOLDS, Regression, assign_folds
 
 # For each row. It is strong, so that a probe does not learn the wrong labels by heart.
 _PENALTY = 0.1

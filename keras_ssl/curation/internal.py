@@ -5,13 +5,3 @@ from keras_ssl.curation._duplicates import NEIGHBOURS, grouped
 from keras_ssl.curation._index import Neighbours, nearest_others
 from keras_ssl.curation._outliers import oddness
 from keras_ssl.curation._selection import MOST_TO_SELECT
-
-__all__ = [
-    "MOST_TO_SELECT",
-    "NEIGHBOURS",
-    "Neighbours",
-    "clusters",
-    "grouped",
-    "nearest_others",
-    "oddness",
-]

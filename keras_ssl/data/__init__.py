@@ -1,7 +1,6 @@
 """Reads images."""
 
-from keras_ssl.data._arrays import ImageSet
 from keras_ssl.data._images._single import read_image
-from keras_ssl.data._load import load
+from keras_ssl.data._load import ImageSet, load
 
 __all__ = ["ImageSet", "load", "read_image"]

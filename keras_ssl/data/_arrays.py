@@ -1,79 +1,17 @@
-"""Images with their labels, and the checks that all sources share."""
+"""The checks that arrays of images and of labels pass."""
 
-import dataclasses
 import warnings
-import zlib
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from keras_ssl._maths.arrays import as_array
-from keras_ssl.data._cache import StoredImages
-
-Images: TypeAlias = np.ndarray | StoredImages
-WHOLE_RANGE = [0.0, 255.0]
-
-
-@dataclasses.dataclass(frozen=True)
-class ImageSet:
-    """What `load` returns.
-
-    Images from files are not in memory. They have a `shape` and a `dtype` and are indexed as an
-    array is, `fit` and `kssl.evaluation` stream them, and `np.asarray` reads them all.
-
-    Attributes:
-        x_train: (images, height, width, channels) on the 0-255 scale.
-        y_train: A class number for each, with -1 for none; or `None`.
-        x_test: The test images, or `None`.
-        y_test: Their class numbers, or `None`.
-        class_names: The name of each class, where the source has them.
-        train_paths: The file of each training image, relative to the source's folder.
-        test_paths: The same for the test images.
-        skipped: Each unreadable file, with the reason.
-
-    Example:
-
-    >>> kssl.data.ImageSet(np.zeros((4, 8, 8, 3), "uint8")).x_test is None
-    True
-    """
-
-    x_train: Images
-    y_train: np.ndarray | None = None
-    x_test: Images | None = None
-    y_test: np.ndarray | None = None
-    class_names: tuple[str, ...] = ()
-    train_paths: tuple[str, ...] = ()
-    test_paths: tuple[str, ...] = ()
-    skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
-
-
-def row_names(images: ImageSet) -> Sequence[str]:
-    """Of the training images, then the test images. Those of arrays go by split and row."""
-    splits = {"train": images.x_train, "test": () if images.x_test is None else images.x_test}
-    return images.train_paths + images.test_paths or [
-        f"{name}[{row}]" for name, x in splits.items() for row in range(len(x))
-    ]
+from keras_ssl.data._lazy import Images, LazyArray
 
 
 def as_images(x: Any) -> Images:
     """An array, or else images that are still on disk."""
-    return x if isinstance(x, StoredImages) else as_array(x)
-
-
-def subset(x: Images, index: Any) -> Images:
-    return x.subset(index) if isinstance(x, StoredImages) else x[index]
-
-
-def joined(first: Images, second: Images) -> Images:
-    """Two splits of one set as one."""
-    if isinstance(first, StoredImages) and isinstance(second, StoredImages):
-        return first.followed_by(second)
-    return np.concatenate([first, second])
-
-
-def checksum(x: Images) -> int:
-    return zlib.crc32(np.ascontiguousarray(x.checksums if isinstance(x, StoredImages) else x).data)
+    return x if isinstance(x, LazyArray) else as_array(x)
 
 
 def image_shape(x: np.ndarray, name: str) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from keras_ssl._base import checks
-from keras_ssl.data._arrays import Images
+from keras_ssl.data._lazy import Images
 
 # Columns with a row per image: `image`, and any others, such as `label`.
 Batch = dict[str, np.ndarray]

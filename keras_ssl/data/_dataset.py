@@ -1,231 +1,218 @@
-"""An origin that has been opened, and can be read in any rendering."""
+"""The table of images that every source ends in."""
 
-import contextlib
 import dataclasses
-import functools
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from keras_ssl.data import _findings, _known, _labels, _splits
-from keras_ssl.data._arrays import Images, ImageSet
-from keras_ssl.data._cache import StoredImages
-from keras_ssl.data._config import DataConfig
-from keras_ssl.data._images._preprocessing import Preprocessing, Size, share_in_centre, shared_white
-from keras_ssl.data._listing import Assumption, Entry, Listing
-from keras_ssl.data._sources._files import Files
-from keras_ssl.data._sources._opening import open_source
+from keras_ssl._base.rules import Rule
+from keras_ssl.data import _lazy
+from keras_ssl.data._images._preprocessing import Preprocessing, Size, shared_max_value
+from keras_ssl.data._lazy import Images
+from keras_ssl.data._listing import Assumption
 from keras_ssl.data._sources._source import Report, Source
-from keras_ssl.data._splits import Scored
-from keras_ssl.data._tables._headings import no_column, places_of
 
-_WITHOUT_GROUPS = " To drop the groups that a run has on record, give --group-column none."
-
-
-class Pictures(NamedTuple):
-    """The training images, whole, each filling an array of one size."""
-
-    images: Images
-    # Each one's width over its height, as the model should see it.
-    aspects: np.ndarray
+_MOST_NAMED = 20
+# A JPEG is decoded at twice a frame's size or more, which serves pictures up to this many frames.
+_LARGEST_PICTURE_IN_FRAMES = 2.4
 
 
-class Read(NamedTuple):
-    images: ImageSet
-    rendering: Preprocessing
-    # `None` if they were not asked for, or would add nothing to `images.x_train`.
-    pictures: Pictures | None = None
+# What a column holds until the set is read.
+_UNREAD: Any = None
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Only its first reading of the images, and its first of the labelled ones, gives warnings."""
+    """A row for each image. Opening one decodes nothing, and `read` fills in the last columns.
 
-    def __init__(self, origin: DataConfig, report: Report = lambda *_: None) -> None:
-        self.origin, self._report = origin, report
-        self._has_class_folders = _labels.is_of_folders(origin)
-        # Labels replace the data's classes, so a level of classes is one of theirs.
-        own = dataclasses.replace(origin, class_depth=None) if self._has_class_folders else origin
-        self.source, self._unmet = _labels.leniently(open_source, own)
-        self._last: Read | None = None
-        self._told: set[str] = set()
+    Attributes:
+        places: Where `source` has each row.
+        ids: A file's path inside the data, or a name such as `train[12]`.
+        labels: Places in `class_names`, or -1. Without names, the numbers are the classes.
+        is_train: Whether a run may train on it.
+        is_test: Whether it is in the split that is meant for scoring.
+        is_extra: Whether only the labels brought it, from outside the data.
+        groups: Such as a patient, or "". A group stays on one side of every split.
+        positives: The group whose images stand in for each other in training, or "".
+        has_fixed_classes: Whether the data numbers its classes, so that an empty one stays.
+        facts: Its `FACTS`, such as its size in the file and the hash of its content.
+        signatures: What near-copies are found by.
+        keys: They name the pixels of `images` in the feature cache.
+        pictures: The whole pictures, if training crops from those and not from `images`.
+        skipped: The files that could not be read, with the reasons.
+    """
 
-    @functools.cached_property
-    def _labels(self) -> Source | None:
-        if (labels := self.origin.labels) is not None and not Path(labels).expanduser().exists():
-            raise FileNotFoundError(
-                f"There is no {labels}. Expected a table or a folder of class folders."
-            )
-        if labels is None:
-            return None
-        found, unmet = _labels.leniently(lambda x: _labels.open_labels(x, self.source), self.origin)
-        if "class_depth" in unmet:
-            raise unmet["class_depth"]
-        # A split or a folder that is named must be in the data or in the labels.
-        has_splits = any(each.topic == "Splits" for each in found.assumptions)
-        for key, error in self._unmet.items():
-            if key in unmet or not (has_splits if key == "test_split" else self._has_class_folders):
-                raise unmet.get(key, error)
+    source: Source
+    places: np.ndarray
+    ids: np.ndarray
+    labels: np.ndarray
+    is_train: np.ndarray
+    is_test: np.ndarray
+    is_extra: np.ndarray
+    groups: np.ndarray
+    positives: np.ndarray
+    class_names: tuple[str, ...]
+    assumptions: tuple[Assumption, ...]
+    has_fixed_classes: bool = True
+    report: Report = lambda *_: None
+
+    preprocessing: Preprocessing = _UNREAD
+    images: Images = _UNREAD
+    facts: np.ndarray = _UNREAD
+    signatures: Images = _UNREAD
+    keys: np.ndarray = _UNREAD
+    pictures: Images | None = _UNREAD
+    skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        labels: np.ndarray,
+        class_names: Sequence[str],
+        assumptions: Sequence[Assumption],
+        ids: Sequence[str] = (),
+    ) -> Self:
+        """All the places of a source, which has its test split last."""
+        is_test, count = source.is_test, len(source.is_test)
+        splits = {"train": count - is_test.sum(), "test": is_test.sum()}
+        ids = ids or [f"{name}[{row}]" for name, size in splits.items() for row in range(size)]
+        columns = np.array(ids, object), labels.astype("int32"), ~is_test, is_test
+        blank = np.zeros(count, bool), np.full(count, "", object), np.full(count, "", object)
+        return cls(source, np.arange(count), *columns, *blank, (*class_names,), (*assumptions,))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def take(self, rows: Any) -> Self:
+        """These rows, by their numbers or by a mask."""
+        columns = {name: x for name, x in vars(self).items() if isinstance(x, Images)}
+        return self.replace(**{name: _lazy.subset(x, rows) for name, x in columns.items()})
+
+    def class_name(self, number: int) -> str:
+        return self.class_names[number] if self.class_names else str(number)
+
+    def label(self, row: int) -> str | None:
+        return None if self.labels[row] < 0 else self.class_name(self.labels[row])
+
+    def sample(self, wanted: Preprocessing) -> np.ndarray:
+        """The `FACTS` of some training images."""
+        places = np.unique(self.places[self.is_train] if self.is_train.any() else self.places)
+        if not len(places) or not len(found := self.source.sample(places, wanted)):
+            some = wanted.replace(size=(32, 32), channels=wanted.channels or 3, max_value=None)
+            skipped = self.source.read(places[:1], [some], self.report).skipped if len(self) else {}
+            raise self._nothing_readable(self._named(skipped))
         return found
 
-    @property
-    def has_files(self) -> bool:
-        return isinstance(self.source, Files)
+    def settled(self, wanted: Preprocessing, side: int = 64) -> Preprocessing:
+        is_open = None in (wanted.size, wanted.channels) or wanted.max_value == "auto"
+        return wanted.settled(self.sample(wanted), side) if is_open else wanted
 
-    @property
-    def assumptions(self) -> list[Assumption]:
-        """About its layout and its labels, whose mistakes show here before any file is decoded."""
-        self._groups()
-        if self._labels is None:
-            return list(self.source.assumptions)
-        own = [each for each in self.source.assumptions if each.topic != "Classes"]
-        theirs = [
-            x._replace(finding=f"For the probes: {x.finding}") if x.topic == "Splits" else x
-            for x in self._labels.assumptions
-        ]
-        return [*own, *theirs]
-
-    def of_pixels(self, rendering: Preprocessing) -> list[Assumption]:
-        """Its scale and its framing, unless they change nothing."""
-        return [*self.scale(rendering), *self.framing(rendering)]
-
-    def framing(self, rendering: Preprocessing, even_if_plain: bool = False) -> list[Assumption]:
-        sample = self.source.sample(rendering)
-        is_told = even_if_plain or not _findings.fits_frame(rendering, sample)
-        return [_findings.of_framing(rendering, sample)] if is_told else []
-
-    def scale(self, rendering: Preprocessing, even_if_plain: bool = False) -> list[Assumption]:
-        sample = self.source.sample(rendering)
-        is_told = even_if_plain or (rendering.white is not None and (sample[:, 3] > 0).any())
-        return [_findings.of_white(rendering, sample)] if is_told else []
-
-    def settled(self, wanted: Preprocessing) -> Preprocessing:
-        return wanted if wanted.is_settled else wanted.settled(self.source.sample(wanted))
-
-    def images(self, wanted: Preprocessing) -> ImageSet:
-        return self.read(wanted).images
-
-    def read(self, wanted: Preprocessing, picture_size: Size | None = None) -> Read:
+    def read(self, wanted: Preprocessing, picture_size: Size | None = None) -> Self:
+        """The readable rows with their pixels. A file with several frames gets a row for each."""
         found = self._read(self.settled(wanted), picture_size)
-        x = found.images.x_train
         # The scale is that of all training files, and not of those that the sample met.
-        if wanted.white == "auto" and wanted.rules > 1 and isinstance(self.source, Files):
-            assert isinstance(x, StoredImages)
-            white = shared_white(x.whites)
-            if len(x) and white != found.rendering.white:
-                found = self._read(dataclasses.replace(found.rendering, white=white), picture_size)
-        with self._once("images"):
-            _findings.warn_of(found.images, found.rendering)
-        self._last = found
+        if wanted.max_value == "auto" and wanted.follows(Rule.TAGS) and found.is_train.any():
+            top = shared_max_value(found.facts[found.is_train])
+            if top != found.preprocessing.max_value:
+                found = self._read(found.preprocessing.replace(max_value=top), picture_size)
+        if self.images is None:
+            found._warn()
         return found
 
-    def _read(self, rendering: Preprocessing, picture_size: Size | None) -> Read:
-        if picture_size is None:
-            return Read(self.source.read(rendering, self._report), rendering)
-        size = rendering.shape[:2]
-        if picture_size == size:
-            images = self.source.read(rendering, self._report)
-            shapes = self.source_shapes(images.x_train, rendering)
-            if rendering.framing == "whole" or (share_in_centre(shapes, size) > 0.99).all():
-                return Read(images, rendering)
-        images, whole = self.source.read_twice(rendering, picture_size, self._report)
-        _splits.check_same_files(images.train_paths, whole.train_paths)
-        shapes = self.source_shapes(whole.x_train, rendering)
-        # A picture that is stretched for scoring is stretched alike for training.
-        shapes = np.broadcast_to(size, (len(shapes), 2)) if rendering.framing == "whole" else shapes
-        aspects = (shapes[:, 1] / shapes[:, 0]).astype("float32")
-        return Read(images, rendering, Pictures(whole.x_train, aspects))
-
-    def source_shapes(self, images: Images, rendering: Preprocessing) -> np.ndarray:
-        """The height, width and channels that each image of a split has in its file."""
-        if isinstance(images, StoredImages):
-            return images.source_shapes
-        return np.broadcast_to(self.source.sample(rendering)[0, :3], (len(images), 3))
-
-    def scored(self, wanted: Preprocessing) -> Scored | None:
-        """The set to score on, which needs enough labels. Of a table's, no others are decoded."""
-        rendering = self.settled(wanted)
-        with self._once("scored"):
-            if self._labels is None:
-                is_read = self._last is not None and self._last.rendering == rendering
-                labelled = self._last.images if self._last and is_read else self.images(rendering)
-            else:
-                labelled = self._labels.read(rendering, self._report)
-                known = self._last.images.skipped if self._last else {}
-                news = {k: v for k, v in labelled.skipped.items() if k not in known}
-                _findings.warn_of(dataclasses.replace(labelled, skipped=news), rendering)
-            scored = _splits.with_test_split(labelled, self._groups())
-        if self._labels is not None and scored is None:
+    def read_again(self, wanted: Preprocessing) -> Self:
+        """The same rows under another preprocessing."""
+        if len(found := self.read(wanted)) < len(self):
+            name, reason = min(found.skipped.items() - self.skipped.items())
             raise ValueError(
-                f"{self.origin.labels} has too few labels to score with. Expected at least two "
-                "classes, with several images of each."
+                f"{name} can be read for one model, but not for another: {reason}. Remove it from "
+                "the data."
             )
-        return scored
+        return found
 
-    def labelled(self, wanted: Preprocessing) -> Scored:
-        """Only the labelled images, which must be enough to score with."""
-        if (images := self.scored(wanted)) is None:
-            raise ValueError(
-                f"{self.origin.data} has too few labels to score with. Expected a folder per "
-                "class, --labels or `y_train`, with at least two classes and several images of "
-                "each."
+    def _read(self, wanted: Preprocessing, picture_size: Size | None) -> Self:
+        whole = wanted.replace(size=picture_size, framing="whole")
+        if picture_size is None or whole == wanted:
+            return self._decoded([wanted])
+        if picture_size == wanted.size and wanted.keeps(picture_size):
+            found = self._decoded([wanted])
+            if (wanted.share_in_centre(found.facts) > 0.99).all():
+                return found
+        if min(picture_size) <= _LARGEST_PICTURE_IN_FRAMES * max(wanted.shape[:2]):
+            return self._decoded([wanted, whole])
+        found = self._decoded([wanted])
+        return found.replace(pictures=found.read_again(whole).images)
+
+    def _decoded(self, wanted: Sequence[Preprocessing]) -> Self:
+        found = self.source.read(np.unique(self.places), wanted, self.report)
+        skipped = {**self.skipped, **self._named(found.skipped)}
+        starts, ends = (np.searchsorted(found.places, self.places, x) for x in ("left", "right"))
+        if self.images is None:
+            rows = np.repeat(np.arange(len(self)), ends - starts)
+            frames = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        else:
+            rows = np.flatnonzero(self.facts["frame"] < ends - starts)
+            frames = self.facts["frame"][rows]
+        if not len(rows):
+            raise self._nothing_readable(skipped)
+        picks, table = starts[rows] + frames, self.take(rows)
+        ids, facts = table.ids.copy(), found.facts[picks]
+        for row in np.flatnonzero((facts["frames"] > 1) & (self.images is None)):
+            ids[row] = f"{ids[row]}#{frames[row] + 1}"
+        images = [_lazy.subset(each, picks) for each in found.images]
+        return table._without_classes(np.setdiff1d(self.labels, table.labels)).replace(
+            ids=ids,
+            preprocessing=wanted[0],
+            images=images[0],
+            pictures=images[1] if len(images) > 1 else None,
+            facts=facts,
+            signatures=_lazy.subset(found.signatures, picks),
+            keys=found.keys[picks],
+            skipped=dict(sorted(skipped.items())),
+        )
+
+    def _without_classes(self, gone: np.ndarray) -> Self:
+        """A folder that holds no readable image is no class."""
+        if self.has_fixed_classes or not len(gone := gone[gone >= 0]):
+            return self
+        names = tuple(np.delete(np.array(self.class_names, object), gone))
+        labels = self.labels - np.searchsorted(gone, self.labels).astype("int32")
+        return self.replace(labels=labels, class_names=names)
+
+    def _named(self, skipped: Mapping[int, str]) -> dict[str, str]:
+        rows = np.flatnonzero(np.isin(self.places, list(skipped)))
+        return {self.ids[row]: skipped[self.places[row]] for row in rows}
+
+    def _nothing_readable(self, skipped: Mapping[str, str]) -> ValueError:
+        first = " The first is {} ({}).".format(*min(skipped.items())) if skipped else ""
+        return ValueError(
+            f"There is no readable image in {self.source.name}, among {len(self)} files.{first}"
+        )
+
+    def _warn(self) -> None:
+        if count := len(self.skipped):
+            named = [f"{name} ({why})" for name, why in list(self.skipped.items())[:_MOST_NAMED]]
+            more = f", and {count - _MOST_NAMED} more; `keras-ssl inspect` lists all"
+            listed = ", ".join(named) + more * (count > _MOST_NAMED)
+            warnings.warn(f"Skipped {count} unreadable files: {listed}", stacklevel=3)
+        tops, given = self.facts["max_value"], self.preprocessing.max_value
+        found = np.unique(tops[tops > 0]).tolist()
+        if given is None and len(found) > 1:
+            warnings.warn(
+                "Each file of floats is scaled by its own values, and these take white to be "
+                f"{' or '.join(map(str, found))}. If they share a scale, give it with `white` or "
+                f"--white, such as {found[-1]}.",
+                stacklevel=3,
             )
-        return _splits.only_labelled(images)
-
-    def known_of(self, images: ImageSet, rendering: Preprocessing) -> _known.Known:
-        """`images` are its own, in this settled rendering."""
-        if self._labels is None:
-            return _known.of(images, None, self._groups())
-        if not _labels.names_files_of(self._labels, self.source):
-            raise ValueError(
-                f"{self.origin.labels} cannot label images of {self.origin.data}. Expected a table "
-                "of its files, or class folders inside it."
+        # The usual values of white are 255 times apart.
+        elif isinstance(given, float) and found and not given / 100 < found[-1] < given * 100:
+            warnings.warn(
+                f"Floats are read with white at {given:g}, and these files look as if theirs were "
+                f"{found[-1]}. If so, give that with `white` or --white.",
+                stacklevel=3,
             )
-        return _known.of(images, self._labels.read(rendering, self._report), self._groups())
-
-    def some(self, paths: Sequence[str], rendering: Preprocessing) -> Images:
-        """These of its files, row for row. No others are decoded."""
-        assert isinstance(self.source, Files)
-        listing = Listing([Entry(path) for path in paths])
-        part = Files(self.source.container, listing, self.origin.data_rules, is_part=True)
-        images = part.read(rendering, self._report)
-        _splits.check_same_files(tuple(paths), images.train_paths)
-        return images.x_train
-
-    def positives(self) -> Mapping[str, str] | None:
-        """The group of each file under `positives_column`."""
-        column = self.origin.positives_column
-        return None if column is None else _labels.cells_under(column, self.origin, self.source)
-
-    def _groups(self) -> Mapping[str, str] | None:
-        """The group of each file, from the table of labels or else from the data's own."""
-        origin, sources = self.origin, (self._labels, self.source)
-        tables = [x.listing for x in sources if isinstance(x, Files) and x.listing.headings]
-        for key in ("group_column", "label_column", "path_column"):
-            if not tables and (column := getattr(origin, key)) is not None:
-                raise ValueError(
-                    f"The {key.replace('_', ' ')} {column!r} needs a table with headings. Give one "
-                    "with a column of paths and that column, as the data or as --labels."
-                    + _WITHOUT_GROUPS
-                    * (key == "group_column")
-                )
-        where = " or ".join(filter(None, (origin.labels, origin.data)))
-        # Of two tables, only one need have each of these.
-        for flag, name in (
-            ("--group-column", origin.group_column),
-            ("--path-column", origin.path_column),
-        ):
-            if name is not None and not any(places_of(name, x.headings) for x in tables):
-                error = no_column(name, [x for each in tables for x in each.headings], flag, where)
-                raise ValueError(f"{error}{_WITHOUT_GROUPS * (flag == '--group-column')}")
-        return next((table.groups for table in tables if table.groups is not None), None)
-
-    @contextlib.contextmanager
-    def _once(self, subject: str) -> Iterator[None]:
-        with warnings.catch_warnings() if subject in self._told else contextlib.nullcontext():
-            if subject in self._told:
-                warnings.simplefilter("ignore")
-            yield
-        self._told.add(subject)

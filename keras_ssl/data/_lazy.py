@@ -1,80 +1,79 @@
-"""Stand-ins for stored images, which need no file of their own."""
+"""Arrays whose rows are read or computed only when they are indexed."""
 
-import zlib
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from keras_ssl.data import _arrays
-from keras_ssl.data._cache import StoredImages
-from keras_ssl.data._images._preprocessing import Preprocessing
 
+class LazyArray:
+    """It is indexed as an array is, and `np.asarray` reads it all.
 
-def is_worthwhile(size: Sequence[int], rendering: Preprocessing) -> bool:
-    """Only a network that names its interpolation reads this way. Others get plain arrays."""
-    height, width, _ = rendering.shape
-    return rendering.interpolation is not None and size[0] * size[1] < height * width
+    `read` takes some of `rows`, and gives their values.
+    """
 
-
-class Unchecked(StoredImages):
-    """Features in the place of images. As a plain array, they would be checked as pixels are."""
-
-    def __init__(self, rows: np.ndarray) -> None:
-        self._array, self.dtype, self.ndim = rows, rows.dtype, rows.ndim
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._array.shape
+    def __init__(
+        self,
+        read: Callable[[np.ndarray], np.ndarray],
+        rows: np.ndarray,
+        row_shape: Sequence[int],
+        dtype: Any,
+    ) -> None:
+        self._read, self._rows = read, rows
+        self.shape, self.dtype = (len(rows), *row_shape), np.dtype(dtype)
+        self.ndim = len(self.shape)
 
     def __len__(self) -> int:
-        return len(self._array)
+        return len(self._rows)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return self._array[index]
+        if isinstance(index, tuple):
+            return np.asarray(self)[index]
+        rows = self._rows[index]
+        found = self._read(rows.ravel()) if rows.size else np.zeros(0, self.dtype)
+        return found.reshape(*rows.shape, *self.shape[1:])
 
-    def subset(self, index: Any) -> Self:
-        return type(self)(self._array[index])
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def __repr__(self) -> str:
+        return f"LazyArray(shape={self.shape}, dtype={self.dtype})"
+
+    def subset(self, index: Any) -> "LazyArray":
+        return LazyArray(self._read, self._rows[index], self.shape[1:], self.dtype)
 
 
-class Enlarged(StoredImages):
-    """Small images that are enlarged only as they are read, so that no large copy is ever kept."""
+Images: TypeAlias = np.ndarray | LazyArray
 
-    def __init__(self, small: _arrays.Images, rendering: Preprocessing) -> None:
-        self._small, self._rendering, self.dtype, self.ndim = small, rendering, small.dtype, 4
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self), *self._rendering.shape)
+def subset(x: Images, index: Any) -> Images:
+    """Some rows. They are not read, and a run of an array's rows is not copied."""
+    if isinstance(x, LazyArray):
+        return x.subset(index)
+    rows = np.arange(len(x))[index]
+    return x[rows[0] : rows[-1] + 1] if len(rows) and (np.diff(rows) == 1).all() else x[rows]
 
-    @property
-    def whites(self) -> np.ndarray:
-        return self._small.whites if isinstance(self._small, StoredImages) else np.zeros(0, "int32")
 
-    @property
-    def source_shapes(self) -> np.ndarray:
-        if isinstance(self._small, StoredImages):
-            return self._small.source_shapes
-        return np.tile(self._small.shape[1:], (len(self), 1))
+def mapped(
+    x: Images, change: Callable[[np.ndarray], np.ndarray], row_shape: Sequence[int], dtype: Any
+) -> LazyArray:
+    """`change` takes a batch of rows."""
+    return LazyArray(lambda rows: change(x[rows]), np.arange(len(x)), row_shape, dtype)
 
-    @property
-    def checksums(self) -> np.ndarray:
-        if isinstance(self._small, StoredImages):
-            return self._small.checksums
-        return np.array([zlib.crc32(image.tobytes()) for image in self._small], "uint32")
 
-    def __len__(self) -> int:
-        return len(self._small)
+def joined(parts: Sequence[Images]) -> Images:
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    starts = np.cumsum([0, *map(len, parts)])
+    shape, dtype = parts[0].shape[1:], np.result_type(*(part.dtype for part in parts))
 
-    def _take(self, index: Any) -> np.ndarray:
-        small = self._small[index]
-        images = np.empty((*small.shape[:-3], *self._rendering.shape), self.dtype)
-        for place in np.ndindex(small.shape[:-3]):
-            images[place] = self._rendering.conform(small[place])
-        return images
+    def read(rows: np.ndarray) -> np.ndarray:
+        found = np.empty((len(rows), *shape), dtype)
+        for part, start, end in zip(parts, starts, starts[1:], strict=False):
+            is_inside = (rows >= start) & (rows < end)
+            found[is_inside] = part[rows[is_inside] - start]
+        return found
 
-    def subset(self, index: Any) -> Self:
-        return type(self)(_arrays.subset(self._small, index), self._rendering)
-
-    def followed_by(self, other: Self) -> Self:
-        return type(self)(_arrays.joined(self._small, other._small), self._rendering)
+    return LazyArray(read, np.arange(starts[-1]), shape, dtype)

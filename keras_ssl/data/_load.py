@@ -1,30 +1,58 @@
 """Opens a set of images for a program."""
 
-import os
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from keras_ssl._base import checks
-from keras_ssl.data._arrays import ImageSet
-from keras_ssl.data._config import DataConfig
-from keras_ssl.data._dataset import Dataset
+from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.data._images._preprocessing import Preprocessing
+from keras_ssl.data._lazy import Images
+from keras_ssl.data._opening import open_dataset
 
-Source = str | os.PathLike[str] | None
 
-_LAYOUT = (
-    *("test_split", "class_depth", "leave_out"),
-    *("label_column", "path_column", "labels_encoding"),
-)
+@dataclasses.dataclass(frozen=True)
+class ImageSet:
+    """What `load` returns.
+
+    Images from files are not in memory. They have a `shape` and a `dtype` and are indexed as an
+    array is, `fit` and `kssl.evaluation` stream them, and `np.asarray` reads them all.
+
+    Attributes:
+        x_train: (images, height, width, channels) on the 0-255 scale.
+        y_train: A class number for each, with -1 for none; or `None`.
+        x_test: The test images, or `None`.
+        y_test: Their class numbers, or `None`.
+        class_names: The name of each class, where the source has them.
+        train_paths: The file of each training image, relative to the source's folder.
+        test_paths: The same for the test images.
+        skipped: Each unreadable file, with the reason.
+
+    Example:
+
+    >>> kssl.data.ImageSet(np.zeros((4, 8, 8, 3), "uint8")).x_test is None
+    True
+    """
+
+    x_train: Images
+    y_train: np.ndarray | None = None
+    x_test: Images | None = None
+    y_test: np.ndarray | None = None
+    class_names: tuple[str, ...] = ()
+    train_paths: tuple[str, ...] = ()
+    test_paths: tuple[str, ...] = ()
+    skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 def load(
-    source: Source = None,
+    source: PathLike | None = None,
     *,
     image_size: int | Sequence[int] | None = None,
     channels: int | None = None,
     progress: Callable[[int, int], None] | None = None,
-    framing: str = "centre",
+    framing: str = "whole",
     white: float | None = None,
     **layout: Any,
 ) -> ImageSet:
@@ -59,8 +87,16 @@ def load(
     >>> sample.x_train.shape, sample.x_test.shape
     ((5000, 28, 28, 1), (2000, 28, 28, 1))
     """
-    wanted = Preprocessing.asked(image_size, channels, framing, white)
     for key in layout:
-        checks.choice("argument", key, _LAYOUT)
-    origin = DataConfig.of({**layout, "data": None if source is None else os.fspath(source)})
-    return Dataset(origin, progress or (lambda *_: None)).images(wanted)
+        checks.choice("argument", key, DataConfig.settings().keys() - {"data", "labels"})
+    asked = {"image_size": image_size, "channels": channels, "framing": framing, "white": white}
+    wanted = Preprocessing.from_table({**asked, "rules_off": layout.get("rules_off")})
+    config = DataConfig.of({**layout, "data": source})
+    dataset = open_dataset(config, progress or (lambda *_: None)).read(wanted)
+    fields: dict[str, Any] = {"class_names": dataset.class_names, "skipped": dataset.skipped}
+    for name, is_test in (("train", False), ("test", True)):
+        if len(split := dataset.take(dataset.is_test == is_test)) or not is_test:
+            fields[f"x_{name}"] = split.images
+            fields[f"y_{name}"] = split.labels if (split.labels >= 0).any() else None
+            fields[f"{name}_paths"] = tuple(split.ids) if dataset.source.has_files else ()
+    return ImageSet(**fields)

@@ -22,7 +22,7 @@ from keras_ssl.data._tables._paths import IMAGE, Finder
 from keras_ssl.data._tables._table import read_table
 
 # As Roboflow and Hugging Face call them.
-_TABLES = ("_classes.csv", "metadata.csv", "metadata.jsonl")
+SIDE_TABLES = ("_classes.csv", "metadata.csv", "metadata.jsonl")
 _MASK_SUFFIX = re.compile(r"[-_. ](mask|seg|segmentation|gt|labels?)(_\d+)?$", re.IGNORECASE)
 # Fewer pairs may be chance. Of more, only some are opened.
 _FEWEST_MASKS, _MASKS_OPENED = 3, 16
@@ -36,7 +36,7 @@ def labelled(listing: Listing, container: Container, config: DataConfig) -> List
         listing = _without_masks(listing, container)
     if not config.follows(Rule.SIDE_FILES) or config.class_depth == 0 or config.labels is not None:
         return listing
-    tables = [x.name for x in listing.entries if posixpath.basename(x.name).lower() in _TABLES]
+    tables = [x.name for x in listing.entries if posixpath.basename(x.name).lower() in SIDE_TABLES]
     if not tables:
         return listing
     listing = _without(listing, set(tables))

@@ -1,5 +1,3 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
 from keras_ssl.diagnostics._geometry import singular_values
-
-__all__ = ["singular_values"]

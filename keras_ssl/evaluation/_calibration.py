@@ -4,38 +4,30 @@ The penalty that is best for accuracy is often a strong one, which leaves every 
 """
 
 import numpy as np
-import threadpoolctl
 from scipy import optimize, special
 
+from keras_ssl.evaluation._folds import FOLDS, assign_folds
+from keras_ssl.evaluation._probes import on_one_thread
 from keras_ssl.evaluation._regression import Linear, Regression
 
-_FOLDS = 5
 _ENOUGH_ROWS = 1000
-_LARGEST_FACTOR = 1000.0
+_LARGEST_FACTOR = 100.0
 
 
 def calibrated(linear: Linear, x: np.ndarray, numbers: np.ndarray) -> Linear:
     """The same decisions, with logits scaled to fit the rows that cross-validation leaves out."""
-    sizes, order = np.bincount(numbers), np.random.default_rng(0).permutation(len(x))
-    folds = np.empty(len(x), "int64")
-    # Each class is dealt out in turn. The only image of a class is never left out.
-    folds[order[np.argsort(numbers[order], kind="stable")]] = np.arange(len(x)) % _FOLDS
-    folds[sizes[numbers] < 2] = -1
-    used = np.unique(folds[folds >= 0])[: -(-_ENOUGH_ROWS * _FOLDS // len(x))]
+    folds, regression = assign_folds(numbers), Regression(x, len(linear.bias))
+    used = np.unique(folds[folds >= 0])[: -(-_ENOUGH_ROWS * FOLDS // len(x))]
     if not len(used):
         return linear
-    regression, logits = Regression(x, len(sizes)), []
-    # NumPy and SciPy each bring a thread pool, and the two fight over the cores.
-    with threadpoolctl.threadpool_limits(1):
-        for fold in used:
-            fitted = regression.fit(np.flatnonzero(folds != fold), numbers, linear.penalty)
-            logits.append(fitted.logits(x[folds == fold]))
-    truth = np.concatenate([numbers[folds == fold] for fold in used])
-    factor = sharpening(np.concatenate(logits), truth)
+    with on_one_thread():
+        fitted = [regression.fit(np.flatnonzero(folds != k), numbers, linear.penalty) for k in used]
+    logits = [each.logits(x[folds == k]) for each, k in zip(fitted, used, strict=True)]
+    factor = sharpening(np.concatenate(logits), np.concatenate([numbers[folds == k] for k in used]))
     return linear._replace(kernel=factor * linear.kernel, bias=factor * linear.bias)
 
 
-def sharpening(logits: np.ndarray, truth: np.ndarray) -> float:
+def sharpening(logits: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The factor for the logits that makes these labels likeliest.
 
     As in Platt's scaling, each label is doubted by one part in n + 2, so that a few rows without a
@@ -44,6 +36,8 @@ def sharpening(logits: np.ndarray, truth: np.ndarray) -> float:
     rows, count = logits.shape
     targets = np.full(logits.shape, 1 / (rows + 2) / (count - 1))
     targets[np.arange(rows), truth] = (rows + 1) / (rows + 2)
+
+    targets *= 1 if weights is None else weights[:, None]
 
     def loss(exponent: float) -> float:
         return -float(np.sum(targets * special.log_softmax(np.exp(exponent) * logits, axis=1)))

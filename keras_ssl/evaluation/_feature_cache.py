@@ -3,34 +3,27 @@
 Every batch is stored as soon as it is computed, so a pass that is stopped loses only that batch.
 """
 
-import contextlib
 import dataclasses
-import functools
 import logging
 import math
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from keras_ssl._base.writing import cache_folder
-from keras_ssl.data.internal import Cache, Images, content_hashes, digest
-from keras_ssl.evaluation._features import inference_batch_size
+from keras_ssl._base import cache_folder
+from keras_ssl.data.internal import Cache, digest
 
-# Raise it when the same model would give other features.
-_VERSION = 1
 # Below this, a pass is not worth a note.
 _SECONDS_TO_TELL = 10
 # Features are stored if a megabyte of them takes this long to compute, or the whole pass does.
 _SECONDS_PER_MEGABYTE = 2
 _SECONDS_TO_KEEP = 120
-# Beyond this, the models that were used longest ago are forgotten.
-_MOST_BYTES = 4 * 2**30
 _MOST_BYTES_IN_MEMORY = 2**27
 _BYTES_PER_READ = 2**24
+_PIXELS_PER_BATCH = 256 * 32 * 32
 
 _logger = logging.getLogger("keras_ssl")
 
@@ -40,44 +33,50 @@ class Pass:
     """What to compute for each image.
 
     Attributes:
-        identity: All that the results depend on besides the image, or `None` if that is unknown.
+        identity: All that the results depend on besides the key, or `None` if that is unknown.
+        keys: For each image, all that its own result depends on.
         shape: That of one image's result.
-        compute: From a batch of images and their row numbers to their results.
+        compute: From some row numbers to their results.
         name: Of the model, for notes.
         keep: Whether to store results even if they are cheap.
-        variant: What else one row's result depends on, such as the seed of its views.
     """
 
     identity: object
+    keys: Sequence[object] | None
     shape: Sequence[int]
-    compute: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    compute: Callable[[np.ndarray], np.ndarray]
     name: str
     keep: bool = False
-    variant: Callable[[int], object] = lambda row: None
 
 
-def features(job: Pass, images: Images, report: Callable[[int, int], None] | None) -> np.ndarray:
+def inference_batch_size(shape: Sequence[int]) -> int:
+    """For images of this shape, or for stored features."""
+    return int(np.clip(_PIXELS_PER_BATCH // math.prod(shape[:-1]), 8, 256))
+
+
+def results(
+    job: Pass, images_shape: Sequence[int], report: Callable[[int, int], None] | None
+) -> np.ndarray:
     """The result for each image. Only those that the cache lacks are computed."""
-    results = empty((len(images), *job.shape))
-    store = _Store(job, images)
-    missing = store.fill(results)
-    size = inference_batch_size(images.shape[1:])
+    found = empty((images_shape[0], *job.shape))
+    store = _Store(job, found)
+    missing, size = store.fill(), inference_batch_size(images_shape[1:])
     is_kept, written = job.keep or store.exists(), 0
     for start in range(0, len(missing), size):
         rows, began = missing[start : start + size], time.perf_counter()
-        results[rows] = job.compute(images[rows], rows)
+        found[rows] = job.compute(rows)
         done = start + len(rows)
         # The first batch also pays for tracing, as a short one does, so the second one is timed.
-        if (start, len(rows)) == (size, size):
+        if (start, len(rows)) == (size, size) and job.keys is not None:
             each = (time.perf_counter() - began) / len(rows)
-            is_kept = is_kept or _is_worth_keeping(each, len(missing), results[0].nbytes)
-            _tell(job.name, each, len(missing), len(images), is_kept and store.can_hold(results))
-        if is_kept and store.can_hold(results):
-            store.add(missing[written:done], results)
+            is_kept = is_kept or _is_worth_keeping(each, len(missing), found[0].nbytes)
+            _tell(job.name, each, len(missing), len(found), is_kept and store.cache is not None)
+        if is_kept:
+            store.add(missing[written:done])
             written = done
         if report is not None:
             report(done, len(missing))
-    return results
+    return found
 
 
 def empty(shape: Sequence[int]) -> np.ndarray:
@@ -85,8 +84,8 @@ def empty(shape: Sequence[int]) -> np.ndarray:
     if 4 * math.prod(shape) <= _MOST_BYTES_IN_MEMORY:
         return np.empty(shape, "float32")
     # The system's temporary folder may itself be in memory.
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+    cache_folder.root().mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache_folder.root()) as file:
         # A mapped file that meets a full disk ends the process, where a write raises an error.
         for start in range(0, size := 4 * math.prod(shape), _BYTES_PER_READ):
             file.write(bytes(min(_BYTES_PER_READ, size - start)))
@@ -97,65 +96,44 @@ def empty(shape: Sequence[int]) -> np.ndarray:
 class _Store:
     """One pass's part of the cache. It only saves time, so its failures stop nothing."""
 
-    def __init__(self, job: Pass, images: Images) -> None:
-        self._job, self._images, self._has_room = job, images, False
-        identity = job.identity
-        self._cache = (
-            None
-            if identity is None
-            else Cache((_VERSION, identity), job.shape, "float32", kind="feature")
-        )
+    def __init__(self, job: Pass, found: np.ndarray) -> None:
+        self._job, self._found, self.cache = job, found, None
+        # Feature maps can be larger than their images.
+        if job.identity is not None and (job.keep or found.nbytes <= cache_folder.limit() / 4):
+            self.cache = Cache(cache_folder.FEATURES, job.identity, job.shape, "float32")
 
     def exists(self) -> bool:
-        return self._cache is not None and self._cache.path.is_file()
+        return self.cache is not None and self.cache.path.is_file()
 
-    def can_hold(self, results: np.ndarray) -> bool:
-        # Feature maps can be larger than their images.
-        return self._cache is not None and (self._job.keep or results.nbytes <= _MOST_BYTES)
-
-    def fill(self, results: np.ndarray) -> np.ndarray:
-        """Copies the stored rows into `results`, and returns the numbers of the others."""
-        rows = np.arange(len(results))
-        if self._cache is None or not self.exists():
+    def fill(self) -> np.ndarray:
+        """Copies the stored rows into the results, and returns the numbers of the others."""
+        rows = np.arange(len(self._found))
+        if self.cache is None or not self.exists():
             return rows
         try:
-            stored, places = self._cache.find(self._keys(rows))
-            size = max(1, _BYTES_PER_READ // results[0].nbytes)
+            stored, is_stored = self.cache.find(list(map(self._key, rows.tolist())))
+            places, size = rows[is_stored], max(1, _BYTES_PER_READ // self._found[0].nbytes)
             for start in range(0, len(places), size):
-                results[places[start : start + size]] = stored[start : start + size]
+                self._found[places[start : start + size]] = stored[start : start + size]
         except OSError:
             _logger.info(f"The stored features of {self._job.name} cannot be read.")
             return rows
-        return np.delete(rows, places)
+        return rows[~is_stored]
 
-    def add(self, rows: np.ndarray, results: np.ndarray) -> None:
-        assert self._cache is not None
-        if not self._has_room:
-            _make_room(self._cache.path, results.nbytes)
-            self._has_room = True
+    def add(self, rows: np.ndarray) -> None:
+        if self.cache is None:
+            return
         try:
-            self._cache.add(self._keys(rows), results[rows])
+            with self.cache.appending(len(rows)) as add:
+                for row in rows:
+                    add(self._key(row), self._found[row])
         except OSError as error:
             warnings.warn(f"{error} The work goes on, but is not kept.", stacklevel=1)
-            self._cache = None
+            self.cache = None
 
-    @functools.cached_property
-    def _contents(self) -> list[bytes]:
-        return content_hashes(self._images)
-
-    def _keys(self, rows: np.ndarray) -> list[bytes]:
-        shape, kind = tuple(self._images.shape[1:]), self._images.dtype.str
-        return [digest(self._contents[x], shape, kind, self._job.variant(x)) for x in rows.tolist()]
-
-
-def _make_room(own: Path, needed: int) -> None:
-    with contextlib.suppress(OSError):
-        files = {file: file.stat() for file in own.parent.glob("*.bin")}
-        excess = sum(each.st_size for each in files.values()) + needed - _MOST_BYTES
-        for file in sorted(files.keys() - {own}, key=lambda file: files[file].st_mtime):
-            if excess > 0:
-                file.unlink()
-                excess -= files[file].st_size
+    def _key(self, row: int) -> bytes:
+        assert self._job.keys is not None
+        return digest(self._job.keys[row])
 
 
 def _is_worth_keeping(seconds_each: float, count: int, bytes_each: int) -> bool:

@@ -1,17 +1,21 @@
-"""Runs an encoder over images, a batch at a time."""
+"""Runs an encoder over images, a batch at a time.
 
-from collections.abc import Iterator, Sequence
+Only the backbone's features are kept in the cache. Heads are cheap, so they are run on those each
+time, and all heads on one backbone share its features.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
 from keras_ssl._backend import backend, graphs
+from keras_ssl._backend.fingerprint import fingerprint
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, arrays
 from keras_ssl.data.internal import Images, as_images, checked_images
-
-_PIXELS_PER_BATCH = 256 * 32 * 32
+from keras_ssl.evaluation import _feature_cache
 
 
 def features(
@@ -30,8 +34,38 @@ def features(
     >>> taps["projection"].shape
     (16, 128)
     """
-    images = nonempty_images(images, "images")
-    return collect_taps(encoder, images, np.arange(len(images)), tap_widths(encoder, images, taps))
+    return embed(encoder, nonempty_images(images, "images"), taps)
+
+
+def embed(
+    encoder: keras.Model,
+    images: Images,
+    taps: Sequence[str] | None = None,
+    keys: Sequence[object] | None = None,
+    name: str = "the model",
+    report: Callable[[int, int], None] | None = None,
+    keep: bool = False,
+) -> dict[str, np.ndarray]:
+    """A flat float32 row for each image, at each tap. Large results are mapped from a spare file.
+
+    With `keys`, which name each image's pixels, slow features are kept in the cache, and with
+    `keep` cheap ones too. `name` is what a note on a long pass calls the encoder.
+    """
+    widths = tap_widths(encoder, images, taps)
+    trunk, heads = (encoder, None) if keys is None else _split(encoder, list(widths))
+    stored = widths if trunk is encoder else tap_widths(trunk, images)
+
+    def compute(rows: np.ndarray) -> np.ndarray:
+        outputs = run_encoder(trunk, images[rows])
+        return np.concatenate([outputs[tap] for tap in stored], axis=1)
+
+    identity = None if keys is None else identity_of(trunk, list(stored))
+    job = _feature_cache.Pass(identity, keys, [sum(stored.values())], compute, name, keep)
+    rows = _feature_cache.results(job, images.shape, report)
+    ends = np.cumsum(list(stored.values()))
+    found = dict(zip(stored, np.split(rows, ends[:-1], axis=1), strict=True))
+    found |= {} if heads is None else embed(heads, rows)
+    return {tap: found[tap] for tap in widths}
 
 
 def nonempty_images(images: Any, name: str) -> Images:
@@ -55,10 +89,6 @@ def tap_widths(
     return {name: int(np.prod(sample[name].shape[1:])) for name in names}
 
 
-def inference_batch_size(shape: Sequence[int]) -> int:
-    return int(np.clip(_PIXELS_PER_BATCH // (shape[0] * shape[1]), 8, 256))
-
-
 def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
     batch = batch.astype("float32", copy=False)
     # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory. On
@@ -72,29 +102,54 @@ def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray
     }
 
 
-def stream_taps(
-    encoder: keras.Model, images: Images, rows: np.ndarray
-) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
-    """The taps of these rows, with their places among `rows`."""
-    size = inference_batch_size(images.shape[1:])
-    for start in range(0, len(rows), size):
-        part = slice(start, start + size)
-        yield part, run_encoder(encoder, images[rows[part]])
+def identity_of(model: keras.Model, *details: object) -> object:
+    """It is `None` for a model whose config does not say all that it does."""
+    if not isinstance(model, keras.Function | keras.Sequential):
+        return None
+    try:
+        return fingerprint(model), details
+    except (NotImplementedError, TypeError, ValueError):
+        return None
 
 
-def collect_taps(
-    encoder: keras.Model, images: Images, rows: np.ndarray, widths: dict[str, int]
-) -> dict[str, np.ndarray]:
-    found = {tap: np.empty((len(rows), width), "float32") for tap, width in widths.items()}
-    for part, outputs in stream_taps(encoder, images, rows):
-        for tap, array in found.items():
-            array[part] = outputs[tap]
-    return found
+def _split(encoder: keras.Model, taps: list[str]) -> tuple[keras.Model, keras.Model | None]:
+    """The model up to the backbone's features, and one from them to the other taps, if any.
+
+    The first is the whole encoder if it has no such parts.
+    """
+    if not isinstance(encoder, keras.Function):
+        return encoder, None
+    outputs = encoder.output if isinstance(encoder.output, dict) else {"backbone": encoder.output}
+    ends = [layer for layer in encoder.layers if layer.name == "backbone_tap"]
+    if not ends or len(outputs.get("backbone", encoder.input).shape) != 2:
+        return encoder, None
+    others = [tap for tap in taps if tap != "backbone"]
+    trunk = keras.Model(encoder.input, outputs["backbone"])
+    if not others:
+        return trunk, None
+    try:
+        heads = _after(encoder, ends[0], others)
+    except (ValueError, KeyError):
+        # A tap from inside the backbone, such as its feature map.
+        return encoder, None
+    return trunk, heads
 
 
-def sample_rows(rows: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
-    """A fixed random choice of the rows, in order."""
-    return np.sort(np.random.default_rng(seed).permutation(rows)[: max(1, most)])
+def _after(encoder: keras.Model, end: keras.Layer, taps: list[str]) -> keras.Model:
+    """From the features that the layer `end` copies, to these taps."""
+    features = []
+
+    def note(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
+        if layer is end:
+            features.append(args[0])
+        return layer(*args, **kwargs)
+
+    # A layer's own `input` is that of the first graph that it was in, which may be another.
+    twin = keras.models.clone_model(encoder, clone_function=lambda x: x, call_function=note)
+    heads = keras.Model(features[0], {tap: twin.output[tap] for tap in taps})
+    # This fails if a tap needs the images.
+    heads.compute_output_spec(keras.KerasTensor(features[0].shape))
+    return heads
 
 
 def _named(outputs: Any) -> Taps:

@@ -1,6 +1,6 @@
 """Fine-tunes an encoder into a classifier."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -12,13 +12,13 @@ from keras_ssl._base import checks
 from keras_ssl._maths import arrays, draws
 from keras_ssl.data.internal import Images, subset
 from keras_ssl.evaluation import _features
-from keras_ssl.evaluation._cached_taps import cached_taps
 from keras_ssl.evaluation._calibration import calibrated
 from keras_ssl.evaluation._probes import fit_linear
-from keras_ssl.evaluation._regression import Linear
+from keras_ssl.evaluation._regression import Linear, standardization
 from keras_ssl.layers.internal import Head
 
-_MOST_ROWS_TO_PROBE = 20_000
+# The logit of a class that no image has, whose probability is then 0.
+ABSENT = -1e4
 
 
 def fine_tune(
@@ -64,35 +64,32 @@ def fine_tune(
     >>> classifier.predict(images, verbose=0).shape
     (16, 4)
     """
-    tuning = Tuning(
-        encoder, images, labels, tap, epochs, batch_size, learning_rate, augmenter, seed, callbacks
-    )
-    return tuning.tuned() if epochs else tuning.probe()
+    images = _features.nonempty_images(images, "images")
+    labels = arrays.labels(labels, len(images), "labels")
+    if labels.dtype.kind not in "iu" or len(np.unique(labels[labels >= 0])) < 2:
+        raise ValueError("Fine-tuning needs whole class numbers, of at least two classes.")
+    images, labels = subset(images, labels >= 0), labels[labels >= 0]
+    x, count = _features.embed(encoder, images, [tap])[tap], int(labels.max()) + 1
+    options = tap, epochs, batch_size, learning_rate, augmenter, seed, callbacks
+    network = FineTuner(encoder, images, labels, x, count, *options).fit(np.arange(len(labels)))
+    probabilities = keras.layers.Softmax(dtype="float32")(network.output)
+    return graphs.in_stock_layers(keras.Model(network.input, probabilities, name="classifier"))
 
 
-def probe_classifier(
-    encoder: keras.Model,
-    images: Images,
-    labels: np.ndarray,
-    tap: str,
-    name: str = "the model",
-    report: Callable[[int, int], None] | None = None,
-) -> keras.Model:
-    """The linear probe as a model of stock layers, with calibrated probabilities."""
-    return Tuning(encoder, images, labels, tap, 0, name=name, report=report).probe()
+class FineTuner:
+    """A network that can start afresh on other rows, so that its step is traced only once.
 
-
-class Tuning:
-    """A classifier that can start afresh on other rows, so that its step is traced only once.
-
-    It takes the arguments of `fine_tune`, and `name` and `report` for `cached_taps`.
+    `features` are the encoder's at the tap, and there are `count` classes. The other arguments are
+    those of `fine_tune`.
     """
 
     def __init__(
         self,
         encoder: keras.Model,
-        images: Any,
-        labels: Any,
+        images: Images,
+        labels: np.ndarray,
+        features: np.ndarray,
+        count: int,
         tap: str = "backbone",
         epochs: int = 10,
         batch_size: int = 64,
@@ -100,17 +97,11 @@ class Tuning:
         augmenter: layers.Augmenter | None = None,
         seed: int = 0,
         callbacks: Sequence[keras.callbacks.Callback] = (),
-        name: str = "the model",
-        report: Callable[[int, int], None] | None = None,
     ) -> None:
-        self._images = images = _features.nonempty_images(images, "images")
-        self._labels = labels = arrays.labels(labels, len(images), "labels")
-        if labels.dtype.kind not in "iu" or len(np.unique(labels[labels >= 0])) < 2:
-            raise ValueError("Fine-tuning needs whole class numbers, of at least two classes.")
-        self.rows = np.flatnonzero(labels >= 0)
+        self._images, self._labels, self._features = images, labels, features
         self.epochs = checks.integer("epochs", epochs, minimum=0)
-        self._size = min(checks.integer("batch_size", batch_size), len(self.rows))
-        self._steps = len(self.rows) // self._size
+        self._size = min(checks.integer("batch_size", batch_size), len(labels))
+        self._steps = len(labels) // self._size
         self._seed, self._callbacks = checks.integer("seed", seed, 0, 2**31 - 1), list(callbacks)
         self._augmenter = augmenter or layers.Augmenter(
             crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
@@ -119,54 +110,33 @@ class Tuning:
         rate = keras.optimizers.schedules.CosineDecay(
             checks.positive("learning_rate", learning_rate), max(1, epochs * self._steps)
         )
-        self._probed = _features.sample_rows(self.rows, _MOST_ROWS_TO_PROBE)
-        chosen = images if len(self._probed) == len(images) else subset(images, self._probed)
-        self._features = cached_taps(encoder, chosen, [tap], name=name, report=report)[tap]
-        self._whole = fit_linear(self._features, labels[self._probed])
-        self._model = _with_last_layer(graphs.copy(encoder), tap, images, labels, self._whole[1])
-        self._start: list[tuple[keras.Variable, np.ndarray]] = []
+        self._mean, self._scale = standardization(features)
+        model = _with_last_layer(graphs.copy(encoder), tap, images, count, self._mean, self._scale)
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        variables = []
         if epochs:
-            self._model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
+            model.compile(keras.optimizers.Adam(rate), loss)
+            model.optimizer.build(model.trainable_variables)
+            variables = [*model.weights, *model.optimizer.variables]
+        self._model = model
+        self._start = [(each, np.array(arrays.as_array(each.value))) for each in variables]
 
-    def start(self, rows: np.ndarray) -> None:
-        """Goes back to the encoder's own weights, and to the linear probe of these rows."""
-        if self.epochs and not self._start:
-            self._model.optimizer.build(self._model.trainable_variables)
-            variables = [*self._model.weights, *self._model.optimizer.variables]
-            self._start = [(each, np.array(arrays.as_array(each.value))) for each in variables]
+    def fit(self, rows: np.ndarray) -> keras.Model:
+        """From images to logits, until the next call. Fewer rows get as many steps as all would."""
         for variable, value in self._start:
             variable.assign(value)
-        used = np.isin(self._probed, rows)
-        known = self._features[used], self._labels[self._probed[used]]
-        self._set_last_layer(*(self._whole if used.all() else fit_linear(*known)))
-
-    def train(self, rows: np.ndarray) -> None:
-        """Fewer rows get as many steps as all would, so that one schedule serves."""
+        x, y = self._features[rows], self._labels[rows]
+        classes, linear = fit_linear(x, y)
         if not self.epochs:
-            return
+            self._set_last_layer(classes, calibrated(linear, x, np.searchsorted(classes, y)))
+            return self._model
+        self._set_last_layer(classes, linear)
         stream = {"epochs": self.epochs, "steps_per_epoch": self._steps, "shuffle": False}
         with backend.running(graphs.walk(self._model), synchronized=False):
             self._model.fit(self._batches(rows), **stream, verbose=0, callbacks=self._callbacks)
         if not all(np.isfinite(each).all() for each in self._model.get_weights()):
             raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
-
-    def guesses(self, rows: np.ndarray) -> np.ndarray:
-        batches = _features.stream_taps(self._model, self._images, rows)
-        return np.concatenate([found["backbone"].argmax(axis=1) for _, found in batches])
-
-    def tuned(self) -> keras.Model:
-        """Fine-tuned on all rows, in stock layers."""
-        self.start(self.rows)
-        self.train(self.rows)
-        return graphs.in_stock_layers(self._model)
-
-    def probe(self) -> keras.Model:
-        """The calibrated linear probe of all rows, in stock layers."""
-        self.start(self.rows)
-        classes, linear = self._whole
-        numbers = np.searchsorted(classes, self._labels[self._probed])
-        self._set_last_layer(classes, calibrated(linear, self._features, numbers))
-        return graphs.in_stock_layers(self._model)
+        return self._model
 
     def _batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in range(self.epochs):
@@ -179,17 +149,12 @@ class Tuning:
                 yield batch, self._labels[chosen]
 
     def _set_last_layer(self, classes: np.ndarray, linear: Linear) -> None:
-        """The layer before it standardizes as the probe of all rows does, which this may not be."""
-        dense, whole = self._model.layers[-1], self._whole[1]
-        ratio = np.divide(
-            linear.scale, whole.scale, np.zeros_like(whole.scale), where=whole.scale > 0
-        )
-        # Numbers that no image has get a probability of about 0.
-        kernel, bias = np.zeros(dense.kernel.shape), np.full(dense.units, -1e3)
-        kernel[:, classes], bias[classes] = (
-            ratio[:, None] * linear.kernel,
-            linear.logits(whole.mean),
-        )
+        """The layer before it standardizes by all rows, and the probe by those that it had."""
+        dense, scale = self._model.layers[-1], self._scale
+        ratio = np.divide(linear.scale, scale, np.zeros_like(scale), where=scale > 0)
+        kernel, bias = np.zeros(dense.kernel.shape), np.full(dense.units, ABSENT)
+        kernel[:, classes] = ratio[:, None] * linear.kernel
+        bias[classes] = linear.logits(self._mean)
         dense.set_weights([kernel, bias])
 
 
@@ -204,7 +169,7 @@ def _batch_norms(model: keras.Model) -> list[keras.Layer]:
 
 
 def _with_last_layer(
-    encoder: keras.Model, tap: str, images: Any, labels: np.ndarray, linear: Linear
+    encoder: keras.Model, tap: str, images: Images, count: int, mean: np.ndarray, scale: np.ndarray
 ) -> keras.Model:
     for layer in _batch_norms(encoder):
         layer.trainable = False
@@ -213,8 +178,5 @@ def _with_last_layer(
         encoder = keras.Model(encoder.input, encoder.output[tap])
     inputs = keras.Input(images.shape[1:], name="images")
     x = keras.layers.Flatten(dtype="float32")(encoder(inputs))
-    x = keras.layers.Rescaling(
-        linear.scale.tolist(), (-linear.mean * linear.scale).tolist(), dtype="float32"
-    )(x)
-    outputs = keras.layers.Dense(int(labels.max()) + 1, "softmax", dtype="float32")(x)
-    return keras.Model(inputs, outputs, name="classifier")
+    x = keras.layers.Rescaling(scale.tolist(), (-mean * scale).tolist(), dtype="float32")(x)
+    return keras.Model(inputs, keras.layers.Dense(count, dtype="float32")(x), name="fine_tuned")

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_ssl._maths import arrays
+from keras_ssl.data.internal import subset
 from keras_ssl.evaluation import _intervals, _probes
 from keras_ssl.evaluation._folds import Folds
 from keras_ssl.evaluation._intervals import Interval
@@ -19,36 +20,20 @@ BALANCED = ("knn_balanced", "linear_balanced")
 METRICS = (*PLAIN, *BALANCED)
 # A small probe cannot keep the cores busy alone, and several copies of its features cost little.
 _BYTES_SIDE_BY_SIDE = 2**27
+_MOST_NAMES = 10
 
 
-@dataclasses.dataclass
-class Features:
-    """One tap's features, in parts that may lie on disk, such as those of two splits.
+class Features(NamedTuple):
+    """One tap's features. `rows` are the places of those that `folds` speaks of, among all."""
 
-    `rows` are the places, among the labelled images, of the rows that `folds` speaks of.
-    """
-
-    parts: Sequence[np.ndarray]
+    x: np.ndarray
     folds: Folds
     rows: np.ndarray
-
-    def matrix(self) -> np.ndarray:
-        joined = self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
-        return arrays.features(joined, "features")
-
-    def of_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Those of a few rows, without joining the parts."""
-        found, start = np.empty((len(rows), self.parts[0].shape[1]), "float32"), 0
-        for part in self.parts:
-            is_inside = (rows >= start) & (rows < start + len(part))
-            found[is_inside] = part[rows[is_inside] - start]
-            start += len(part)
-        return found
 
 
 @dataclasses.dataclass
 class Outcome:
-    """For each metric, the class that its probe named, as (deals, tested rows)."""
+    """For each metric, the class that its probe named, as (repeats, tested rows)."""
 
     folds: Folds
     guesses: dict[str, np.ndarray]
@@ -72,12 +57,11 @@ class Outcome:
         gap = self.gap(other, metric)
         return max(gap.value - gap.low, gap.high - gap.value)
 
-    def row(self, metric: str) -> dict[str, Any]:
+    def row(self, metric: str, class_name: Callable[[int], str]) -> dict[str, Any]:
         sizes = {"test_images": len(self.folds.tested), "folds": self.folds.count}
-        return {"metric": metric, **self.accuracy(metric)._asdict(), **sizes}
-
-    def never_named(self, metric: str) -> list[int]:
-        return np.setdiff1d(self.folds.truth, self.guesses[metric]).tolist()
+        unnamed = np.setdiff1d(self.folds.truth, self.guesses[metric])[:_MOST_NAMES].tolist()
+        row = {"metric": metric, **self.accuracy(metric)._asdict(), **sizes}
+        return row | ({"never_named": list(map(class_name, unnamed))} if unnamed else {})
 
 
 def examine(
@@ -91,7 +75,7 @@ def examine(
         name, probe = job
         return _probed(features[name], probe, f"{probe}_balanced" in metrics)
 
-    if sum(part.nbytes for x in features.values() for part in x.parts) > _BYTES_SIDE_BY_SIDE:
+    if sum(each.x.nbytes for each in features.values()) > _BYTES_SIDE_BY_SIDE:
         found = list(map(run, jobs))
     else:
         with _probes.on_one_thread(), ThreadPoolExecutor(os.cpu_count()) as threads:
@@ -104,26 +88,21 @@ def examine(
 
 
 def _probed(features: Features, probe: str, with_balanced: bool) -> Outcome:
-    x, folds = features.matrix(), features.folds
+    x, folds = arrays.features(features.x, "features"), features.folds
     metrics = [f"{probe}_top1", f"{probe}_balanced"][: 1 + with_balanced]
-    shape = len(folds.deals), len(folds.tested)
+    shape = len(folds.repeats), len(folds.tested)
     guesses = {metric: np.zeros(shape, folds.labels.dtype) for metric in metrics}
     leads = {metric: np.zeros(shape, "float32") for metric in metrics}
-    for deal, splits in enumerate(folds.deals):
+    for repeat, splits in enumerate(folds.repeats):
         for train, test in splits:
-            known, asked = ((_rows(x, rows), folds.labels[rows]) for rows in (train, test))
+            known, asked = ((subset(x, rows)[:], folds.labels[rows]) for rows in (train, test))
             found, places = (
                 PROBES[probe](*known, *asked, with_balanced),
                 folds.tested.searchsorted(test),
             )
             for metric, each in zip(metrics, found, strict=True):
-                guesses[metric][deal, places], leads[metric][deal, places] = each
+                guesses[metric][repeat, places], leads[metric][repeat, places] = each
     return Outcome(folds, guesses, leads)
-
-
-def _rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Sorted rows. A whole split of a large set is not copied."""
-    return x[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] + 1 == len(rows) else x[rows]
 
 
 def _is_balanced(metric: str) -> bool:

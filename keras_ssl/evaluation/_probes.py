@@ -151,10 +151,13 @@ def fit_linear(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Linear]:
     def held_out_hits(penalty: float) -> int:
         return int(np.sum(regression.fit(kept, numbers, penalty).predict(x[held]) == numbers[held]))
 
-    with on_one_thread(), ThreadPoolExecutor() as threads:
-        penalty = _PENALTIES[-1]
-        if len(held) >= 20:
+    penalty = _PENALTIES[-1]
+    if len(held) >= 20:
+        with on_one_thread(), ThreadPoolExecutor() as threads:
             penalty = _PENALTIES[int(np.argmax(list(threads.map(held_out_hits, _PENALTIES))))]
+    # Only large products gain from several cores.
+    is_large = x.size * len(classes) > 2**28
+    with contextlib.nullcontext() if is_large else on_one_thread():
         return classes, regression.fit(slice(None), numbers, penalty)
 
 

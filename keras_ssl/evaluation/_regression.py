@@ -33,14 +33,20 @@ class Linear(NamedTuple):
         return np.argmax(self.logits(x), axis=1)
 
 
+def standardization(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean, and the factor that gives it unit variance, or 0 if it has none."""
+    mean = x.mean(axis=0, dtype="float64").astype("float32")
+    parts = (np.subtract(x[part], mean, dtype="float32") for part in arrays.chunks(*x.shape))
+    deviation = np.sqrt(sum(np.einsum("ij,ij->j", each, each) for each in parts) / len(x))
+    varies = deviation > 1e-6 * np.abs(mean)
+    return mean, np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+
+
 class Regression:
     def __init__(self, x: np.ndarray, num_classes: int) -> None:
         self.num_classes = num_classes
-        self.mean = x.mean(axis=0, dtype="float64").astype("float32")
+        self.mean, self.scale = standardization(x)
         self.x = np.subtract(x, self.mean, dtype="float32")
-        deviation = np.sqrt(np.einsum("ij,ij->j", self.x, self.x) / len(x))
-        varies = deviation > 1e-6 * np.abs(self.mean)
-        self.scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
         self.x *= self.scale
         self.variances, self.axes = np.ones(x.shape[1], "float32"), None
         if len(x) < min(x.shape[1], _WIDEST_TO_WHITEN):

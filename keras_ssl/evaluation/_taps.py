@@ -1,6 +1,5 @@
 """Scores and measures every tap of an encoder."""
 
-import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,18 +10,16 @@ import numpy as np
 from keras_ssl import diagnostics
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
-from keras_ssl.data.internal import Images, Scored, subset
+from keras_ssl.data.internal import joined, subset
 from keras_ssl.evaluation import _features
-from keras_ssl.evaluation._cached_taps import cached_taps
-from keras_ssl.evaluation._folds import Folds
+from keras_ssl.evaluation._folds import Folds, sample_rows
 from keras_ssl.evaluation._outcomes import METRICS, PLAIN, Features, Outcome, examine
 
-# Features are held for as many taps at a time as fit in this.
+# The most that one tap's features may take. Large ones lie on disk.
 _FEATURE_BYTES = 4 * 2**30
-_MOST_NAMES = 10
 
-# From images and the names of taps to their features.
-Compute = Callable[[Images, Sequence[str]], Mapping[str, np.ndarray]]
+# From row numbers and the names of taps to their features.
+Compute = Callable[[np.ndarray, Sequence[str]], Mapping[str, np.ndarray]]
 
 
 def score_taps(
@@ -71,85 +68,49 @@ def score_taps(
         raise ValueError("Scoring needs some labelled images in both the training and test split.")
     labels = np.concatenate([y_train[train], y_test[test]])
     folds = Folds.single(labels, None, np.arange(len(train), len(labels)))
-    splits = _some(x_train, train), _some(x_test, test)
-    widths = _features.tap_widths(encoder, x_train, taps)
-    rows = []
-    for group in _groups(widths, _FEATURE_BYTES // (4 * len(labels))):
-        found = _sampled(functools.partial(_features.features, encoder), splits, folds, group)
-        rows += [
-            {"tap": tap, "metric": metric, "value": outcome.accuracy(metric).value}
-            for tap, outcome in examine(found, metrics).items()
-            for metric in metrics
-        ]
-        del found
-    return rows
+    images = joined([subset(x_train, train), subset(x_test, test)])
+    found = tap_features(
+        lambda rows, names: _features.embed(encoder, subset(images, rows), names),
+        _features.tap_widths(encoder, x_train, taps),
+        folds,
+    )
+    return [
+        {"tap": tap, "metric": metric, "value": outcome.accuracy(metric).value}
+        for tap, outcome in examine(found, metrics).items()
+        for metric in metrics
+    ]
 
 
-def labelled_features(
-    encoder: keras.Model,
-    splits: Sequence[Images],
-    folds: Folds,
-    taps: Sequence[str] | None = None,
-    widest: int = 0,
-    **options: Any,
-) -> dict[str, Features]:
-    """Each tap's features of the rows of `folds`. The options are those of `cached_taps`.
-
-    Models that are given the same `widest` are scored on the same sample, if they need one.
-    """
-    widths = _features.tap_widths(encoder, splits[0], taps)
-    widths = {tap: max(width, widest) for tap, width in widths.items()}
-    most = _FEATURE_BYTES // (4 * len(folds.labels))
-    # Large results lie on disk, so all taps come from one pass, except those that need a sample.
-    narrow = {tap: width for tap, width in widths.items() if width <= most}
-    wide = [{tap: width} for tap, width in widths.items() if width > most]
+def tap_features(compute: Compute, widths: Mapping[str, int], folds: Folds) -> dict[str, Features]:
+    """All taps come from one pass, except those so wide that they need a sample."""
+    rows = np.arange(len(folds.labels))
+    sizes = {tap: min(len(rows), _FEATURE_BYTES // (4 * width)) for tap, width in widths.items()}
     found: dict[str, Features] = {}
-    for group in filter(None, [narrow, *wide]):
-        found |= _sampled(functools.partial(cached_taps, encoder, **options), splits, folds, group)
+    for size in set(sizes.values()):
+        taps = [tap for tap in sizes if sizes[tap] == size]
+        some = sample_rows(rows, size)
+        if size < len(rows):
+            warnings.warn(
+                f"The tap `{taps[0]}` is scored on {size / len(rows):.0%} of the images, to keep "
+                f"its features within {_FEATURE_BYTES // 2**30} GiB.",
+                stacklevel=3,
+            )
+        among = folds.among(some) if size < len(rows) else folds
+        found |= {tap: Features(x, among, some) for tap, x in compute(some, taps).items()}
     return {tap: found[tap] for tap in widths}
 
 
 def score_rows(
-    outcomes: Mapping[str, Mapping[str, Outcome]], images: Scored
+    outcomes: Mapping[str, Mapping[str, Outcome]], class_name: Callable[[int], str]
 ) -> list[dict[str, Any]]:
-    """The rows of `evaluation.json`, from the outcomes by model and tap.
-
-    The plain scores come first, where programs that count rows have always found them.
-    """
+    """The rows of `evaluation.json`, from the outcomes by model and tap. Plain scores are first."""
     rows = [
-        {"model": model, "tap": tap, **score_row(outcome, metric, images)}
+        {"model": model, "tap": tap, **outcome.row(metric, class_name)}
         for model, taps in outcomes.items()
         for tap, outcome in taps.items()
         for metric in outcome.guesses
     ]
     return sorted(rows, key=lambda row: row["metric"] not in PLAIN)
-
-
-def score_row(outcome: Outcome, metric: str, images: Scored) -> dict[str, Any]:
-    names = [images.class_name(each) for each in outcome.never_named(metric)[:_MOST_NAMES]]
-    return outcome.row(metric) | ({"never_named": names} if names else {})
-
-
-def _sampled(
-    compute: Compute, splits: Sequence[Images], folds: Folds, widths: dict[str, int]
-) -> dict[str, Features]:
-    share = _FEATURE_BYTES // (4 * len(folds.labels)) / max(widths.values())
-    chosen = [np.arange(len(x)) for x in splits]
-    if share < 1:
-        warnings.warn(
-            f"The tap `{next(iter(widths))}` is scored on {share:.0%} of the images, to keep "
-            f"its features within {_FEATURE_BYTES // 2**30} GiB.",
-            stacklevel=3,
-        )
-        chosen = [_features.sample_rows(each, int(share * len(each))) for each in chosen]
-    rows = np.concatenate([chosen[0], len(splits[0]) + chosen[1]])
-    folds = folds.among(rows) if share < 1 else folds
-    parts = [compute(_some(x, each), list(widths)) for x, each in zip(splits, chosen, strict=True)]
-    return {tap: Features([part[tap] for part in parts], folds, rows) for tap in widths}
-
-
-def _some(images: Images, rows: np.ndarray) -> Images:
-    return images if len(rows) == len(images) else subset(images, rows)
 
 
 def diagnose_taps(
@@ -182,17 +143,13 @@ def diagnose_taps(
     {'tap': 'backbone', 'metric': 'width', 'value': 12}
     """
     images = _features.nonempty_images(images, "images")
-    chosen = _features.sample_rows(np.arange(len(images)), checks.integer("samples", samples))
+    chosen = sample_rows(np.arange(len(images)), checks.integer("samples", samples))
     labels = None if labels is None else arrays.labels(labels, len(images), "labels")[chosen]
-    rows = []
-    widths = _features.tap_widths(encoder, images, taps)
-    for group in _groups(widths, _FEATURE_BYTES // (4 * len(chosen))):
-        for tap, x in _features.collect_taps(encoder, images, chosen, group).items():
-            rows += [
-                {"tap": tap, "metric": m, "value": v}
-                for m, v in diagnose_features(x, labels).items()
-            ]
-    return rows
+    return [
+        {"tap": tap, "metric": metric, "value": value}
+        for tap, x in _features.embed(encoder, subset(images, chosen), taps).items()
+        for metric, value in diagnose_features(x, labels).items()
+    ]
 
 
 def diagnose_features(
@@ -211,13 +168,3 @@ def diagnose_features(
     if labels is not None and arrays.is_labelled(labels).any():
         found["class_consistency"] = diagnostics.class_consistency(x, labels)
     return found
-
-
-def _groups(widths: dict[str, int], most: int) -> list[dict[str, int]]:
-    groups: list[dict[str, int]] = []
-    for tap, width in widths.items():
-        if groups and sum(groups[-1].values()) + width <= most:
-            groups[-1][tap] = width
-        else:
-            groups.append({tap: width})
-    return groups

@@ -3,5 +3,3 @@
 from keras_ssl.layers._augmenter import PRESETS, crop_ratio_for, local_settings
 from keras_ssl.layers._geometry import resized, with_short_side
 from keras_ssl.layers._head import Head
-
-__all__ = ["PRESETS", "Head", "crop_ratio_for", "local_settings", "resized", "with_short_side"]

@@ -2,5 +2,3 @@
 
 from keras_ssl.losses._base import BatchLoss
 from keras_ssl.losses._tokens import token_divergence
-
-__all__ = ["BatchLoss", "token_divergence"]

@@ -10,6 +10,7 @@ import numpy as np
 from keras import layers
 
 from keras_ssl._backend.graphs import walk
+from keras_ssl._base import model_file
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.backbones.internal import pixel_scaling
 from keras_ssl.data.internal import check_scale
@@ -60,7 +61,8 @@ def assemble_encoder(
         name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)
         for name, value in taps.items()
     }
-    return Encoder(images, outputs, name="encoder")
+    # An empty description says that it takes its images in the default way.
+    return model_file.attach(Encoder(images, outputs, name="encoder"), dict)
 
 
 def heads_of(encoder: keras.Model) -> list[keras.Layer]:

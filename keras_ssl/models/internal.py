@@ -12,19 +12,3 @@ from keras_ssl.models._step._pacing import Paced, StopOnNonFinite
 from keras_ssl.models._step._plan import Plan
 from keras_ssl.models._step._terms import loss_terms, require_finite
 from keras_ssl.models._step._views import augment, make_views
-
-__all__ = [
-    "Encoder",
-    "Paced",
-    "Plan",
-    "Schedule",
-    "StopOnNonFinite",
-    "any_size",
-    "assemble_encoder",
-    "augment",
-    "heads_of",
-    "loss_terms",
-    "make_views",
-    "require_finite",
-    "run_heads",
-]

@@ -2,12 +2,16 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
+from typing import Any
 
-from keras_ssl._base.run_record import METRICS, Run, in_a_sentence, never_named
+from keras_ssl._base.run_folder import BEST
+from keras_ssl._base.run_record import Run, describe_test, in_a_sentence, never_named
 
 _MODELS = ("initial", "trained")
 # The ratio of the largest class to the smallest, beyond which balanced scores judge a run.
 _UNEVEN = 3
+_HEADS = {"linear": "linear head", "knn": "vote among neighbours"}
 
 
 @dataclasses.dataclass
@@ -39,7 +43,12 @@ def of(run: Run) -> Answer:
             doubt = "may be" if run.monitor["is_proxy"] else "is"
             answer.tone, answer.headline = "bad", f"The encoder {doubt} worse than the start."
     best = run.monitor.get("best")
-    if best and best["step"] != run.monitor["checks"][-1]["step"]:
+    # A classifier's own weights are named with it.
+    if (
+        best
+        and best["step"] != run.monitor["checks"][-1]["step"]
+        and "task" not in (run.diagnostics.get("choice") or {})
+    ):
         basis = "a proxy" if run.monitor["is_proxy"] else "kNN on training labels"
         answer.details.append(
             f"By {basis}, the best weights were those of step {best['step']}. "
@@ -58,12 +67,6 @@ def _with_labels(run: Run) -> Answer:
         f"On {run.tested_on}, training took the backbone's {', and its '.join(changes)}. "
         f"Gaps below about {100 * margin:.1f} points are noise."
     ]
-    if not signs and (vote := _vote(run)) is not None:
-        signs = {vote[1] > vote[0]}
-        details.append(
-            f"The {run.monitor['samples']:,} other labelled images say more: a vote among each "
-            f"one's nearest went from {vote[0]:.1%} to {vote[1]:.1%}, which is beyond their noise."
-        )
     if signs == {True}:
         return Answer("good", "Training helped.", details)
     if signs == {False}:
@@ -105,21 +108,6 @@ def _references(run: Run) -> list[str]:
             f"which is {'beyond' if is_clear else 'within'} noise."
         )
     return details
-
-
-def _vote(run: Run) -> tuple[float, float] | None:
-    """The monitor's first and last kNN, if it has more images and they differ clearly."""
-    checks, samples = run.monitor.get("checks", [{}]), run.monitor.get("samples", 0)
-    # There is no choice of tap when the encoder was trained on these labels.
-    if samples <= run.diagnostics["test_images"] or run.diagnostics["choice"] is None:
-        return None
-    # Its vote knows nothing of groups, or of small classes.
-    if run.recipe.get("group_column") or _judged(run, "knn") not in METRICS:
-        return None
-    before, after = checks[0].get("knn"), checks[-1].get("knn")
-    if before is None or after is None or abs(after - before) <= noise(before, after, samples):
-        return None
-    return before, after
 
 
 def _frozen(run: Run) -> Answer:
@@ -164,9 +152,12 @@ def _without_labels(run: Run) -> Answer:
             "how many directions the features use, and not whether they suit your task."
         )
     details += _sparseness(run)
+    if problem := run.diagnostics.get("no_score"):
+        return Answer("unclear", "Only a proxy can tell whether it helped.", [*details, problem])
     details.append(
-        "For a real answer, label a few images of each class and run `keras-ssl train --resume "
-        "RUN --labels FILE`. Until then, `backbone` is the usual tap to use."
+        f"For a real answer, label a few {'new ' * ('teacher' in run.recipe)}images of each class "
+        "and run `keras-ssl train --resume RUN --labels FILE`. Until then, `backbone` is the usual "
+        "tap to use."
     )
     return Answer("unclear", "Without labels, only a proxy can tell whether it helped.", details)
 
@@ -175,11 +166,40 @@ def _choice(run: Run) -> list[str]:
     choice = run.diagnostics["choice"]
     if choice is None:
         return ["No training labels were left to choose a tap with. `backbone` is the usual one."]
-    if run.diagnostics.get("folds", 1) > 1:
-        if choice["tap"] == "backbone":
-            return ["Best tap: `backbone`. No other tap's linear probe beats it beyond noise."]
-        return [f"Best tap: `{choice['tap']}`. Its linear probe beats the backbone's beyond noise."]
-    return [
-        f"Best tap: `{choice['tap']}`. Its linear probe did best on {choice['images']:,} held-out "
-        "training images; the test split had no say."
+    if "task" not in choice:
+        return [f"Best tap: `{choice['tap']}`."]
+    own = of_fitted(choice)
+    tap = f"Best tap: `{choice['tap']}`. `predict` and `export --classifier` use it."
+    return [" ".join([tap, own.details[0], *[own.headline] * bool(choice["results"])])]
+
+
+def of_fitted(found: Mapping[str, Any]) -> Answer:
+    """From the `evaluation.json` of a fitted model."""
+    task, rows = found["task"], found["results"]
+    details = [
+        f"Cross-validation chose a {_HEADS[task['kind']]} on `{found['tap']}`"
+        f"{' of `best.keras`' * (found['weights'] == BEST)}, which then "
+        f"learned from {found['labelled_images']:,} labels."
     ]
+    if not rows:
+        return Answer("unclear", "It was fitted, but has no score.", [*details, found["no_score"]])
+
+    def score(row: Mapping[str, Any]) -> str:
+        return (
+            f"{row['value']:.1%} (95% interval: {100 * row['low']:.1f} to {100 * row['high']:.1f})"
+        )
+
+    plain, balanced, *recalls = rows
+    details.append(
+        f"That procedure was tested on {describe_test(plain['test_images'], plain['folds'])}. No "
+        "image had a part in the choice or the fit that it tested, nor had a copy of it."
+    )
+    details += [
+        f"It finds {score(row)} of the images of {row['label']}, at a threshold of "
+        f"{task['threshold']:.3g}."
+        for row in recalls
+    ]
+    is_chance = balanced["low"] <= 1 / len(task["classes"])
+    details += ["That may be no better than guessing."] * is_chance
+    headline = f"Its accuracy is {score(plain)}, and its balanced accuracy {score(balanced)}."
+    return Answer("unclear" if is_chance else "good", headline, details + never_named(rows))

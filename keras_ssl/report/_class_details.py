@@ -1,11 +1,8 @@
 """What a page shows of one tap's classes and mistakes, as data."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from keras_ssl.data.internal import Scored
+from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import (
     Features,
     Outcome,
@@ -15,36 +12,38 @@ from keras_ssl.evaluation.internal import (
     worst_mistakes,
 )
 from keras_ssl.report import _pictures
+from keras_ssl.report._templates import shareable
 
 _MISTAKES = 12
 
 
 def class_details(
-    features: Features,
-    outcome: Outcome,
-    images: Scored,
-    rescale: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    outcome: Outcome, dataset: Dataset, features: Features | None = None
 ) -> dict[str, Any]:
-    """`classes`, `confusion`, `mistakes` and `curve`, all of the balanced linear probe."""
-    name, labels, paths = images.class_name, images.labels, images.paths
-    mistakes = [(features.rows[row], guess) for row, guess in worst_mistakes(outcome, _MISTAKES)]
+    """`classes`, `confusion`, `mistakes` and, for a probe of `features`, `curve`.
+
+    They are of the outcome's last metric, which for the probes is the balanced linear one.
+    """
+    name, metric = dataset.class_name, [*outcome.guesses][-1]
+    rows = range(len(dataset)) if features is None else features.rows
+    mistakes = [(rows[row], guess) for row, guess in worst_mistakes(outcome, metric, _MISTAKES)]
     return {
         "classes": [
             {"label": name(number), "images": count, "recall": recall}
-            for number, count, recall in recalls(outcome)
+            for number, count, recall in recalls(outcome, metric)
         ],
         "confusion": [
             {"label": name(number), "guess": name(guess), "images": count}
-            for (number, guess), count in confusion(outcome).items()
+            for (number, guess), count in confusion(outcome, metric).items()
         ],
         "mistakes": [
             {
-                "path": paths[row] if paths else None,
-                "label": name(labels[row]),
+                "path": shareable(dataset.ids[row]) if dataset.source.has_files else None,
+                "label": dataset.label(row),
                 "guess": name(guess),
-                "jpeg": _pictures.thumbnail(rescale(images.image(row))),
+                "jpeg": _pictures.thumbnail(dataset.preprocessing.spread(dataset.images[row])),
             }
             for row, guess in mistakes
         ],
-        "curve": label_curve(features, outcome),
+        "curve": [] if features is None else label_curve(features, outcome),
     }

@@ -40,6 +40,8 @@ def matrix(details: Details) -> Matrix:
 
 def curve(models: Mapping[str, Details], dashed: Sequence[str] = ()) -> list[Chart]:
     """No chart if there is only one point to draw."""
+    if not (models := {name: details for name, details in models.items() if details["curve"]}):
+        return []
     colours, lines = itertools.cycle(COLOURS), []
     sizes = [f"{point['labels_per_class']:,g}" for point in next(iter(models.values()))["curve"]]
     for name, details in models.items():

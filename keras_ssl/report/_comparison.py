@@ -12,7 +12,7 @@ from typing import Any
 from scipy import stats
 
 from keras_ssl._base import recipe_keys, writing
-from keras_ssl._base.run_record import ALL_METRICS, METRICS, Run
+from keras_ssl._base.run_record import ALL_METRICS, Run
 from keras_ssl.report import _answer
 from keras_ssl.report._answer import Answer
 
@@ -22,7 +22,7 @@ MEASURES = {
     "sparsity": "Sparsity",
     "class_consistency": "Class consistency",
 }
-_IGNORED = ("seed", "checkpoint_seconds", "evaluate", "monitor_every", "tensorboard")
+_IGNORED = ("seed", "checkpoint_seconds", "evaluate", "monitor_every", "tensorboard", "rules_off")
 
 
 @dataclasses.dataclass
@@ -250,12 +250,9 @@ def answer(found: Sequence[Group]) -> Answer:
 def as_csv(found: Sequence[Group]) -> str:
     """A row for each group and tap."""
     order, text = ranked(found), io.StringIO()
-    # The balanced scores come last, so that the released columns keep their places.
-    metrics = list({**METRICS, **MEASURES, **ALL_METRICS})
-    released = 2 * (len(METRICS) + len(MEASURES))
-    columns = [f"{metric}_{part}" for metric in metrics for part in ("mean", "deviation")]
-    header = ["group", *found[0].settings, "runs", "seeds", "tap", *columns[:released], "gap"]
-    rows: list[list[Any]] = [[*header, *columns[released:], "minutes_mean", "minutes_deviation"]]
+    metrics = [*ALL_METRICS, *MEASURES]
+    columns = [f"{x}_{part}" for x in (*metrics, "minutes") for part in ("mean", "deviation")]
+    rows: list[list[Any]] = [["group", *found[0].settings, "runs", "seeds", "tap", *columns, "gap"]]
     for group, standing in zip(order, gaps(order), strict=True):
         seeds = len(group.runs)
         start = [group.label, *group.settings.values(), " ".join(r.name for r in group.runs), seeds]
@@ -263,16 +260,7 @@ def as_csv(found: Sequence[Group]) -> str:
             values = (group.values(metric, tap) for metric in metrics)
             figures = [x for each in values for x in (spread(each) if each else (None, None))]
             verdict = standing.split(", ")[-1] if tap == group.tap else ""
-            rows.append(
-                [
-                    *start,
-                    tap,
-                    *figures[:released],
-                    verdict,
-                    *figures[released:],
-                    *spread(group.minutes),
-                ]
-            )
+            rows.append([*start, tap, *figures, *spread(group.minutes), verdict])
     safe = ([writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
     return text.getvalue()

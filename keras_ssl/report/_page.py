@@ -1,6 +1,7 @@
 """Fills the template."""
 
 import base64
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 import jinja2
 
 from keras_ssl._base import locks, recipe_keys, run_record, writing
+from keras_ssl._base.settings import PathLike
+from keras_ssl._migrations import recipes as older
 from keras_ssl.report import (
     _answer,
     _charts,
@@ -18,8 +21,6 @@ from keras_ssl.report import (
     _templates,
     _verdict,
 )
-
-PathLike = str | os.PathLike[str]
 
 
 @locks.holding("out", "csv", "latex")
@@ -53,7 +54,7 @@ def write(
         _check_file(csv, ".csv", b'"group",')
     if latex is not None:
         _check_file(latex, ".tex", _latex.MARK.encode())
-    found = run_record.read_all([runs] if isinstance(runs, str | os.PathLike) else runs)
+    found = _read([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
         table = _comparison.as_csv(groups)
@@ -67,18 +68,50 @@ def write(
         writing.write_text(Path(latex).expanduser(), _latex.table(groups))
 
 
+def _read(folders: Sequence[PathLike]) -> list[run_record.Run]:
+    """With no path of this machine in their recipes."""
+    runs = run_record.read_all(folders)
+    places = [
+        (table, key)
+        for run in runs
+        for table in (run.recipe, run.recipe.get("backbone", {}))
+        for key in table
+        if isinstance(table[key], str)
+    ]
+    names = _templates.distinct_names([table[key] for table, key in places])
+    for table, key in places:
+        table[key] = names[table[key]]
+    return [dataclasses.replace(run, recipe=older.for_its_run(run.recipe)) for run in runs]
+
+
 def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
     """The words at the top of these runs' report."""
-    runs = run_record.read_all(folders)
+    runs = _read(folders)
     return _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
 
 
 def write_models(found: Mapping[str, Any], out: Path) -> None:
     """The page of `runs.compare`."""
+    names = _templates.distinct_names([row["model"] for row in found["models"]])
+
+    def renamed(row: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            k: names.get(x) if k in ("model", "ahead", "behind", "best") else x
+            for k, x in row.items()
+        }
+
+    found = renamed(found) | {key: list(map(renamed, found[key])) for key in ("models", "gaps")}
     details = {row["model"]: row for row in found["models"]}
     own = {"found": found, "details": details, "curve": _class_tables.curve(details)}
     page = _templates.environment().get_template("models.html")
     writing.write_text(out, page.render(**own, answer=_verdict.verdict(found), charts={}))
+
+
+def write_fitted(found: Mapping[str, Any], details: Any, model: str, out: Path) -> None:
+    """The page of `runs.fit`, from its `evaluation.json`."""
+    own = {"found": found, "details": details, "name": _templates.shareable(model)}
+    page = _templates.environment().get_template("fitted.html")
+    writing.write_text(out, page.render(**own, answer=_answer.of_fitted(found), charts={}))
 
 
 def check_page(out: PathLike) -> None:

@@ -1,25 +1,18 @@
 """All that a report shows of an encoder, as data, so that it needs neither model nor images."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_ssl import diagnostics, evaluation
 from keras_ssl._maths import arrays
-from keras_ssl.data import ImageSet
-from keras_ssl.data.internal import Images
+from keras_ssl.data.internal import Dataset
 from keras_ssl.diagnostics.internal import singular_values
-from keras_ssl.evaluation.internal import (
-    collect_taps,
-    diagnose_features,
-    nearest_others,
-    sample_rows,
-    tap_widths,
-)
+from keras_ssl.evaluation.internal import diagnose_features, nearest_others, sample_rows, tap_widths
 from keras_ssl.report import _pictures
+from keras_ssl.report._templates import shareable
+from keras_ssl.zoo.internal import TrainedModel
 
 _WIDEST = 16_384
 _ROWS, _COLUMNS = 8, 7
@@ -29,26 +22,20 @@ _SPARSE_TAPS = ("projection", "code")
 
 @dataclasses.dataclass
 class TapDetails:
-    """A sample of images, and the same as the encoder takes them."""
+    """A sample of images, and a model whose weights may change between calls."""
 
-    sample: ImageSet
-    mapped: Images
-    rescale: Callable[[np.ndarray], np.ndarray]
+    sample: Dataset
+    model: TrainedModel
 
-    def features(
-        self, encoder: keras.Model, known: dict[str, np.ndarray], taps: list[str] | None = None
-    ) -> dict[str, np.ndarray]:
-        """`known` are taps of the sample that need not be computed again."""
-        widths = tap_widths(encoder, self.mapped, taps)
-        kept = {tap: width for tap, width in widths.items() if width <= _WIDEST}
-        if kept.keys() <= known.keys():
-            return {tap: known[tap] for tap in kept}
-        return collect_taps(encoder, self.mapped, np.arange(len(self.mapped)), kept)
+    def features(self, taps: list[str] | None = None) -> dict[str, np.ndarray]:
+        widths = tap_widths(self.model.network, self.sample.images, taps)
+        kept = [tap for tap, width in widths.items() if width <= _WIDEST]
+        return self.model.embed(self.sample, kept) if kept else {}
 
     def measures(self, taps: dict[str, np.ndarray]) -> dict[str, Any]:
         def of(x: np.ndarray) -> dict[str, Any]:
             lids = diagnostics.lid(x) if len(x) >= 4 else None
-            return {**diagnose_features(x, self.sample.y_train, lids), **_distributions(x, lids)}
+            return {**diagnose_features(x, self.sample.labels, lids), **_distributions(x, lids)}
 
         return {tap: of(x) for tap, x in taps.items()}
 
@@ -56,7 +43,7 @@ class TapDetails:
         shown: dict[str, Any] = {}
         if tap in taps:
             nearest = nearest_others(
-                arrays.unit_rows(taps[tap]), min(_COLUMNS, len(self.mapped)) - 1
+                arrays.unit_rows(taps[tap]), min(_COLUMNS, len(self.sample)) - 1
             )
             queries = sample_rows(np.arange(len(nearest)), _ROWS)
             rows = [self._strip([row, *nearest[row]]) for row in queries]
@@ -76,18 +63,15 @@ class TapDetails:
         return [row for row in rows if row["images"]]
 
     def _strip(self, rows: list[Any]) -> list[dict[str, Any]]:
-        sample, strip = self.sample, []
-        for row in rows:
-            number = -1 if sample.y_train is None else int(sample.y_train[row])
-            names = sample.class_names
-            strip.append(
-                {
-                    "jpeg": _pictures.thumbnail(self.rescale(sample.x_train[row])),
-                    "label": None if number < 0 else names[number] if names else str(number),
-                    "path": sample.train_paths[row] if sample.train_paths else None,
-                }
-            )
-        return strip
+        sample = self.sample
+        return [
+            {
+                "jpeg": _pictures.thumbnail(sample.preprocessing.spread(sample.images[row])),
+                "label": sample.label(row),
+                "path": shareable(sample.ids[row]) if sample.source.has_files else None,
+            }
+            for row in rows
+        ]
 
 
 def _distributions(x: np.ndarray, lids: np.ndarray | None) -> dict[str, list[float]]:

@@ -1,227 +1,167 @@
-"""Resolves a recipe together with its data."""
+"""What the caller of a job says of its images, joined to what the model has on record."""
 
-import dataclasses
-from collections.abc import Sequence
+import math
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import stages
-from keras_ssl._recipes import (
-    arguments,
-    catalog,
-    distilling,
-    first_release,
-    resolving,
-    trained_backbone,
-)
-from keras_ssl._recipes.resolving import Recipe
-from keras_ssl.data import ImageSet
+from keras_ssl._base import checks, stages
+from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.data.internal import (
-    RULES,
-    WHOLE_RANGE,
-    Assumption,
-    DataConfig,
+    SIDE_TABLES,
     Dataset,
     Images,
-    Pictures,
-    Preprocessing,
-    Scored,
+    Topic,
     absolute_source,
-    check_same_files,
-    only_labelled,
-    subset,
+    of_pixels,
+    open_dataset,
     tell,
-    transfer_labels,
 )
-from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.runs import _pixels, _positives
-from keras_ssl.zoo.internal import load_as_trained, range_of
+from keras_ssl.evaluation.internal import has_classes, sample_rows, to_score
+from keras_ssl.zoo.internal import TrainedModel
 
-_SAMPLES = 2000
-_FEWEST_TEST_IMAGES_TO_MEASURE = 200
+Results = list[dict[str, Any]]
 
-
-@dataclasses.dataclass
-class Inputs:
-    recipe: Recipe
-    dataset: Dataset
-    rendering: Preprocessing
-    images: ImageSet
-    # What to crop from, if not `images.x_train`.
-    pictures: Pictures | None
-    # With a labelled test split, and without unlabelled images.
-    scored: Scored | None
-    # For a method that needs them.
-    training_labels: np.ndarray | None
-    # The number of each training image's group, if views come from two images of one.
-    positives: np.ndarray | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.images.x_train.shape[1:]
-
-    def rescale(self, images: np.ndarray) -> np.ndarray:
-        """Spreads the recipe's `pixel_range` over 0-255."""
-        low, high = self.recipe["pixel_range"]
-        if [low, high] == WHOLE_RANGE:
-            return images
-        return (images.astype("float32") - low) * np.float32(255 / (high - low))
-
-    def to_crop(self) -> dict[str, Images]:
-        """The columns of a batch that views are made of."""
-        if self.pictures is None:
-            return {"image": self.images.x_train}
-        return {"image": self.pictures.images, "aspect": self.pictures.aspects}
-
-    def inferences(self) -> list[Assumption]:
-        return [*self.dataset.assumptions, *self.of_pixels(even_if_plain=True)]
-
-    def of_pixels(self, even_if_plain: bool) -> list[Assumption]:
-        framing = self.dataset.framing(self.rendering, even_if_plain)
-        return [
-            *self.dataset.scale(self.rendering, even_if_plain),
-            *_pixels.of_range(self.recipe),
-            *framing,
-            *(_pixels.of_crops(self.recipe, self.pictures) if framing or self.pictures else ()),
-        ]
-
-    def training_images_at(self, rendering: Preprocessing) -> Images:
-        """`images.x_train`, row for row, in another rendering."""
-        other = self.dataset.images(rendering)
-        check_same_files(self.images.train_paths, other.train_paths)
-        return other.x_train
-
-    def scored_at(self, rendering: Preprocessing) -> Sequence[Images]:
-        """`scored.splits`, row for row, in another rendering."""
-        assert self.scored is not None
-        other = self.dataset.labelled(rendering)
-        check_same_files(self.scored.paths, other.paths)
-        return other.splits
-
-    def sample(self) -> ImageSet:
-        """Images to measure and to show, as a training split. Unseen ones, if there are enough."""
-        source = self.scored
-        if source is not None and _has_enough_to_measure(source):
-            x, y, paths = source.x_test, source.y_test, source.test_paths
-        else:
-            x, y, paths = self.images.x_train, self.images.y_train, self.images.train_paths
-            if source is not None and "labels" in self.recipe:
-                y = transfer_labels(source, self.images)
-        assert x is not None
-        rows = sample_rows(np.arange(len(x)), _SAMPLES)
-        return ImageSet(
-            subset(x, rows),
-            None if y is None or source is None else y[rows],
-            class_names=source.class_names if source else (),
-            train_paths=tuple(paths[row] for row in rows if paths),
-        )
-
-    def sample_among_scored(self) -> np.ndarray | None:
-        """The row of each of `sample`'s images among the scored ones, if all are known there."""
-        source, paths = self.scored, self.images.train_paths
-        if source is not None and _has_enough_to_measure(source):
-            train, test = map(len, source.splits)
-            return train + sample_rows(np.arange(test), _SAMPLES)
-        # Labelled files from elsewhere may have the same names.
-        if source is None or not paths or "labels" in self.recipe:
-            return None
-        places = {path: row for row, path in enumerate(source.paths)}
-        rows = [places.get(paths[row], -1) for row in sample_rows(np.arange(len(paths)), _SAMPLES)]
-        return None if -1 in rows else np.array(rows)
+_OF_LABELS = ("label_column", "path_column", "labels_encoding")
+_OF_LAYOUT = ("test_split", "class_depth", "leave_out")
+_NARROWEST_RANGE = 64
 
 
-def _has_enough_to_measure(scored: Scored) -> bool:
-    return len(scored.splits[1]) >= _FEWEST_TEST_IMAGES_TO_MEASURE
+def given(reading: Mapping[str, Any], **named: Any) -> DataConfig:
+    """A job's arguments. Only those that are not `None` count as said."""
+    for key in reading:
+        checks.choice("argument", key, DataConfig.settings())
+    said = DataConfig.of({**reading, **named})
+    return said.replace(**{x: absolute_source(y) for x, y in said if x in ("data", "labels") and y})
 
 
-def resolve(
-    recipe: Recipe,
-    settings: resolving.Settings,
-    report: stages.Report,
-    precision: str,
-    is_told: bool = True,
-) -> Inputs:
-    """`precision` is what `"auto"` stands for. With `is_told`, what is inferred is logged."""
-    recipe, settings = distilling.with_teacher(first_release.for_any_data(recipe), settings)
-    options = resolving.options(recipe, settings)
-    # Reading the data can take minutes, so look for misspelt keys first.
-    early = resolving.tables(recipe, settings, (32, 32, 3))
-    backbone = early["backbone"]
-    if options.freeze_backbone and backbone["type"] != trained_backbone.TYPE:
+def with_own(said: DataConfig, own: DataConfig | None) -> DataConfig:
+    """A model's own labels, columns and layout go only with its own data."""
+    if own is None or not _is_unchanged(said.data, own.data):
+        return said
+    if not _is_unchanged(said.labels, own.labels):
+        own = without(own, *(_OF_LABELS if own.labels else _OF_LABELS[:1]))
+    return own.replace(**said.changes())
+
+
+def shared(said: DataConfig, models: Sequence[TrainedModel]) -> DataConfig:
+    """As the first run on this data read it, but never with labels that were not asked for."""
+    for own in (x.data for x in models if x.data and _is_unchanged(said.data, x.data.data)):
+        if own.labels and not said.labels:
+            own = DataConfig.of({key: getattr(own, key) for key in ("data", *_OF_LAYOUT)})
+        return with_own(said, own)
+    return said
+
+
+def for_own_data(said: DataConfig) -> DataConfig:
+    """Without the data, and without what was said of it."""
+    return without(said, "data", *_OF_LAYOUT, *(() if said.labels else _OF_LABELS))
+
+
+def without(config: DataConfig, *keys: str) -> DataConfig:
+    return DataConfig.of({key: x for key, x in config.changes().items() if key not in keys})
+
+
+def _is_unchanged(said: str | None, own: str | None) -> bool:
+    return said is None or (own is not None and os.path.realpath(said) == os.path.realpath(own))
+
+
+def is_there(config: DataConfig) -> bool:
+    """Whether the files that a model has on record are still in their place."""
+    paths = (Path(x) for x in (config.data, config.labels) if x and Path(x).is_absolute())
+    return all(path.exists() or set(path.name) & set("*?[{") for path in paths)
+
+
+def opened(config: DataConfig, progress: stages.Report | None) -> Dataset:
+    dataset = open_dataset(config, stages.counting(progress, "reading"))
+    tell(dataset.assumptions)
+    return dataset
+
+
+def labelled(
+    config: DataConfig, progress: stages.Report | None, is_fitted: bool = False
+) -> Dataset:
+    """The rows that scoring and fitting need, not yet read."""
+    dataset = to_score(opened(config, progress))
+    if not (len(dataset) if is_fitted else has_classes(dataset)):
         raise ValueError(
-            f"Only a trained backbone is worth freezing, and {backbone['type']!r} starts random. "
-            "Give one, such as --backbone hf://facebook/dinov2-small."
+            f"{config.labels or config.data} has too few labels. Expected a folder per class, "
+            "--labels or `y_train`, with at least two classes and several images of each."
         )
-    added = trained_backbone.published_settings(backbone, recipe.get("backbone"), settings, options)
-    if added:
-        settings = {**settings, **added}
-        options = resolving.options(recipe, settings)
-        backbone = resolving.tables(recipe, settings, (32, 32, 3))["backbone"]
-    options.data, options.labels = map(absolute_source, (options.data, options.labels))
-    options.precision = precision if options.precision == "auto" else options.precision
-    asked = dataclasses.replace(
-        Preprocessing.asked(options.image_size, options.channels),
-        framing=options.framing,
-        white=options.white,
-        rules=options.data_rules or RULES,
-    )
-    asked = distilling.shape_for_student(asked, early["method"], options.teacher)
-    source = trained_backbone.saved(backbone)
-    saved = load_as_trained(source) if source else None
-    if (
-        saved
-        and range_of(saved)
-        and "pixel_range" in settings
-        and options.pixel_range not in ("auto", WHOLE_RANGE)
-    ):
-        raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
-    wanted = trained_backbone.rendering_for(backbone, asked, saved)
-    dataset = Dataset(DataConfig.of(options.table()), stages.counting(report, "reading"))
-    inferences, group_of = dataset.assumptions, dataset.positives()
-    tell(inferences if is_told else ())
-    first = dataset.settled(wanted)
-    tables = resolving.tables(recipe, settings, first.shape)
-    if "picture_size" not in settings and recipe.get("image_size") != options.image_size:
-        # The recipe's was chosen for its own size of image.
-        options.picture_size = None
-    size = _pixels.settled_picture_size(options, dataset, first, tables)
-    images, rendering, pictures = dataset.read(wanted, size)
-    scored = dataset.scored(rendering)
-    # These came from a sample of the files, which one more stray file would change.
-    if images.train_paths:
-        *options.image_size, options.channels = rendering.shape
-    if size is not None and (images.train_paths or pictures is not None):
-        options.picture_size = list(size)
-    options.framing = "whole" if rendering.framing == "whole" else "centre"
-    options.white = rendering.white or "auto"
-    options.pixel_range = _pixels.settled_range(options.pixel_range, images.x_train, saved)
-    whole = {**options.table(), **tables}
-    whole = distilling.with_length(whole, [*recipe, *settings], len(images.x_train))
-    labels = _training_labels(whole, images, scored)
-    scored = None if scored is None else only_labelled(scored)
-    inputs = Inputs(whole, dataset, rendering, images, pictures, scored, labels)
-    if group_of is not None:
-        inputs.positives = _positives.numbered(whole, images.train_paths, group_of)
-    tell(inputs.of_pixels(even_if_plain=False) if is_told else ())
-    return inputs
+    return dataset
 
 
-def _training_labels(
-    recipe: Recipe, images: ImageSet, scored: ImageSet | None
-) -> np.ndarray | None:
-    method = recipe["method"]
-    kind = catalog.kind("method", method["type"])
-    if not kind.needs_labels:
+def images(config: DataConfig, model: TrainedModel, progress: stages.Report | None) -> Dataset:
+    """All of the data, read for this model. Labels play no part."""
+    plain = without(config, "labels", "label_column", "group_column", "positives_column")
+    if Path(config.data or "").is_file() and not Path(config.data or "").suffix.startswith(".np"):
+        plain = plain.replace(class_depth=0)
+    elif config.labels:
+        plain = without(plain, *_OF_LABELS)
+    if config.labels:
+        # They may be meant for the labels.
+        plain = without(plain, "test_split")
+    dataset = open_dataset(plain, stages.counting(progress, "reading"))
+    tell(each for each in dataset.assumptions if each.topic == Topic.LEFT_OUT)
+    return read(dataset, model)
+
+
+def read(dataset: Dataset, model: TrainedModel) -> Dataset:
+    dataset = dataset.read(model.preprocessing)
+    tell(of_pixels(dataset))
+    check_range(model.preprocessing.pixel_range, dataset.images)
+    return dataset
+
+
+def usual_range(images: Images) -> list[float] | None:
+    """A 12-bit sensor fills a sixteenth of a 16-bit file, which is too dark to learn from."""
+    if images.dtype == np.uint8 or not len(images):
         return None
-    labels = (scored or images).y_train
-    if scored is not None and "labels" in recipe:
-        labels = transfer_labels(scored, images)
-    if labels is None or labels.max(initial=-1) < 0:
-        raise ValueError(
-            f"The method {method['type']!r} needs labels for its training images, and they have "
-            "none. Give a folder per class, --labels or `y_train`, or choose a self-supervised "
-            "method."
+    low, high = np.percentile(images[sample_rows(np.arange(len(images)), 256)], [0.1, 99.9])
+    is_flat = high - low <= 1e-4 * max(abs(low), abs(high))
+    if is_flat or not (high - low < 127 or low < -1 or high > 256):
+        return None
+    digits = max(3, 2 - math.floor(math.log10(high - low)))
+    return [round(float(low), digits), round(float(high), digits)]
+
+
+def check_range(ends: Sequence[float] | None, images: Images) -> None:
+    """Warns if a model with this range would see these images as nearly flat, or all white."""
+    if ends and images.dtype == np.uint8 and ends[1] - ends[0] < _NARROWEST_RANGE:
+        warnings.warn(
+            "The pixel range is {:.3g} to {:.3g}, as for deep images, and these have 8 bits. Most "
+            "of their pixels lie outside it.".format(*ends),
+            stacklevel=2,
         )
-    if "num_classes" in arguments.defaults("method", method["type"]):
-        method.setdefault("num_classes", int(labels.max()) + 1)
-    return labels
+    elif not ends and (found := usual_range(images)) and found[1] - found[0] < _NARROWEST_RANGE:
+        warnings.warn(
+            "These images fill only {0:g} to {1:g} of the 0-255 scale, so the model sees little in "
+            "them. Spread them out with --pixel-range {0:g} {1:g}.".format(*found),
+            stacklevel=2,
+        )
+
+
+def spare(outputs: Iterable[Path], *inputs: TrainedModel | DataConfig | PathLike | None) -> None:
+    """Refuses to write over an input, under any of its names, or over a folder that holds one."""
+    files = [file for each in inputs for file in _files_of(each) if os.path.exists(file)]  # noqa: PTH110
+    for output in filter(Path.exists, outputs):
+        for file in files:
+            is_table = (
+                output.name.lower() in SIDE_TABLES and file.resolve() in output.resolve().parents
+            )
+            if is_table or any(map(output.samefile, (file, *file.resolve().parents))):
+                raise FileExistsError(
+                    f"Writing {output} would destroy {output if is_table else file}, which this "
+                    "command takes as input. Choose another --out."
+                )
+
+
+def _files_of(source: TrainedModel | DataConfig | PathLike | None) -> list[Path]:
+    if isinstance(source, TrainedModel):
+        return [*source.files, *_files_of(source.data)]
+    names = [source.data, source.labels] if isinstance(source, DataConfig) else [source]
+    return [Path(name).expanduser() for name in names if name]

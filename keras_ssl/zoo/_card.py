@@ -15,7 +15,7 @@ Table = Mapping[str, Any]
 def of(manifest: Table, recipe: Table | None) -> str:
     """A converted entry has no recipe."""
     name, (height, width, channels) = manifest["name"], manifest["input_shape"]
-    is_whole = recipe is not None and recipe.get("framing") == "whole"
+    is_whole = (manifest.get("preprocessing") or recipe or {}).get("framing") == "whole"
     facts = {
         **({"Take it for": _text(manifest["use"])} if manifest.get("use") else {}),
         "Input": f"{height} x {width} x {channels}, pixels from 0 to 255"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from keras_ssl._base import writing
+from keras_ssl._base import cache_folder
 
 HUB = "hf://"
 SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -34,7 +34,7 @@ def without_secrets(address: str) -> str:
 
 
 def cached(*parts: str) -> Path:
-    return writing.cache_folder().joinpath("zoo", *parts)
+    return cache_folder.root().joinpath(cache_folder.DOWNLOADS, *parts)
 
 
 def sha256_of(file: Path) -> str:

@@ -1,17 +1,19 @@
 """Loads an encoder from wherever it is."""
 
 import contextlib
-import dataclasses
 import functools
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import keras
 
-from keras_ssl import layers, models
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, extras, file_kinds, run_folder, run_record
+from keras_ssl._base import checks, extras, file_kinds, model_file, run_folder, run_record
+from keras_ssl._base.settings import DataConfig
+from keras_ssl._migrations import models as older
+from keras_ssl._migrations import recipes as older_recipes
 from keras_ssl.backbones.internal import (
     FEATURE_MAP,
     checked_shape,
@@ -20,10 +22,19 @@ from keras_ssl.backbones.internal import (
     pretraining,
     with_feature_map,
 )
+from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.models.internal import Encoder, assemble_encoder, heads_of
-from keras_ssl.zoo import _archive, _fetching, _manifest, _networks, _registry, _usual_size
+from keras_ssl.zoo import (
+    _archive,
+    _fetching,
+    _files,
+    _manifest,
+    _networks,
+    _registry,
+    _runtimes,
+)
+from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
-from keras_ssl.zoo._rendering import as_its_run_read, rendering_of, with_range, with_rendering
 
 _EXPECTED = "a run folder, a .keras file, a zoo name or a network such as hf://OWNER/MODEL"
 
@@ -38,7 +49,8 @@ def load(
     Args:
         name_or_path: One of these:
             - A name from `list_models`, or a zoo folder.
-            - A run folder, or a `.keras` file of an encoder, a method or a backbone.
+            - A run folder, a folder from `fit`, or a `.keras` file of an encoder, a method or a
+              backbone.
             - `"hf://OWNER/REPO"`, a zoo folder on Hugging Face.
             - `"https://...#sha256=HASH"`, a `.keras` file or a `manifest.json`.
             - A pretrained network that `kssl.backbones.pretrained` takes, such as
@@ -60,37 +72,57 @@ def load(
     >>> backbone.predict(kssl.data.load().x_test[:4], verbose=0).shape
     (4, 512)
     """
-    if input_shape is None:
-        encoder = _open(name_or_path)
-        free = graphs.of_any_size(encoder)
-        return _tapped(free, tap, encoder.input_shape[1:3], not is_untrained(name_or_path))
-    shape = checked_shape(input_shape)
-    encoder = _reshaped(_open(name_or_path, shape), shape, name_or_path)
-    return _tapped(encoder, tap, is_trained=not is_untrained(name_or_path))
+    shape = None if input_shape is None else checked_shape(input_shape)
+    model = load_model(name_or_path, shape=shape)
+    network = tapped(model.layers() if shape else graphs.of_any_size(model.layers()), tap)
+    if not is_untrained(name_or_path):
+        pretraining.declare(network)
+    return model_file.attach(network, (model.replace(task=None) if tap else model).description)
 
 
-def load_as_trained(
+def load_model(
     source: Source,
-    tap: str | None = None,
-    image_size: int | Sequence[int] | None = None,
-    framing: str | None = None,
-    white: float | None = None,
-    pixel_range: Sequence[float] | None = None,
-) -> keras.Model:
-    """As `load`, for images of one size: `image_size`, or else the one that it was trained on.
+    said: DataConfig | None = None,
+    shape: Sequence[int] | None = None,
+    revision: str | None = None,
+) -> TrainedModel:
+    """At `shape`, or else as it was trained, but for what the user `said` of its preprocessing."""
+    said = said or DataConfig()
+    size = checks.size("image_size", said.image_size) if said.image_size else None
+    model = _open(source, shape, size, revision)
+    network, how = model.network, model.preprocessing.overridden(said.replace(rules_off=[]))
+    shape = tuple(shape or how.shape)
+    if not isinstance(network, _runtimes.Runtime):
+        network = _reshaped(network, shape, source)
+        freeze_unsaved_weights(network)
+    elif None not in network.input_shape[1:] and shape != network.input_shape[1:]:
+        own = "{}x{}".format(*network.input_shape[1:3])
+        raise ValueError(f"{source} takes only images of {own}. Leave --image-size out.")
+    model = model.replace(
+        network=network, preprocessing=how.replace(size=shape[:2], channels=shape[2])
+    )
+    return model if said.pixel_range == "auto" else with_range(model, said.pixel_range)
 
-    Read its images with `rendering_of`. That gives `framing` and `white` in place of its own.
-    """
-    size = None if image_size is None else checks.size("image_size", image_size)
-    encoder = _open(source, size=size)
-    if size is not None:
-        encoder = _reshaped(encoder, (*size, encoder.input_shape[3]), source)
-    if pixel_range is not None:
-        encoder = with_range(encoder, pixel_range)
-    path = Path(source).expanduser()
-    own = as_its_run_read(encoder, path if path.suffix == ".keras" else path / run_folder.ENCODER)
-    asked = dataclasses.replace(own, framing=framing or own.framing, white=white or own.white)
-    return _tapped(with_rendering(encoder, asked), tap, is_trained=not is_untrained(source))
+
+def with_range(model: TrainedModel, ends: Sequence[float]) -> TrainedModel:
+    """Behind a layer that spreads this range over 0-255."""
+    if model.preprocessing.pixel_range:
+        raise ValueError("This model has a pixel range of its own inside. Leave --pixel-range out.")
+    scale = 255 / (ends[1] - ends[0])
+    spread = keras.layers.Rescaling(scale, -ends[0] * scale, dtype="float32")
+    how = model.preprocessing.replace(pixel_range=tuple(ends))
+    return model.replace(network=graphs.with_first(model.layers(), spread), preprocessing=how)
+
+
+def tapped(encoder: keras.Model, tap: str | None) -> keras.Model:
+    if tap is None:
+        return Encoder(encoder.input, encoder.output, name=encoder.name)
+    if checks.choice("tap", tap, [*encoder.output, FEATURE_MAP]) not in encoder.output:
+        encoder = with_feature_map(encoder)
+    output = encoder.output[tap]
+    if output.dtype != "float32":
+        output = keras.layers.Activation("linear", dtype="float32", name=f"{tap}_tap")(output)
+    return Encoder(encoder.input, output, name="pretrained_backbone")
 
 
 def is_untrained(source: Source) -> bool:
@@ -109,35 +141,51 @@ def is_saved_encoder(name: object) -> bool:
             return False
     if _fetching.is_remote(name) or name.endswith(".keras"):
         return True
-    is_run = (Path(name).expanduser() / run_folder.CONFIG).is_file()
-    return is_run or _registry.find(name) is not None
+    names = run_folder.CONFIG, run_folder.FITTED
+    return (
+        any(Path(name, x).expanduser().is_file() for x in names) or _registry.find(name) is not None
+    )
 
 
-def from_entry(entry: _manifest.Entry, shape: Sequence[int] | None = None) -> keras.Model:
+def from_manifest(manifest: _manifest.Manifest, shape: Sequence[int] | None = None) -> TrainedModel:
     """`shape` is for a backbone that is built anew, at any size."""
-    manifest, file = entry.manifest, entry.weights()
+    fields, file = manifest.fields, manifest.weights()
     with _fetching.forgetting_on_failure(file):
-        encoder = _archive.read(file)
-    if manifest.get("backbone"):
+        network, descriptions = _archive.read(file), model_file.read(file)
+    if fields.get("backbone"):
         extras.require("keras_hub", "hub")
-        shape = shape or manifest["input_shape"]
-        interpolation = manifest["backbone"].get("interpolation")
-        backbone = pretrained_at(f"hub:{entry.backbone()}", shape, None, interpolation)
-        encoder = assemble_encoder(backbone, heads_of(encoder), shape)
-        said = {
-            key: manifest["backbone"][key]
-            for key in ("framing", "white")
-            if key in manifest["backbone"]
-        }
-        encoder = with_rendering(encoder, dataclasses.replace(rendering_of(encoder), **said))
+        shape, how = shape or fields["input_shape"], older.of_head(fields)
+        interpolation = fields["backbone"].get("interpolation")
+        backbone = pretrained_at(f"hub:{manifest.backbone()}", shape, None, interpolation)
+        network = assemble_encoder(backbone, heads_of(network), shape)
+        model = _files.described(TrainedModel("", network, how), descriptions, file)
     else:
-        encoder, shape = _as_encoder(encoder, file), manifest["input_shape"]
-    if (found := signature(encoder)) != (expected := (list(shape), manifest["taps"])):
+        model, shape = _files.from_file(file, network, descriptions, True), fields["input_shape"]
+    if (found := signature(model.network)) != (expected := (list(shape), fields["taps"])):
         raise ValueError(
             f"{file} has the input shape and the taps {found}, and its manifest expects "
             f"{expected}. Write the folder again with `keras-ssl zoo add`."
         )
-    return encoder
+    # The bundled entries' files can never change, so their manifests describe them.
+    own = fields.get("preprocessing")
+    how = Preprocessing.from_table(own) if own else model.preprocessing
+    source = {
+        "name": fields["name"],
+        "revision": fields["weights"]["sha256"],
+        "license": fields["license"],
+    }
+
+    def provenance() -> Provenance:
+        is_described = descriptions or own
+        found = model.provenance() if is_described else older.provenance_of_entry(manifest.place)
+        return found | Provenance(sources=(source,))
+
+    return model.replace(
+        name=fields["name"],
+        preprocessing=how.replace(size=tuple(shape[:2]), channels=shape[2]),
+        provenance=functools.cache(provenance),
+        files=[*file.parent.iterdir()] if isinstance(manifest.place, Path) else [file],
+    )
 
 
 def signature(encoder: keras.Model) -> tuple[list[int], dict[str, int]]:
@@ -177,41 +225,48 @@ def _reshaped(encoder: keras.Model, shape: Sequence[int], source: Source) -> ker
         ) from error
 
 
-def _tapped(
-    encoder: keras.Model,
-    tap: str | None,
-    size: Sequence[int] | None = None,
-    is_trained: bool = True,
-) -> keras.Model:
-    freeze_unsaved_weights(encoder)
-    if tap is None:
-        loaded = Encoder(encoder.input, encoder.output, name=encoder.name)
-    else:
-        if checks.choice("tap", tap, [*encoder.output, FEATURE_MAP]) not in encoder.output:
-            encoder = with_feature_map(encoder)
-        output = encoder.output[tap]
-        if output.dtype != "float32":
-            output = keras.layers.Activation("linear", dtype="float32", name=f"{tap}_tap")(output)
-        loaded = Encoder(encoder.input, output, name="pretrained_backbone")
-    if size is not None:
-        _usual_size.record(loaded, size)
-    return pretraining.declare(loaded) if is_trained else loaded
-
-
 def _open(
-    source: Source, shape: Sequence[int] | None = None, size: Sequence[int] | None = None
-) -> keras.Model:
+    source: Source, shape: Sequence[int] | None, size: Sequence[int] | None, revision: str | None
+) -> TrainedModel:
     """A model that is built anew takes `shape`, or `size` with its own channels."""
+    name = _fetching.without_secrets(str(source)) if _fetching.is_remote(source) else str(source)
     if _is_network(source):
-        backbone = _networks.backbone(str(source), size, shape)
-        return _from_backbone(backbone, backbone.input_shape[1:])
-    is_remote = _fetching.is_remote(source)
-    file = _remote_file(str(source)) if is_remote else _local_file(Path(source).expanduser())
+        backbone, how = _networks.backbone(name, size, shape, revision)
+        network = _files.from_backbone(backbone, backbone.input_shape[1:])
+        return TrainedModel(
+            name, network, how, functools.partial(_networks.provenance, name, revision)
+        )
+    source = f"{source}@{revision}" if revision else source
+    path = Path(source).expanduser()
+    file = _remote_file(str(source)) if _fetching.is_remote(source) else _local_file(path)
     if file is None:
-        entry = _registry.require(source, _EXPECTED)
-        return from_entry(entry, (*size, entry.manifest["input_shape"][2]) if size else shape)
+        manifest = _registry.require(source, _EXPECTED)
+        channels = manifest.fields["input_shape"][2]
+        return from_manifest(manifest, (*size, channels) if size else shape).replace(name=name)
     with _fetching.forgetting_on_failure(file):
-        return _as_encoder(_archive.read(file), file, shape or size)
+        if file.suffix in _runtimes.OPENERS:
+            network = _runtimes.read(file)
+            descriptions = network.descriptions(file)
+        else:
+            network, descriptions = _archive.read(file), model_file.read(file)
+        model = _files.from_file(
+            file, network, descriptions, False, shape or size, lambda x: load_model(x).provenance()
+        ).replace(name=name)
+    if (
+        not (config := file.with_name(run_folder.CONFIG)).is_file()
+        or file.name not in run_folder.ALL
+    ):
+        return model
+    files = [file.with_name(each) for each in run_folder.ALL]
+    return model.replace(files=files, data=_data_of_run(config) if path.is_dir() else None)
+
+
+def _data_of_run(config: Path) -> DataConfig:
+    try:
+        recipe = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{config} is not valid TOML: {error}") from error
+    return DataConfig.of(older_recipes.for_its_run(recipe))
 
 
 def _remote_file(source: str) -> Path | None:
@@ -225,30 +280,13 @@ def _local_file(path: Path) -> Path | None:
     if path.name == _manifest.MANIFEST or (path / _manifest.MANIFEST).is_file():
         return None
     if path.is_file():
-        if path.suffix != ".keras":
+        if path.suffix not in (".keras", *_runtimes.OPENERS):
             kind = file_kinds.describe_file(path)
             raise ValueError(f"Expected {_EXPECTED}. Received {path}, which is {kind}.")
         return path
-    if (path / run_folder.ENCODER).is_file():
-        return path / run_folder.ENCODER
+    for file in (path / run_folder.ENCODER, path / run_folder.FITTED):
+        if file.is_file():
+            return file
     if (path / run_folder.CONFIG).is_file():
         raise run_record.unfinished(path)
     return None
-
-
-def _as_encoder(model: keras.Model, file: Path, asked: Sequence[int] | None = None) -> keras.Model:
-    model = model.encoder if isinstance(model, models.Method) else model
-    shape = getattr(model, "input_shape", ())
-    if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
-        raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
-    is_free = shape[1:3] == (None, None)
-    shape = (*(asked[:2] if asked and is_free else _usual_size.read(model, file)), shape[3])
-    if isinstance(model, keras.Function) and isinstance(model.output, dict):
-        return model if model.input_shape[1:] == shape else graphs.resized(model, shape)
-    return _from_backbone(model, shape)
-
-
-def _from_backbone(backbone: keras.Model, shape: Sequence[int]) -> keras.Model:
-    """A bare backbone is scaled and pooled as it is in training."""
-    whole = assemble_encoder(backbone, [layers.Projector(())], shape)
-    return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")

@@ -11,6 +11,8 @@ import pydantic
 from pydantic import Field, PositiveInt
 
 from keras_ssl._base import file_kinds, writing
+from keras_ssl._base.settings import DataConfig
+from keras_ssl._migrations import recipes as older
 from keras_ssl.zoo import _fetching
 
 MANIFEST = "manifest.json"
@@ -37,8 +39,6 @@ class _Backbone(_Strict):
     source: _Address
     files: dict[_FileName, _Hash]
     interpolation: str | None = None
-    framing: Literal["centre", "whole"] = "centre"
-    white: float | None = Field(None, gt=0)
 
 
 class _Result(_Strict):
@@ -54,16 +54,14 @@ class _Counts(_Strict):
     # Without it, the scores are of one split.
     folds: PositiveInt = 1
     checksum: _Hash | None = None
-    # What the run was told of its data.
-    group_column: str | None = None
-    positives_column: str | None = None
-    label_column: str | None = None
-    path_column: str | None = None
-    labels_encoding: str | None = None
-    test_split: str | None = None
-    class_depth: int | None = None
-    leave_out: list[str] | None = None
-    data_rules: Literal[1, 2] = 2
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _check_settings(cls, table: Any) -> Any:
+        """The other keys say how the data was read."""
+        if isinstance(table, dict):
+            DataConfig.of(table)
+        return table
 
 
 class _Transfer(_Strict):
@@ -72,7 +70,7 @@ class _Transfer(_Strict):
     scored_on: _Counts
 
 
-class _Manifest(_Strict):
+class _Fields(_Strict):
     """The fields that are relied on. Each description ends the sentence "It must be"."""
 
     name: str = Field(description="text")
@@ -86,6 +84,7 @@ class _Manifest(_Strict):
         description="a `location` (a file name, a URL or hf://), a `size` of at most 8 GiB and a "
         "`sha256`"
     )
+    preprocessing: dict[str, Any] | None = Field(None, description="a table")
     backbone: _Backbone | None = Field(None, description="a `source` and hashes of `files`")
     results: list[_Result] = Field(
         description="rows of `model` (trained, initial or teacher), `tap`, `metric` and `value`"
@@ -98,32 +97,32 @@ class _Manifest(_Strict):
 
 
 @dataclasses.dataclass
-class Entry:
-    manifest: dict[str, Any]
+class Manifest:
+    fields: dict[str, Any]
     # The folder that holds the manifest, or the manifest's address.
-    origin: Path | str
+    place: Path | str
 
     def weights(self) -> Path:
         """The weights on this machine, with their hash checked."""
         location, size, sha256 = (
-            self.manifest["weights"][key] for key in ("location", "size", "sha256")
+            self.fields["weights"][key] for key in ("location", "size", "sha256")
         )
         if not _fetching.is_remote(location):
-            if isinstance(self.origin, Path):
-                file = self.origin / location
+            if isinstance(self.place, Path):
+                file = self.place / location
                 if not file.is_file():
                     raise FileNotFoundError(f"{file} is missing. Get the whole zoo folder again.")
                 _fetching.check_hash(_fetching.sha256_of(file), sha256, file)
                 return file
-            if self.origin.startswith(_fetching.HUB):
-                location = f"{self.origin.rpartition('/')[0]}/{location}"
+            if self.place.startswith(_fetching.HUB):
+                location = f"{self.place.rpartition('/')[0]}/{location}"
             else:
-                location = urljoin(self.origin, location)
+                location = urljoin(self.place, location)
         return _fetching.fetch(location, sha256, _fetching.cached(f"{sha256}.keras"), size)
 
     def backbone(self) -> Path:
         """For an entry that holds only a head: a folder with its KerasHub preset."""
-        source, files = (self.manifest["backbone"][key] for key in ("source", "files"))
+        source, files = (self.fields["backbone"][key] for key in ("source", "files"))
         folder = _fetching.cached(hashlib.sha256(json.dumps(files).encode()).hexdigest())
         for name, sha256 in files.items():
             _fetching.fetch(f"{source}/{name}", sha256, folder / name)
@@ -131,24 +130,24 @@ class Entry:
 
     def scores_by_data(self) -> list[dict[str, Any]]:
         """Tables of `dataset`, `results` and `scored_on`: its own data's, and those of transfer."""
-        tables = [self.manifest, *self.manifest.get("transfer", [])]
+        tables = [self.fields, *self.fields.get("transfer", [])]
         return [each for each in tables if each["results"] and each.get("scored_on")]
 
 
-def read(path: Path, origin: Path | str) -> Entry:
+def read(path: Path, place: Path | str) -> Manifest:
     with path.open("rb") as file:
         content = file.read(LARGEST + 1)
-    where = origin / MANIFEST if isinstance(origin, Path) else origin
+    where = place / MANIFEST if isinstance(place, Path) else place
     if len(content) > LARGEST:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{where} is {kind} larger than 1 MiB, so it is not a manifest.")
     manifest = writing.parse_json(content, where)
     try:
-        _Manifest.model_validate(manifest)
+        _Fields.model_validate(manifest)
     except pydantic.ValidationError as error:
         field = str(error.errors()[0]["loc"][0])
         raise ValueError(
-            f"In {where}, `{field}` must be {_Manifest.model_fields[field].description}. Received "
+            f"In {where}, `{field}` must be {_Fields.model_fields[field].description}. Received "
             f"{str(manifest.get(field))[:200]}. Write it with `keras-ssl zoo add`."
         ) from None
-    return Entry(manifest, origin)
+    return Manifest(older.manifest(manifest), place)

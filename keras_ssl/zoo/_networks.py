@@ -1,15 +1,20 @@
 """Opens networks by name: other libraries' pretrained ones, and our own with random weights."""
 
+import contextlib
 import functools
 import logging
 import random
+import re
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import keras
 
 from keras_ssl import backbones
 from keras_ssl.backbones.internal import is_pretrained_source, pretrained_at, published
+from keras_ssl.data.internal import Preprocessing, Provenance
+from keras_ssl.zoo import _fetching, _manifest
 
 _logger = logging.getLogger("keras_ssl")
 
@@ -21,26 +26,68 @@ UNTRAINED: dict[str, Callable[..., keras.Model]] = {
 }
 # The size that a run gives to photos.
 _UNTRAINED_SIZE = (64, 64)
+_PRESET_FILES = (
+    *("metadata.json", "preprocessor_config.json", "image_converter.json"),
+    *("model.safetensors", "model.weights.h5"),
+)
 
 
 def is_name(source: object) -> bool:
     return is_pretrained_source(source) or source in UNTRAINED
 
 
-def backbone(name: str, size: Sequence[int] | None, shape: Sequence[int] | None) -> keras.Model:
+def backbone(
+    name: str, size: Sequence[int] | None, shape: Sequence[int] | None, revision: str | None
+) -> tuple[keras.Model, Preprocessing]:
     """For images of `shape`, or else of `size`, or else of the size that it was published with."""
     if name in UNTRAINED:
-        return _untrained(name, shape or (*(size or _UNTRAINED_SIZE), 3))
-    form = published(name)
+        height, width, channels = shape or (*(size or _UNTRAINED_SIZE), 3)
+        return _untrained(name, (height, width, channels)), Preprocessing((height, width), channels)
+    form = published(source := pinned(name, revision))
     if shape is not None:
         # Smaller images are enlarged inside the model.
         is_small = shape[0] * shape[1] < form.usual_size[0] * form.usual_size[1]
         size = None if is_small else shape[:2]
     asked = None if size is None else (size[0], size[1])
+    height, width, channels = shape or (*(asked or form.usual_size), 3)
     inner = asked or form.usual_size
-    model = pretrained_at(name, shape or (*inner, 3), inner, form.interpolation)
+    model = pretrained_at(source, (height, width, channels), inner, form.interpolation)
     _logger.info(form.describe(name, asked))
-    return model
+    how = Preprocessing((height, width), channels, form.interpolation)
+    return model, how.replace(crop_fraction=form.crop_fraction)
+
+
+def revision_of(source: str | None) -> str | None:
+    """The commit that a whole repository on Hugging Face is at."""
+    if source and re.fullmatch(r"hf://[^/@]+/[^/@]+", source):
+        for name in ("config.json", _manifest.MANIFEST):
+            with contextlib.suppress(FileNotFoundError, ConnectionError):
+                return _fetching.from_hub(f"{source}/{name}", _manifest.LARGEST).parent.name
+    return None
+
+
+def pinned(source: str, revision: str | None) -> str:
+    """KerasHub takes no revision, so the files of an earlier one are given to it as a folder."""
+    if revision is None or revision == revision_of(source):
+        return source
+    folder = _fetching.from_hub(f"{source}@{revision}/config.json", _manifest.LARGEST).parent
+    for name in _PRESET_FILES:
+        with contextlib.suppress(FileNotFoundError, ConnectionError):
+            _fetching.from_hub(f"{source}@{revision}/{name}", _fetching.LARGEST_FILE)
+    return f"hub:{folder}"
+
+
+def provenance(name: str, revision: str | None = None) -> Provenance:
+    """What a published network has learned from is not known, so no image is barred by it."""
+    prefix, _, rest = name.partition(":")
+    source = {"name": f"{prefix}:{Path(rest).name}" if prefix in ("hub", "cv") else name}
+    if revision := revision or revision_of(name):
+        source["revision"] = revision
+        with contextlib.suppress(FileNotFoundError, ConnectionError):
+            card = _fetching.from_hub(f"{name}@{revision}/README.md", _manifest.LARGEST)
+            licences = re.findall(rb"(?m)^license: *([\w.-]+)", card.read_bytes())
+            source |= {"license": licences[0].decode()} if licences else {}
+    return Provenance(sources=() if name in UNTRAINED else (source,))
 
 
 def _untrained(name: str, shape: Sequence[int]) -> keras.Model:

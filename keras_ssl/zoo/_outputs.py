@@ -19,10 +19,10 @@ def fixed_image(shape: Sequence[int]) -> np.ndarray:
     return ((7 * rows + 13 * columns + 85 * channels + rows * columns // 4) % 256).astype("uint8")
 
 
-def stored_outputs(entry: _manifest.Entry) -> dict[str, list[float]]:
+def stored_outputs(entry: _manifest.Manifest) -> dict[str, list[float]]:
     # A GPU's shorter products could tip a feature over a threshold of the head.
     with keras.device("cpu"):
-        return fixed_outputs(_loading.from_entry(entry))
+        return fixed_outputs(_loading.from_manifest(entry).network)
 
 
 def fixed_outputs(encoder: keras.Model) -> dict[str, list[float]]:

@@ -1,25 +1,32 @@
 """Makes a zoo folder of a finished run."""
 
-import os
 import re
-import shutil
 import warnings
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from keras_ssl import backbones
 from keras_ssl._base import checks, run_folder, run_record, stages, writing
-from keras_ssl.data.internal import WHOLE_RANGE, DataConfig
+from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig
+from keras_ssl._migrations import recipes as older
+from keras_ssl.data.internal import open_dataset
 from keras_ssl.models.internal import heads_of, run_heads
-from keras_ssl.zoo import _archive, _fetching, _loading, _manifest, _new_entries, _outputs
+from keras_ssl.zoo import (
+    _archive,
+    _fetching,
+    _loading,
+    _manifest,
+    _networks,
+    _new_entries,
+    _outputs,
+    _scoring,
+)
+from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
-from keras_ssl.zoo._rendering import rendering_of
-from keras_ssl.zoo._scoring import Exam, is_same_data, without_class_names
 
 _HEAD = "head.keras"
-_OF_THE_DATA = (*DataConfig.names(), "picture_size")
+_OF_THE_DATA = {*DataConfig.settings(), "picture_size"} - {*OF_PREPROCESSING}
 
 
 def add(
@@ -67,7 +74,8 @@ def add(
     if not (folder / run_folder.CONFIG).is_file():
         raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
     record = run_record.read(folder)
-    recipe, original = _portable(record.recipe), _loading.load_as_trained(folder)
+    model = _loading.load_model(folder)
+    recipe, original = _portable(older.for_any_data(record.recipe)), model.network
     own = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
     manifest: dict[str, Any] = {
         "name": target.name,
@@ -77,19 +85,18 @@ def add(
         "dataset": dataset or (Path(own).name if Path(own).is_absolute() else own),
         **_new_entries.encoder_fields(original),
     }
-    if preset := _frozen_preset(recipe, manifest["input_shape"]):
+    if preset := _frozen_preset(recipe, model):
         manifest["backbone"] = preset
     with _new_entries.creating(target) as partial:
-        file = _store(original, folder, partial, preset is not None, float16)
+        file = _store(model, partial, preset is not None, float16)
         manifest["weights"] = _new_entries.weights_field(file, "float16" if float16 else "float32")
-        stored = _manifest.Entry(manifest, partial)
+        stored = _manifest.Manifest(manifest, partial)
         manifest["outputs"] = _checked_outputs(stored, original)
+        rounded = _loading.from_manifest(stored) if float16 else None
         if data is None:
-            manifest |= _results(record, stored if float16 else None, progress)
+            manifest |= _results(record, model, rounded, progress)
         else:
-            exam = Exam(DataConfig(os.fspath(data)), progress=progress)
-            manifest["results"] = exam.results(_loading.from_entry(stored), target.name)
-            manifest["scored_on"] = exam.description()
+            manifest |= _scoring.scored(rounded or model, DataConfig.of({"data": data}), progress)
         manifest["compute"] = _compute(record)
         writing.write_toml(partial / _manifest.RECIPE, recipe)
         _new_entries.describe(partial, manifest, recipe)
@@ -115,48 +122,35 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
     return {**kept, "precision": "auto", "backbone": backbone}
 
 
-def _frozen_preset(recipe: dict[str, Any], shape: list[int]) -> dict[str, Any] | None:
+def _frozen_preset(recipe: dict[str, Any], model: TrainedModel) -> dict[str, Any] | None:
     """The revision and the hashes of a backbone that is still just as Hugging Face has it."""
-    source = recipe["backbone"].get("source", "")
-    is_unchanged = recipe["freeze_backbone"] and recipe["pixel_range"] == WHOLE_RANGE
-    if (
-        not is_unchanged
-        or not source.startswith(_fetching.HUB)
-        or _loading.is_saved_encoder(source)
-    ):
+    source, table = recipe["backbone"].get("source", ""), recipe["backbone"]
+    is_unchanged = recipe["freeze_backbone"] and model.preprocessing.pixel_range is None
+    if not (is_unchanged and source.startswith(_fetching.HUB)) or _loading.is_saved_encoder(source):
         return None
-    from huggingface_hub import hf_hub_download
-
+    revision = table.get("revision") or _networks.revision_of(source)
     # This brings the files that KerasHub needs into Hugging Face's cache.
-    backbones.pretrained(source, shape)
-    snapshot = Path(hf_hub_download(source.removeprefix(_fetching.HUB), "config.json")).parent
+    _networks.backbone(source, None, model.preprocessing.shape, revision)
+    snapshot = _fetching.from_hub(f"{source}@{revision}/config.json", _manifest.LARGEST).parent
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
     hashes = {file.name: _fetching.sha256_of(file) for file in files}
-    resizing = {key: value for key, value in recipe["backbone"].items() if key == "interpolation"}
-    said = {
-        x: recipe[x] for x in ("framing", "white") if recipe.get(x) not in (None, "auto", "centre")
-    }
-    return {"source": f"{source}@{snapshot.name}", "files": hashes, **resizing, **said}
+    resizing = {key: value for key, value in table.items() if key == "interpolation"}
+    return {"source": f"{source}@{revision}", "files": hashes, **resizing}
 
 
-def _store(encoder: keras.Model, run: Path, entry: Path, only_head: bool, float16: bool) -> Path:
-    file = entry / (_HEAD if only_head else run_folder.ENCODER)
+def _store(model: TrainedModel, entry: Path, only_head: bool, float16: bool) -> Path:
+    file, network = entry / (_HEAD if only_head else run_folder.ENCODER), model.network
     if only_head:
-        features = keras.Input(encoder.output["backbone"].shape[1:], name="features")
-        taps = run_heads(heads_of(encoder), features)
-        keras.Model(features, taps, name="head").save(file)
-    else:
-        shutil.copyfile(run / run_folder.ENCODER, file)
-        # The file of a run of the first release does not say how its images are read.
-        if rendering_of(encoder) != rendering_of(_archive.read(file)):
-            encoder.save(file)
+        features = keras.Input(network.output["backbone"].shape[1:], name="features")
+        network = keras.Model(features, run_heads(heads_of(network), features), name="head")
+    model.save(file, network)
     if checks.flag("float16", float16):
         with writing.atomic(file) as smaller:
             _archive.halve(file, smaller)
     return file
 
 
-def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str, list[float]]:
+def _checked_outputs(stored: _manifest.Manifest, original: keras.Model) -> dict[str, list[float]]:
     outputs = _outputs.stored_outputs(stored)
     # Rounding may tip a later tap over a threshold of its head.
     if "backbone" in _outputs.differing(outputs, _outputs.fixed_outputs(original), 0.02):
@@ -168,34 +162,37 @@ def _checked_outputs(stored: _manifest.Entry, original: keras.Model) -> dict[str
 
 
 def _results(
-    record: run_record.Run, rounded: _manifest.Entry | None, progress: stages.Report | None
+    record: run_record.Run,
+    model: TrainedModel,
+    rounded: TrainedModel | None,
+    progress: stages.Report | None,
 ) -> dict[str, Any]:
+    """The run's scores. Those of weights that were `rounded` are computed again."""
     if not record.rows:
         return {"results": []}
-    found, recipe, rows = record.diagnostics, record.recipe, dict(record.rows)
+    found, rows = record.diagnostics, dict(record.rows)
+    assert model.data is not None
     counts = {"train": found["labelled_images"], "test": found["test_images"]}
-    if found.get("folds", 1) > 1:
-        counts["folds"] = found["folds"]
-    counts |= {
-        k: v for k, v in DataConfig.of(recipe).table().items() if k not in ("data", "labels")
-    }
-    exam = Exam.again(counts, recipe.get("data"), recipe.get("labels"), progress)
+    counts |= {"folds": found["folds"]} if found.get("folds", 1) > 1 else {}
     try:
-        if not is_same_data(counts, scored_on := exam.description()):
+        dataset = open_dataset(model.data, stages.counting(progress, "reading"))
+        split = _scoring.split_for(model, dataset)
+        if _scoring.counts(split.folds) != counts:
             raise ValueError(
-                f"{recipe.get('data')} has changed since the run. Restore it, or name the data to "
+                f"{model.data.data} has changed since the run. Restore it, or name the data to "
                 "score on with --data."
             )
     except (ValueError, OSError) as error:
         if rounded is not None:
             raise
         warnings.warn(f"The entry gets no checksum of its data. {error}", stacklevel=3)
-        scored_on = counts
+        scored_on = counts | _scoring.settings_of(model.data)
+        return {"results": _scoring.without_class_names([*rows.values()]), "scored_on": scored_on}
     if rounded is not None:
-        again = exam.results(_loading.from_entry(rounded), rounded.manifest["name"])
-        renewed = {(row["model"], row["tap"], row["metric"]): row for row in again}
-        rows = {key: renewed.get(key, row) for key, row in rows.items()}
-    return {"results": without_class_names(list(rows.values())), "scored_on": scored_on}
+        again = _scoring.results(rounded, split, progress)
+        rows |= {(row["model"], row["tap"], row["metric"]): row for row in again}
+    scored_on = _scoring.description(dataset, model.data, split.folds)
+    return {"results": _scoring.without_class_names([*rows.values()]), "scored_on": scored_on}
 
 
 def _compute(record: run_record.Run) -> dict[str, Any]:

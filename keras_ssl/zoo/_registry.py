@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from keras_ssl._base import checks, file_kinds
 from keras_ssl.zoo import _fetching, _manifest
-from keras_ssl.zoo._manifest import MANIFEST, Entry
+from keras_ssl.zoo._manifest import MANIFEST, Manifest
 
 Source = str | os.PathLike[str]
 
@@ -34,7 +34,7 @@ def info(name: Source) -> dict[str, Any]:
     >>> kssl.zoo.info("fashion-mnist-simclr-nonneg")["taps"]
     {'backbone': 512, 'head_1': 512, 'projection': 128}
     """
-    return require(name).manifest
+    return require(name).fields
 
 
 def entry_folders() -> dict[str, Path]:
@@ -47,7 +47,7 @@ def entry_folders() -> dict[str, Path]:
     return {path.parent.name: path.parent for zoo in zoos for path in zoo.glob(f"*/{MANIFEST}")}
 
 
-def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Entry:
+def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Manifest:
     entry = find(source)
     if entry is None:
         if (path := Path(source).expanduser()).is_file():
@@ -61,7 +61,7 @@ def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Ent
     return entry
 
 
-def find(source: Source) -> Entry | None:
+def find(source: Source) -> Manifest | None:
     if _fetching.is_remote(source):
         return _download(str(source))
     path = Path(source).expanduser()
@@ -70,7 +70,7 @@ def find(source: Source) -> Entry | None:
     return None if folder is None else _manifest.read(folder / MANIFEST, folder)
 
 
-def _download(source: str) -> Entry:
+def _download(source: str) -> Manifest:
     if source.startswith(_fetching.HUB) and "#" not in source:
         address = f"{source.removesuffix(f'/{MANIFEST}').rstrip('/')}/{MANIFEST}"
         return _manifest.read(_fetching.from_hub(address, _manifest.LARGEST), address)

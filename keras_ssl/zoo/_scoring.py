@@ -1,67 +1,90 @@
 """Scores an entry's stored weights, and knows the data again that scores are of."""
 
-import dataclasses
 import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_ssl._base import stages
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, Scored, content_hashes
-from keras_ssl.evaluation.internal import Folds, examine, labelled_features, score_rows
-from keras_ssl.zoo._rendering import rendering_of
+from keras_ssl._base.rules import OF_PIXELS, Rule
+from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig
+from keras_ssl.data.internal import Dataset, Preprocessing, Provenance, open_dataset
+from keras_ssl.evaluation.internal import (
+    MOST_TO_CROSS,
+    Folds,
+    LabelledSplit,
+    examine,
+    score_rows,
+    split_for_testing,
+    to_score,
+)
+from keras_ssl.zoo._model import TrainedModel
 
 Rows = list[dict[str, Any]]
 
 
-@dataclasses.dataclass
-class Exam:
-    """Labelled data, and whether it may be cross-validated for want of a test split."""
+def scored(
+    model: TrainedModel, config: DataConfig, progress: stages.Report | None
+) -> dict[str, Any]:
+    """A manifest's `results` and `scored_on`."""
+    dataset = open_dataset(config, stages.counting(progress, "reading"))
+    split = split_for(model, dataset)
+    rows = results(model, split, progress)
+    return {"results": rows, "scored_on": description(dataset, config, split.folds)}
 
-    origin: DataConfig
-    may_cross: bool = True
-    progress: stages.Report | None = None
 
-    @classmethod
-    def again(
-        cls,
-        scored_on: Mapping[str, Any],
-        data: str | None,
-        labels: str | None,
-        progress: stages.Report | None,
-    ) -> "Exam":
-        """This data, read and divided in the way that `scored_on` records."""
-        origin = DataConfig.of({**scored_on, "data": data, "labels": labels})
-        return cls(origin, scored_on.get("folds", 1) > 1, progress)
+def split_for(model: TrainedModel, dataset: Dataset) -> LabelledSplit:
+    split = split_for_testing(to_score(dataset).read(model.preprocessing), model.provenance())
+    split.require_score()
+    return split
 
-    def description(self) -> dict[str, Any]:
-        """A manifest's `scored_on`."""
-        # Small, and the same for every model: enlarging a set only to know it would be slow.
-        images = self._images(Preprocessing())
-        folds = Folds.of(images, self.may_cross)
-        said = {k: v for k, v in self.origin.table().items() if k not in ("data", "labels")}
-        return {
-            "train": len(folds.taught),
-            "test": len(folds.tested),
-            **({"folds": folds.count} if folds.count > 1 else {}),
-            **said,
-            "checksum": _checksum(images),
-        }
 
-    def results(self, encoder: keras.Model, name: str) -> Rows:
-        images = self._images(rendering_of(encoder))
-        folds, report = (
-            Folds.of(images, self.may_cross),
-            stages.counting(self.progress, "embedding"),
-        )
-        features = labelled_features(encoder, images.splits, folds, name=name, report=report)
-        (self.progress or stages.silent)(stages.Progress("evaluating"))
-        return without_class_names(score_rows({"trained": examine(features)}, images))
+def results(model: TrainedModel, split: LabelledSplit, progress: stages.Report | None) -> Rows:
+    features = model.features(split.dataset, split.folds, progress=progress)
+    (progress or stages.silent)(stages.Progress("evaluating"))
+    return without_class_names(score_rows({"trained": examine(features)}, str))
 
-    def _images(self, wanted: Preprocessing) -> Scored:
-        return Dataset(self.origin, stages.counting(self.progress, "reading")).labelled(wanted)
+
+def results_again(
+    model: TrainedModel,
+    dataset: Dataset,
+    scored_on: Mapping[str, Any],
+    progress: stages.Report | None,
+) -> Rows:
+    """By the protocol that `scored_on` records."""
+    if scored_on.get("checked_for_leakage", True):
+        return results(model, split_for(model, dataset), progress)
+    how = model.preprocessing.overridden(DataConfig.of(scored_on))
+    return results(model, _unchecked(dataset, how, scored_on.get("folds", 1) > 1), progress)
+
+
+def _unchecked(dataset: Dataset, how: Preprocessing, may_cross: bool) -> LabelledSplit:
+    """The split that the data alone gives, with no look at copies or at any model."""
+    read = to_score(dataset).read(how).replace(signatures=None)
+    return split_for_testing(read, Provenance(), most_to_cross=MOST_TO_CROSS * may_cross)
+
+
+def description(
+    dataset: Dataset, config: DataConfig, folds: Folds | None, may_cross: bool = False
+) -> dict[str, Any]:
+    """A manifest's `scored_on`. Without `folds`, it counts what the data alone gives."""
+    # Small, and the same for every model: enlarging a set only to know it would be slow.
+    rules_off = OF_PIXELS.intersection(config.rules_off) - {Rule.TAGS}
+    how = dataset.settled(Preprocessing(framing="centre", rules_off=rules_off))
+    plain = _unchecked(dataset, how, False)
+    folds = folds or (_unchecked(dataset, how, True) if may_cross else plain).folds
+    return {**counts(folds), **settings_of(config), "checksum": _checksum(plain)}
+
+
+def counts(folds: Folds) -> dict[str, int]:
+    found = {"train": len(folds.taught), "test": len(folds.tested)}
+    return found | ({"folds": folds.count} if folds.count > 1 else {})
+
+
+def settings_of(config: DataConfig) -> dict[str, Any]:
+    hidden = "data", "labels", *OF_PREPROCESSING
+    return {"rules_off": [], **{k: v for k, v in config.changes().items() if k not in hidden}}
 
 
 def without_class_names(rows: Rows) -> Rows:
@@ -71,18 +94,19 @@ def without_class_names(rows: Rows) -> Rows:
 
 def is_same_data(recorded: Mapping[str, Any], found: Mapping[str, Any]) -> bool:
     """Both are a `scored_on`. Where none was recorded, the counts stand for the checksum."""
-    keys = ("train", "test", "checksum") if recorded.get("checksum") else ("train", "test")
+    keys = ("checksum",) if recorded.get("checksum") else ("train", "test")
     return all(recorded[key] == found[key] for key in keys)
 
 
-def _checksum(images: Scored) -> str:
+def _checksum(split: LabelledSplit) -> str:
     """Of the pixels, and of which images share a class and a split. Names and order are not."""
-    hashes = [each for split in images.splits for each in content_hashes(split)]
-    labels, first_test = images.labels, len(images.x_train)
+    images, labels = split.dataset.images, split.dataset.labels
+    is_test = np.isin(np.arange(len(labels)), split.folds.tested)
 
     def of_class(label: int) -> bytes:
         rows = np.flatnonzero(labels == label).tolist()
-        members = sorted(bytes([row >= first_test]) + hashes[row] for row in rows)
+        hashes = (hashlib.sha256(images[row].tobytes()).digest() for row in rows)
+        members = sorted(bytes([int(is_test[x])]) + y for x, y in zip(rows, hashes, strict=True))
         return hashlib.sha256(b"".join(members)).digest()
 
     return hashlib.sha256(b"".join(sorted(map(of_class, np.unique(labels))))).hexdigest()

@@ -1,15 +1,14 @@
 """Adds scores on other data to an entry."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from keras_ssl._base import locks, stages
-from keras_ssl.data.internal import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.zoo import _loading, _manifest, _new_entries
 from keras_ssl.zoo._registry import Source
-from keras_ssl.zoo._scoring import Exam, is_same_data
+from keras_ssl.zoo._scoring import is_same_data, scored
 
 
 def score(
@@ -47,26 +46,21 @@ def score(
             "Expected the path of a zoo folder, whose card will change. There is none at "
             f"{folder}. `keras-ssl evaluate` scores any model, and changes nothing."
         )
-    origin = DataConfig(os.fspath(data), None if labels is None else os.fspath(labels))
+    config = DataConfig.of({"data": data, "labels": labels})
     with locks.exclusive(path):
         entry = _manifest.read(path / _manifest.MANIFEST, path)
-        manifest, exam = entry.manifest, Exam(origin, progress=progress)
-        found, own = exam.description(), manifest.get("scored_on") or {}
-        if own.get("checksum") == found["checksum"]:
+        manifest, own = entry.fields, entry.fields.get("scored_on") or {}
+        new = scored(_loading.from_manifest(entry), config, progress)
+        if own.get("checksum") == (found := new["scored_on"])["checksum"]:
             raise ValueError(
                 f"{data} is the entry's own data, whose scores its card has already. Give data "
                 "that it was not trained on."
             )
-        rows = exam.results(_loading.from_entry(entry), manifest["name"])
         others = [
             x for x in manifest.get("transfer", []) if not is_same_data(x["scored_on"], found)
         ]
-        new = {
-            "dataset": dataset or Path(data).absolute().name,
-            "results": rows,
-            "scored_on": found,
-        }
+        new = {"dataset": dataset or Path(data).absolute().name, **new}
         file = path / _manifest.RECIPE
         recipe = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else None
         _new_entries.describe(path, {**manifest, "transfer": [*others, new]}, recipe)
-    return rows
+    return new["results"]

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from keras_ssl._base import stages
-from keras_ssl.zoo import _loading, _manifest, _outputs, _registry
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import Dataset, open_dataset
+from keras_ssl.zoo import _loading, _manifest, _outputs, _registry, _scoring
 from keras_ssl.zoo._registry import Source
-from keras_ssl.zoo._scoring import Exam, is_same_data
+from keras_ssl.zoo._scoring import is_same_data
 
 # Of a tap's largest stored number.
 _OUTPUT_TOLERANCE = 2e-3
@@ -49,7 +51,7 @@ def verify(
     """
     entry = _registry.require(name)
     outputs = _outputs.stored_outputs(entry)
-    if taps := _outputs.differing(outputs, entry.manifest["outputs"], _OUTPUT_TOLERANCE):
+    if taps := _outputs.differing(outputs, entry.fields["outputs"], _OUTPUT_TOLERANCE):
         raise ValueError(
             f"For the fixed image, {name} gives other outputs than its manifest holds, in "
             f"{', '.join(taps)}. These are other weights, or this Keras computes them differently."
@@ -57,8 +59,10 @@ def verify(
     if data is None:
         return ["hash", "outputs"]
     source = os.fspath(data), None if labels is None else os.fspath(labels)
-    exam, scores = _scores_of(entry, *source, progress)
-    rows = exam.results(_loading.from_entry(entry), entry.manifest["name"])
+    dataset, scores = _scores_of(entry, *source, progress)
+    rows = _scoring.results_again(
+        _loading.from_manifest(entry), dataset, scores["scored_on"], progress
+    )
     found = {(row["tap"], row["metric"]): row["value"] for row in rows}
     for row in scores["results"]:
         value = found.get((row["tap"], row["metric"]), np.nan)
@@ -71,21 +75,22 @@ def verify(
 
 
 def _scores_of(
-    entry: _manifest.Entry, data: str, labels: str | None, progress: stages.Report | None
-) -> tuple[Exam, Mapping[str, Any]]:
-    """The entry's scores that are of this data, and the way to compute them again."""
-    name, differences, errors = entry.manifest["name"], [], []
+    entry: _manifest.Manifest, data: str, labels: str | None, progress: stages.Report | None
+) -> tuple[Dataset, Mapping[str, Any]]:
+    """The entry's scores that are of this data, and the data as they read it."""
+    name, differences, errors = entry.fields["name"], [], []
     for scores in entry.scores_by_data():
         recorded = scores["scored_on"]
-        exam = Exam.again(recorded, data, labels, progress)
         try:
-            found = exam.description()
+            config = DataConfig.of({**recorded, "data": data, "labels": labels})
+            dataset = open_dataset(config, stages.counting(progress, "reading"))
+            found = _scoring.description(dataset, config, None, recorded.get("folds", 1) > 1)
         except ValueError as error:
             # A column or a split that one set of scores names need not be in the other's data.
             errors.append(error)
             continue
         if is_same_data(recorded, found):
-            return exam, scores
+            return dataset, scores
         has = _counts(found)
         has = "as many, but other pixels or labels" if has == _counts(recorded) else has
         differences.append(

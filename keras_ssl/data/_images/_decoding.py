@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from PIL import Image
 
@@ -63,21 +63,6 @@ def frames(file: BinaryIO, preprocessing: Preprocessing) -> Iterator[Decoded]:
         raise UnreadableError(
             f"it is {kind} that is cut short, damaged, or of a variant that cannot be read"
         ) from error
-
-
-# Temporary, with `decode`, until their callers use `frames`.
-class Options(NamedTuple):
-    channels: int | None = None
-    at_least: tuple[int, int] | None = None
-    obeys_all_tags: bool = True
-    reads_all_formats: bool = True
-
-
-def decode(file: BinaryIO, options: Options) -> Decoded:
-    off = set() if options.obeys_all_tags else set(Rule) - {Rule.FORMATS}
-    off |= set() if options.reads_all_formats else {Rule.FORMATS}
-    wanted = Preprocessing(options.at_least, options.channels, rules_off=frozenset(off))
-    return next(frames(file, wanted))
 
 
 @contextlib.contextmanager

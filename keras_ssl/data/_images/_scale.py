@@ -2,20 +2,20 @@
 
 import numpy as np
 
-# What `white_of` gives for the types that say where white is.
+# What `max_value_of` gives for the types that say where white is.
 BYTES, DEEP = 0, -1
 
 
-def to_byte_scale(x: np.ndarray, white: float | None = None) -> np.ndarray:
-    """Integers of 8 and 16 bits go by their type. For other numbers, `white` becomes 255."""
+def to_byte_scale(x: np.ndarray, max_value: float | None = None) -> np.ndarray:
+    """Integers of 8 and 16 bits go by their type. For other numbers, `max_value` becomes 255."""
     if x.dtype == np.uint8:
         return x
     if _has_16_bits(x):
         return (x.astype("float32") + (32768 if x.dtype.kind == "i" else 0)) / 257
-    return _finite(x) * np.float32(255 / (white or white_of(x)))
+    return _finite(x) * np.float32(255 / (max_value or max_value_of(x)))
 
 
-def white_of(x: np.ndarray) -> int:
+def max_value_of(x: np.ndarray) -> int:
     """What white probably is, where the type does not say."""
     if x.dtype == np.uint8:
         return BYTES

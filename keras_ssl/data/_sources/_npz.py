@@ -10,15 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from keras_ssl._base import file_kinds
+from keras_ssl._base.rules import Rule
 from keras_ssl.data import _arrays
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _zip
+from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED, listed
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Topic
 from keras_ssl.data._sources import _npz_keys
 from keras_ssl.data._sources._in_memory import InMemory
 from keras_ssl.data._sources._npz_keys import IMAGES, LABELS
+from keras_ssl.data._sources._source import Joined
 
 _MAGIC = b"\x93NUMPY"
 _SAMPLE = Path(__file__).parents[1] / "sample" / "fashion_mnist.npz"
@@ -41,49 +44,45 @@ def holds_arrays(path: Path) -> bool:
     return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_npz_keys.parsed, keys)))
 
 
-def bundled_sample(origin: DataConfig) -> InMemory:
-    return open_arrays(_SAMPLE, origin, _SAMPLE_CLASSES, "the bundled sample")
+def bundled_sample(config: DataConfig) -> Dataset:
+    return open_arrays(_SAMPLE, config, _SAMPLE_CLASSES, "the bundled sample")
 
 
 def open_arrays(
-    path: Path, origin: DataConfig, class_names: Sequence[str] = (), subject: str | None = None
-) -> InMemory:
-    _settings.refuse_folder_settings(origin, subject or str(path))
+    path: Path, config: DataConfig, class_names: Sequence[str] = (), subject: str | None = None
+) -> Dataset:
+    _settings.refuse_folder_settings(config, subject or str(path))
     with _opened(path) as file:
-        keys = _npz_keys.chosen(list(file), path, origin.data_rules)
+        keys = _npz_keys.chosen(list(file), path, config)
         splits = [split for split, role in keys if role == IMAGES]
         has_labels = [split for split in splits if (split, LABELS) in keys]
         # Test images without labels are still embedded.
         usable = has_labels if set(has_labels) - {"train"} else splits
-        trained, tested, about_splits = _named_splits.choose(splits, usable.__contains__, origin)
+        trained, tested, about_splits = _named_splits.choose(splits, usable.__contains__, config)
         used = [*trained, *filter(None, [tested])]
         images = {split: _read(file, keys[split, IMAGES], path) for split in used}
         labelled = [x for x in used if x in has_labels and x not in UNLABELLED]
-        label_keys = {x: keys[x, LABELS] for x in labelled if origin.class_depth != 0}
+        label_keys = {x: keys[x, LABELS] for x in labelled if config.class_depth != 0}
         labels = {key: _read(file, key, path) for key in label_keys.values()}
         unknown = [name for name in file if name not in keys.values()]
     for split, x in images.items():
         _arrays.image_shape(x, keys[split, IMAGES])
-    classes = tuple(class_names if labels else ()) or _number_named(labels, path, origin.data_rules)
+    classes = tuple(class_names if labels else ()) or _number_named(labels, path, config)
     numbers = {
         split: _arrays.checked_labels(labels[key], len(images[split]), key)
         for split, key in label_keys.items()
     }
-    stored = _arrays.ImageSet(
-        _joined([images[split] for split in trained], path),
-        _named_splits.joined_labels([(numbers.get(x), len(images[x])) for x in trained]),
-        images.get(tested or ""),
-        numbers.get(tested or ""),
-        classes,
-    )
+    train, name = _joined([images[split] for split in trained], path), subject or str(path)
+    parts = [InMemory(train, name), *([InMemory(images[tested], name, train)] if tested else [])]
+    y = np.concatenate([numbers.get(split, np.full(len(images[split]), -1)) for split in used])
     found = classes or [str(x) for x in np.unique(np.concatenate([[-1], *numbers.values()]))[1:]]
     source = subject or listed(labels) or "the arrays"
     about_classes = _settings.of_classes(source, found, "--labels FILE")
-    assumptions = [about_splits, _settings.NO_CLASSES if origin.class_depth == 0 else about_classes]
+    assumptions = [about_splits, _settings.NO_CLASSES if config.class_depth == 0 else about_classes]
     if unknown:
         finding = f"The arrays {listed(unknown)} are not read."
-        assumptions.append(Assumption("Left out", finding, "the names x_train and y_train"))
-    return InMemory(stored, path, assumptions)
+        assumptions.append(Assumption(Topic.LEFT_OUT, finding, "the names x_train and y_train"))
+    return Dataset.of(Joined(parts), y, classes, assumptions)
 
 
 @contextlib.contextmanager
@@ -132,14 +131,14 @@ def _joined(parts: list[np.ndarray], path: Path) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _number_named(labels: dict[str, np.ndarray], path: Path, rules: int) -> tuple[str, ...]:
+def _number_named(labels: dict[str, np.ndarray], path: Path, config: DataConfig) -> tuple[str, ...]:
     """Replaces class names by numbers that all splits share."""
     named = {
         key: np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y
         for key, y in labels.items()
         if y.dtype.kind in "US"
     }
-    if named and len(named) < len(labels) and rules > 1:
+    if named and len(named) < len(labels) and config.follows(Rule.NAMES):
         try:
             labels |= {key: y.astype("float64") for key, y in named.items()}
         except ValueError:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from keras_ssl._base.rules import Rule
+from keras_ssl.data._config import DataConfig
 from keras_ssl.data._layout._names import UNLABELLED, listed
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
 
@@ -27,11 +29,11 @@ def parsed(name: str) -> tuple[str, str] | None:
     return None
 
 
-def chosen(names: Sequence[str], path: Path, rules: int) -> Keys:
+def chosen(names: Sequence[str], path: Path, config: DataConfig) -> Keys:
     """Our own names, such as `x_train`, are taken whatever else there is."""
     found = {place: name for place, name in _OWN.items() if name in names}
     places: dict[tuple[str, str], list[str]] = {}
-    for name in names if rules > 1 else ():
+    for name in names if config.follows(Rule.NAMES) else ():
         if (place := parsed(name)) and (place[0] or "x_train" not in names):
             places.setdefault((place[0] or "train", place[1]), []).append(name)
     for place, rivals in places.items():

@@ -1,36 +1,36 @@
 """Reads a TensorFlow Datasets set through the cache."""
 
 import contextlib
-import dataclasses
 import difflib
+import functools
+import hashlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_ssl.data import _cache, _lazy
-from keras_ssl.data._arrays import ImageSet
+from keras_ssl.data._cache import digest
 from keras_ssl.data._config import DataConfig
-from keras_ssl.data._images import _scale
-from keras_ssl.data._images._preprocessing import Preprocessing
+from keras_ssl.data._dataset import Dataset
+from keras_ssl.data._images._decoding import Decoded
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED
-from keras_ssl.data._sources._source import Report, Source
+from keras_ssl.data._sources._cached import CachedSource, Job
+from keras_ssl.data._sources._source import short_hash
 
 _SECONDS_TO_CONNECT = 5
-_SAMPLE = 32
 
 
-class Tfds(Source):
-    def __init__(self, name: str, origin: DataConfig) -> None:
+class Tfds(CachedSource):
+    def __init__(self, name: str, config: DataConfig) -> None:
         import tensorflow_datasets as tfds
 
-        _settings.refuse_folder_settings(origin, f"tfds:{name}")
+        _settings.refuse_folder_settings(config, f"tfds:{name}")
         _leave_gpus_to_the_backend()
-        self._name, self._builder = name, _prepared(name)
+        self.name, self._builder = f"tfds:{name}", _prepared(name)
         features, splits = self._builder.info.features, self._builder.info.splits
         if "image" not in features or "train" not in splits:
             raise ValueError(
@@ -39,82 +39,55 @@ class Tfds(Source):
             )
         label = features["label"] if "label" in features else None  # noqa: SIM401
         self._label = label if isinstance(label, tfds.features.ClassLabel) else None
-        self._label = None if origin.class_depth == 0 else self._label
-        self._known: dict[str, np.ndarray | None] = {}
-        self._trained, self._tested, about_splits = _named_splits.choose(
-            list(splits), lambda split: self._labels(split) is not None, origin
+        self._label = None if config.class_depth == 0 else self._label
+        labels = functools.cache(self._labels)
+        trained, tested, about_splits = _named_splits.choose(
+            list(splits), lambda split: labels(split) is not None, config
         )
-        self._classes = () if self._label is None else tuple(self._label.names)
-        about_classes = _settings.of_classes("the field `label`", self._classes, "--labels FILE")
-        about_classes = _settings.NO_CLASSES if origin.class_depth == 0 else about_classes
-        self.assumptions = [about_splits, about_classes]
-        first = self._pixels(_rows(self._builder, "train").take(_SAMPLE))
-        self._sample = np.array([[*x.shape, _scale.white_of(x)] for x in first])
+        counts = {x: splits[x].num_examples for x in filter(None, [*trained, tested])}
+        self._counts = counts
+        self.is_test = np.repeat([split == tested for split in counts], list(counts.values()))
+        files = (file for split in counts for file in splits[split].filepaths)
+        self._version = digest([(str(x), x.stat().length, x.stat().mtime) for x in files])
 
-    def sample(self, wanted: Preprocessing) -> np.ndarray:
-        return self._sample
+        classes = () if self._label is None else tuple(self._label.names)
+        about_classes = _settings.of_classes("the field `label`", classes, "--labels FILE")
+        about_classes = _settings.NO_CLASSES if config.class_depth == 0 else about_classes
+        y = [np.full(n, -1) if (own := labels(x)) is None else own for x, n in counts.items()]
+        self.dataset = Dataset.of(self, np.concatenate(y), classes, [about_splits, about_classes])
 
-    def read(self, rendering: Preprocessing, report: Report) -> ImageSet:
-        splits = self._builder.info.splits
-        counts = {x: splits[x].num_examples for x in filter(None, [*self._trained, self._tested])}
-        # All lie in one cache, since only then can the test images follow the others.
-        images = self._images(counts, rendering, report)
-        end = sum(counts[split] for split in self._trained)
-        y_train = _named_splits.joined_labels([(self._labels(x), counts[x]) for x in self._trained])
-        x_test = None if self._tested is None else images.subset(slice(end, None))
-        y_test = None if self._tested is None else self._labels(self._tested)
-        return ImageSet(images.subset(slice(end)), y_train, x_test, y_test, self._classes)
+    def _in_order_of_sampling(self, places: np.ndarray) -> np.ndarray:
+        # A random one would cost a pass over the whole set.
+        return places
 
-    def _pixels(self, rows: Any) -> Iterator[np.ndarray]:
-        return (np.atleast_3d(row["image"]) for row in rows.as_numpy_iterator())
+    def _stamp(self, place: int) -> object:
+        return self._version, place
 
-    def _images(
-        self, counts: dict[str, int], wanted: Preprocessing, report: Report
-    ) -> _cache.StoredImages:
-        """Those of these splits, one after the other."""
-        builder = self._builder
-        size = builder.info.features["image"].shape[:2]
-        is_small = None not in size and _lazy.is_worthwhile(size, wanted)
-        own = dataclasses.replace(wanted, size=size, interpolation=None) if is_small else wanted
-        dtype = "float32" if self._sample[:, 3].any() else "uint8"
-        cache = _cache.Cache((builder.data_dir, own.identity), own.shape, dtype)
-
-        def produce(places: list[int]) -> Iterator[tuple[int, _cache.CacheItem]]:
-            for done, (place, x) in enumerate(self._at(places, counts), 1):
-                try:
-                    image = own.conform(_scale.to_byte_scale(x, own.fixed_white))
-                except ValueError as error:
-                    raise ValueError(
-                        f"Cannot use an image of tfds:{self._name}: {error}."
-                    ) from error
-                yield place, (image, (*x.shape, _scale.white_of(x)))
-                report(done, len(places))
-
-        keys = []
-        for split, count in counts.items():
-            files = builder.info.splits[split].filepaths
-            version = _cache.digest([(str(p), p.stat().length, p.stat().mtime) for p in files])
-            keys += [_cache.digest(version, row) for row in range(count)]
-        stored = cache.fetch(keys, produce)[0]
-        return _lazy.Enlarged(stored, wanted) if is_small else stored
-
-    def _at(self, places: list[int], counts: dict[str, int]) -> Iterator[tuple[int, np.ndarray]]:
+    def _jobs(self, places: Sequence[int]) -> Iterator[tuple[int, Job]]:
         start = 0
-        for split, count in counts.items():
-            if missing := {place for place in places if start <= place < start + count}:
-                rows = self._pixels(_rows(self._builder, split).skip(min(missing) - start))
-                yield from (each for each in enumerate(rows, min(missing)) if each[0] in missing)
+        for split, count in self._counts.items():
+            if wanted := {place for place in places if start <= place < start + count}:
+                rows = _rows(self._builder, split).take(max(wanted) + 1 - start)
+                rows = rows.skip(min(wanted) - start).as_numpy_iterator()
+                for place, row in enumerate(rows, min(wanted)):
+                    if place in wanted:
+                        yield place, functools.partial(_hand_over, np.atleast_3d(row["image"]))
             start += count
 
     def _labels(self, split: str) -> np.ndarray | None:
         import tensorflow_datasets as tfds
 
-        if self._label is not None and split not in (*UNLABELLED, *self._known):
-            decoders = tfds.decode.PartialDecoding({"label": True})
-            batches = _rows(self._builder, split, decoders=decoders).batch(4096)
-            found = np.concatenate([row["label"] for row in batches.as_numpy_iterator()])
-            self._known[split] = found.astype("int32") if (found >= 0).any() else None
-        return self._known.get(split)
+        if self._label is None or split in UNLABELLED:
+            return None
+        decoders = tfds.decode.PartialDecoding({"label": True})
+        batches = _rows(self._builder, split, decoders=decoders).batch(4096)
+        found = np.concatenate([row["label"] for row in batches.as_numpy_iterator()])
+        return found if (found >= 0).any() else None
+
+
+def _hand_over(x: np.ndarray, _: object, receive: Callable[[Decoded], None]) -> int:
+    receive(Decoded(x, (x.shape[0], x.shape[1])))
+    return short_hash(hashlib.sha256(x.tobytes()))
 
 
 def _leave_gpus_to_the_backend() -> None:

@@ -10,7 +10,7 @@ from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._stopwatch import CHECKPOINTS, MONITOR, SHARES
 
 
-class Trial(Paced):
+class StepTimer(Paced):
     """Times steps for about `seconds`, and then ends `fit`."""
 
     def __init__(self, run: Run, plan: Plan, seconds: float) -> None:
@@ -40,12 +40,12 @@ def steps_within(seconds: float, run: Run, monitor: RunMonitor | None) -> int:
     with run.devices.scope():
         initial = _variables.snapshot(run.model)
     plan = run.plan(10**6)
-    trial = Trial(run, plan, min(0.02 * seconds, 20))
-    run.fit(plan, trial)
+    timer = StepTimer(run, plan, min(0.02 * seconds, 20))
+    run.fit(plan, timer)
     with run.devices.scope():
         _variables.restore(run.model, initial)
-    every = run.state.recipe["monitor_every"]
-    per_step = trial.seconds_per_step * (
+    every = run.recipe.monitor_every
+    per_step = timer.seconds_per_step * (
         1 + SHARES[CHECKPOINTS] + SHARES[MONITOR] * (every == "auto")
     )
     if monitor is not None and every != "auto":

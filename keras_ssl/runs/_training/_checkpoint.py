@@ -9,8 +9,9 @@ import keras
 import numpy as np
 
 from keras_ssl._base import run_folder, writing
+from keras_ssl._migrations import runs as older
 from keras_ssl.runs._training import _variables
-from keras_ssl.runs._training._state import State
+from keras_ssl.runs._training._run import State
 
 FORMAT = 2
 _KEPT = 2
@@ -24,22 +25,11 @@ class Checkpoint:
 
     def restore(self, model: keras.Model) -> list[np.ndarray]:
         """Returns the encoder's best weights so far."""
-        arrays = _from_format_1(self.arrays, model) if self.format == 1 else self.arrays
+        names = [*_variables.named(model), *_variables.names_of_best(model)]
+        arrays = older.checkpoint_arrays(self.format, self.arrays, names)
         _variables.restore(model, arrays)
         best = [arrays[name] for name in _variables.names_of_best(model) if name in arrays]
         return best or model.encoder.get_weights()
-
-
-def _from_format_1(arrays: dict[str, np.ndarray], model: keras.Model) -> dict[str, np.ndarray]:
-    """Format 1 numbered the variables of each group in Keras's order, which `named` keeps."""
-    names = [*_variables.named(model), *_variables.names_of_best(model)]
-    new_names = {
-        f"{group}/{place}": name
-        for group in ("model", "optimizer", "log", "best")
-        for place, name in enumerate(x for x in names if x.startswith(f"{group}/"))
-    }
-    # NumPy before 2.2 stored this argument as an array.
-    return {new_names.get(old, old): x for old, x in arrays.items() if old != "allow_pickle"}
 
 
 def write(folder: Path, state: State, arrays: dict[str, np.ndarray]) -> None:
@@ -70,7 +60,7 @@ def read(folder: Path) -> Checkpoint | None:
             f"file to resume from {fallback}."
         ) from error
     writing.check_format(version := state.pop("format", None), paths[-1], newest=FORMAT)
-    return Checkpoint(version, State(**state), arrays)
+    return Checkpoint(version, State(**older.checkpoint_state(state)), arrays)
 
 
 def _all(folder: Path) -> list[Path]:

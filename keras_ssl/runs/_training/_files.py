@@ -8,34 +8,33 @@ import shutil
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import keras
 
 from keras_ssl._backend import backend as _backend
 from keras_ssl._backend import processor
 from keras_ssl._backend.devices import Devices
-from keras_ssl._base.run_folder import ALL, CONFIG, DATA, ENVIRONMENT, METRICS
+from keras_ssl._base.run_folder import ALL, CONFIG, DATA, ENVIRONMENT, METRICS, TRAINING_SET
+from keras_ssl._base.settings import Recipe
 from keras_ssl._base.writing import append_text, write_json, write_text, write_toml
 from keras_ssl._version import __version__
-from keras_ssl.data.internal import Assumption
+from keras_ssl.runs._training import _pixels, _teaching, _training_set
+from keras_ssl.runs._training._setup import TrainingSetup
+
+
+def holds_run(folder: Path) -> list[str]:
+    """Its files. A run that was stopped before its first checkpoint has nothing to lose."""
+    # An empty folder of checkpoints is no run, and could not be resumed.
+    taken = [x for x in ALL if (folder / x).is_file() or any((folder / x).glob("*"))]
+    return [] if TRAINING_SET in taken and {*taken} <= {TRAINING_SET, DATA, CONFIG} else taken
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
-    # An empty folder of checkpoints is no run, and could not be resumed.
-    taken = [x for x in ALL if (folder / x).is_file() or any((folder / x).glob("*"))]
-    if taken and not overwrite:
+    if not overwrite and (taken := holds_run(folder)):
         raise FileExistsError(
             f"{folder} already holds a run ({', '.join(taken)}). Choose another folder with --out, "
             "continue it with --resume, or replace it with --overwrite."
         )
-
-
-def check_spared(folder: Path, source: str | None, role: str = "backbone") -> None:
-    """A run may not replace the one that it starts from."""
-    own = [folder.resolve(), *(folder.resolve() / name for name in ALL)]
-    if source and Path(source).resolve() in own:
-        raise FileExistsError(f"The {role} is in {folder}. Choose another folder with --out.")
 
 
 def clear(folder: Path) -> None:
@@ -46,12 +45,13 @@ def clear(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_config(folder: Path, recipe: Mapping[str, Any]) -> None:
-    write_toml(folder / CONFIG, recipe)
-
-
-def write_inferences(folder: Path, inferences: Sequence[Assumption]) -> None:
-    write_json(folder / DATA, {"inferences": [each._asdict() for each in inferences]})
+def write_start(folder: Path, recipe: Recipe, setup: TrainingSetup) -> None:
+    """From its last file on, the run can be resumed."""
+    dataset = setup.dataset
+    _training_set.store(folder, setup.training, _teaching.checksums(setup.teacher))
+    found = *dataset.assumptions, *_pixels.assumptions(recipe, dataset, even_if_plain=True)
+    write_json(folder / DATA, {"inferences": [each._asdict() for each in found]})
+    write_toml(folder / CONFIG, recipe.table())
 
 
 def write_environment(

@@ -1,5 +1,6 @@
 """The monitor of a run. What it has seen is part of each checkpoint."""
 
+import zlib
 from typing import Any
 
 import keras
@@ -7,11 +8,12 @@ import numpy as np
 
 from keras_ssl._base import run_folder
 from keras_ssl.callbacks import Monitor
-from keras_ssl.callbacks.internal import Board, Probe, Sample, create_probe, labelled_sample
-from keras_ssl.data.internal import checksum
+from keras_ssl.callbacks.internal import Board, Probe, Sample, create_probe
+from keras_ssl.data.internal import Dataset
+from keras_ssl.evaluation.internal import has_classes, holdout_rows, related, sample_rows, to_score
 from keras_ssl.runs._training._run import Run
+from keras_ssl.runs._training._setup import TrainingSetup
 from keras_ssl.runs._training._stopwatch import MONITOR, Stopwatch
-from keras_ssl.runs._training._subjects import Subject
 
 
 class RunMonitor(Monitor):
@@ -21,26 +23,27 @@ class RunMonitor(Monitor):
     """
 
     def __init__(
-        self, run: Run, subject: Subject, stopwatch: Stopwatch, board: Board | None
+        self, run: Run, setup: TrainingSetup, stopwatch: Stopwatch, board: Board | None
     ) -> None:
-        inputs, every = subject.inputs, run.state.recipe["monitor_every"]
-        images = inputs.images.x_train
+        every, training = run.recipe.monitor_every, setup.training
         # A larger set has longer epochs, which pay for a more exact check.
-        most = int(np.clip(len(images) // 20, 512, 4096))
+        most = int(np.clip(len(training) // 20, 512, 4096))
+        self.voters = voters = _voters(setup.dataset, most)
+        labelled = None if voters is None else (setup.inputs(voters), voters.labels)
+        if labelled is not None and 2 * len(labelled[1]) >= min(most, len(training)):
+            images = labelled[0]
+        else:
+            # A handful of labelled images is too few to show a collapse.
+            images = setup.inputs(training.take(sample_rows(np.arange(len(training)), most)))
         self._is_paced = every == "auto"
-        super().__init__(
-            images, every=1 if self._is_paced else every, tap=subject.tap, samples=most
-        )
-        self._state, self._devices, self._subject = run.state, run.devices, subject
+        super().__init__(images, every=1 if every == "auto" else every, tap=setup.tap, samples=most)
+        self._state, self._devices, self._setup = run.state, run.devices, setup
         self._stopwatch, self._run_board = stopwatch, board
-        self.best_weights = subject.initial_weights
-        scored = inputs.scored
-        labelled = None if scored is None else labelled_sample(scored.x_train, scored.y_train, most)
-        self._identity = sum(map(checksum, labelled or ()))
-        sample = Sample.of(images, labelled, most).mapped(subject.mapped)
-        self._probe = create_probe(
-            subject.observer, run.model.loss, sample, self.tap, subject.views()
-        )
+        self.best_weights = setup.initial_weights
+        columns = () if voters is None else (voters.facts["hash"], voters.labels)
+        self._identity = zlib.crc32(b"".join(column.tobytes() for column in columns))
+        sample = Sample(images, labelled)
+        self._probe = create_probe(setup.observer, run.model.loss, sample, self.tap, setup.views)
 
     def _create_probe(self) -> Probe:
         return self._probe
@@ -51,7 +54,7 @@ class RunMonitor(Monitor):
         if state.checks and state.checked == self._identity:
             self.checks = state.checks
             return
-        known = {state.best_step: self.best_weights, 0: self._subject.initial_weights}
+        known = {state.best_step: self.best_weights, 0: self._setup.initial_weights}
         if state.step:
             known[state.step] = self.model.encoder.get_weights()
         self.checks = state.checks = []
@@ -76,14 +79,14 @@ class RunMonitor(Monitor):
 
     def _check_weights(self, step: int, weights: list[np.ndarray]) -> dict[str, float]:
         with self._devices.aside():
-            self._subject.encoder.set_weights(weights)
-            return self._check(step, self._subject.encoder)
+            self._setup.encoder.set_weights(weights)
+            return self._check(step, self._setup.encoder)
 
     def _note_best(self, step: int, encoder: keras.Model) -> None:
         self._state.best_step, self.best_weights = step, encoder.get_weights()
 
     def rehearse(self) -> None:
-        self._probe.check(self._subject.encoder)
+        self._probe.check(self._setup.encoder)
 
     def earlier_best(self) -> list[np.ndarray] | None:
         """The best weights, unless they are the present ones."""
@@ -103,3 +106,20 @@ class RunMonitor(Monitor):
             "warnings": list(self._judge.problems(self.checks).values()),
             "checks": self.checks,
         }
+
+
+def _voters(dataset: Dataset, most: int) -> Dataset | None:
+    """Labelled images that are not held out, with no copy that could vote for them."""
+    if not has_classes(dataset):
+        return None
+    some = to_score(dataset)
+    if (is_test := some.is_test & (some.labels >= 0)).any() and (some.labels[~is_test] >= 0).any():
+        some = some.take(sample_rows(np.flatnonzero(~is_test & (some.labels >= 0)), most))
+        groups, rows = related(some), np.arange(len(some))
+    else:
+        groups = related(some)
+        rows = np.setdiff1d(np.flatnonzero(some.labels >= 0), holdout_rows(some.labels, groups))
+    if groups is not None:
+        rows = rows[np.unique(groups[rows], return_index=True)[1]]
+    voters = some.take(sample_rows(rows, most))
+    return voters if np.sum(np.bincount(voters.labels) > 1) > 1 else None

@@ -48,7 +48,7 @@ class Checkpoints(Stepwise):
         return progress == 1 or is_cheap
 
     def _is_late(self) -> bool:
-        return time.perf_counter() - self._saved_at >= self._run.state.recipe["checkpoint_seconds"]
+        return time.perf_counter() - self._saved_at >= self._run.recipe.checkpoint_seconds
 
     def save(self) -> None:
         """Every worker must call it. Nothing that is not finite is ever written."""

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from keras_ssl.runs._training._state import State
+from keras_ssl.runs._training._run import State
 
 FIRST_STEP, STEPS, CHECKPOINTS, MONITOR = "first_step", "steps", "checkpoints", "monitor"
 # Of the time that the steps take. Together they stay under 5%.

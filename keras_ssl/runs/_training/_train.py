@@ -1,33 +1,27 @@
 """Starts and resumes runs."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._backend import devices as _devices
-from keras_ssl._backend import failures
-from keras_ssl._base import locks, recipe_keys, run_folder, stages
-from keras_ssl._recipes import first_release, objects, resolving, top_level, trained_backbone
-from keras_ssl.data.internal import absolute_source
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._jobs._scoring import PathLike, Results
-from keras_ssl.runs._training import _checkpoint, _files
-from keras_ssl.runs._training._fitting import Training, read_inputs
+import keras
 
-# These do not change the weights. The data is compared by its checksum instead.
-_FREE_ON_RESUME = (
-    "data",
-    "labels",
-    "group_column",
-    "label_column",
-    "path_column",
-    "labels_encoding",
-    "checkpoint_seconds",
-    "evaluate",
-    "tensorboard",
-)
+from keras_ssl._backend import devices as _devices
+from keras_ssl._backend import failures, hardware
+from keras_ssl._base import locks, recipe_keys, run_folder, stages
+from keras_ssl._base.settings import PathLike, Recipe, Table, seconds
+from keras_ssl._migrations import recipes as older
+from keras_ssl._recipes import objects, resolving, trained_backbone
+from keras_ssl.callbacks.internal import require_tensorboard
+from keras_ssl.data.internal import Dataset, absolute_source
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._inputs import Results
+from keras_ssl.runs._training import _checkpoint, _files, _preparing, _teaching, _training_set
+from keras_ssl.runs._training._fitting import Training
+from keras_ssl.runs._training._setup import FrozenSetup, TrainingSetup
 
 
 @failures.in_one_message()
@@ -73,24 +67,29 @@ def train(
     with _holding(folder, devices):
         if devices.is_chief:
             _files.check_free(folder, overwrite)
-        inputs = read_inputs(
+        whole, dataset = _prepare(
             resolving.read(recipe), objects.as_tables(changes, folder), devices, report
         )
-        resolved = inputs.recipe
-        _files.check_spared(folder, trained_backbone.saved(resolved["backbone"]))
-        _files.check_spared(folder, resolved.get("teacher"), "teacher")
-        training = Training(inputs, folder, devices, report)
-        budget = top_level.seconds(resolved.pop("max_time")) if "max_time" in resolved else None
-        if budget is not None:
-            resolved["steps"] = training.steps_within(budget)
-        if devices.is_chief:
-            _files.check_free(folder, overwrite)
+        outputs, is_empty = [folder / name for name in run_folder.ALL], not _files.holds_run(folder)
+        sources = trained_backbone.saved(whole.backbone), whole.teacher
+        files = [Path(x, name) for x in filter(None, sources) for name in ("", run_folder.ENCODER)]
+        _inputs.spare(outputs, whole, None if is_empty else recipe, *files)
+        setup = _setup(whole, dataset, report)
+        # A teacher's pass may take hours, and the run must be there to resume. An earlier run is
+        # replaced only once this one is sure to start.
+        is_early = devices.is_chief and is_empty
+        try:
+            if is_early:
+                _files.write_start(folder, setup.recipe, setup)
+            training = Training(setup, folder, devices)
+            _plan(training)
+        except Exception:
+            if is_early:
+                _files.clear(folder)
+            raise
+        if devices.is_chief and not is_early:
             _files.clear(folder)
-            # From this file on, the run can be resumed.
-            _files.write_config(folder, resolved)
-            _files.write_inferences(folder, inputs.inferences())
-            _files.write_environment(folder, devices, training.run.source.batch_size, budget)
-        return training.finish()
+        return _started(training, setup)
 
 
 @failures.in_one_message()
@@ -126,31 +125,69 @@ def resume(
     devices = _devices.find()
     report = _of_chief(progress, devices)
     with _holding(folder, devices):
-        saved, config = _checkpoint.read(folder), resolving.read(folder / run_folder.CONFIG)
-        recipe, settings = (
-            first_release.for_its_run(config),
-            objects.as_tables(settings or {}, folder),
-        )
+        saved = _checkpoint.read(folder)
+        written = config = older.for_its_run(resolving.read(folder / run_folder.CONFIG))
+        settings = objects.as_tables(settings or {}, folder)
         if settings.get("labels") and absolute_source(str(settings["labels"])) != config.get(
             "labels"
         ):
             # Those were about another table.
-            recipe = {
-                k: v for k, v in recipe.items() if k not in ("label_column", "labels_encoding")
+            written = {
+                k: v for k, v in config.items() if k not in ("label_column", "labels_encoding")
             }
-        inputs = read_inputs(recipe, settings, devices, report)
-        _refuse_changes(config if saved is None else saved.state.recipe, inputs, saved)
-        training = Training(inputs, folder, devices, report, saved)
+        recipe, dataset = _prepare(written, settings, devices, report)
+        _refuse_changes(config if saved is None else saved.state.recipe, recipe, dataset, saved)
+        setup = _setup(recipe, dataset, report, folder)
+        training = Training(setup, folder, devices, saved)
         newest, minus_oldest = devices.largest(training.run.state.step, -training.run.state.step)
         if newest != -minus_oldest:
             raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
-        if devices.is_chief and inputs.recipe != config:
-            _files.write_config(folder, inputs.recipe)
-        if devices.is_chief:
-            _files.write_inferences(folder, inputs.inferences())
-        if devices.is_chief and not (folder / run_folder.ENVIRONMENT).exists():
-            _files.write_environment(folder, devices, training.run.source.batch_size, None)
-        return training.finish()
+        _plan(training)
+        return _started(training, setup)
+
+
+def _prepare(
+    written: Table, settings: Mapping[str, Any], devices: _devices.Devices, report: stages.Report
+) -> tuple[Recipe, Dataset]:
+    """Says where the run will train before it reads the data, which can take minutes."""
+    asked = resolving.top_level(older.for_any_data(written), settings)
+    if asked.tensorboard:
+        require_tensorboard()
+    precision = devices.best_precision() if asked.precision == "auto" else asked.precision
+    logging.getLogger("keras_ssl").info(
+        "Training on %s, with %s in %s.", devices.describe(), keras.backend.backend(), precision
+    )
+    hardware.warn_of_unused_gpu()
+    devices.check_batch_size(asked.batch_size)
+    return _preparing.prepare(written, settings, report, precision)
+
+
+def _setup(
+    recipe: Recipe, dataset: Dataset, report: stages.Report, resumed: Path | None = None
+) -> TrainingSetup:
+    if teacher := _teaching.load(recipe, dataset.preprocessing):
+        recipe = recipe.replace(teacher_image_size=list(teacher.preprocessing.shape[:2]))
+    if resumed is None:
+        training = _training_set.choose(recipe, dataset)
+    else:
+        training = _training_set.restore(resumed, recipe, dataset, _teaching.checksums(teacher))
+    kind = FrozenSetup if recipe.freeze_backbone else TrainingSetup
+    return kind(recipe, dataset, training, teacher, report)
+
+
+def _plan(training: Training) -> None:
+    if (limit := training.run.recipe.max_time) is not None:
+        training.fit_into(seconds(limit))
+
+
+def _started(training: Training, setup: TrainingSetup) -> Results:
+    run, limit = training.run, setup.recipe.max_time
+    if run.devices.is_chief:
+        _files.write_start(run.folder, run.recipe, setup)
+        if not (run.folder / run_folder.ENVIRONMENT).exists():
+            budget = None if limit is None else seconds(limit)
+            _files.write_environment(run.folder, run.devices, run.source.batch_size, budget)
+    return training.finish()
 
 
 def _of_chief(progress: stages.Report | None, devices: _devices.Devices) -> stages.Report:
@@ -162,15 +199,16 @@ def _holding(folder: Path, devices: _devices.Devices) -> contextlib.AbstractCont
 
 
 def _refuse_changes(
-    old: resolving.Recipe, new: _inputs.Inputs, saved: _checkpoint.Checkpoint | None
+    old: Table, new: Recipe, dataset: Dataset, saved: _checkpoint.Checkpoint | None
 ) -> None:
     # A key that is newer than the run has its default.
-    old = first_release.for_its_run(old)
-    old = resolving.options(old, {}).table() | resolving.tables(old, {}, new.shape)
-    before, after = recipe_keys.flatten(old), recipe_keys.flatten(new.recipe)
+    whole = resolving.resolve(old, {}, dataset.preprocessing.shape)
+    before, after = recipe_keys.flatten(whole.table()), recipe_keys.flatten(new.table())
+    # These do not change the weights. The data is compared by its checksum instead.
+    free = [key for key, setting in Recipe.settings().items() if setting.may_change]
     # A run that ran out of memory at its first step has nothing yet that micro-batches change.
-    free = [*_FREE_ON_RESUME, *(() if saved and saved.state.step else ("micro_batch_size",))]
-    # The first release did not record its white.
+    free += [] if saved and saved.state.step else ["micro_batch_size"]
+    # A run that met no floats has no white on record.
     free += ["white"] * (before["white"] == "auto")
     keys = [key for key in recipe_keys.differing([before, after]) if key not in free]
     if changes := [f"{key}: {before.get(key)!r} -> {after.get(key)!r}" for key in keys]:

@@ -10,10 +10,12 @@ from typing import Any
 import keras
 
 from keras_ssl._base import run_folder
+from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import assemble_encoder
 from keras_ssl.zoo import _fetching, _manifest, _new_entries, _outputs
 from keras_ssl.zoo._converting import _conventions, _files, _head, _resnet
 from keras_ssl.zoo._converting._ledger import Ledger
+from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
 
 
@@ -115,9 +117,11 @@ def convert(
         "results": [],
     }
     with _new_entries.creating(target) as partial:
-        encoder.save(partial / run_folder.ENCODER)
+        height, width, channels = encoder.input_shape[1:]
+        how = Preprocessing((height, width), channels, conventions.interpolation)
+        TrainedModel(target.name, encoder, how).save(partial / run_folder.ENCODER)
         manifest["weights"] = _new_entries.weights_field(partial / run_folder.ENCODER, "float32")
-        manifest["outputs"] = _outputs.stored_outputs(_manifest.Entry(manifest, partial))
+        manifest["outputs"] = _outputs.stored_outputs(_manifest.Manifest(manifest, partial))
         _new_entries.describe(partial, manifest, None)
     return target
 

@@ -9,7 +9,6 @@ import numpy as np
 from keras import layers
 
 from keras_ssl._maths import Tensor
-from keras_ssl.backbones.internal import scaling_name
 from keras_ssl.zoo._converting import _norms
 from keras_ssl.zoo._converting._conventions import Conventions
 from keras_ssl.zoo._converting._ledger import COPY, Ledger
@@ -98,7 +97,7 @@ def build(ledger: Ledger, layout: Layout, conventions: Conventions) -> keras.Mod
     images = keras.Input((*conventions.image_size, 3), name="images")
     mean, deviation = np.array(conventions.normalization)
     scale, offset = (1 / (255 * deviation)).tolist(), (-mean / deviation).tolist()
-    x = layers.Rescaling(scale, offset, name=scaling_name(conventions.interpolation))(images)
+    x = layers.Rescaling(scale, offset)(images)
     size, stride = (3, 1) if has_small_stem(ledger, layout) else (7, 2)
     x = _convolve(ledger, x, layout.stem, layout.norm, 64, size, stride, conventions.stem_padding)
     x = _relu(x) if layout.has_relu else x

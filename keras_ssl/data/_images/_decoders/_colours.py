@@ -102,7 +102,7 @@ def _on_background(
         weights = seen[:, -1] / opaque
         tones = seen[:, :-1].mean(1) / (weights if is_premultiplied else 1)
         is_typed = x.dtype.kind in "iu" and x.itemsize <= 2
-        white = np.iinfo(x.dtype).max if is_typed else _scale.white_of(colour)
+        white = np.iinfo(x.dtype).max if is_typed else _scale.max_value_of(colour)
         paper = 0 if np.average(tones > _LIGHT * white, weights=weights) > 0.9 else white
     if x.dtype == np.uint8 and not is_premultiplied:
         # Pillow is many times quicker.
@@ -120,7 +120,7 @@ def _on_background(
 def _opaque(alpha: np.ndarray) -> int:
     """A deep file's alpha may have fewer bits than its type."""
     if alpha.dtype.kind == "f":
-        return _scale.white_of(alpha)
+        return _scale.max_value_of(alpha)
     peak = int(alpha.max())
     return peak if peak in (2**12 - 1, 2**15 - 1) else 255 if peak <= 255 else max(peak, 65535)
 

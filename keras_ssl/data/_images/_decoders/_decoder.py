@@ -28,11 +28,6 @@ class Decoded(NamedTuple):
     # The value that becomes 255, for floats whose file says so.
     max_value: float | None = None
 
-    @property
-    def white(self) -> float | None:
-        """Temporary, with `_decoding.decode`."""
-        return self.max_value
-
 
 class Decoder(NamedTuple):
     # A pattern that the first bytes of its files match.

@@ -216,7 +216,7 @@ def _missing(x: np.ndarray, declared: object) -> np.ndarray:
 
 def _inverted(x: np.ndarray, bits: int) -> np.ndarray:
     if x.dtype.kind == "f":
-        return _scale.white_of(x) - x
+        return _scale.max_value_of(x) - x
     return 2**bits - 1 - x if x.dtype.kind == "u" else ~x
 
 

@@ -1,0 +1,185 @@
+"""Opens the data and the labels of a `DataConfig` as one `Dataset`."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from keras_ssl._base.settings import NONE
+from keras_ssl.data._config import DataConfig, NoSuchPart
+from keras_ssl.data._containers._folder import Folder
+from keras_ssl.data._containers._opening import open_container
+from keras_ssl.data._containers._with_outsiders import WithOutsiders
+from keras_ssl.data._dataset import Dataset
+from keras_ssl.data._listing import Assumption, Listing, Topic
+from keras_ssl.data._sources import _npz, _opening
+from keras_ssl.data._sources._files import Files
+from keras_ssl.data._sources._source import Joined, Report
+from keras_ssl.data._tables._headings import no_column, places_of
+from keras_ssl.data._tables._table import read_table
+
+_WITHOUT_GROUPS = " To drop the groups that a run has on record, give --group-column none."
+
+
+def open_dataset(config: DataConfig, report: Report = lambda *_: None) -> Dataset:
+    """Mistakes in the layout and in the labels show here, before any file is decoded."""
+    # Images that are alike enough to stand in for each other must not test each other.
+    group = config.positives_column if config.group_column is None else config.group_column
+    own = config.replace(group_column=None if group == NONE else group)
+    flag = "--group-column" if config.group_column else "--positives-column"
+    dataset = _opened(own, flag).replace(report=report)
+    if config.positives_column in (None, own.group_column):
+        return dataset.replace(positives=dataset.groups) if config.positives_column else dataset
+    # The first reading has given them.
+    with warnings.catch_warnings(action="ignore"):
+        again = _opened(config.replace(group_column=config.positives_column), "--positives-column")
+    return dataset.replace(positives=again.groups)
+
+
+def _opened(config: DataConfig, group_flag: str) -> Dataset:
+    path = Path(config.labels or "").expanduser()
+    if config.labels and not path.exists():
+        raise FileNotFoundError(
+            f"There is no {config.labels}. Expected a table or a folder of class folders."
+        )
+    # Labels replace the data's classes, so a level of classes is one of theirs.
+    has_class_folders = bool(config.labels) and open_container(path) is not None
+    own = config.replace(class_depth=None) if has_class_folders else config
+    data, unmet = _leniently(_opening.open_source, own)
+    parts = [data]
+    if config.labels:
+        labelled, lacking = _leniently(lambda x: _open_labels(x, path, parts[0]), config)
+        # A split or a folder that is named must be in the data or in the labels.
+        has_splits = any(each.topic == Topic.SPLITS for each in labelled.assumptions)
+        for key, error in {**unmet, **lacking}.items():
+            is_met = has_splits if key == "test_split" else has_class_folders
+            if key in unmet and (key in lacking or not is_met):
+                raise error
+        if "class_depth" in lacking:
+            raise lacking["class_depth"]
+        parts.insert(0, labelled)
+        data = _with_labels(data, labelled)
+    tables = [x.source.listing for x in parts if isinstance(x.source, Files)]
+    group_of = _groups([table for table in tables if table.headings], config, group_flag)
+    if group_of is None:
+        return data
+    data = data.replace(groups=np.array([group_of.get(name, "") for name in data.ids], object))
+    if len(missing := data.ids[(data.labels >= 0) & (data.groups == "")]):
+        warnings.warn(
+            f"{len(missing):,} labelled images have no group, and each is taken as a group of its "
+            f"own: {', '.join(missing[:10])}",
+            stacklevel=2,
+        )
+    return data
+
+
+def _leniently(
+    opener: Callable[[DataConfig], Dataset], config: DataConfig
+) -> tuple[Dataset, dict[str, NoSuchPart]]:
+    """Opens a source without the settings that it has nothing for, and returns their errors."""
+    errors: dict[str, NoSuchPart] = {}
+    while True:
+        try:
+            return opener(config.replace(**dict.fromkeys(errors))), errors
+        except NoSuchPart as error:
+            if config.labels is None or error.key in errors:
+                raise
+            errors[error.key] = error
+
+
+def _open_labels(config: DataConfig, path: Path, data: Dataset) -> Dataset:
+    """Files of the data have the same ids here."""
+    own = config.replace(labels=None)
+    if _npz.holds_arrays(path):
+        return _npz.open_arrays(path, own)
+    files, container = data.source if isinstance(data.source, Files) else None, open_container(path)
+    if container is None:
+        home = files.container if files else Folder(path.parent)
+        finder = _opening.finder_in(home, path, files.listing if files else None)
+        listing, container = read_table(path, finder, config, needs_labels=True), home
+    else:
+        listing = _opening.listing_of(container, own)
+        home = files.container if files else container
+        if home.is_folder and container.is_folder and container.root.is_relative_to(home.root):
+            prefix, container = container.root.relative_to(home.root), home
+            entries = [x._replace(name=(prefix / x.name).as_posix()) for x in listing.entries]
+            groups = listing.groups and {
+                (prefix / name).as_posix(): group for name, group in listing.groups.items()
+            }
+            listing = dataclasses.replace(listing, entries=entries, groups=groups)
+    if not any(entry.label for entry in listing.entries):
+        raise ValueError(f"{path} labels no image. Expected a label column, or a folder per class.")
+    return Files(WithOutsiders(container), listing, config).dataset()
+
+
+def _with_labels(data: Dataset, labelled: Dataset) -> Dataset:
+    """The labels replace the data's own. Images that the data lacks follow its rows."""
+    is_home = data.source.has_files and labelled.source.name == data.source.name
+    row_of = {name: row for row, name in enumerate(data.ids)} if is_home else {}
+    rows = np.array([row_of.get(name, -1) for name in labelled.ids])
+    inside, extra = labelled.take(rows >= 0), labelled.take((rows < 0) & (labelled.labels >= 0))
+    rows = rows[rows >= 0]
+
+    labels, is_test = np.full(len(data), -1, "int32"), data.is_test.copy()
+    labels[rows] = inside.labels
+    # Labels that name no split of their own follow that of the data.
+    if labelled.is_test.any():
+        is_test[rows] = inside.is_test
+    assumptions = [x for x in data.assumptions if x.topic != Topic.CLASSES] + [
+        x._replace(finding=f"For the probes: {x.finding}") if x.topic == Topic.SPLITS else x
+        for x in labelled.assumptions
+    ]
+    none, every = np.zeros(len(extra), bool), np.ones(len(extra), bool)
+    found = labelled.replace(
+        source=Joined([data.source, labelled.source]),
+        places=np.append(data.places, len(data) + extra.places),
+        ids=np.append(data.ids, extra.ids),
+        labels=np.append(labels, extra.labels),
+        is_train=np.append(data.is_train & ~is_test, none),
+        is_test=np.append(is_test, extra.is_test),
+        is_extra=np.append(data.is_extra, every),
+        groups=np.append(data.groups, extra.groups),
+        positives=np.append(data.positives, extra.positives),
+        assumptions=tuple(assumptions),
+    )
+    is_all_tested = data.source.has_files and found.is_test[found.labels >= 0].all()
+    return _with_own_classes(found, data) if is_all_tested else found
+
+
+def _with_own_classes(found: Dataset, data: Dataset) -> Dataset:
+    """Labels that are all of test images need others to teach the probes."""
+    names = [found.label(row) for row in range(len(found))]
+    own = {row: data.label(row) for row in np.flatnonzero(found.is_train).tolist()}
+    finding = "The labels are all of test images, so those are divided to teach the probes too."
+    if set(own.values()).intersection(filter(None, names)):
+        finding = "The labels are all of test images, so probes learn from the data's own classes."
+        names = [own.get(row, name) for row, name in enumerate(names)]
+        classes = {name: number for number, name in enumerate(sorted({*filter(None, names)}))}
+        labels = np.array([classes.get(name or "", -1) for name in names], "int32")
+        found = found.replace(labels=labels, class_names=(*classes,), has_fixed_classes=False)
+    note = Assumption(Topic.CLASSES, finding, "--labels FILE")
+    return found.replace(assumptions=(*found.assumptions, note))
+
+
+def _groups(tables: list[Listing], config: DataConfig, flag: str) -> Mapping[str, str] | None:
+    """The group of each file, from the table of labels or else from the data's own."""
+    named = {
+        flag: config.group_column,
+        "--path-column": config.path_column,
+        "--label-column": None if tables else config.label_column,
+    }
+    # Of two tables, only one need have each of these.
+    for option, name in named.items():
+        if name is None or any(places_of(name, table.headings) for table in tables):
+            continue
+        problem = (
+            f"{option} {name!r} needs a table with headings. Give one with a column of paths and "
+            "that column, as the data or as --labels."
+        )
+        if tables:
+            where = " or ".join(filter(None, (config.labels, config.data)))
+            problem = str(no_column(name, [x for y in tables for x in y.headings], option, where))
+        raise ValueError(problem + _WITHOUT_GROUPS * (option == "--group-column"))
+    return next((table.groups for table in tables if table.groups is not None), None)

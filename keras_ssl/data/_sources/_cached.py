@@ -1,0 +1,175 @@
+"""The base of the sources that decode each image once, into the cache."""
+
+import abc
+import collections
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from keras_ssl._base.cache_folder import IMAGES
+from keras_ssl._base.rules import Rule
+from keras_ssl.data import _copies
+from keras_ssl.data._cache import Cache, digest
+from keras_ssl.data._images import _decoding, _scale
+from keras_ssl.data._images._preprocessing import Preprocessing
+from keras_ssl.data._sources import _source
+from keras_ssl.data._sources._source import FACTS, Decoded, Report, Source
+
+_SAMPLE = 48
+# Enough to keep a thread busy. Each may hold a whole file.
+_QUEUED_PER_THREAD = 4
+_RECORD = np.dtype([("facts", FACTS), ("signature", "u1", _copies.SIGNATURE_BYTES)])
+
+# It passes each frame of one place to a function, and returns the hash of the content.
+Job = Callable[[Preprocessing, Callable[[_decoding.Decoded], None]], int]
+
+
+class CachedSource(Source):
+    """`rules_off` are the data's own, which say what is an image."""
+
+    rules_off: frozenset[Rule] = frozenset()
+
+    @abc.abstractmethod
+    def _stamp(self, place: int) -> object:
+        """Its `repr` changes when the image does. It may raise `OSError` or `ValueError`."""
+
+    @abc.abstractmethod
+    def _jobs(self, places: Sequence[int]) -> Iterator[tuple[int, Job]]:
+        """In the order that is quickest to read. Any thread may run a job."""
+
+    def _in_order_of_sampling(self, places: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(0).permutation(places)
+
+    def sample(self, places: np.ndarray, wanted: Preprocessing) -> np.ndarray:
+        small = Preprocessing((32, 32), wanted.channels, rules_off=wanted.rules_off)
+        # More than one round is needed only if hardly any file is an image.
+        # They grow, since each may be a whole pass through a compressed archive.
+        ends = _SAMPLE * 2 ** np.arange((len(places) // _SAMPLE).bit_length())
+        for some in np.split(self._in_order_of_sampling(places), ends):
+            if len(facts := self._fetch(np.sort(some), small, [], "uint8", lambda *_: None).facts):
+                return facts[facts["frame"] == 0]
+        return np.zeros(0, FACTS)
+
+    def read(self, places: np.ndarray, wanted: Sequence[Preprocessing], report: Report) -> Decoded:
+        first, sample = wanted[0], self.sample(places, wanted[0])
+
+        def fetch(each: Sequence[Preprocessing]) -> Decoded:
+            dtype = "float32" if sample["max_value"].any() else "uint8"
+            found = self._fetch(places, each[0], each, dtype, report)
+            # Bytes would round a deep file that the sample missed.
+            if dtype == "uint8" and found.facts["max_value"].any() and first.follows(Rule.TAGS):
+                return self._fetch(places, each[0], each, "float32", report)
+            return found
+
+        sizes = set(sample[["height", "width"]].tolist())
+        if len(sizes) == 1 and _source.is_much_smaller(size := next(iter(sizes)), first):
+            found = fetch([first.replace(size=size, framing="whole", interpolation="bilinear")])
+            # A file that the sample missed may have had more detail.
+            if set(found.facts[["height", "width"]].tolist()) == sizes:
+                images = [_source.enlarged(found.images[0], each) for each in wanted]
+                keys = _source.pixel_keys(found.facts, first.table())
+                return found._replace(images=images, keys=keys)
+        return fetch(wanted)
+
+    def _fetch(
+        self,
+        places: np.ndarray,
+        decoding: Preprocessing,
+        wanted: Sequence[Preprocessing],
+        dtype: str,
+        report: Report,
+    ) -> Decoded:
+        decoding = decoding.replace(rules_off=decoding.rules_off | self.rules_off, pixel_range=None)
+        identity = self.name, decoding.table(), bool(wanted)
+        caches = [
+            Cache(IMAGES, identity, (), _RECORD),
+            *(Cache(IMAGES, (*identity[:2], x.framing), x.shape, dtype) for x in wanted),
+        ]
+        stamps, skipped = {}, {}
+        for place in places.tolist():
+            try:
+                stamps[place] = digest(self._stamp(place))
+            except (OSError, ValueError) as error:
+                skipped[place] = _reason(error)
+
+        owners, found, missing = _look_up(stamps, caches)
+        if missing:
+            with contextlib.ExitStack() as stack:
+                adders = [stack.enter_context(x.appending(len(missing))) for x in caches]
+                stack.enter_context(_decoding.quietly())
+                work = ((_records, *each, decoding, wanted) for each in self._jobs(missing))
+                for done, (place, frames) in enumerate(_in_threads(work), 1):
+                    if isinstance(frames, str):
+                        skipped[place], frames = frames, []
+                    for frame, rows in enumerate(frames):
+                        for add, row in zip(adders, rows, strict=True):
+                            is_rounded = row.dtype.kind == "f" and dtype == "uint8"
+                            row = row.round().clip(0, 255) if is_rounded else row
+                            add(_key(stamps[place], frame), row)
+                    report(done, len(missing))
+            owners, found, _ = _look_up({x: stamps[x] for x in stamps if x not in skipped}, caches)
+        records = found[0][:]
+        keys = _source.pixel_keys(records["facts"], decoding.table())
+        return Decoded(owners, records["facts"], records["signature"], keys, found[1:], skipped)
+
+
+def _key(stamp: bytes, frame: int) -> bytes:
+    return digest(stamp, frame) if frame else stamp
+
+
+def _look_up(
+    stamps: dict[int, bytes], caches: Sequence[Cache]
+) -> tuple[np.ndarray, list[Any], list[int]]:
+    """The place of each frame, each cache's rows, and the places of which any row is missing."""
+    first, is_known = caches[0].find(list(stamps.values()))
+    counts = np.ones(len(stamps), int)
+    counts[is_known] = first[:]["facts"]["frames"]
+    keys = [_key(x, i) for x, n in zip(stamps.values(), counts, strict=True) for i in range(n)]
+    owners, found = np.repeat(np.array(list(stamps), int), counts), [x.find(keys) for x in caches]
+    is_whole = np.all([is_there for _, is_there in found], axis=0)
+    return owners, [rows for rows, _ in found], np.unique(owners[~is_whole]).tolist()
+
+
+def _records(
+    place: int, job: Job, decoding: Preprocessing, wanted: Sequence[Preprocessing]
+) -> tuple[int, list[list[np.ndarray]] | str]:
+    """For each frame, a row for each cache. Or else why the place cannot be read."""
+    frames: list[list[np.ndarray]] = []
+
+    def convert(frame: _decoding.Decoded) -> None:
+        pixels, channels = frame.pixels, frame.pixels.shape[2]
+        if not wanted and channels == 3 and (pixels == pixels[..., :1]).all():
+            channels = 1
+        kind = _scale.DEEP if frame.max_value else _scale.max_value_of(pixels)
+        image = _scale.to_byte_scale(pixels, frame.max_value or decoding.max_value)  # type: ignore[arg-type]
+        facts = (*frame.size, channels, kind, len(frames), 0, 0)
+        record = np.array((facts, _copies.signatures(image[None])[0]), _RECORD)
+        frames.append([record, *(each.conform(image) for each in wanted)])
+
+    try:
+        content = job(decoding, convert)
+    except (OSError, ValueError) as error:
+        return place, _reason(error)
+    for record, *_ in frames:
+        record["facts"]["frames"], record["facts"]["hash"] = len(frames), content
+    return place, frames
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _in_threads(calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    """Their results in order. `Executor.map` would take all the calls at once."""
+    threads = os.cpu_count() or 1
+    queued: collections.deque[Future[Any]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for call in calls:
+            queued.append(pool.submit(*call))
+            if len(queued) > _QUEUED_PER_THREAD * threads:
+                yield queued.popleft().result()
+        yield from (each.result() for each in queued)

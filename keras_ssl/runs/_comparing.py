@@ -1,0 +1,182 @@
+"""Scores several models on the same labels."""
+
+import functools
+import math
+import operator
+import os
+import statistics
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl._base import checks, locks, stages
+from keras_ssl._base.settings import PathLike
+from keras_ssl.data.internal import Dataset, Provenance
+from keras_ssl.evaluation.internal import (
+    METRICS,
+    Outcome,
+    examine,
+    inference_batch_size,
+    rank,
+    run_encoder,
+    split_for_testing,
+    tap_widths,
+)
+from keras_ssl.report.internal import check_page, class_details, verdict, write_models
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._scoring import outcome_of_fitted
+from keras_ssl.zoo.internal import TrainedModel, load_model
+
+_SECONDS_TO_TIME, _FEWEST_BATCHES, _MOST_BATCHES = 0.5, 3, 20
+
+
+@locks.holding("out")
+def compare(
+    models: Sequence[PathLike],
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    group_column: str | None = None,
+    tap: str = "backbone",
+    image_size: int | Sequence[int] | None = None,
+    progress: stages.Report | None = None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Scores models on the same images and folds, and tells their gaps from noise.
+
+    A model's accuracy is the mean of `knn_balanced` and `linear_balanced`. The folds are those of
+    `evaluate`, and test no image that any of the models has learned from. A fitted model is scored
+    as it is. Only labelled images pass through the models, each at its own size.
+
+    Args:
+        models: Each is anything that `kssl.zoo.load` takes.
+        data: As for `evaluate`, like `labels`, `group_column`, `image_size` and `progress`.
+        out: An `.html` file for a page that also shows each class, the worst mistakes, and the
+            accuracy with fewer labels. An earlier page is replaced.
+        tap: The tap that is scored, in every model.
+        **reading: As for `evaluate`.
+
+    Returns:
+        A dict of:
+            - `models`, the most accurate first: each `model` with its `accuracy`, the ends `low`
+              and `high` of a 95% interval, `weights`, `images_per_second`, `input_shape`, `scores`
+              (rows as from `evaluate`), `classes`, `confusion`, `mistakes` and `curve`.
+            - `gaps`: for each pair, who is `ahead` and `behind`, by what `value`, from `low` to
+              `high`, and whether it `is_clear`. The intervals hold for all pairs at once.
+            - `best`: the model that is clearly ahead of all others, or `None`.
+            - `verdict`: sentences that say so.
+            - `tap`, `test_images`, `folds`, and the number of tested `groups` or `None`.
+
+    Example:
+
+    >>> sample = kssl.data.load()
+    >>> np.savez(folder / "few.npz", x_train=sample.x_train[:60], y_train=sample.y_train[:60])
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> models = [folder / "m.keras", "fashion-mnist-simclr-nonneg"]
+    >>> kssl.runs.compare(models, folder / "few.npz")["models"][0]["model"]
+    'fashion-mnist-simclr-nonneg'
+    """
+    names = [os.fspath(x) for x in ([models] if isinstance(models, str | os.PathLike) else models)]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"Expected one model or more, each named once. Received {names}.")
+    if out is not None:
+        check_page(out)
+    said = _inputs.given(
+        reading, data=data, labels=labels, image_size=image_size, group_column=group_column
+    )
+    # A mistake in the last name should not wait for the first model's pass.
+    loaded = {name: _opened(name, tap, load_model(name, said)) for name in names}
+    encoders = {name: model for name, model in loaded.items() if model.task is None}
+    dataset = _inputs.labelled(_inputs.shared(said, [*loaded.values()]), progress, not encoders)
+    for model in loaded.values():
+        count, dataset = len(dataset) * (dataset.images is not None), _inputs.read(dataset, model)
+        if len(dataset) < count:
+            warnings.warn(
+                f"Left out {count - len(dataset):,} images that not every model can read: "
+                f"{', '.join([*dataset.skipped][:10])}",
+                stacklevel=2,
+            )
+    past = functools.reduce(operator.or_, (x.provenance() for x in loaded.values()), Provenance())
+    split = split_for_testing(dataset, past, is_fitted=not encoders)
+    split.require_score()
+    folds = split.folds
+    sets = {name: split.dataset.read_again(model.preprocessing) for name, model in loaded.items()}
+
+    widths = [tap_widths(x.network, sets[name].images, [tap])[tap] for name, x in encoders.items()]
+    features = {
+        name: model.features(sets[name], folds, [tap], progress, max(widths))[tap]
+        for name, model in encoders.items()
+    }
+    (progress or stages.silent)(stages.Progress("measuring"))
+    costs = {name: _cost(model, tap, sets[name]) for name, model in loaded.items()}
+    (progress or stages.silent)(stages.Progress("evaluating"))
+    outcomes = examine(features)
+    folds = next((each.folds for each in features.values()), folds)
+    rows = next((each.rows for each in features.values()), np.arange(len(split.dataset)))
+    # Mistakes are shown as the model with the largest images saw them.
+    shown = dict.fromkeys(names, max(sets.values(), key=lambda x: np.prod(x.images.shape[1:])))
+    for name in loaded.keys() - encoders.keys():
+        own, relabelled = outcome_of_fitted(loaded[name], sets[name].take(rows), folds, progress)
+        parts = (dict.fromkeys(METRICS, next(iter(x.values()))) for x in (own.guesses, own.leads))
+        outcomes[name], shown[name] = Outcome(own.folds, *parts), relabelled
+    ranked, gaps = rank({name: outcomes[name] for name in names})
+    for row in ranked:
+        outcome = outcomes[name := row["model"]]
+        scores = [outcome.row(metric, shown[name].class_name) for metric in outcome.guesses]
+        row |= {
+            **costs[name],
+            "scores": scores,
+            **class_details(outcome, shown[name], features.get(name)),
+        }
+    leader = ranked[0]["model"]
+    is_clear = bool(gaps) and all(gap["is_clear"] for gap in gaps if gap["ahead"] == leader)
+    found = {
+        "tap": tap,
+        "test_images": len(folds.tested),
+        "folds": folds.count,
+        "groups": None if folds.groups is None else len(np.unique(folds.groups[folds.tested])),
+        "best": leader if is_clear else None,
+        "models": ranked,
+        "gaps": gaps,
+    }
+    if out is not None:
+        write_models(found, Path(out).expanduser())
+    for mistake in (each for row in ranked for each in row["mistakes"]):
+        del mistake["jpeg"]
+    answer = verdict(found)
+    return {"verdict": [answer.headline, *answer.details], **found}
+
+
+def _opened(name: str, tap: str, model: TrainedModel) -> TrainedModel:
+    if model.task is None:
+        checks.choice(f"tap of {name}:", tap, model.taps)
+    return model
+
+
+def _cost(model: TrainedModel, tap: str, dataset: Dataset) -> dict[str, Any]:
+    """Of the network up to what is scored, on images that are decoded already."""
+    network = model.network
+    if isinstance(network, keras.Function):
+        network = keras.Model(
+            network.input, network.output[model.prediction if model.task else tap]
+        )
+    size = inference_batch_size(model.preprocessing.shape)
+    batch = dataset.images[np.arange(size) % len(dataset)].astype("float32")
+    # The first batch also pays for tracing.
+    run_encoder(network, batch)
+    seconds: list[float] = []
+    while len(seconds) < (_MOST_BATCHES if sum(seconds) < _SECONDS_TO_TIME else _FEWEST_BATCHES):
+        began = time.perf_counter()
+        run_encoder(network, batch)
+        seconds.append(time.perf_counter() - began)
+    return {
+        "weights": sum(math.prod(x.shape) for x in network.weights),
+        "images_per_second": size / statistics.median(seconds),
+        "input_shape": list(model.preprocessing.shape),
+    }

@@ -1,0 +1,158 @@
+"""Writes a page and tables about a set of images."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_ssl._base import checks, locks, stages, writing
+from keras_ssl._base.settings import PathLike
+from keras_ssl.curation.internal import MOST_TO_SELECT
+from keras_ssl.data.internal import Dataset
+from keras_ssl.report.internal import (
+    Findings,
+    Shown,
+    check_page,
+    explorer_page,
+    rows_to_show,
+    shareable,
+)
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._curating import _collection, _findings
+from keras_ssl.runs._curating._findings import PAGE
+from keras_ssl.zoo.internal import TrainedModel, load_model
+
+
+@locks.holding("out")
+def explore(
+    model: PathLike,
+    data: PathLike | None,
+    out: PathLike,
+    *,
+    labels: PathLike | None = None,
+    tap: str = "backbone",
+    to_label: int = 50,
+    threshold: float | None = None,
+    image_size: int | Sequence[int] | None = None,
+    overwrite: bool = False,
+    progress: stages.Report | None = None,
+    **reading: Any,
+) -> dict[str, int]:
+    """Finds near-copies, odd images, images to label and doubtful labels, and shows them on a page.
+
+    Args:
+        model: Anything that `kssl.zoo.load` takes.
+        data: As for `embed`, like `tap`, `image_size`, `progress` and `**reading`.
+        out: A folder for `index.html`, `duplicates.csv`, `outliers.csv`, `to_label.csv` and, with
+            labels, `doubtful_labels.csv`. Other files there are left alone.
+        labels: A table or a class folder, in place of the data's own labels.
+        to_label: How many images to choose for labelling.
+        threshold: As for `kssl.curation.duplicates`.
+        overwrite: Replace those files if they exist. A table that was edited is never replaced.
+
+    Returns:
+        The numbers of `images`, of those `shown` on the page, of `duplicate_groups`, of those
+        `across_splits`, of images that are `labelled`, of `doubtful_labels` (those that a probe
+        would change) and of images `to_label`.
+
+    Example:
+
+    >>> np.savez(folder / "images.npz", x_train=np.concatenate([images, images[:1]]))
+    >>> backbone.save(folder / "m.keras")
+    >>> kssl.runs.explore(folder / "m.keras", folder / "images.npz", folder / "out")["images"]
+    17
+    """
+    to_label = checks.integer("to_label", to_label, maximum=MOST_TO_SELECT)
+    if threshold is not None:
+        checks.number("threshold", threshold, maximum=1)
+    folder, said = (
+        Path(out).expanduser(),
+        _inputs.given(reading, data=data, labels=labels, image_size=image_size),
+    )
+    _check_folder(folder, overwrite)
+    loaded = load_model(model, said)
+    _inputs.spare([folder / name for name in _findings.TABLES], loaded, said)
+    dataset, report = _collection.read(loaded, tap, said, progress), progress or stages.silent
+    features = loaded.embed(dataset, [tap], progress, keep=True)[tap]
+    report(stages.Progress("curating"))
+    found = _findings.find(dataset, features, threshold, to_label)
+    report(stages.Progress("drawing"))
+    shown = _shown(
+        Path(_inputs.with_own(said, loaded.data).data or "The bundled sample").name,
+        loaded,
+        tap,
+        dataset,
+        features,
+        found,
+    )
+    tables = _findings.tables(dataset, found)
+    # The work may have taken long enough for someone to save a table. The page is written first
+    # and knows the old tables too, so that a stopped call leaves none that it does not know.
+    marks = [*_check_folder(folder, overwrite), *map(_mark, tables.values())]
+    writing.write_text(folder / PAGE, explorer_page(shown, found, marks))
+    for name, content in tables.items():
+        with writing.atomic(folder / name) as partial:
+            partial.write_bytes(content)
+    for name in set(_findings.TABLES) - tables.keys():
+        # It is from an earlier call, which had labels.
+        (folder / name).unlink(missing_ok=True)
+    return {
+        "images": len(features),
+        "shown": len(shown.rows),
+        "duplicate_groups": len(found.duplicates),
+        "across_splits": sum(crosses for _, crosses in found.duplicates),
+        "labelled": int(np.sum(dataset.labels >= 0)),
+        "doubtful_labels": len(found.likely_wrong),
+        "to_label": len(found.to_label),
+    }
+
+
+def _check_folder(folder: Path, overwrite: bool) -> list[str]:
+    """Returns the marks of the tables that are there."""
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file. Choose a folder for --out.")
+    check_page(page := folder / PAGE)
+    writing.check_free(page, overwrite)
+    known, marks = page.read_bytes()[:1024] if page.is_file() else b"", []
+    for table in filter(Path.exists, (folder / name for name in _findings.TABLES)):
+        marks.append(_mark(table.read_bytes()))
+        if marks[-1].encode() not in known:
+            state = "was changed since keras-ssl wrote it" if known else "exists"
+            raise FileExistsError(
+                f"{table} {state}, and may hold work of yours. Rename it, or choose another --out."
+            )
+    return marks
+
+
+def _mark(table: bytes) -> str:
+    """The page records one for each table, since people type their labels into those."""
+    return hashlib.sha256(table).hexdigest()[:16]
+
+
+def _shown(
+    title: str,
+    model: TrainedModel,
+    tap: str,
+    dataset: Dataset,
+    features: np.ndarray,
+    found: Findings,
+) -> Shown:
+    rows = rows_to_show(len(features), found)
+    some = dataset.take(rows)
+    return Shown(
+        title=title,
+        model=shareable(model.name),
+        tap=tap,
+        total=len(features),
+        unreadable=len(dataset.skipped),
+        rows=rows,
+        features=features[rows],
+        sparse=_collection.sparse_code(model, some),
+        pictures=_collection.pictures(some),
+        paths=some.ids.tolist(),
+        labels=list(map(dataset.label, rows)),
+        is_test=some.is_test.tolist(),
+        lines=[_findings.line(_findings.with_label(dataset, row)) for row in rows],
+    )

@@ -1,0 +1,123 @@
+"""What curation finds in a set, and the tables that list it."""
+
+import csv
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from keras_ssl import curation
+from keras_ssl._base import writing
+from keras_ssl.curation.internal import NEIGHBOURS, Neighbours, grouped, nearest_others, oddness
+from keras_ssl.data.internal import EXPLORED, Dataset
+from keras_ssl.evaluation.internal import related
+from keras_ssl.report.internal import Findings
+from keras_ssl.runs import _tables
+
+PAGE, *TABLES = EXPLORED
+
+
+def find(dataset: Dataset, features: np.ndarray, threshold: float | None, count: int) -> Findings:
+    neighbours = nearest_others(features, NEIGHBOURS)
+    groups, crosses = grouped(neighbours, dataset.images, threshold, dataset.is_test)
+    copies = np.flatnonzero(groups >= 0)
+    copies = copies[np.argsort(groups[copies], kind="stable")]
+    sets = np.split(copies, np.flatnonzero(np.diff(groups[copies])) + 1) if len(copies) else []
+    odd = oddness(Neighbours(*(x[:, :10] for x in neighbours)))
+    # A label for a test image would teach nothing.
+    train = np.flatnonzero(~dataset.is_test) if not dataset.is_test.all() else np.arange(len(odd))
+    is_labelled = dataset.labels[train] >= 0
+    chosen = curation.select(features[train], count, None if is_labelled.all() else is_labelled)
+    return Findings(
+        duplicates=[(rows.tolist(), bool(crosses[rows[0]])) for rows in sets],
+        outliers=[(row, float(odd[row])) for row in np.argsort(-odd, kind="stable").tolist()],
+        to_label=train[chosen].tolist(),
+        are_all_labelled=bool(is_labelled.all()),
+        doubts=_doubts(dataset, features, groups),
+    )
+
+
+def _doubts(
+    dataset: Dataset, features: np.ndarray, copies: np.ndarray
+) -> list[tuple[int, str | None, float]] | None:
+    labels = dataset.labels
+    if labels.max() < 0:
+        return None
+    scores, suggested = np.full(len(labels), np.nan), labels
+    if len(np.unique(labels[labels >= 0])) > 1:
+        groups = _merged(copies, related(dataset))
+        scores, suggested = curation.doubtful_labels(features, labels, groups)
+    if unjudged := int(np.isnan(scores[labels >= 0]).sum()):
+        warnings.warn(
+            f"{unjudged:,} labels cannot be checked. That needs two classes or more, and several "
+            "different images of a label's own class.",
+            stacklevel=1,
+        )
+    rows = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist()
+    return [
+        (
+            row,
+            dataset.class_name(suggested[row]) if suggested[row] >= 0 else None,
+            float(scores[row]),
+        )
+        for row in rows
+    ]
+
+
+def _merged(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """A copy with the same wrong label would vouch for it, so copies go with their groups."""
+    groups = np.arange(len(copies)) if groups is None else groups
+    count, rows = len(groups), np.flatnonzero(copies >= 0)
+    ends = groups[rows], count + copies[rows]
+    links = sparse.coo_array((np.ones(len(rows)), ends), (2 * count, 2 * count))
+    return csgraph.connected_components(links, directed=False)[1][groups]
+
+
+def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:
+    """The content of each file."""
+
+    def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+        return ",".join(header) + "\r\n" + "".join(map(line, rows))
+
+    is_test = dataset.is_test
+    header = ["group", "path", *(["split", "crosses_splits"] if is_test.any() else [])]
+    copies = (
+        [group, path(dataset, row), ("train", "test")[int(is_test[row])], str(crosses).lower()]
+        for group, (rows, crosses) in enumerate(found.duplicates)
+        for row in rows
+    )
+    texts = [
+        table(header, (cells[: len(header)] for cells in copies)),
+        table(["path", "score"], ([path(dataset, i), round(x, 6)] for i, x in found.outliers)),
+        table(["path"], ([path(dataset, row)] for row in found.to_label)),
+    ]
+    if found.doubts is not None:
+        rows = (
+            [*with_label(dataset, row), writing.text_cell(suggested or ""), round(score, 4)]
+            for row, suggested, score in found.doubts
+        )
+        texts.append(table(["path", "label", "suggested", "score"], rows))
+    return {
+        name: text.encode(errors="surrogateescape")
+        for name, text in zip(TABLES, texts, strict=False)
+    }
+
+
+def path(dataset: Dataset, row: int) -> str:
+    name = dataset.ids[row]
+    return _tables.path_cell(name) if dataset.source.has_files else name
+
+
+def with_label(dataset: Dataset, row: int) -> list[str]:
+    label = dataset.label(row)
+    return [path(dataset, row), writing.text_cell(label or "")]
+
+
+def line(cells: Sequence[Any]) -> str:
+    """Text is always in quotes, since some spreadsheets split at semicolons."""
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    return text.getvalue()

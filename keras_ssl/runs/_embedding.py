@@ -1,0 +1,150 @@
+"""Writes the features of a set of images to a file, in bounded memory."""
+
+import csv
+import dataclasses
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_ssl import diagnostics
+from keras_ssl._base import checks, locks, stages, writing
+from keras_ssl._base.settings import PathLike
+from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
+from keras_ssl.data.internal import Dataset
+from keras_ssl.evaluation.internal import inference_batch_size, largest_columns, run_encoder
+from keras_ssl.runs import _inputs, _tables
+from keras_ssl.zoo.internal import TrainedModel, load_model
+
+_ROWS_PER_BATCH = 256
+
+
+@dataclasses.dataclass
+class _Table:
+    count: int
+    # Empty for images that come from no files.
+    paths: Sequence[str]
+    columns: np.ndarray
+    # Of a feature map, a batch has a row for each place of each image.
+    batches: Iterable[np.ndarray]
+    grid: Sequence[int]
+
+
+@locks.holding("out")
+def embed(
+    model: PathLike,
+    data: PathLike | None,
+    out: PathLike,
+    *,
+    tap: str = "backbone",
+    dims: int | None = None,
+    image_size: int | Sequence[int] | None = None,
+    overwrite: bool = False,
+    progress: stages.Report | None = None,
+    **reading: Any,
+) -> tuple[int, int]:
+    """Writes one row of features for each readable image: the training split, then the test split.
+
+    Args:
+        model: Anything that `kssl.zoo.load` takes.
+        data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
+            `None` is a run's own data, and otherwise the bundled sample.
+        out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
+        tap: The tap to write. `"feature_map"` needs an `.npz`, whose `features` are then
+            (rows, height, width, channels).
+        dims: Keep only this many features, those with the largest expected activation on this data.
+        image_size: A side, or (height, width), in place of the model's own size.
+        overwrite: Replace `out` if it exists.
+        progress: Called with a `Progress` after each batch.
+        **reading: As for `evaluate`.
+
+    Returns:
+        The number of rows, and of features or channels.
+
+    Example:
+
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> kssl.runs.embed(folder / "m.keras", None, folder / "features.npz", dims=4)
+    (7000, 4)
+    """
+    path = Path(out).expanduser()
+    write = _WRITERS[checks.choice("file ending", path.suffix.lower(), _WRITERS)]
+    if tap == FEATURE_MAP and write is not _write_npz:
+        raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
+    writing.check_free(path, overwrite)
+    said = _inputs.given(reading, data=data, image_size=image_size)
+    loaded = load_model(model, said)
+    config = _inputs.with_own(said, loaded.data)
+    _inputs.spare([path], loaded, config)
+    if checks.choice("tap", tap, [*loaded.taps, FEATURE_MAP]) not in loaded.taps:
+        loaded = loaded.replace(network=with_feature_map(loaded.layers()))
+    *grid, width = loaded.network.output[tap].shape[1:]
+    if dims is not None:
+        checks.integer("dims", dims, maximum=width)
+    dataset = _inputs.images(config, loaded, progress)
+    batches = (x.reshape(-1, width) for x in _batches(loaded, tap, dataset, progress))
+    count, paths = len(dataset), dataset.ids.tolist() if dataset.source.has_files else []
+    table = _Table(count, paths, np.arange(width), batches, grid)
+    with writing.atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as spill:
+        if dims is not None:
+            # The ranking needs every row, so the rows wait on disk.
+            activation, sizes = np.zeros(width), []
+            for batch in batches:
+                activation += diagnostics.expected_activation(batch) * len(batch)
+                sizes.append(spill.write(batch.tobytes()))
+            spill.seek(0)
+            table.columns = largest_columns(activation, dims, "dims")
+            again = (np.frombuffer(spill.read(size), "float32") for size in sizes)
+            table.batches = (batch.reshape(-1, width)[:, table.columns] for batch in again)
+        write(partial, table)
+    return count, len(table.columns)
+
+
+def _batches(
+    model: TrainedModel, tap: str, dataset: Dataset, progress: stages.Report | None
+) -> Iterator[np.ndarray]:
+    if len(model.network.output[tap].shape) == 2:
+        rows = model.embed(dataset, [tap], progress)[tap]
+        yield from (rows[i : i + _ROWS_PER_BATCH] for i in range(0, len(rows), _ROWS_PER_BATCH))
+        return
+    # Feature maps are too large for the cache.
+    size = inference_batch_size(model.preprocessing.shape)
+    for start in range(0, len(dataset), size):
+        yield run_encoder(model.network, dataset.images[start : start + size])[tap]
+        stages.counting(progress, "embedding")(min(start + size, len(dataset)), len(dataset))
+
+
+def _write_npz(path: Path, table: _Table) -> None:
+    shape = (table.count, *table.grid, len(table.columns))
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    small = {"columns": table.columns, **({"paths": np.array(table.paths)} if table.paths else {})}
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open("features.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array_header_1_0(member, header)
+            for batch in table.batches:
+                member.write(batch.astype("<f4").tobytes())
+        for name, array in small.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _write_csv(path: Path, table: _Table) -> None:
+    names: Iterator[str | int] = iter(
+        map(_tables.path_cell, table.paths) if table.paths else range(table.count)
+    )
+    with _tables.opened(path) as file:
+        csv.writer(file).writerow(
+            ["path" if table.paths else "row", *(f"f{i}" for i in table.columns)]
+        )
+        # Always in quotes, since some spreadsheets split at semicolons.
+        first_cell = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator=",")
+        for batch in table.batches:
+            for row in batch.tolist():
+                first_cell.writerow([next(names)])
+                file.write(",".join(f"{value:.9g}" for value in row) + "\r\n")
+
+
+_WRITERS = {".npz": _write_npz, ".csv": _write_csv}

@@ -1,0 +1,1 @@
+"""Writes models in formats that run without this package."""

@@ -1,0 +1,181 @@
+"""Fits a task on a trained model. Every command that makes a classifier comes through here."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_ssl._base import run_folder, stages
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import Dataset, Provenance, subset
+from keras_ssl.evaluation.internal import (
+    MOST_TO_CROSS,
+    Features,
+    LabelledSplit,
+    Outcome,
+    has_classes,
+    sample_rows,
+    split_for_testing,
+    to_score,
+)
+from keras_ssl.runs import _inputs
+from keras_ssl.transfer import Classify, Task
+from keras_ssl.transfer.internal import Candidate, Choice, Selection
+from keras_ssl.zoo.internal import PREDICTION, TrainedModel, load_model
+
+# A classifier on a wider tap would be far larger than its encoder.
+_WIDEST = 16_384
+
+
+@dataclasses.dataclass
+class Fitted:
+    """What is shipped, and the score of the procedure that made it."""
+
+    model: TrainedModel
+    choice: Choice
+    split: LabelledSplit
+    outcome: Outcome | None
+    weights: str = run_folder.ENCODER
+
+    def evaluation(self) -> dict[str, Any]:
+        """The content of `evaluation.json`."""
+        task, split = self.choice.task, self.split
+        rows = task.scores(self.outcome, split.dataset.class_name) if self.outcome else []
+        return {
+            "results": [{"model": "trained", "tap": self.model.tap, **row} for row in rows],
+            **({"no_score": split.problem} if split.problem else {}),
+            "task": task.table(),
+            "tap": self.model.tap,
+            "weights": self.weights,
+            "labelled_images": len(split.may_learn),
+        }
+
+
+def can_learn(split: LabelledSplit) -> bool:
+    return len(np.unique(split.dataset.labels[split.may_learn])) > 1
+
+
+def fit(
+    task: Task,
+    models: Mapping[str, TrainedModel],
+    dataset: Dataset,
+    progress: stages.Report | None,
+    tap: str | None = None,
+    known: tuple[LabelledSplit, Mapping[str, Features]] | None = None,
+    with_score: bool = True,
+) -> Fitted:
+    """`models` are weights of one network by their files. What is `known` is of the first."""
+    weights = _weights(task, models, dataset, tap, progress)
+    model = models[weights]
+    if known is None or weights != next(iter(models)):
+        split = split_for_testing(dataset, model.provenance())
+        features = model.embed(split.dataset, _taps(model, tap), progress)
+    else:
+        split = known[0]
+        features = {name: x.x for name, x in known[1].items() if name in _taps(model, tap)}
+        features = {name: x for name, x in features.items() if len(x) == len(split.dataset)}
+    task, y = task.for_dataset(split.dataset.take(split.may_learn)), split.dataset.labels
+    candidates = [x for name in features for x in task.candidates(features[name], y, tap=name)]
+    (progress or stages.silent)(stages.Progress("fitting"))
+    selection = Selection(task, candidates, y, split.folds.groups, split.may_learn)
+    return dataclasses.replace(select(selection, model, split, with_score), weights=weights)
+
+
+def select(
+    selection: Selection, model: TrainedModel, split: LabelledSplit, with_score: bool
+) -> Fitted:
+    """Scores the selection on images that have no part in it, then runs it on all labels."""
+    folds, with_score = split.folds, with_score and split.problem is None
+    is_final = len(split.may_learn) < len(split.dataset)
+    outputs = selection.held_out(folds) if with_score and not is_final else None
+    choice = selection.fit(split.may_learn)
+    task, candidate = choice.task, choice.candidate
+    if with_score and is_final:
+        outputs = task.outputs(task.head(subset(candidate.x, folds.tested)))
+
+    encoder, tap = model.layers(), candidate.about["tap"]
+    x = encoder.input if candidate.is_network else encoder.output[tap]
+    # In a model of its own, no layer can have the name of one of the encoder's.
+    head = keras.Model(given := keras.Input(x.shape[1:]), task.layers(given), name="task")
+    taps = {name: encoder.output[name] for name in model.taps}
+    network = keras.Model(encoder.input, {**taps, PREDICTION: head(x)}, name=encoder.name)
+    learned = split.dataset.take(split.may_learn)
+    provenance = functools.cache(lambda: model.provenance() | Provenance.of(learned))
+    fitted = model.replace(network=network, provenance=provenance, task=task, tap=tap)
+    return Fitted(fitted, choice, split, None if outputs is None else task.outcome(outputs, folds))
+
+
+def _taps(model: TrainedModel, tap: str | None) -> list[str]:
+    shapes = {name: model.layers().output[name].shape[1:] for name in model.taps}
+    usable = [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] <= _WIDEST]
+    return [tap] if tap else sorted(usable or shapes, key=lambda name: name != "backbone")
+
+
+def _weights(
+    task: Task,
+    models: Mapping[str, TrainedModel],
+    dataset: Dataset,
+    tap: str | None,
+    progress: stages.Report | None,
+) -> str:
+    """Chosen on images that could not test the last of them, which a monitor picked by labels."""
+    if len(models) == 1:
+        return next(iter(models))
+    split = split_for_testing(
+        dataset, [*models.values()][-1].provenance(), most_to_cross=0, is_told=False
+    )
+    rows = sample_rows(np.setdiff1d(split.may_learn, split.folds.tested), MOST_TO_CROSS)
+    some, groups = split.dataset.take(rows), split.folds.groups
+    if not has_classes(some):
+        return next(iter(models))
+    task, candidates = task.for_dataset(split.dataset.take(split.may_learn)), list[Candidate]()
+    for name, model in models.items():
+        (x,) = model.embed(some, _taps(model, tap)[:1], progress).values()
+        candidates += task.candidates(x, some.labels, weights=name)
+    selection = Selection(task, candidates, some.labels, None if groups is None else groups[rows])
+    return selection.choose(np.arange(len(rows))).candidate.about["weights"]
+
+
+def with_best(model: TrainedModel, said: DataConfig) -> dict[str, TrainedModel]:
+    """A model, and of a run also the weights that its monitor liked best."""
+    models, best = {run_folder.ENCODER: model}, Path(model.name).expanduser() / run_folder.BEST
+    if best in model.files and best.is_file():
+        models[run_folder.BEST] = load_model(best, said)
+    return models
+
+
+def stored(model: TrainedModel, said: DataConfig) -> TrainedModel:
+    """The model with a task, which for a run is the one that it fitted at its end."""
+    file = Path(model.name).expanduser() / run_folder.FITTED
+    if model.task is None and file in model.files and file.is_file():
+        return load_model(file, said).replace(name=model.name, data=model.data)
+    return model
+
+
+def fit_now(
+    model: TrainedModel,
+    said: DataConfig,
+    config: DataConfig | None,
+    progress: stages.Report | None,
+    tap: str | None = None,
+) -> TrainedModel:
+    """For the commands that take an encoder with labels in the place of a fitted model."""
+    is_there = config is not None and (config is said or said.labels or _inputs.is_there(config))
+    if not (config and is_there and has_classes(dataset := _inputs.opened(config, progress))):
+        raise ValueError(
+            f"{model.name} is an encoder, and needs labels to become a classifier. Expected at "
+            "least two classes, with several images of each. Give --labels, a table or a folder of "
+            f"class folders, or use the folder from: keras-ssl fit {model.name} DATA --out DIR"
+        )
+    models, dataset = with_best(model, said), _inputs.read(to_score(dataset), model)
+    fitted = fit(Classify(), models, dataset, progress, tap, with_score=False)
+    logging.getLogger("keras_ssl").info(
+        f"A {fitted.choice.task.kind} head was fitted on the tap {fitted.model.tap}, with "
+        f"{len(fitted.split.may_learn):,} labels. `keras-ssl fit` also scores and keeps one."
+    )
+    return fitted.model.replace(data=config)

@@ -1,1 +1,0 @@
-"""The jobs beside training, one per module."""

@@ -1,1 +1,0 @@
-"""Takes a model to where it is used: features, predictions and exports."""

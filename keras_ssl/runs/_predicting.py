@@ -1,0 +1,99 @@
+"""Gives each image a class."""
+
+import csv
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_ssl._base import locks, stages, writing
+from keras_ssl._base.settings import PathLike
+from keras_ssl.runs import _fitted, _inputs, _tables
+from keras_ssl.runs._inputs import Results
+from keras_ssl.zoo.internal import load_model
+
+
+@locks.holding("out")
+def predict(
+    classifier: PathLike,
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    probabilities: bool = False,
+    image_size: int | Sequence[int] | None = None,
+    overwrite: bool = False,
+    progress: stages.Report | None = None,
+    **reading: Any,
+) -> Results:
+    """The likeliest class of each readable image, with its probability.
+
+    Args:
+        classifier: A folder from `fit`, a run that had labels, a file from `fine_tune`, or a
+            `.keras`, `.onnx` or `.tflite` classifier from `export`. Or any encoder with `labels`,
+            on which a classifier is then fitted as by `fit`.
+        data: Any source that `kssl.data.load` takes. Its own labels play no part.
+        out: A `.csv` file for the rows.
+        labels: A table or a class folder to fit on. It labels images of a run's own data, and for
+            other encoders images of `data`.
+        probabilities: Also give each class's probability, under `p_` and its name.
+        image_size: A side, or (height, width), in place of the model's own size.
+        overwrite: Replace `out` if it exists.
+        progress: Called with a `Progress` after each batch.
+        **reading: As for `evaluate`.
+
+    Returns:
+        Rows of `path`, `label` and `confidence`: the training split, then the test split. Images
+        that come from no files have their number, `row`, in place of `path`.
+
+    Example:
+
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> _ = kssl.runs.fine_tune(folder / "m.keras", out=folder / "classifier.keras", epochs=0)
+    >>> np.save(folder / "new.npy", np.zeros((3, 8, 8), "uint8"))
+    >>> list(kssl.runs.predict(folder / "classifier.keras", folder / "new.npy")[0])
+    ['row', 'label', 'confidence']
+    """
+    path = None if out is None else Path(out).expanduser()
+    if path is not None:
+        if path.suffix.lower() != ".csv":
+            raise ValueError(f"The file of predictions must end in .csv. Received {out}.")
+        writing.check_free(path, overwrite)
+    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    model = load_model(classifier, said)
+    _inputs.spare([path] if path else [], model, said)
+    if labels is not None and model.task is not None:
+        raise ValueError(
+            f"--labels makes a classifier of an encoder, and {classifier} is none. Leave it out."
+        )
+    if labels is not None or (model := _fitted.stored(model, said)).task is None:
+        # The classes of the very images that are to be classified are not taken unasked.
+        config = said if labels is not None else None
+        if model.data is not None and _inputs.is_there(_inputs.without(model.data, "labels")):
+            config = _inputs.with_own(_inputs.for_own_data(said), model.data)
+        model = _fitted.fit_now(model, said, config, progress)
+    assert model.task is not None
+
+    dataset = _inputs.images(said, model, progress)
+    report = progress and (lambda x: progress(dataclasses.replace(x, stage="classifying")))
+    (outputs,) = model.embed(dataset, [model.prediction], report).values()
+    key, names = ("path", dataset.ids) if dataset.source.has_files else ("row", range(len(dataset)))
+    found = zip(names, model.task.rows(outputs, probabilities), strict=True)
+    rows = [{key: name, **columns} for name, columns in found]
+    if path is not None:
+        _write(path, rows)
+    return rows
+
+
+def _write(path: Path, rows: Results) -> None:
+    def cell(column: str, value: Any) -> Any:
+        if isinstance(value, str):
+            return _tables.path_cell(value) if column == "path" else writing.text_cell(value)
+        return round(value, 4 if column == "confidence" else 6)
+
+    with writing.atomic(path) as partial, _tables.opened(partial, writing.FOR_SPREADSHEETS) as file:
+        # Text is in quotes, since some spreadsheets split at semicolons.
+        is_plain = all(name.isidentifier() for name in rows[0])
+        csv.writer(file, quoting=csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL).writerow(rows[0])
+        cells = ([cell(*each) for each in row.items()] for row in rows)
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)

@@ -1,0 +1,82 @@
+"""Scores a saved model with labels."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from keras_ssl._base import stages
+from keras_ssl._base.settings import PathLike
+from keras_ssl.data.internal import Dataset
+from keras_ssl.evaluation.internal import Folds, Outcome, examine, score_rows, split_for_testing
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._inputs import Results
+from keras_ssl.zoo.internal import TrainedModel, load_model
+
+
+def evaluate(
+    model: PathLike,
+    data: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    group_column: str | None = None,
+    image_size: int | Sequence[int] | None = None,
+    progress: stages.Report | None = None,
+    **reading: Any,
+) -> Results:
+    """Scores every tap of an encoder with kNN and a linear probe, or a fitted model as it is.
+
+    Only images that the model has not learned from test it. Without a labelled test split, up to
+    5,000 of them are cross-validated, and of more a fixed fifth is tested.
+
+    Args:
+        model: Anything that `kssl.zoo.load` takes, or an `.onnx` or `.tflite` export.
+        data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
+            `None` is a run's own data and labels, and otherwise the bundled sample.
+        labels: A table or a class folder, in place of the data's own labels.
+        group_column: A column of the table, such as a patient. No probe is tested on a group that
+            it learned from.
+        image_size: A side, or (height, width), in place of the model's own size.
+        progress: Called with a `Progress` as files are read and features are computed.
+        **reading: In place of what is inferred or on record: `framing`, `white`, `pixel_range`,
+            `label_column`, `path_column`, `labels_encoding`, `test_split`, `class_depth` and
+            `leave_out`, as in a recipe.
+
+    Returns:
+        Rows of `model` (always `"trained"`), `tap`, `metric` and `value`, with the ends `low` and
+        `high` of a 95% interval, the number of `test_images`, and that of `folds`. The plain
+        metrics of all taps come first, and then the balanced ones.
+
+    Raises:
+        ValueError: If no image is left that can test it honestly.
+
+    Example:
+
+    >>> kssl.backbones.ConvNet((8, 8, 1), filters=8, strides=2, units=0).save(folder / "m.keras")
+    >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
+    ['knn_top1', 'linear_top1', 'knn_balanced', 'linear_balanced']
+    """
+    said = _inputs.given(
+        reading, data=data, labels=labels, image_size=image_size, group_column=group_column
+    )
+    loaded = load_model(model, said)
+    task = loaded.task
+    dataset = _inputs.labelled(_inputs.with_own(said, loaded.data), progress, task is not None)
+    split = split_for_testing(_inputs.read(dataset, loaded), loaded.provenance(), task is not None)
+    split.require_score()
+    if task is not None:
+        outcome, dataset = outcome_of_fitted(loaded, split.dataset, split.folds, progress)
+        rows = task.scores(outcome, dataset.class_name)
+        return [{"model": "trained", "tap": loaded.tap, **row} for row in rows]
+    features = loaded.features(split.dataset, split.folds, progress=progress)
+    (progress or stages.silent)(stages.Progress("evaluating"))
+    return score_rows({"trained": examine(features)}, split.dataset.class_name)
+
+
+def outcome_of_fitted(
+    model: TrainedModel, dataset: Dataset, folds: Folds, progress: stages.Report | None
+) -> tuple[Outcome, Dataset]:
+    """Also the rows with their labels as the model has them."""
+    assert model.task is not None
+    dataset = model.task.relabelled(dataset)
+    (outputs,) = model.embed(dataset.take(folds.tested), [model.prediction], progress).values()
+    return model.task.outcome(outputs, dataclasses.replace(folds, labels=dataset.labels)), dataset

@@ -1,0 +1,134 @@
+"""Runs a grid of recipes."""
+
+import dataclasses
+import gc
+import hashlib
+import itertools
+import json
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_ssl import report
+from keras_ssl._backend import cluster
+from keras_ssl._base import locks, run_folder, stages, writing
+from keras_ssl._base.settings import PathLike
+from keras_ssl._recipes import objects, resolving
+from keras_ssl.data.internal import absolute_source
+from keras_ssl.runs._training._train import resume, train
+
+_MOST_CELLS = 10_000
+
+
+def sweep(
+    data: PathLike | None = None,
+    out: PathLike = "sweep",
+    *,
+    grid: Mapping[str, Sequence[Any]],
+    recipe: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: stages.Report | None = None,
+) -> list[dict[str, Any]]:
+    """Trains every combination of some values, each in a run folder of its own, and compares them.
+
+    Called again, it skips finished cells and resumes interrupted ones. A cell that fails is
+    recorded, and the others go on. It writes `sweep.json`, `report.html`, `report.csv` and
+    `report.tex`.
+
+    Args:
+        data: As for `train`, like `recipe`, `settings` and `progress`.
+        out: The folder of the run folders.
+        grid: The values of each key, such as `{"projector": ["mlp", "nonneg"], "seed": [0, 1]}`.
+            The first key changes fastest.
+
+    Returns:
+        For each cell its `name`, its `values`, and a `status` of `"finished"`, `"skipped"` or
+        `"failed"`, the last with an `error`.
+
+    Example:
+
+    >>> tiny = {"steps": 1, "batch_size": 8, "evaluate": False}
+    >>> cells = kssl.runs.sweep(out=folder, grid={"seed": [0]}, settings=tiny)
+    >>> cells[0]["status"]
+    'finished'
+    """
+    folder, base = Path(out).expanduser(), dict(settings or {})
+    if cluster.has_peers():
+        raise ValueError(
+            "A sweep runs on one machine. Unset TF_CONFIG, or start each run by itself."
+        )
+    if (folder / run_folder.CONFIG).exists():
+        raise FileExistsError(f"{folder} holds a run. Choose another folder for the sweep.")
+    if data is not None:
+        base["data"] = os.fspath(data)
+    base |= {key: absolute_source(str(base[key])) for key in ("data", "labels") if key in base}
+    content, combinations = resolving.read(recipe), _combinations(grid)
+    resolving.check_keys(content, {**base, **grid})
+    cells: list[dict[str, Any]] = []
+    with locks.exclusive_folder(folder):
+        for chosen in combinations:
+            changes, values = objects.as_tables(base | chosen, folder), objects.label(chosen)
+            name = _name(values, content, changes)
+            outcome = _attempt(folder / name, recipe, changes, progress)
+            cells.append({"name": name, "values": values, **outcome})
+            writing.write_json(folder / "sweep.json", {"cells": cells})
+            gc.collect()
+        if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
+            report.write(
+                done,
+                folder / run_folder.REPORT,
+                csv=folder / "report.csv",
+                latex=folder / "report.tex",
+            )
+    return cells
+
+
+def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    count = 1
+    for key, values in grid.items():
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise ValueError(f"`grid` needs a list of values for {key!r}. Received: {values!r}")
+        count *= len(values)
+    if not grid or count > _MOST_CELLS:
+        raise ValueError(
+            f"A sweep needs a grid of 1 to {_MOST_CELLS:,} cells, such as --grid "
+            f"projector=mlp,nonneg --seeds 0,1. Received {count * bool(grid):,}."
+        )
+    chosen = itertools.product(*reversed(list(grid.values())))
+    return [dict(zip(grid, reversed(each), strict=True)) for each in chosen]
+
+
+def _name(values: Mapping[str, Any], *everything: Any) -> str:
+    """Readable, and different whenever any setting is, so that no stale cell counts as done."""
+    words = "_".join(f"{key.split('.')[-1]}-{value}" for key, value in values.items())
+    text = json.dumps(everything, sort_keys=True, default=str)
+    readable = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:80].strip("-.")
+    return f"{readable}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def _attempt(
+    run: Path,
+    recipe: PathLike | None,
+    settings: Mapping[str, Any],
+    progress: stages.Report | None,
+) -> dict[str, str]:
+    def titled(state: stages.Progress) -> None:
+        (progress or stages.silent)(dataclasses.replace(state, title=run.name))
+
+    if (run / run_folder.REPORT).exists():
+        return {"status": "skipped"}
+    try:
+        if (run / run_folder.CONFIG).exists():
+            resume(run, progress=titled)
+        else:
+            train(out=run, recipe=recipe, settings=settings, overwrite=True, progress=titled)
+    except KeyboardInterrupt as stop:
+        stop.args = ("Stopped. Run the same sweep again to continue it.",)
+        raise
+    except Exception as error:  # Whatever went wrong, the other cells may be fine.
+        warnings.warn(f"The cell {run.name} failed: {error}", stacklevel=1)
+        return {"status": "failed", "error": str(error)}
+    return {"status": "finished"}

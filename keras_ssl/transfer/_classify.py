@@ -1,0 +1,184 @@
+"""One class for each image."""
+
+import dataclasses
+import functools
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from scipy import special
+
+from keras_ssl._base import checks
+from keras_ssl._maths import Tensor
+from keras_ssl.data.internal import Dataset
+from keras_ssl.evaluation.internal import ABSENT, Folds, Outcome, sharpening
+from keras_ssl.transfer import _heads
+from keras_ssl.transfer._task import Task
+
+# A vote stores every training row, which soon outweighs a small network.
+_MOST_NEIGHBOURS = 1000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Classify(Task):
+    """Gives each class a probability, by a linear head or by a vote among neighbours.
+
+    The probabilities are calibrated on held-out rows (Guo et al., 2017), and the largest one names
+    the class.
+
+    Args:
+        balanced: Take all classes to be equally likely beforehand, however many labels each has
+            (Menon et al., 2021). If not, the labels' own shares count.
+        recall: A class and a share, such as `("faulty", 0.95)`. That class is then named readily
+            enough to find this share of its images.
+
+    Attributes:
+        classes: The name of each output.
+        threshold: With `recall`, its class is named once it has this share of the probability that
+            it and the likeliest other class have together. The outputs are weighted to that effect.
+
+    Example:
+    >>> features = np.repeat(np.eye(2), 5, axis=0)
+    >>> task = kssl.transfer.Classify().fit(features, ["oak"] * 5 + ["birch"] * 5)
+    >>> task.classes[task.predict([[1.0, 0.1]]).argmax()]
+    'oak'
+    """
+
+    name = "classify"
+    balanced: bool = True
+    recall: tuple[str, float] | None = None
+    classes: Sequence[str] = ()
+    temperature: float = 1.0
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.flag("balanced", self.balanced)
+        if self.recall is not None and not (len(self.recall) == 2 and 0 < self.recall[1] < 1):
+            raise ValueError(
+                "`recall` must be a class and a share between 0 and 1, such as faulty=0.95. "
+                f"Received: {self.recall!r}"
+            )
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        names = dataset.class_names or [str(x) for x in range(dataset.labels.max() + 1)]
+        return self._for_classes(names, dataset.labels)
+
+    def _with_targets(self, targets: np.ndarray) -> tuple[Self, np.ndarray]:
+        if targets.dtype.kind in "iu":
+            names, y = np.arange(targets.max() + 1), targets
+        elif targets.dtype.kind == "f":
+            raise ValueError("`targets` must be class numbers or names. Received real numbers.")
+        else:
+            names, y = np.unique(targets, return_inverse=True)
+        return self._for_classes(list(map(str, names)), y), y
+
+    def _for_classes(self, names: Sequence[str], y: np.ndarray) -> Self:
+        if len(np.unique(y[y >= 0])) < 2:
+            raise ValueError("A classifier needs labelled training images of at least two classes.")
+        if self.recall is not None:
+            label, share = self.recall
+            found = np.sum(y == names.index(checks.choice("class", str(label), names)))
+            if found < (needed := math.ceil(share / (1 - share) - 1e-9)):
+                raise ValueError(
+                    f"A recall of {share:g} needs at least {needed} labelled images of {label!r} "
+                    f"to set its threshold, and there are {found}. Label more, or ask for less."
+                )
+        return self.replace(classes=tuple(names))
+
+    def relabelled(self, dataset: Dataset) -> Dataset:
+        """Classes that it does not know get numbers of their own, and so count as mistakes."""
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        names = [dataset.class_name(number) for number in dataset.labels]
+        if unknown := sorted(set(names) - set(numbers)):
+            problem = f"The classifier does not know these classes: {', '.join(unknown[:10])}."
+            if len(unknown) == len(set(names)):
+                raise ValueError(f"{problem} Its own are {', '.join(self.classes[:10])}.")
+            warnings.warn(f"{problem} Their images count as mistakes.", stacklevel=2)
+        labels = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+        return dataset.replace(labels=labels, class_names=tuple(numbers))
+
+    def _makers(self, rows: int) -> Mapping[str, Callable[[np.ndarray, np.ndarray], _heads.Head]]:
+        kinds: dict[str, Any] = {"linear": _heads.Linear}
+        kinds |= {"knn": _heads.Neighbours} if rows <= _MOST_NEIGHBOURS else {}
+        return {
+            x: functools.partial(kind.fit, count=len(self.classes)) for x, kind in kinds.items()
+        }
+
+    def adjusted(self, head: _heads.Head, y: np.ndarray) -> _heads.Head:
+        counts = np.bincount(y, minlength=len(self.classes))
+        offsets = np.log(counts.max() / np.maximum(counts, 1)) * self.balanced
+        return _heads.Shifted(head, np.where(counts > 0, offsets, ABSENT).astype("float32"))
+
+    def calibrated(self, raw: np.ndarray, y: np.ndarray) -> Self:
+        # A class that was not taught stands where the least likely one does.
+        is_taught = raw > ABSENT / 2
+        logits = np.maximum(raw, np.where(is_taught, raw, np.inf).min(axis=1, keepdims=True))
+        used = is_taught.any(axis=0)
+        factor = sharpening(logits[:, used], np.cumsum(used)[y] - 1, self._weights(y))
+        found = self.replace(temperature=1 / factor)
+        if self.recall is None or not (is_own := y == self._favoured).any():
+            return found
+        logits = factor * logits[is_own]
+        leads = np.sort(
+            logits[:, self._favoured] - np.delete(logits, self._favoured, 1).max(axis=1)
+        )
+        # A new image is as likely to fall into each gap between these (split conformal prediction).
+        place = max(int((1 - self.recall[1]) * (len(leads) + 1) + 1e-9), 1) - 1
+        return found.replace(threshold=float(special.expit(np.clip(leads[place] - 1e-3, -30, 30))))
+
+    @property
+    def _favoured(self) -> int:
+        assert self.recall is not None
+        return self.classes.index(str(self.recall[0]))
+
+    def _offsets(self) -> np.ndarray:
+        offsets = np.zeros(len(self.classes), "float32")
+        if self.threshold is not None:
+            offsets[self._favoured] = -special.logit(self.threshold)
+        return offsets
+
+    def outputs(self, raw: np.ndarray) -> np.ndarray:
+        return special.softmax(raw / self.temperature + self._offsets(), axis=1)
+
+    def _output_layers(self, raw: Tensor) -> Tensor:
+        logits = _heads.shifted(raw, 1 / self.temperature, self._offsets())
+        return keras.layers.Softmax(dtype="float32")(logits)
+
+    def _weights(self, y: np.ndarray) -> np.ndarray:
+        weights = 1 / np.bincount(y)[y] if self.balanced else np.ones(len(y))
+        return weights / weights.mean()
+
+    def losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Brier's score, which is far less noisy than the count of mistakes."""
+        shares = outputs * np.exp(-self._offsets())
+        shares /= shares.sum(axis=1, keepdims=True)
+        return self._weights(y) * (np.square(shares).sum(axis=1) - 2 * shares[range(len(y)), y] + 1)
+
+    def outcome(self, outputs: np.ndarray, folds: Folds) -> Outcome:
+        is_true = np.arange(outputs.shape[1]) == folds.truth[:, None]
+        leads = outputs.max(axis=1) - np.sum(outputs * is_true, axis=1)
+        metrics = f"{self.kind}_top1", f"{self.kind}_balanced"
+        found = (dict.fromkeys(metrics, x[None]) for x in (outputs.argmax(axis=1), leads))
+        return Outcome(folds, *found)
+
+    def scores(self, outcome: Outcome, name_of: Callable[[int], str]) -> list[dict[str, Any]]:
+        rows, folds = [outcome.row(x, name_of) for x in outcome.guesses], outcome.folds
+        if self.recall is None or not (is_own := folds.truth == self._favoured).any():
+            return rows
+        guesses = {"recall": outcome.guesses[rows[0]["metric"]][:, is_own]}
+        own = Outcome(folds.among(folds.tested[is_own]), guesses)
+        return [*rows, {**own.row("recall", name_of), "label": self.recall[0]}]
+
+    def rows(self, outputs: np.ndarray, in_full: bool) -> Sequence[Mapping[str, Any]]:
+        columns = [f"p_{name}" for name in self.classes] if in_full else []
+        return [
+            {
+                "label": self.classes[int(np.argmax(shares))],
+                "confidence": float(shares.max()),
+                **dict(zip(columns, shares.tolist(), strict=False)),
+            }
+            for shares in outputs
+        ]
