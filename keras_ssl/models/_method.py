@@ -199,7 +199,7 @@ class Method(Trainer):
 
     def build(self, input_shape: Sequence[int]) -> None:
         if self._encoder is None:
-            self._assemble(tuple(input_shape[1:][-3:]))
+            self._assemble(tuple(input_shape[1:] if len(input_shape) == 2 else input_shape[-3:]))
         for augmenter in self.augmenters:
             augmenter(keras.KerasTensor(self.encoder.input_shape), training=True)
 
