@@ -8,8 +8,7 @@ import pytest
 from tests import parts
 from tests.programs import steps
 
-BASICS = ["plain", "augmented"]
-TRAPS = ["clipped", "default", "keras_loss", "overflow", "streamed", "empty_share"]
+TRAPS = ["plain", "clipped", "default", "keras_loss", "overflow", "streamed", "empty_share"]
 TRAPS += [
     "multi_crop",
     "parts",
@@ -33,15 +32,13 @@ def train(folder, cases):
 
 @pytest.fixture(scope="module")
 def basics(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("basics")
-    found = train(folder, {2: [*BASICS, "no_gather", "no_scaling", "dropout", "refused"]})
-    return {1: steps.on_one_device(BASICS), **found}
+    return train(tmp_path_factory.mktemp("basics"), {2: ["augmented", "dropout", "refused"]})
 
 
 @pytest.fixture(scope="module")
 def everything(tmp_path_factory):
     names = [*parts.CLASSES, "uneven", *TRAPS]
-    cases = {2: [*names, "second"], 4: ON_FOUR}
+    cases = {2: [*names, "no_gather", "no_scaling", "second"], 4: ON_FOUR}
     return {1: steps.on_one_device(names), **train(tmp_path_factory.mktemp("everything"), cases)}
 
 
@@ -61,17 +58,17 @@ def test_sgd_changes_the_weights_equally(everything, case, replicas):
 
 
 @with_basics
-@pytest.mark.parametrize("case", BASICS)
-def test_two_replicas_equal_one(basics, case):
-    assert_equal(basics[2][case], basics[1][case])
+def test_two_replicas_equal_one(basics):
+    assert_equal(basics[2]["augmented"], steps.run("augmented"))
 
 
-@with_basics
+@pytest.mark.slow
+@with_everything
 @pytest.mark.parametrize("case", ["no_gather", "no_scaling"])
-def test_the_comparison_notices_a_broken_step(basics, case):
+def test_the_comparison_notices_a_broken_step(everything, case):
     # The last two entries are the losses, which say nothing of the gradient.
     with pytest.raises(AssertionError):
-        assert_equal(basics[2][case][:-2], basics[1]["plain"][:-2])
+        assert_equal(everything[2][case][:-2], everything[1]["plain"][:-2])
 
 
 @with_basics

@@ -29,8 +29,8 @@ def change(method, policy="float32", **options):
     [
         ("simclr", "mixed_float16"),
         ("moco", "mixed_bfloat16"),
-        ("supervised", "mixed_bfloat16"),
-        ("mae", "mixed_float16"),
+        pytest.param("supervised", "mixed_bfloat16", marks=pytest.mark.slow),
+        pytest.param("mae", "mixed_float16", marks=pytest.mark.slow),
     ],
 )
 def test_a_mixed_precision_step_has_the_same_size_and_direction(method, policy):

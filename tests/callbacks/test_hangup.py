@@ -10,19 +10,21 @@ from tests import parts
 pytest.importorskip("pty")
 
 
-def test_under_nohup_the_run_goes_on(tmp_path):
+@pytest.mark.usefixtures("capfd")
+def test_a_hangup_saves_and_stops_unless_under_nohup(tmp_path):
     def hang_up(progress):
         if progress.stage == "training":
             signal.raise_signal(signal.SIGHUP)
 
-    previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    previous, settings = signal.signal(signal.SIGHUP, lambda *_: None), parts.settings(steps=3)
     try:
-        runs.train(
-            parts.npz(tmp_path), tmp_path, settings=parts.settings(steps=2), progress=hang_up
-        )
+        with pytest.raises(KeyboardInterrupt, match="saved at step 1 of 3"):
+            runs.train(parts.npz(tmp_path), tmp_path, settings=settings, progress=hang_up)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        runs.resume(tmp_path, progress=hang_up)
     finally:
         signal.signal(signal.SIGHUP, previous)
-    assert parts.log_of(tmp_path)[-1]["step"] == 2
+    assert parts.log_of(tmp_path)[-1]["step"] == 3
 
 
 PROGRAM = """
@@ -45,6 +47,7 @@ kssl.runs.train(*sys.argv[1:], settings=parts.settings(), progress=show)
 """
 
 
+@pytest.mark.slow
 def test_the_step_in_progress_is_saved_though_nothing_can_be_printed(tmp_path):
     process = parts.start("-c", PROGRAM, parts.npz(tmp_path), tmp_path)
     process.communicate()

@@ -44,7 +44,9 @@ def torchvision_crop(height, width, generator):
     return (height - h) / 2, (width - w) / 2, h, w
 
 
-@pytest.mark.parametrize(("height", "width"), [(48, 48), (32, 96)])
+@pytest.mark.parametrize(
+    ("height", "width"), [pytest.param(48, 48, marks=pytest.mark.slow), (32, 96)]
+)
 def test_crops_are_distributed_like_random_resized_crop(height, width):
     coordinates = np.stack(np.mgrid[:height, :width], axis=-1) + 0.5
     views = augment(coordinates, 8000, size=32, crop_area=(0.08, 1), crop_ratio=(3 / 4, 4 / 3))

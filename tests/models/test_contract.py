@@ -10,6 +10,7 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl.runs._training import _variables
 from tests import parts
+from tests.models.matrix import slow_but
 
 pytestmark = pytest.mark.filterwarnings("ignore:SIGReg wants")
 
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:SIGReg wants")
 PAIRS = list(zip([*parts.METHODS] * 2, itertools.cycle(parts.PROJECTORS)))
 
 
-@pytest.mark.parametrize(("method", "projector"), PAIRS)
+@pytest.mark.parametrize(("method", "projector"), slow_but(PAIRS, *PAIRS[: len(parts.METHODS)]))
 def test_a_step_with_each_projector_and_regularizer(method, projector):
     optimizer = keras.optimizers.SGD(0.1)
     model = parts.model(method, projector, parts.regularizers(method), optimizer, run_eagerly=True)
@@ -32,7 +33,9 @@ def test_a_step_with_each_projector_and_regularizer(method, projector):
         assert weights.name != "kernel" or (weights.numpy() != old).any(), weights.path
 
 
-@pytest.mark.parametrize(("place", "projector"), list(enumerate(parts.PROJECTORS)))
+@pytest.mark.parametrize(
+    ("place", "projector"), slow_but(enumerate(parts.PROJECTORS), (3, "topk"), (4, "quantized"))
+)
 def test_a_regularizer_changes_training_through_each_projector(place, projector):
     kernels = []
     for regularizers in ([], *([each] for each in parts.regularizers()[place % 2 :: 2])):
@@ -62,9 +65,8 @@ def test_saved_models_load_in_a_new_process_and_train_on_identically(tmp_path):
 
 
 # One for each kind of state beside the encoder. The tests of runs have MoCo's queue.
-@pytest.mark.parametrize(
-    "method", ["byol", *(pytest.param(x, marks=pytest.mark.slow) for x in ("supervised", "mae"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["byol", "supervised", "mae"])
 def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
     data, steps = parts.npz(tmp_path), []
     settings = parts.settings(method, steps=7, checkpoint_seconds=0)
@@ -76,9 +78,10 @@ def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(method, tmp_path):
     parts.assert_same_run(cut, tmp_path / "whole")
 
 
-@pytest.mark.parametrize(
-    "method", ["vicreg", "simsiam", "moco", "supervised", "mae", "dino", "swav", "nnclr", "lejepa"]
-)
+STATEFUL = ["vicreg", "simsiam", "moco", "supervised", "mae", "dino", "swav", "nnclr", "lejepa"]
+
+
+@pytest.mark.parametrize("method", slow_but(STATEFUL, "moco", "dino", "swav"))
 def test_a_checkpoint_holds_all_that_the_next_step_depends_on(method):
     def step(model):
         model.train_on_batch(parts.views(8), parts.labels(8))

@@ -8,12 +8,13 @@ import keras_ssl as kssl
 from keras_ssl.callbacks.internal import Sample, create_probe
 from keras_ssl.runs._training import _variables
 from tests import parts
+from tests.models.matrix import slow_but
 
 # They are no pixels, so nothing may warn of their scale.
 pytestmark = pytest.mark.filterwarnings("error:.*0-255")
 
 VIEWS = np.random.default_rng(0).normal(size=(16, 3, 6)).astype("float32")
-SLOW = [pytest.param(x, marks=pytest.mark.slow) for x in parts.CLASSES if x not in ("mae", "byol")]
+METHODS = [name for name in parts.CLASSES if name != "mae"]
 
 
 def method(name="simclr", layers=None, augmenter=None, **options):
@@ -27,7 +28,7 @@ def method(name="simclr", layers=None, augmenter=None, **options):
     return model
 
 
-@pytest.mark.parametrize("name", ["byol", *SLOW])
+@pytest.mark.parametrize("name", slow_but(METHODS, "byol"))
 def test_they_train_as_images_of_one_pixel_do_and_fit_their_checkpoints(name):
     posing = [keras.Input((1, 1, 6)), keras.layers.Rescaling(1.0), keras.layers.Flatten()]
     pixels, features = method(name, posing, keras.layers.Identity()), method(name)

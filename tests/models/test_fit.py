@@ -8,6 +8,7 @@ import tensorflow as tf
 import keras_ssl as kssl
 from keras_ssl import layers, models
 from tests import parts
+from tests.models.matrix import slow_but
 
 Dataset = tf.data.Dataset
 
@@ -81,7 +82,7 @@ def test_small_arrays_always_take_a_step(count):
     )
 
 
-@pytest.mark.parametrize("method", ["vicreg", "moco", "supcon", "mae"])
+@pytest.mark.parametrize("method", slow_but(["vicreg", "moco", "supcon", "mae"], "vicreg"))
 def test_short_batches_of_a_data_set_stay_finite(method):
     # The micro-batch tests trace a step whose batch size is unknown.
     model = parts.model(method, regularizers=parts.regularizers(), run_eagerly=True)
@@ -198,6 +199,12 @@ def test_views_may_differ_in_size_and_come_from_any_layer():
         model.encoder(parts.images(2, (5, 5, 3)))
 
 
+def test_a_saved_backbone_names_no_class_of_ours():
+    backbone = kssl.backbones.ConvNet(parts.SHAPE, filters=4, strides=2, units=8)
+    assert "keras_ssl" not in backbone.to_json()
+
+
+@pytest.mark.slow
 def test_a_backbone_loads_in_plain_keras(tmp_path):
     model = models.SimCLR(kssl.backbones.ConvNet(parts.SHAPE, filters=4, strides=2, units=8))
     model.compile(run_eagerly=True)

@@ -8,6 +8,7 @@ from keras import ops
 
 import keras_ssl as kssl
 from tests import parts
+from tests.models.matrix import slow_but
 
 
 def update(model, x=None, **options):
@@ -21,7 +22,7 @@ def assert_agree(a, b):
     np.testing.assert_allclose(a, b, rtol=1e-3, atol=2e-5)
 
 
-@pytest.mark.parametrize("method", parts.METHODS)
+@pytest.mark.parametrize("method", slow_but(parts.METHODS, "moco", "supcon", "mae"))
 def test_every_method_and_regularizer_takes_the_whole_batchs_step(method):
     whole, in_parts = (
         update(

@@ -9,6 +9,7 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl._recipes import assembly, resolving
 from tests import parts
+from tests.models.matrix import slow_but
 
 
 def outputs(*taps, views=4):
@@ -28,7 +29,7 @@ def built(method, *regularizers):
     return model
 
 
-@pytest.mark.parametrize("method", parts.CLASSES)
+@pytest.mark.parametrize("method", slow_but(parts.CLASSES, "simclr", "byol", "dino"))
 def test_local_views_change_the_loss_of_every_method(method):
     model = built(method, kssl.regularizers.LDReg(0.1, k=4))
     views = model._views_of(parts.images())
