@@ -3,6 +3,9 @@
 Images are compared by their edges in a window, outside of which a copy may have been cropped. The
 fit is inverse compositional alignment (Baker and Matthews, 2004), with terms for blur and light.
 A mismatch is the share of the edges' energy that a fit leaves unexplained.
+
+Each image has its own matrix products, here and in the search. The BLAS would share larger ones
+among threads, which is several times slower on a busy machine.
 """
 
 import numpy as np
@@ -55,7 +58,7 @@ _SOURCES, _SIGNS = np.abs(TURNS).argmax(axis=2), TURNS.sum(axis=2)
 
 
 def features(spectra: Spectra) -> np.ndarray:
-    return _unit(_sampled(spectra.cosines[:, 0] * _low_pass()) @ _FEATURES)
+    return _unit(_sampled(spectra.cosines[:, :1] * _low_pass()) @ _FEATURES)[:, 0]
 
 
 def coarse(x: np.ndarray) -> np.ndarray:
@@ -79,7 +82,7 @@ class Templates:
         tones, (_, y, x) = points - points.mean(axis=1, keepdims=True), _PLACES
         curve = tones * _unit(tones) * _POINTS
         terms = np.stack([points, dy, dy * y, dy * x, dx, dx * y, dx * x, blur, curve], axis=1)
-        terms = _times(terms, _FEATURES)
+        terms = terms @ _FEATURES
         self._lengths = _length(terms[:, 0])
         self._terms = terms / self._lengths[:, None, None]
         self._whitening = _whitening(self._terms, _RIDGE)
@@ -114,7 +117,7 @@ class Templates:
         own = _sampled(self._spectra.cosines[rows, 1:] * _low_pass())
         other = _warped((cosines[:, 1:] * _low_pass())[..., : CHROMA + 1, : CHROMA + 1], warps)
         a, b = (
-            _times(x, _FEATURES[:, :_COLOURED]).reshape(-1, 2 * _COLOURED) / length[:, None]
+            (x @ _FEATURES[:, :_COLOURED]).reshape(-1, 2 * _COLOURED) / length[:, None]
             for x, length in ((own, self._lengths[rows]), (other, lengths))
         )
         # Colours count as far as both images have any, so that one may have been read as grey.
@@ -137,7 +140,7 @@ class Templates:
         lengths, active = np.empty(len(rows), "float32"), np.arange(len(rows))
         for _ in range(_MOST_STEPS):
             faded = luma[active] * _low_pass(1 + warps[active][:, [0, 1], [1, 2]])
-            seen = _warped(faded[:, None], warps[active])[:, 0] @ _FEATURES
+            seen = (_warped(faded[:, None], warps[active]) @ _FEATURES)[:, 0]
             lengths[active] = _length(seen)
             along[active] = np.vecdot(self._bases[rows[active]], _unit(seen)[:, None])
             if not len(active := active[_is_moving(along[active])]):
@@ -161,12 +164,12 @@ def _low_pass(stretch: np.ndarray | None = None) -> np.ndarray:
 
 def _sampled(x: np.ndarray, down: np.ndarray = _VALUES, across: np.ndarray = _VALUES) -> np.ndarray:
     """From cosines to the window's points."""
-    return (down @ _times(x, across.T)).reshape(*x.shape[:-2], _POINTS**2)
+    return (down @ x @ across.T).reshape(*x.shape[:-2], _POINTS**2)
 
 
 def _warped(x: np.ndarray, warps: np.ndarray) -> np.ndarray:
     """The same for (n, planes, side, side), where a warp adds to each point's y and x."""
-    places = _times(warps, _PLACES) + _PLACES[1:] + 0.5
+    places = warps @ _PLACES + _PLACES[1:] + 0.5
     waves = np.cos(np.pi * _WAVES[: x.shape[-1], None] * places[:, :, None])
     return np.einsum("ncup,nup->ncp", x @ waves[:, 1:], waves[:, 0])
 
@@ -175,11 +178,6 @@ def _whitening(terms: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     """What makes the terms orthonormal, but for the ridge. The first keeps its direction."""
     wide = terms.astype("float64")
     return np.linalg.inv(np.linalg.cholesky(wide @ wide.mT + np.diag(ridge))).astype("float32")
-
-
-def _times(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """As one large product, and not one for each image."""
-    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], matrix.shape[1])
 
 
 def _length(x: np.ndarray) -> np.ndarray:

@@ -45,12 +45,11 @@ class Search:
 
     def _entries(self, rows: np.ndarray, bases: np.ndarray, count: int) -> np.ndarray:
         """From the nearest on. One comes again for each further cell that holds it."""
-        flat = bases.reshape(-1, bases.shape[2])
         if self._probes is None:
-            return _best((flat @ self._turned).reshape(*bases.shape[:2], -1), count)
+            return _best(bases @ self._turned, count)
         cells, turns = np.divmod(self._probes[rows], 8)
         own = np.arange(len(rows))[:, None]
-        facing = (flat @ self._turns).reshape(8, *bases.shape)[_BACK[turns], own]
+        facing = (bases[:, None] @ self._turns)[own, _BACK[turns]]
         best = _best((facing @ self._turned[cells]).swapaxes(1, 2), count)
         probes = best // _CELL
         found = self._members[cells[own, probes], best % _CELL]

@@ -80,11 +80,11 @@ def _transform(images: np.ndarray) -> np.ndarray:
     rows, whole = images.reshape(count, height, -1), height - height % band
     wide = "uint16" if images.dtype == "uint8" else "float64"
     bands = rows[:, :whole].reshape(count, -1, band, width * channels).sum(axis=2, dtype=wide)
-    x = np.concatenate([bands, rows[:, whole:]], axis=1, dtype="float64")
-    x = (_cosines(height, band) @ x).reshape(-1, channels)
+    x = np.concatenate([bands, rows[:, whole:]], axis=1).reshape(count, -1, width, channels)
+    x = _cosines(height, band) @ x.transpose(0, 3, 1, 2).astype("float64", "C")
+    x = (x @ _cosines(width, 1).T).reshape(count, channels, -1)
     mixing = _YCBCR if channels == 3 else np.outer([1, 0, 0], np.full(channels, 1 / channels))
-    x = (mixing @ x.T).reshape(-1, width) @ _cosines(width, 1).T
-    return x.reshape(3, count, LUMA + 1, LUMA + 1).swapaxes(0, 1)
+    return (mixing @ x).reshape(count, *_KEPT.shape)
 
 
 @functools.lru_cache(256)
