@@ -49,10 +49,7 @@ def messy(folder):
         "alpha.webp": ("RGBA", {"format": "WEBP", "lossless": True}),
         "alpha.png": ("LA", {}),
         "palette.bmp": ("P", {"format": "BMP"}),
-        "moving.gif": (
-            "L",
-            {"format": "GIF", "save_all": True, "append_images": [Image.new("L", (9, 9))]},
-        ),
+        "still.gif": ("L", {"format": "GIF"}),
         "scan.tif": ("RGB", {"format": "TIFF", "compression": "tiff_lzw"}),
         "print.tif": ("CMYK", {"format": "TIFF"}),
         "Фото (1) [x]/猫 #1.png": ("L", {}),

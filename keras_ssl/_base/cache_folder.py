@@ -10,7 +10,8 @@ import platformdirs
 
 IMAGES, FEATURES, DOWNLOADS = "images", "features", "zoo"
 # KERAS_SSL_CACHE may name a folder that holds other things, which are not ours to delete.
-_OURS = re.compile(r"[0-9a-f]{32,64}(\.(bin|lock|partial|keras|json))?")
+_ROWS = r"[0-9a-f]{32}\.(bin|lock|partial)"
+_OURS = {IMAGES: _ROWS, FEATURES: _ROWS, DOWNLOADS: r"[0-9a-f]{64}(\.keras|\.json)?"}
 _in_use: set[Path] = set()
 
 
@@ -51,15 +52,16 @@ def evict(needed: int) -> None:
 def sizes() -> dict[str, int]:
     """The bytes of each kind of content."""
     return {
-        kind: sum(x.stat().st_size for each in _entries(kind) for x in (each, *each.glob("*")))
-        for kind in (IMAGES, FEATURES, DOWNLOADS)
+        kind: sum(x.lstat().st_size for each in _entries(kind) for x in (each, *each.glob("*")))
+        for kind in _OURS
     }
 
 
 def clear() -> None:
-    for entry in (x for kind in (IMAGES, FEATURES, DOWNLOADS) for x in _entries(kind)):
-        shutil.rmtree(entry) if entry.is_dir() else entry.unlink(missing_ok=True)
+    for entry in (x for kind in _OURS for x in _entries(kind)):
+        is_folder = entry.is_dir() and not entry.is_symlink()
+        shutil.rmtree(entry) if is_folder else entry.unlink(missing_ok=True)
 
 
 def _entries(kind: str) -> list[Path]:
-    return [each for each in (root() / kind).glob("*") if _OURS.fullmatch(each.name)]
+    return [each for each in (root() / kind).glob("*") if re.fullmatch(_OURS[kind], each.name)]

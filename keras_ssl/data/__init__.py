@@ -1,6 +1,5 @@
 """Reads images."""
 
-from keras_ssl.data._images._single import read_image
-from keras_ssl.data._load import ImageSet, load
+from keras_ssl.data._load import ImageSet, load, read_image
 
 __all__ = ["ImageSet", "load", "read_image"]

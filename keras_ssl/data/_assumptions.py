@@ -25,7 +25,7 @@ def of_pixels(dataset: Dataset, even_if_plain: bool = False) -> list[Assumption]
         finding = finding.format(*how.pixel_range)
         found.append(Assumption(Topic.RANGE, finding, "--pixel-range LOW HIGH"))
     start = "Each image is scored and embedded at {}x{}".format(*how.shape)
-    if not (how.keeps(how.shape[:2]) and (how.share_in_centre(facts) > 0.99).all()):
+    if not how.cuts_nothing(facts):
         found.append(_framing(how, facts, start))
     elif even_if_plain:
         finding = f"{start}, with nothing left out."

@@ -5,7 +5,9 @@ so a run can read while another writes, and an interrupted pass loses at most it
 """
 
 import contextlib
+import functools
 import hashlib
+import io
 import os
 import shutil
 import struct
@@ -36,45 +38,55 @@ def stamp(status: os.stat_result) -> tuple[int, ...]:
 
 
 class Cache:
+    """Its file stays open, so that another process may delete it at any time."""
+
     def __init__(self, kind: str, identity: Any, shape: Sequence[int], dtype: Any) -> None:
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
         name = digest(_VERSION, identity, self.shape, self.dtype.descr).hex()
         self.path = cache_folder.root() / kind / f"{name}.bin"
         self._size = _HEADER.size + int(np.prod(self.shape)) * self.dtype.itemsize
         self._numbers: dict[bytes, int] = {}
+        self._seeking = threading.Lock()
+
+    @functools.cached_property
+    def _file(self) -> io.FileIO:
+        # Not a memory map, whose pages would count as this process's memory.
+        cache_folder.use(self.path)
+        weakref.finalize(self, (file := io.FileIO(self.path, "r+")).close)
+        return file
 
     def find(self, keys: Sequence[bytes]) -> tuple[LazyArray, np.ndarray]:
         """The rows of those keys that have one, and for each key whether it does."""
-        with self._explaining():
-            cache_folder.use(self.path)
-            reader = _Reader(self)
-        self._numbers = numbers = {}
-        for number in range(os.fstat(reader.file.fileno()).st_size // self._size):
-            reader.file.seek(number * self._size)
-            numbers[reader.file.read(16)] = number
-        rows = np.array([numbers.get(key, -1) for key in keys], "int64")
-        return LazyArray(reader.read, rows[rows >= 0], self.shape, self.dtype), rows >= 0
+        with self._using():
+            count = self._count()
+            self._numbers = {self._at(number).read(16): number for number in range(count)}
+        rows = np.array([self._numbers.get(key, -1) for key in keys], "int64")
+        # The rows of files that have changed or gone would pile up without end.
+        if (rows < 0).any() and count > max(2 * len(keys), cache_folder.limit() // self._size):
+            with contextlib.suppress(OSError):
+                self.path.unlink()
+                del self._file
+                rows[:], self._numbers = -1, {}
+        return LazyArray(self._read, rows[rows >= 0], self.shape, self.dtype), rows >= 0
 
     @contextlib.contextmanager
     def appending(self, count: int) -> Iterator[Callable[[bytes, np.ndarray], None]]:
         """Makes room for about `count` rows, and yields a function that adds one under a key."""
-
-        def add(key: bytes, row: np.ndarray) -> None:
-            if key in self._numbers:
-                return
-            content = np.asarray(row, self.dtype).reshape(self.shape).tobytes()
-            with self._explaining():
-                file.write(_HEADER.pack(key, zlib.crc32(content)) + content)
-                file.flush()
-
         with contextlib.ExitStack() as stack:
-            with self._explaining():
+            with self._using():
                 cache_folder.use(self.path)
-                self._make_room(count)
+                if count:
+                    self._make_room(count)
                 stack.enter_context(locks.waiting(self.path.with_suffix(".lock")))
-                file = stack.enter_context(self.path.open("r+b"))
-            file.seek(file.seek(0, os.SEEK_END) // self._size * self._size)
-            yield add
+            yield self._add
+
+    def _add(self, key: bytes, row: np.ndarray) -> None:
+        if key not in self._numbers:
+            content = np.asarray(row, self.dtype).reshape(self.shape).tobytes()
+            record = _HEADER.pack(key, zlib.crc32(content)) + content
+            with self._using():
+                if self._at(self._count()).write(record) != self._size:
+                    raise OSError(None, "the disk is full")
 
     def _make_room(self, count: int) -> None:
         cache_folder.evict(needed := count * self._size)
@@ -86,47 +98,40 @@ class Cache:
             )
             raise OSError(None, reason)
 
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        found = np.zeros((len(rows), self._size - _HEADER.size), "uint8")
+        with self._seeking:
+            if not all(map(self._is_read, rows.tolist(), found)):
+                # In place, since Windows cannot delete an open file.
+                for number in range(self._count()):
+                    if not self._is_read(number, found[0]):
+                        self._at(number).write(bytes(_HEADER.size))
+                raise OSError(
+                    f"The cache {self.path} was damaged. Your images are untouched. Run the "
+                    "command again, or resume the run, and it is mended."
+                )
+        return found.view(self.dtype)
+
+    def _is_read(self, number: int, content: np.ndarray) -> bool:
+        """Reads a row into `content`, and checks it."""
+        header = self._at(number).read(_HEADER.size).ljust(_HEADER.size)
+        self._file.readinto(content.data)
+        return bool(zlib.crc32(content.data) == _HEADER.unpack(header)[1])
+
+    def _count(self) -> int:
+        return self._file.seek(0, os.SEEK_END) // self._size
+
+    def _at(self, number: int) -> io.FileIO:
+        self._file.seek(number * self._size)
+        return self._file
+
     @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _using(self) -> Iterator[None]:
         try:
-            yield
+            with self._seeking:
+                yield
         except OSError as error:
             raise OSError(
                 f"Cannot write the cache in {self.path.parent}: {error.strerror}. Free some space, "
                 "or set KERAS_SSL_CACHE to another folder."
             ) from error
-
-    def _forget_damage(self) -> None:
-        """Wipes damaged records in place, since Windows cannot delete an open file."""
-        self._numbers = {}
-        with contextlib.suppress(OSError), self.path.open("r+b", buffering=0) as file:
-            while len(record := file.read(self._size)) == self._size:
-                if zlib.crc32(record[_HEADER.size :]) != _HEADER.unpack_from(record)[1]:
-                    file.seek(-self._size, os.SEEK_CUR)
-                    file.write(bytes(self._size))
-
-
-class _Reader:
-    """An open cache. It stays valid if the file is replaced or deleted."""
-
-    def __init__(self, cache: Cache) -> None:
-        self._cache, self._lock = cache, threading.Lock()
-        self.file = cache.path.open("rb", buffering=0)
-        weakref.finalize(self, self.file.close)
-
-    def read(self, rows: np.ndarray) -> np.ndarray:
-        # Not a memory map, whose pages would count as this process's memory.
-        cache = self._cache
-        found = np.zeros((len(rows), cache._size - _HEADER.size), "uint8")
-        with self._lock:
-            for content, row in zip(found, rows.tolist(), strict=True):
-                self.file.seek(row * cache._size)
-                header = self.file.read(_HEADER.size).ljust(_HEADER.size)
-                self.file.readinto(content.data)
-                if zlib.crc32(content.data) != _HEADER.unpack(header)[1]:
-                    cache._forget_damage()
-                    raise OSError(
-                        f"The cache {cache.path} was damaged. Your images are untouched. Run the "
-                        "command again, or resume the run, and it is mended."
-                    )
-        return found.view(cache.dtype)

@@ -17,8 +17,6 @@ from keras_ssl.data._sources._source import Report, Source
 _MOST_NAMED = 20
 # A JPEG is decoded at twice a frame's size or more, which serves pictures up to this many frames.
 _LARGEST_PICTURE_IN_FRAMES = 2.4
-
-
 # What a column holds until the set is read.
 _UNREAD: Any = None
 
@@ -139,14 +137,12 @@ class Dataset:
         whole = wanted.replace(size=picture_size, framing="whole")
         if picture_size is None or whole == wanted:
             return self._decoded([wanted])
-        if picture_size == wanted.size and wanted.keeps(picture_size):
+        if min(picture_size) > _LARGEST_PICTURE_IN_FRAMES * max(wanted.shape[:2]):
             found = self._decoded([wanted])
-            if (wanted.share_in_centre(found.facts) > 0.99).all():
-                return found
-        if min(picture_size) <= _LARGEST_PICTURE_IN_FRAMES * max(wanted.shape[:2]):
-            return self._decoded([wanted, whole])
-        found = self._decoded([wanted])
-        return found.replace(pictures=found.read_again(whole).images)
+            return found.replace(pictures=found.read_again(whole).images)
+        found = self._decoded([wanted, whole])
+        is_same = picture_size == wanted.size and wanted.cuts_nothing(found.facts)
+        return found.replace(pictures=None) if is_same else found
 
     def _decoded(self, wanted: Sequence[Preprocessing]) -> Self:
         found = self.source.read(np.unique(self.places), wanted, self.report)
@@ -156,7 +152,10 @@ class Dataset:
             rows = np.repeat(np.arange(len(self)), ends - starts)
             frames = np.arange(len(rows)) - np.searchsorted(rows, rows)
         else:
-            rows = np.flatnonzero(self.facts["frame"] < ends - starts)
+            # The pages of a TIFF may be frames for one model, and channels for another.
+            is_same = self.facts["frames"] == ends - starts
+            skipped = dict.fromkeys(self.ids[~is_same], "its number of frames differs") | skipped
+            rows = np.flatnonzero(is_same)
             frames = self.facts["frame"][rows]
         if not len(rows):
             raise self._nothing_readable(skipped)

@@ -13,7 +13,6 @@ from keras_ssl.data._dataset import Dataset
 
 _LEARNED = np.dtype([("hash", "<u8"), ("signature", "u1", _copies.SIGNATURE_BYTES)])
 _ARRAYS = {"learned": _LEARNED, "groups": np.dtype("<u8"), "unlabelled": np.dtype("<u8")}
-_NONE = {name: np.zeros(0, kind) for name, kind in _ARRAYS.items()}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,9 +27,9 @@ class Provenance:
         is_complete: False if it learned from images that are not on record.
     """
 
-    learned: np.ndarray = dataclasses.field(default_factory=_NONE["learned"].copy)
-    groups: np.ndarray = dataclasses.field(default_factory=_NONE["groups"].copy)
-    unlabelled: np.ndarray = dataclasses.field(default_factory=_NONE["unlabelled"].copy)
+    learned: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, _LEARNED))
+    groups: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, "<u8"))
+    unlabelled: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, "<u8"))
     sources: tuple[Mapping[str, str], ...] = ()
     is_complete: bool = True
 

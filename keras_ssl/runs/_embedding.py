@@ -1,7 +1,6 @@
 """Writes the features of a set of images to a file, in bounded memory."""
 
 import csv
-import dataclasses
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,17 +19,6 @@ from keras_ssl.runs import _inputs, _tables
 from keras_ssl.zoo.internal import TrainedModel, load_model
 
 _ROWS_PER_BATCH = 256
-
-
-@dataclasses.dataclass
-class _Table:
-    count: int
-    # Empty for images that come from no files.
-    paths: Sequence[str]
-    columns: np.ndarray
-    # Of a feature map, a batch has a row for each place of each image.
-    batches: Iterable[np.ndarray]
-    grid: Sequence[int]
 
 
 @locks.holding("out")
@@ -71,8 +59,8 @@ def embed(
     (7000, 4)
     """
     path = Path(out).expanduser()
-    write = _WRITERS[checks.choice("file ending", path.suffix.lower(), _WRITERS)]
-    if tap == FEATURE_MAP and write is not _write_npz:
+    is_csv = checks.choice("file ending", path.suffix.lower(), (".npz", ".csv")) == ".csv"
+    if tap == FEATURE_MAP and is_csv:
         raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
     said = _inputs.given(reading, data=data, image_size=image_size)
@@ -86,8 +74,7 @@ def embed(
         checks.integer("dims", dims, maximum=width)
     dataset = _inputs.images(config, loaded, progress)
     batches = (x.reshape(-1, width) for x in _batches(loaded, tap, dataset, progress))
-    count, paths = len(dataset), dataset.ids.tolist() if dataset.source.has_files else []
-    table = _Table(count, paths, np.arange(width), batches, grid)
+    columns, paths = np.arange(width), dataset.ids.tolist() if dataset.source.has_files else []
     with writing.atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as spill:
         if dims is not None:
             # The ranking needs every row, so the rows wait on disk.
@@ -96,11 +83,15 @@ def embed(
                 activation += diagnostics.expected_activation(batch) * len(batch)
                 sizes.append(spill.write(batch.tobytes()))
             spill.seek(0)
-            table.columns = largest_columns(activation, dims, "dims")
+            columns = largest_columns(activation, dims, "dims")
             again = (np.frombuffer(spill.read(size), "float32") for size in sizes)
-            table.batches = (batch.reshape(-1, width)[:, table.columns] for batch in again)
-        write(partial, table)
-    return count, len(table.columns)
+            batches = (batch.reshape(-1, width)[:, columns] for batch in again)
+        if is_csv:
+            _write_csv(partial, batches, columns, paths)
+        else:
+            small = {"columns": columns, **({"paths": np.array(paths)} if paths else {})}
+            _write_npz(partial, batches, (len(dataset), *grid, len(columns)), small)
+    return len(dataset), len(columns)
 
 
 def _batches(
@@ -117,34 +108,27 @@ def _batches(
         stages.counting(progress, "embedding")(min(start + size, len(dataset)), len(dataset))
 
 
-def _write_npz(path: Path, table: _Table) -> None:
-    shape = (table.count, *table.grid, len(table.columns))
+def _write_npz(
+    path: Path, batches: Iterable[np.ndarray], shape: tuple[int, ...], small: dict[str, Any]
+) -> None:
+    with path.open("wb") as handle:
+        np.savez(handle, **small)
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-    small = {"columns": table.columns, **({"paths": np.array(table.paths)} if table.paths else {})}
-    with zipfile.ZipFile(path, "w") as archive:
-        with archive.open("features.npy", "w", force_zip64=True) as member:
-            np.lib.format.write_array_header_1_0(member, header)
-            for batch in table.batches:
-                member.write(batch.astype("<f4").tobytes())
-        for name, array in small.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    with (
+        zipfile.ZipFile(path, "a") as zipped,
+        zipped.open("features.npy", "w", force_zip64=True) as file,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(batch.astype("<f4").tobytes() for batch in batches)
 
 
-def _write_csv(path: Path, table: _Table) -> None:
-    names: Iterator[str | int] = iter(
-        map(_tables.path_cell, table.paths) if table.paths else range(table.count)
-    )
+def _write_csv(
+    path: Path, batches: Iterable[np.ndarray], columns: np.ndarray, paths: Sequence[str]
+) -> None:
     with _tables.opened(path) as file:
-        csv.writer(file).writerow(
-            ["path" if table.paths else "row", *(f"f{i}" for i in table.columns)]
-        )
+        csv.writer(file).writerow(["path" if paths else "row", *(f"f{i}" for i in columns)])
         # Always in quotes, since some spreadsheets split at semicolons.
         first_cell = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator=",")
-        for batch in table.batches:
-            for row in batch.tolist():
-                first_cell.writerow([next(names)])
-                file.write(",".join(f"{value:.9g}" for value in row) + "\r\n")
-
-
-_WRITERS = {".npz": _write_npz, ".csv": _write_csv}
+        for number, row in enumerate(row for batch in batches for row in batch.tolist()):
+            first_cell.writerow([_tables.path_cell(paths[number]) if paths else number])
+            file.write(",".join(f"{value:.9g}" for value in row) + "\r\n")

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from keras_ssl import data
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import open_dataset
 from tests import parts
 
 
@@ -82,7 +83,7 @@ def test_the_test_split_of_arrays_can_be_chosen(tmp_path):
     np.testing.assert_array_equal(everything.x_train[..., 0], GREY[everything.y_train])
     assert (sorted(everything.y_train), everything.x_test) == ([0, 1, 2], None)
     assert data.load(path, class_depth=0).y_train is None
-    finding = Dataset(DataConfig(str(path))).assumptions[0].finding
+    finding = open_dataset(DataConfig(data=str(path))).assumptions[0].finding
     assert finding == "Training uses `train`, and testing `test`. Neither uses `val`."
     with pytest.raises(ValueError, match="takes `val` and `test`"):
         data.load(path, test_split="dev")
@@ -97,10 +98,7 @@ def test_numbers_as_text_in_one_split_are_the_classes_of_the_other(tmp_path):
     assert found.y_train.tolist() == found.y_test.tolist() == y.tolist()
 
 
-def test_a_run_of_the_first_release_sees_only_the_arrays_that_it_saw(tmp_path):
+def test_without_the_rule_of_names_only_our_own_arrays_are_read(tmp_path):
     np.savez(tmp_path / "a.npz", x_train=GREY, x_val=GREY, data=GREY[:1])
     assert len(data.load(tmp_path / "a.npz").x_test) == 4
-    assert (
-        Dataset(DataConfig(str(tmp_path / "a.npz"), data_rules=1)).images(Preprocessing()).x_test
-        is None
-    )
+    assert data.load(tmp_path / "a.npz", rules_off=["names"]).x_test is None

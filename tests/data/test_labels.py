@@ -1,11 +1,13 @@
 import csv
+import json
 import unicodedata
 
 import numpy as np
 import pytest
 
 from keras_ssl import data
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import Preprocessing, open_dataset
 from tests import files
 from tests.tables import listed, one_hot, parquet, table, workbook
 
@@ -69,24 +71,24 @@ def survey(tmp_path_factory):
     return folder, files.flat(folder / "photos")[:24]
 
 
-def read(survey, content):
+def opened(folder, labels, **settings):
+    return open_dataset(DataConfig(data=str(folder), labels=str(labels), **settings))
+
+
+def read(survey, content, **settings):
+    """The labelled rows."""
     folder, _ = survey
     (folder / "labels.csv").write_bytes(content)
-    paths = str(folder / "photos"), str(folder / "labels.csv")
-    return Dataset(DataConfig(*paths)).labelled(Preprocessing())
+    found = opened(folder / "photos", folder / "labels.csv", **settings)
+    return found.take(found.labels >= 0)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", FORMS)
-def test_every_ordinary_form_gives_the_same_split(survey, form):
-    found, plain = read(survey, FORMS[form](survey[1])), read(survey, table(survey[1]))
-    assert (found.train_paths, found.test_paths) == (plain.train_paths, plain.test_paths)
-    names = [found.class_names[y] for y in (*found.y_train, *found.y_test)]
-    assert sorted(zip(found.train_paths + found.test_paths, names, strict=True)) == sorted(
-        survey[1]
-    )
-    assert np.bincount(found.y_test).tolist() == [2, 2, 2]
-    np.testing.assert_array_equal(found.x_test, plain.x_test)
+def test_every_ordinary_form_gives_the_same_rows(survey, form):
+    found = read(survey, FORMS[form](survey[1]))
+    assert [(name, found.label(row)) for row, name in enumerate(found.ids)] == sorted(survey[1])
+    assert found.is_train.all()
 
 
 def test_excels_own_encoding_and_numbers_with_gaps(survey):
@@ -99,14 +101,15 @@ def test_a_split_column_is_followed_and_a_csv_is_data_too(survey):
     rows = [
         (f"photos/{n}", label, ["train", "Test"][i > 20]) for i, (n, label) in enumerate(survey[1])
     ]
-    assert len(read(survey, table(rows, ("path", "label", "split"))).x_test) == 3
+    found = read(survey, table(rows, ("path", "label", "split")))
+    assert (found.is_test.sum(), found.is_train.sum()) == (3, 21)
     alone = data.load(survey[0] / "labels.csv")
     assert (len(alone.x_train), alone.test_paths[0]) == (21, "photos/trip 0/22.png")
 
 
 def test_rows_without_a_file_are_named(survey):
     with pytest.warns(UserWarning, match=r"Left out 1 row of .*'gone\.png' \(line 2\)"):
-        assert len(read(survey, table([("gone.png", "ant"), *survey[1]])).x_train) == 18
+        assert len(read(survey, table([("gone.png", "ant"), *survey[1]]))) == 24
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,6 @@ def test_rows_without_a_file_are_named(survey):
             lambda rows: table([(*r, "x") for r in rows], ("path", "a", "b")),
             "--label-column one of 'a', 'b'",
         ),
-        (lambda rows: table([(name, "one") for name, _ in rows]), "at least two classes"),
         (lambda rows: table([("elsewhere/00.png", "ant")]), "No column .* names a file"),
         (lambda rows: b"", "is an empty file"),
         (lambda rows: b"\xd0\xcf\x11\xe0\0", "Office document of the older"),
@@ -137,17 +139,17 @@ def test_other_images_of_the_same_names_are_not_confused(survey, tmp_path):
         files.save(tmp_path / "other" / name, np.zeros((8, 8), "uint8"))
     (tmp_path / "other" / rows[-1][0]).unlink()
     (tmp_path / "other/labels.csv").write_bytes(table(rows))
-    paths = str(survey[0] / "photos"), str(tmp_path / "other/labels.csv")
     with pytest.warns(UserWarning, match="Left out 1 row of"):
-        scored = Dataset(DataConfig(*paths)).scored(Preprocessing())
-    assert (len(scored.x_train), scored.x_train[:].max()) == (11, 0)
+        found = opened(survey[0] / "photos", tmp_path / "other/labels.csv").read(Preprocessing())
+    labelled = found.take(found.labels >= 0)
+    assert (len(labelled), labelled.images[:].max(), labelled.is_train.any()) == (11, 0, False)
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_a_table_of_a_larger_set_with_signed_labels(survey):
     rows = [(name, 2 * (i % 2) - 1) for i, (name, _) in enumerate(survey[1])]
     found = read(survey, table([(f"absent{i}.png", 1) for i in range(300)] + rows))
-    assert (found.class_names, len(found.x_train) + len(found.x_test)) == (("-1", "1"), 24)
+    assert (found.class_names, len(found)) == (("-1", "1"), 24)
 
 
 def test_stray_spellings_join_their_class_but_letters_keep_their_case(survey):
@@ -155,3 +157,59 @@ def test_stray_spellings_join_their_class_but_letters_keep_their_case(survey):
     rows = [(name, label) for (name, _), label in zip(survey[1], labels, strict=True)]
     with pytest.warns(UserWarning, match="read the label 'Oak' as 'oak'"):
         assert read(survey, table(rows)).class_names == ("A", "a", "oak")
+
+
+@pytest.mark.parametrize("is_data", [False, True])
+def test_the_test_rows_of_a_table_are_not_trained_on_even_without_a_label(survey, is_data):
+    folder, rows = survey
+    splits = ["train", "train", "train", "test"] * 6
+    cells = [(f"photos/{x}", y, z) for (x, y), z in zip(rows, splits, strict=True)]
+    cells[3] = cells[3][0], "", "test"
+    (file := folder / "split.csv").write_bytes(table(cells, ("path", "label", "split")))
+    found = open_dataset(DataConfig(data=str(file))) if is_data else opened(folder / "photos", file)
+    held_back = {name.removeprefix("photos/") for name in found.ids[~found.is_train]}
+    assert held_back == {name for name, _ in rows[3::4]}
+    np.testing.assert_array_equal(found.is_test, ~found.is_train)
+
+
+@pytest.mark.parametrize(
+    ("group_column", "groups"), [(None, "aabb"), ("site", "xyxy"), ("none", [""] * 4)]
+)
+def test_positives_are_the_groups_unless_others_are_named(survey, group_column, groups):
+    rows = [(*x, y, z) for x, y, z in zip(sorted(survey[1]), "aabb", "xyxy", strict=False)]
+    content = table(rows, ("path", "label", "animal", "site"))
+    found = read(survey, content, positives_column="animal", group_column=group_column)
+    assert (found.groups.tolist(), found.positives.tolist()) == (list(groups), list("aabb"))
+
+
+def lines_of_json(rows):
+    return "".join(json.dumps({"file_name": x, "label": y}) + "\n" for x, y in rows).encode()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("metadata.jsonl", lines_of_json),
+        ("metadata.csv", lambda rows: table(rows, ("file_name", "label"))),
+        ("_classes.csv", lambda rows: table(one_hot(rows), None)),
+    ],
+)
+def test_a_table_in_each_split_labels_its_files(tmp_path, name, write):
+    expected = {}
+    for split, count in (("train", 7), ("valid", 4)):
+        rows = files.flat(tmp_path / split, count)
+        (tmp_path / split / name).write_bytes(write(rows))
+        expected |= {f"{split}/{file}": label for file, label in rows}
+    found = data.load(tmp_path)
+    labels = [found.class_names[y] for y in (*found.y_train, *found.y_test)]
+    assert dict(zip(found.train_paths + found.test_paths, labels, strict=True)) == expected
+    assert len(found.x_test) == 4
+
+
+def test_a_list_in_json_is_data(survey):
+    folder, rows = survey
+    content = json.dumps([{"image": f"photos/{x}", "label": y} for x, y in rows])
+    (folder / "list.json").write_text(content)
+    found = data.load(folder / "list.json")
+    assert [found.class_names[y] for y in found.y_train] == [y for _, y in sorted(rows)]

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from keras_ssl import data
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, joined
+from keras_ssl.data.internal import Preprocessing
 from tests import parts
 
 
@@ -30,20 +30,18 @@ def test_a_prepared_set_is_decoded_once_and_streamed(tmp_path, monkeypatch):
         data_dir=str(tmp_path),
     )
     data.load("tfds:counting")
-    monkeypatch.delattr(Preprocessing, "conform")
-    found = data.load("tfds:counting")
+    with monkeypatch.context() as patch:
+        patch.delattr(Preprocessing, "conform")
+        found = data.load("tfds:counting")
     assert not isinstance(found.x_train, np.ndarray)
     assert sorted(found.x_train[:, 0, 0, 0]) == list(range(6))
     tones = found.x_train[:, 0, 0, 0].astype(int)
     np.testing.assert_array_equal(np.where(tones < 4, tones % 2, -1), found.y_train)
     assert (len(found.x_test), found.class_names) == (2, ("even", "odd"))
-    both = joined(found.x_train, found.x_test)
-    np.testing.assert_array_equal(both[6:, 0, 0, 0] % 2, found.y_test)
-    assert sorted(both[6:, 0, 0, 0]) == [0, 1]
+    np.testing.assert_array_equal(found.x_test[:, 0, 0, 0] % 2, found.y_test)
+    assert sorted(found.x_test[:, 0, 0, 0]) == [0, 1]
     assert len(data.load("tfds:counting", test_split="none").x_train) == 8
-    assert (
-        len(Dataset(DataConfig("tfds:counting", data_rules=1)).images(Preprocessing()).x_train) == 4
-    )
+    assert len(data.load("tfds:counting", rules_off=["names"]).x_train) == 4
 
 
 def test_a_download_is_announced_and_is_not_retried_offline(monkeypatch):

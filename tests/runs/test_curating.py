@@ -8,10 +8,11 @@ import keras
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import keras_ssl as kssl
 from keras_ssl.cli import main
-from keras_ssl.data.internal import StoredImages
+from keras_ssl.data.internal import Cache
 from keras_ssl.report._explorer import _contents, _reasons
 from tests import files
 
@@ -121,16 +122,17 @@ def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypat
     assert not (tmp_path / "out/doubtful_labels.csv").exists()
 
 
-def test_a_later_search_reads_only_its_query(desk, explored, tmp_path, monkeypatch):
+def test_a_later_search_runs_the_model_on_nothing_that_it_has_seen(
+    desk, explored, tmp_path, monkeypatch
+):
     query, read = shutil.copy(desk / "photos" / COPY, tmp_path / "query.jpg"), []
-    take = StoredImages._take
+    take = Cache._read
 
-    def counting(self, index):
-        read.append(len(np.arange(len(self))[index].ravel()) * (self.shape[1:] == (24, 24, 3)))
-        return take(self, index)
+    def counting(self, rows):
+        read.append(len(rows) * (self.shape == (24, 24, 3)))
+        return take(self, rows)
 
-    monkeypatch.setattr(StoredImages, "_take", counting)
-    monkeypatch.setattr(kssl.runs._pixels, "check_range", lambda *_: None)
+    monkeypatch.setattr(Cache, "_read", counting)
     result = command("search", desk / "m.keras", desk / "photos", query, "--top", 2, "--json")
     rows = json.loads(result.stdout)["results"]
     assert [(x["rank"], x["path"], x["label"]) for x in rows] == [
@@ -138,7 +140,29 @@ def test_a_later_search_reads_only_its_query(desk, explored, tmp_path, monkeypat
         (2, "train/ant/00.png", "ant"),
     ]
     assert rows[0]["similarity"] == pytest.approx(1, abs=1e-5)
-    assert 0 < sum(read) <= 3
+    # Its features are known too, by its content.
+    assert (bool(read), sum(read)) == (True, 0)
+
+
+def test_each_frame_of_a_query_has_its_own_results(desk, tmp_path):
+    names = "train/ant/03.png", "train/猫/05.png"
+    first, second = (Image.open(desk / "photos" / name) for name in names)
+    first.save(query := tmp_path / "both.tif", save_all=True, append_images=[second])
+    rows = kssl.runs.search(desk / "m.keras", desk / "photos", query, top=1)
+    assert {x["query"]: x["path"] for x in rows} == {f"{query}#1": names[0], f"{query}#2": names[1]}
+
+
+def test_inspecting_with_a_teacher_shows_what_its_student_would_get(desk, tmp_path):
+    for row, scene in enumerate(files.scenes(20, 140)):
+        files.save(tmp_path / "photos" / "ab"[row % 2] / f"{row}.png", scene)
+
+    def inspected(*flags):
+        flags = "--out", tmp_path / "views.png", "--json", *flags
+        found = json.loads(command("inspect", tmp_path / "photos", *flags).stdout)
+        return found["input_shape"], found["train_images"], found["test_images"]
+
+    assert inspected() == ([64, 64, 3], 20, 0)
+    assert inspected("--teacher", desk / "m.keras") == ([80, 80, 3], 16, 4)
 
 
 def test_a_wrong_query_is_refused_first(desk):

@@ -140,6 +140,9 @@ class Preprocessing:
         low, high = self.pixel_range
         return (images.astype("float32") - low) * np.float32(255 / (high - low))
 
+    def cuts_nothing(self, facts: np.ndarray) -> bool:
+        return self.keeps(self.shape[:2]) and bool((self.share_in_centre(facts) > 0.99).all())
+
     def share_in_centre(self, facts: np.ndarray) -> np.ndarray:
         """How much of each image a crop of this shape keeps."""
         ratios = facts["width"] / facts["height"] * self.shape[0] / self.shape[1]

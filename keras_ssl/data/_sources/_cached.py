@@ -32,6 +32,7 @@ class CachedSource(Source):
     """`rules_off` are the data's own, which say what is an image."""
 
     rules_off: frozenset[Rule] = frozenset()
+    _last_sample: np.ndarray | None = None
 
     @abc.abstractmethod
     def _stamp(self, place: int) -> object:
@@ -51,11 +52,16 @@ class CachedSource(Source):
         ends = _SAMPLE * 2 ** np.arange((len(places) // _SAMPLE).bit_length())
         for some in np.split(self._in_order_of_sampling(places), ends):
             if len(facts := self._fetch(np.sort(some), small, [], "uint8", lambda *_: None).facts):
-                return facts[facts["frame"] == 0]
-        return np.zeros(0, FACTS)
+                break
+        self._last_sample = facts[facts["frame"] == 0]
+        return self._last_sample
 
     def read(self, places: np.ndarray, wanted: Sequence[Preprocessing], report: Report) -> Decoded:
-        first, sample = wanted[0], self.sample(places, wanted[0])
+        # The sample is only a guess at how to store the pixels, so any will do.
+        first, sample = wanted[0], self._last_sample
+        if sample is None:
+            train = places[~self.is_test[places]]
+            sample = self.sample(train if len(train) else places, first)
 
         def fetch(each: Sequence[Preprocessing]) -> Decoded:
             dtype = "float32" if sample["max_value"].any() else "uint8"
@@ -99,7 +105,9 @@ class CachedSource(Source):
         owners, found, missing = _look_up(stamps, caches)
         if missing:
             with contextlib.ExitStack() as stack:
-                adders = [stack.enter_context(x.appending(len(missing))) for x in caches]
+                # A sample must not evict the rows that the reading after it will want.
+                count = len(missing) if wanted else 0
+                adders = [stack.enter_context(x.appending(count)) for x in caches]
                 stack.enter_context(_decoding.quietly())
                 work = ((_records, *each, decoding, wanted) for each in self._jobs(missing))
                 for done, (place, frames) in enumerate(_in_threads(work), 1):
@@ -111,7 +119,10 @@ class CachedSource(Source):
                             row = row.round().clip(0, 255) if is_rounded else row
                             add(_key(stamps[place], frame), row)
                     report(done, len(missing))
-            owners, found, _ = _look_up({x: stamps[x] for x in stamps if x not in skipped}, caches)
+            stamps = {place: stamps[place] for place in stamps if place not in skipped}
+            owners, found, missing = _look_up(stamps, caches)
+        if missing:
+            raise OSError(f"{self.name} or its cache changed while it was read. Try again.")
         records = found[0][:]
         keys = _source.pixel_keys(records["facts"], decoding.table())
         return Decoded(owners, records["facts"], records["signature"], keys, found[1:], skipped)

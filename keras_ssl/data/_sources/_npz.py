@@ -2,6 +2,7 @@
 
 import contextlib
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,10 +18,8 @@ from keras_ssl.data._containers import _zip
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED, listed
-from keras_ssl.data._listing import Assumption, Topic
-from keras_ssl.data._sources import _npz_keys
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption, Topic
 from keras_ssl.data._sources._in_memory import InMemory
-from keras_ssl.data._sources._npz_keys import IMAGES, LABELS
 from keras_ssl.data._sources._source import Joined
 
 _MAGIC = b"\x93NUMPY"
@@ -29,6 +28,11 @@ _SAMPLE_CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
     *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
 )
+_IMAGES, _LABELS = "x", "y"
+_OWN = {(split, role): f"{role}_{split}" for split in ("train", "test") for role in "xy"}
+_ROLES = {_IMAGES: "x|images?|imgs?|data|inputs?", _LABELS: "y|labels?|targets?"}
+_SPLIT = "|".join((*TRAIN_NAMES, *TEST_NAMES, *UNLABELLED))
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 
 
 def holds_arrays(path: Path) -> bool:
@@ -41,7 +45,7 @@ def holds_arrays(path: Path) -> bool:
     # Under another ending, only its names tell it from a zip of images that are arrays.
     names = _zip.names_in(path) if start.startswith(_zip.MAGIC) and b".npy" in start else []
     keys = [name.removesuffix(".npy") for name in names if name.endswith(".npy")]
-    return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_npz_keys.parsed, keys)))
+    return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_parsed, keys)))
 
 
 def bundled_sample(config: DataConfig) -> Dataset:
@@ -53,20 +57,20 @@ def open_arrays(
 ) -> Dataset:
     _settings.refuse_folder_settings(config, subject or str(path))
     with _opened(path) as file:
-        keys = _npz_keys.chosen(list(file), path, config)
-        splits = [split for split, role in keys if role == IMAGES]
-        has_labels = [split for split in splits if (split, LABELS) in keys]
+        keys = _chosen(list(file), path, config)
+        splits = [split for split, role in keys if role == _IMAGES]
+        has_labels = [split for split in splits if (split, _LABELS) in keys]
         # Test images without labels are still embedded.
         usable = has_labels if set(has_labels) - {"train"} else splits
         trained, tested, about_splits = _named_splits.choose(splits, usable.__contains__, config)
         used = [*trained, *filter(None, [tested])]
-        images = {split: _read(file, keys[split, IMAGES], path) for split in used}
+        images = {split: _read(file, keys[split, _IMAGES], path) for split in used}
         labelled = [x for x in used if x in has_labels and x not in UNLABELLED]
-        label_keys = {x: keys[x, LABELS] for x in labelled if config.class_depth != 0}
+        label_keys = {x: keys[x, _LABELS] for x in labelled if config.class_depth != 0}
         labels = {key: _read(file, key, path) for key in label_keys.values()}
         unknown = [name for name in file if name not in keys.values()]
     for split, x in images.items():
-        _arrays.image_shape(x, keys[split, IMAGES])
+        _arrays.image_shape(x, keys[split, _IMAGES])
     classes = tuple(class_names if labels else ()) or _number_named(labels, path, config)
     numbers = {
         split: _arrays.checked_labels(labels[key], len(images[split]), key)
@@ -83,6 +87,44 @@ def open_arrays(
         finding = f"The arrays {listed(unknown)} are not read."
         assumptions.append(Assumption(Topic.LEFT_OUT, finding, "the names x_train and y_train"))
     return Dataset.of(Joined(parts), y, classes, assumptions)
+
+
+def _parsed(name: str) -> tuple[str, str] | None:
+    """The split and the role that a name says. The split may be empty."""
+    letters = re.sub(r"[\W_]", "", name).lower()
+    for role, words in _ROLES.items():
+        if found := re.fullmatch(f"(?:({_SPLIT})(?:set)?)?(?:{words})({_SPLIT})?", letters):
+            split = found[1] or found[2] or ""
+            return "train" if split in TRAIN_NAMES else split, role
+    return None
+
+
+def _chosen(names: Sequence[str], path: Path, config: DataConfig) -> dict[tuple[str, str], str]:
+    """The array of each split and role. Our own names are taken whatever else there is."""
+    found = {place: name for place, name in _OWN.items() if name in names}
+    places: dict[tuple[str, str], list[str]] = {}
+    for name in names if config.follows(Rule.NAMES) else ():
+        if (place := _parsed(name)) and (place[0] or "x_train" not in names):
+            places.setdefault((place[0] or "train", place[1]), []).append(name)
+    for place, rivals in places.items():
+        if len(rivals) > 1 and place not in found:
+            what = "images" if place[1] == _IMAGES else "labels"
+            raise ValueError(
+                f"The {what} of {path} could be in {listed(rivals)}. Save it with the one that is "
+                f"meant as `{place[1]}_{place[0]}`."
+            )
+        found.setdefault(place, rivals[0])
+    if len(names) == 1 and not found:
+        found["train", _IMAGES] = names[0]
+    needed = {"train", *(split for split, _ in found if split == "test")}
+    if any((split, _IMAGES) not in found for split in needed):
+        raise ValueError(
+            f"{path} holds the arrays {list(names[:20])}. Expected `x_train`, and "
+            "optionally `y_train`, and `x_test` with `y_test`; or names such as `images` and "
+            "`labels`, or `train_images` and `train_labels`. Write it with "
+            "np.savez(path, x_train=images)."
+        )
+    return found
 
 
 @contextlib.contextmanager
@@ -109,17 +151,10 @@ def _read(file: Mapping[str, np.ndarray], key: str, path: Path) -> np.ndarray:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-    ) as e:
+    except _DAMAGE as error:
         raise ValueError(
-            f"Cannot read {path}, which must be whole and hold plain arrays: {e}"
-        ) from e
+            f"Cannot read {path}, which must be whole and hold plain arrays: {error}"
+        ) from error
 
 
 def _joined(parts: list[np.ndarray], path: Path) -> np.ndarray:

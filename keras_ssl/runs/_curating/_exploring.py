@@ -1,7 +1,7 @@
 """Writes a page and tables about a set of images."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from keras_ssl._base.settings import PathLike
 from keras_ssl.curation.internal import MOST_TO_SELECT
 from keras_ssl.data.internal import Dataset
 from keras_ssl.report.internal import (
-    Findings,
     Shown,
     check_page,
     explorer_page,
@@ -20,9 +19,14 @@ from keras_ssl.report.internal import (
     shareable,
 )
 from keras_ssl.runs import _inputs
-from keras_ssl.runs._curating import _collection, _findings
+from keras_ssl.runs._curating import _findings
 from keras_ssl.runs._curating._findings import PAGE
+from keras_ssl.runs._curating._searching import read_collection
 from keras_ssl.zoo.internal import TrainedModel, load_model
+
+_THUMBNAIL = 96
+# Hidden layers after a ReLU are sparse too, but by accident.
+_SPARSE_TAPS = ("code", "projection")
 
 
 @locks.holding("out")
@@ -67,25 +71,31 @@ def explore(
     to_label = checks.integer("to_label", to_label, maximum=MOST_TO_SELECT)
     if threshold is not None:
         checks.number("threshold", threshold, maximum=1)
-    folder, said = (
-        Path(out).expanduser(),
-        _inputs.given(reading, data=data, labels=labels, image_size=image_size),
-    )
+    folder = Path(out).expanduser()
+    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
     _check_folder(folder, overwrite)
     loaded = load_model(model, said)
     _inputs.spare([folder / name for name in _findings.TABLES], loaded, said)
-    dataset, report = _collection.read(loaded, tap, said, progress), progress or stages.silent
+    dataset, report = read_collection(loaded, tap, said, progress), progress or stages.silent
     features = loaded.embed(dataset, [tap], progress, keep=True)[tap]
     report(stages.Progress("curating"))
     found = _findings.find(dataset, features, threshold, to_label)
     report(stages.Progress("drawing"))
-    shown = _shown(
-        Path(_inputs.with_own(said, loaded.data).data or "The bundled sample").name,
-        loaded,
-        tap,
-        dataset,
-        features,
-        found,
+    some = dataset.take(rows := rows_to_show(len(features), found))
+    shown = Shown(
+        title=Path(_inputs.with_own(said, loaded.data).data or "The bundled sample").name,
+        model=shareable(loaded.name),
+        tap=tap,
+        total=len(features),
+        unreadable=len(dataset.skipped),
+        rows=rows,
+        features=features[rows],
+        sparse=_sparse_code(loaded, some),
+        pictures=_pictures(some),
+        paths=some.ids.tolist(),
+        labels=list(map(dataset.label, rows)),
+        is_test=some.is_test.tolist(),
+        lines=[_findings.line(_findings.with_label(dataset, row)) for row in rows],
     )
     tables = _findings.tables(dataset, found)
     # The work may have taken long enough for someone to save a table. The page is written first
@@ -131,28 +141,23 @@ def _mark(table: bytes) -> str:
     return hashlib.sha256(table).hexdigest()[:16]
 
 
-def _shown(
-    title: str,
-    model: TrainedModel,
-    tap: str,
-    dataset: Dataset,
-    features: np.ndarray,
-    found: Findings,
-) -> Shown:
-    rows = rows_to_show(len(features), found)
-    some = dataset.take(rows)
-    return Shown(
-        title=title,
-        model=shareable(model.name),
-        tap=tap,
-        total=len(features),
-        unreadable=len(dataset.skipped),
-        rows=rows,
-        features=features[rows],
-        sparse=_collection.sparse_code(model, some),
-        pictures=_collection.pictures(some),
-        paths=some.ids.tolist(),
-        labels=list(map(dataset.label, rows)),
-        is_test=some.is_test.tolist(),
-        lines=[_findings.line(_findings.with_label(dataset, row)) for row in rows],
-    )
+def _sparse_code(model: TrainedModel, dataset: Dataset) -> tuple[str, np.ndarray] | None:
+    """The name and the values of a tap that is mostly zeros, if the head has one."""
+    for tap in (x for x in _SPARSE_TAPS if x in model.taps):
+        z = model.embed(dataset, [tap])[tap]
+        if z.min() >= 0 and 0 < np.count_nonzero(z) < z.size / 2:
+            return tap, z
+    return None
+
+
+def _pictures(dataset: Dataset) -> Iterator[np.ndarray]:
+    """For people, so in more detail than a model of small images was given."""
+    how, facts = dataset.preprocessing, dataset.facts
+    height, width, channels = how.shape
+    own = np.median(np.minimum(facts["height"] / height, facts["width"] / width))
+    if (scale := min(_THUMBNAIL / max(height, width), own)) > 1.2 and dataset.source.has_files:
+        size = round(height * scale), round(width * scale)
+        channels = 3 if channels == 1 else channels
+        dataset = dataset.read_again(how.replace(size=size, channels=channels))
+    how = how.replace(pixel_range=how.pixel_range or _inputs.usual_range(dataset.images))
+    return (how.spread(dataset.images[row]) for row in range(len(dataset)))

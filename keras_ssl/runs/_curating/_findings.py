@@ -58,14 +58,8 @@ def _doubts(
             stacklevel=1,
         )
     rows = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist()
-    return [
-        (
-            row,
-            dataset.class_name(suggested[row]) if suggested[row] >= 0 else None,
-            float(scores[row]),
-        )
-        for row in rows
-    ]
+    names = [dataset.class_name(number) if number >= 0 else None for number in suggested]
+    return [(row, names[row], float(scores[row])) for row in rows]
 
 
 def _merged(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
@@ -80,8 +74,9 @@ def _merged(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:
     """The content of each file."""
 
-    def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-        return ",".join(header) + "\r\n" + "".join(map(line, rows))
+    def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+        text = ",".join(header) + "\r\n" + "".join(map(line, rows))
+        return text.encode(errors="surrogateescape")
 
     is_test = dataset.is_test
     header = ["group", "path", *(["split", "crosses_splits"] if is_test.any() else [])]
@@ -90,7 +85,7 @@ def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:
         for group, (rows, crosses) in enumerate(found.duplicates)
         for row in rows
     )
-    texts = [
+    contents = [
         table(header, (cells[: len(header)] for cells in copies)),
         table(["path", "score"], ([path(dataset, i), round(x, 6)] for i, x in found.outliers)),
         table(["path"], ([path(dataset, row)] for row in found.to_label)),
@@ -100,11 +95,8 @@ def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:
             [*with_label(dataset, row), writing.text_cell(suggested or ""), round(score, 4)]
             for row, suggested, score in found.doubts
         )
-        texts.append(table(["path", "label", "suggested", "score"], rows))
-    return {
-        name: text.encode(errors="surrogateescape")
-        for name, text in zip(TABLES, texts, strict=False)
-    }
+        contents.append(table(["path", "label", "suggested", "score"], rows))
+    return dict(zip(TABLES, contents, strict=False))
 
 
 def path(dataset: Dataset, row: int) -> str:
@@ -113,8 +105,7 @@ def path(dataset: Dataset, row: int) -> str:
 
 
 def with_label(dataset: Dataset, row: int) -> list[str]:
-    label = dataset.label(row)
-    return [path(dataset, row), writing.text_cell(label or "")]
+    return [path(dataset, row), writing.text_cell(dataset.label(row) or "")]
 
 
 def line(cells: Sequence[Any]) -> str:

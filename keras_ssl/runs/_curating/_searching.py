@@ -1,6 +1,7 @@
 """Finds the images that are most like some others."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,8 @@ from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.curation import Index
 from keras_ssl.data.internal import Dataset, Preprocessing, is_image, open_dataset
 from keras_ssl.runs import _inputs
-from keras_ssl.runs._curating import _collection
 from keras_ssl.runs._inputs import Results
-from keras_ssl.zoo.internal import load_model
+from keras_ssl.zoo.internal import TrainedModel, load_model
 
 
 def search(
@@ -57,17 +57,19 @@ def search(
     # The data may take minutes, so a wrong query is refused first.
     opened = [_opened(query) for query in given]
     said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
-    dataset = _collection.read(loaded := load_model(model, said), tap, said, progress)
+    dataset = read_collection(loaded := load_model(model, said), tap, said, progress)
     asked = [_read(*each, dataset.preprocessing) for each in zip(given, opened, strict=True)]
     # For a few queries, one scan is cheaper than sorting the rows into cells.
     index, results = Index(loaded.embed(dataset, [tap], progress, keep=True)[tap], exact=True), []
     for query, images in zip(given, asked, strict=True):
-        is_folder = Path(query).expanduser().is_dir()
+        path = Path(query).expanduser()
         found = index.search(loaded.embed(images, [tap])[tap], top)
         for name, similarities, rows in zip(images.ids, *found, strict=True):
+            # Of a file, only the number of a frame is left.
+            own = os.fspath(query) + name.removeprefix(path.name)
             results += [
                 {
-                    "query": os.fspath(Path(query, name) if is_folder else query),
+                    "query": os.fspath(Path(query, name)) if path.is_dir() else own,
                     "rank": place + 1,
                     "path": dataset.ids[row],
                     "label": dataset.label(row),
@@ -76,6 +78,26 @@ def search(
                 for place, row in enumerate(rows)
             ]
     return results
+
+
+def read_collection(
+    model: TrainedModel, tap: str, said: DataConfig, progress: stages.Report | None
+) -> Dataset:
+    """All the images of the data, and no others that the labels name."""
+    checks.choice("tap", tap, model.taps)
+    dataset = _inputs.opened(_inputs.with_own(said, model.data), progress)
+    if said.labels and not (dataset.labels[~dataset.is_extra] >= 0).any():
+        raise ValueError(
+            f"{said.labels} cannot label images of this data. Expected a table of its files, or "
+            "class folders inside it. For arrays, put labels in `y_train`, with -1 for none."
+        )
+    if said.labels and (count := dataset.is_extra.sum()):
+        warnings.warn(
+            f"{count:,} labelled files, such as {dataset.ids[dataset.is_extra][0]}, are not in the "
+            "data, so their labels are not used. Give data that holds them.",
+            stacklevel=1,
+        )
+    return _inputs.read(dataset.take(~dataset.is_extra), model)
 
 
 def _read(query: PathLike, dataset: Dataset, how: Preprocessing) -> Dataset:
