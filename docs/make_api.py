@@ -8,7 +8,7 @@ import itertools
 from pathlib import Path
 
 import keras_ssl as kssl
-from tests.compatibility.surface import PUBLIC, members, signature
+from docs.public_names import PUBLIC, members, signature
 
 HEADER = """# API reference
 
@@ -24,7 +24,7 @@ def summary(thing: object) -> str:
 def rows(name: str, thing: object) -> list[str]:
     lines = [f"| `{name}{signature(thing)}` | {summary(thing)} |"]
     for key, member in members(thing).items():
-        if callable(member):
+        if callable(member) and member.__doc__:
             lines.append(f"| `{name}.{key}{signature(member)}` | {summary(member)} |")
     return lines
 

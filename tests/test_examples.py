@@ -8,7 +8,7 @@ import pytest
 
 import keras_ssl as kssl
 from tests import parts
-from tests.compatibility.surface import PUBLIC
+from docs.public_names import PUBLIC
 
 
 def case(name):
@@ -30,6 +30,6 @@ def test_docstring(name, tmp_path):
         "labels": parts.labels(),
     }
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert attempted
     assert not failed

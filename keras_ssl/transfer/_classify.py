@@ -13,13 +13,14 @@ from scipy import special
 
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
-from keras_ssl.data.internal import Dataset
-from keras_ssl.evaluation.internal import ABSENT, Folds, Outcome, sharpening
+from keras_ssl.data.internal import Dataset, Images, subset
+from keras_ssl.evaluation.internal import ABSENT, Folds, Outcome, sample_rows, sharpening
 from keras_ssl.transfer import _heads
 from keras_ssl.transfer._task import Task
 
 # A vote stores every training row, which soon outweighs a small network.
 _MOST_NEIGHBOURS = 1000
+_MOST_TO_MEASURE = 500
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -107,10 +108,16 @@ class Classify(Task):
             x: functools.partial(kind.fit, count=len(self.classes)) for x, kind in kinds.items()
         }
 
-    def adjusted(self, head: _heads.Head, y: np.ndarray) -> _heads.Head:
+    def adjusted(self, head: _heads.Head, x: Images, y: np.ndarray) -> _heads.Head:
         counts = np.bincount(y, minlength=len(self.classes))
         offsets = np.log(counts.max() / np.maximum(counts, 1)) * self.balanced
-        return _heads.Shifted(head, np.where(counts > 0, offsets, ABSENT).astype("float32"))
+        # Each fit picks its own penalty, and with it the size of its logits. They get one size, so
+        # that the temperature which suits the folds' heads also suits the last one.
+        logits = head(subset(x, sample_rows(np.arange(len(y)), _MOST_TO_MEASURE)))[:, counts > 0]
+        logits = logits - logits.mean(axis=0)
+        scale = 1 / max(float(np.std(logits - logits.mean(axis=1, keepdims=True))), 1e-2)
+        offsets = np.where(counts > 0, scale * offsets, ABSENT)
+        return _heads.Shifted(head, scale, offsets.astype("float32"))
 
     def calibrated(self, raw: np.ndarray, y: np.ndarray) -> Self:
         # A class that was not taught stands where the least likely one does.

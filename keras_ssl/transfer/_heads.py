@@ -84,13 +84,14 @@ class Network:
 @dataclasses.dataclass
 class Shifted:
     head: Head
+    scale: float
     offsets: np.ndarray
 
     def __call__(self, x: Images) -> np.ndarray:
-        return self.head(x) + self.offsets
+        return self.head(x) * self.scale + self.offsets
 
     def layers(self, x: Tensor) -> Tensor:
-        return shifted(self.head.layers(x), 1.0, self.offsets)
+        return shifted(self.head.layers(x), self.scale, self.offsets)
 
 
 def dense(x: Tensor, kernel: np.ndarray, bias: np.ndarray | float) -> Tensor:

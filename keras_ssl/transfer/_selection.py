@@ -20,8 +20,8 @@ from keras_ssl.transfer._heads import Head
 
 # Beyond this, one held-out fold tells the candidates apart.
 _MOST_TO_CROSS = 1000
-# The first candidate yields only to a lead of this many standard errors.
-_LEAD = 1.0
+# In standard errors. With few labels, a smaller lead over the first candidate is mostly luck.
+_LEAD = 1.65
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Selection:
     def fit(self, rows: np.ndarray) -> Choice:
         """The winner on these rows, which then learns from them all."""
         choice = self.choose(rows)
-        head = self._task.adjusted(choice.candidate.fit(rows), self._y[rows])
+        head = self._head(choice.candidate, rows)
         return choice._replace(task=choice.task.replace(head=head))
 
     def held_out(self, folds: Folds) -> np.ndarray:
@@ -114,11 +114,13 @@ class Selection:
                 found.append((train, test))
         return found if is_few else found[:1]
 
+    def _head(self, candidate: Candidate, rows: np.ndarray) -> Head:
+        return self._task.adjusted(candidate.fit(rows), subset(candidate.x, rows), self._y[rows])
+
     def _others(self, candidate: Candidate, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """Raw outputs. Of few rows, all that were not learned are kept for other splits."""
         is_few = len(self._may_learn) <= self._most_to_cross
         rows = np.setdiff1d(self._may_learn, train) if is_few else test
         if (key := (candidate, train.tobytes() + rows.tobytes())) not in self._raw:
-            head = self._task.adjusted(candidate.fit(train), self._y[train])
-            self._raw[key] = head(subset(candidate.x, rows))
+            self._raw[key] = self._head(candidate, train)(subset(candidate.x, rows))
         return self._raw[key][np.searchsorted(rows, test)]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from keras_ssl._maths import Tensor, arrays
-from keras_ssl.data.internal import Dataset
+from keras_ssl.data.internal import Dataset, Images
 from keras_ssl.evaluation.internal import Folds, Outcome
 from keras_ssl.transfer._heads import Head
 from keras_ssl.transfer._selection import Candidate, Selection
@@ -88,8 +88,8 @@ class Task(abc.ABC):
         """Other labelled images, with their labels as this task has them."""
 
     @abc.abstractmethod
-    def adjusted(self, head: Head, y: np.ndarray) -> Head:
-        """A head that has just learned `y`, as the task wants it."""
+    def adjusted(self, head: Head, x: Images, y: np.ndarray) -> Head:
+        """A head that has just learned these rows, as the task wants it."""
 
     @abc.abstractmethod
     def calibrated(self, raw: np.ndarray, y: np.ndarray) -> Self:

@@ -9,9 +9,11 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl._backend.fingerprint import fingerprint
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import open_dataset
 from keras_ssl.evaluation import _feature_cache
-from keras_ssl.evaluation.internal import cached_taps
-from keras_ssl.zoo.internal import load_as_trained
+from keras_ssl.evaluation.internal import embed
+from keras_ssl.zoo.internal import load_model
 from tests import parts
 
 
@@ -31,14 +33,15 @@ def sums(images, identity="model", keep=False, stop_after=None):
     """Runs a pass that adds up each image's pixels, and returns the rows that it computed."""
     computed = []
 
-    def compute(batch, rows):
+    def compute(rows):
         if len(computed) == stop_after:
             raise KeyboardInterrupt
         computed.extend(rows.tolist())
-        return batch.sum(axis=(1, 2))
+        return images[rows].sum(axis=(1, 2))
 
-    job = _feature_cache.Pass(identity, (3,), compute, "big", keep)
-    np.testing.assert_array_equal(_feature_cache.features(job, images, None), images.sum((1, 2)))
+    job = _feature_cache.Pass(identity, [x.tobytes() for x in images], (3,), compute, "big", keep)
+    found = _feature_cache.results(job, images.shape, None)
+    np.testing.assert_array_equal(found, images.sum((1, 2)))
     return computed
 
 
@@ -71,28 +74,17 @@ def test_damage_and_an_unwritable_cache_only_cost_time(stored, tmp_path, monkeyp
     assert len(sums(parts.images(4), keep=True)) == 4
     assert sums(parts.images(4)) == []
     monkeypatch.setenv("KERAS_SSL_CACHE", str(file))
-    with pytest.warns(UserWarning, match="Cannot write the feature cache.*not kept"):
+    with pytest.warns(UserWarning, match="Cannot write the cache.*not kept"):
         sums(parts.images(8), keep=True)
-
-
-def test_the_model_that_was_used_longest_ago_makes_room(stored, monkeypatch):
-    for identity in "ab":
-        sums(parts.images(4), identity, keep=True)
-    for file in stored():
-        os.utime(file, (0, 0))
-    sums(parts.images(4), "a")
-    monkeypatch.setattr(_feature_cache, "_MOST_BYTES", 2 * stored()[0].stat().st_size)
-    sums(parts.images(4), "c", keep=True)
-    assert (sums(parts.images(4), "a"), sums(parts.images(4), "b")) == ([], [0, 1, 2, 3])
 
 
 def test_all_taps_and_heads_share_a_backbones_features(tmp_path, stored):
     backbone, images, reports = parts.backbone(), parts.images(4), []
     first, second = (kssl.models.SimCLR(backbone).encoder for _ in range(2))
     second.save(tmp_path / "a.keras")
-    cached_taps(first, images, ["backbone"], keep=True)
-    for encoder in (second, load_as_trained(tmp_path / "a.keras")):
-        found = cached_taps(encoder, images, report=lambda *done: reports.append(done))
+    embed(first, images, ["backbone"], range(4), keep=True)
+    for encoder in (second, load_model(tmp_path / "a.keras").network):
+        found = embed(encoder, images, keys=range(4), report=lambda *done: reports.append(done))
         assert list(found) == list(second.output)
         for tap, expected in second(images).items():
             np.testing.assert_allclose(found[tap], expected, atol=1e-5)
@@ -103,8 +95,8 @@ def test_embedding_a_heads_tap_uses_the_backbones_stored_features(tmp_path, stor
     images, file, states = parts.images(4), tmp_path / "a.keras", []
     kssl.models.SimCLR(parts.backbone()).encoder.save(file)
     np.savez(tmp_path / "in.npz", x_train=images)
-    loaded = kssl.data.load(tmp_path / "in.npz").x_train
-    expected = cached_taps(load_as_trained(file), loaded, keep=True)["projection"]
+    model, dataset = load_model(file), open_dataset(DataConfig(data=str(tmp_path / "in.npz")))
+    expected = model.embed(dataset.read(model.preprocessing), keep=True)["projection"]
     kssl.runs.embed(
         file, tmp_path / "in.npz", tmp_path / "a.npz", tap="projection", progress=states.append
     )

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import keras_ssl as kssl
-from keras_ssl.evaluation.internal import Tuning, keep_the_better, trial_folds
+from keras_ssl.evaluation.internal import FineTuner
 from tests import parts
 
 
@@ -40,7 +40,7 @@ def test_diagnose_taps_measures_each_tap():
     assert found["code", "class_consistency"] == kssl.diagnostics.class_consistency(code, labels)
 
 
-def test_a_trial_leaves_no_trace_in_the_classifier_that_wins_it():
+def test_an_earlier_round_leaves_no_trace_in_the_next():
     """The classes differ in one channel, which the encoder all but ignores at first."""
     x, y = parts.images(300, (2, 2, 3)), np.arange(300) % 2
     x[..., 2] = 255 * y[:, None, None]
@@ -49,8 +49,10 @@ def test_a_trial_leaves_no_trace_in_the_classifier_that_wins_it():
     encoder = keras.Sequential([keras.Input((2, 2, 3)), *layers])
     dense.set_weights([np.float32([[1], [0], [0.1]])])
     options = {"epochs": 3, "learning_rate": 0.1, "augmenter": lambda batch, seeds: batch}
-    tuned, trial = keep_the_better(Tuning(encoder, x, y, **options), trial_folds(y, None))
-    assert (trial.kept, len(trial.folds.tested)) == ("fine_tuned", 60)
+    features = kssl.evaluation.features(encoder, x)["backbone"]
+    tuner = FineTuner(encoder, x, y, features, 2, **options)
+    tuner.fit(np.arange(100))
+    tuned = tuner.fit(np.arange(300))
     direct = kssl.evaluation.fine_tune(encoder, x, y, **options)
     np.testing.assert_allclose(parts.flat_weights(tuned), parts.flat_weights(direct), atol=1e-6)
 

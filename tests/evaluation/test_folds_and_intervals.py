@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from keras_ssl.evaluation import _classes, _intervals, _probes
-from keras_ssl.evaluation.internal import Features, Folds, Outcome, choose_tap, examine, rank
+from keras_ssl.evaluation.internal import Features, Folds, Outcome, examine, rank
 
 
 def one_split(count, groups=None):
@@ -17,8 +17,13 @@ def one_split(count, groups=None):
     return Folds.single(np.zeros(count, int), groups, np.arange(count))
 
 
+def once(labels):
+    folds = Folds.crossed(labels, None)
+    return Folds(labels, None, folds.repeats[:1])
+
+
 def probed(x, folds):
-    features = Features([x.astype("float32")], folds, np.arange(len(x)))
+    features = Features(x.astype("float32"), folds, np.arange(len(x)))
     return features, examine({"x": features})["x"]
 
 
@@ -28,12 +33,12 @@ def blobs(labels, distance, seed=0, width=8):
 
 
 @given(st.lists(st.integers(2, 12), min_size=2, max_size=4), st.integers(1, 4), st.integers(0, 99))
-def test_each_deal_tests_each_row_once_and_keeps_groups_whole(sizes, per_group, seed):
+def test_each_repeat_tests_each_row_once_and_keeps_groups_whole(sizes, per_group, seed):
     generator = np.random.default_rng(seed)
     of_group = generator.permutation(np.repeat(np.arange(len(sizes)), sizes))
     groups = np.repeat(np.arange(len(of_group)), per_group)
     labels = of_group[groups]
-    for splits in Folds.crossed(labels, groups if per_group > 1 else None, deals=2).deals:
+    for splits in Folds.crossed(labels, groups if per_group > 1 else None).repeats:
         assert sorted(row for split in splits for row in split.test) == list(range(len(labels)))
         for train, test in splits:
             assert not set(groups[train]) & set(groups[test])
@@ -45,7 +50,7 @@ def test_each_deal_tests_each_row_once_and_keeps_groups_whole(sizes, per_group, 
 def test_a_class_of_one_image_teaches_and_is_not_tested():
     folds = Folds.crossed(np.array([0, 0, 1, 1, 2]), None)
     assert (folds.tested.tolist(), folds.count) == ([0, 1, 2, 3], 2)
-    assert all(4 in split.train for split in folds.deals[0])
+    assert all(4 in split.train for split in folds.repeats[0])
 
 
 @pytest.mark.parametrize("right", [0, 150, 399, 400])
@@ -99,8 +104,9 @@ def test_both_linear_probes_follow_scikit_learn_with_fewer_rows_than_features():
 
 def test_balanced_scores_find_a_rare_class_that_plain_knn_never_names():
     labels = np.repeat([0, 1], [95, 5])
-    _, outcome = probed(blobs(labels, 8) + 20, Folds.crossed(labels, None, deals=1))
-    assert (outcome.accuracy("knn_top1").value, outcome.never_named("knn_top1")) == (0.95, [1])
+    _, outcome = probed(blobs(labels, 8) + 20, once(labels))
+    row = outcome.row("knn_top1", str)
+    assert (row["value"], row["never_named"]) == (0.95, ["1"])
     for metric in ("knn_balanced", "linear_balanced"):
         value, low, _ = outcome.accuracy(metric)
         # Five images say little of their class, however many the other has.
@@ -111,20 +117,26 @@ def test_the_details_add_up_and_a_wrong_label_is_the_worst_mistake():
     labels = np.repeat([0, 1, 2], [30, 20, 10])
     x = blobs(labels, 3)
     x[7] = 6 * np.eye(8)[2]
-    features, outcome = probed(x, Folds.crossed(labels, None, deals=1))
+    features, outcome = probed(x, once(labels))
     (guesses,) = outcome.guesses["linear_balanced"]
     expected, value = confusion_matrix(labels, guesses), balanced_accuracy_score(labels, guesses)
-    assert _classes.confusion(outcome) == {x: n for x, n in np.ndenumerate(expected) if n}
-    assert _classes.recalls(outcome)[0] == (0, 30, pytest.approx(expected[0, 0] / 30))
-    assert _classes.worst_mistakes(outcome, 1) == [(7, 2)]
+    assert _classes.confusion(outcome, "linear_balanced") == {
+        x: n for x, n in np.ndenumerate(expected) if n
+    }
+    assert _classes.recalls(outcome, "linear_balanced")[0] == (
+        0,
+        30,
+        pytest.approx(expected[0, 0] / 30),
+    )
+    assert _classes.worst_mistakes(outcome, "linear_balanced", 1) == [(7, 2)]
     sizes, values = zip(*(x.values() for x in _classes.label_curve(features, outcome)), strict=True)
     assert sizes == (1, 2, 5, 10, 16)
     assert 0.4 < values[0] < values[-1] - 0.1
     assert values[-1] == pytest.approx(value)
 
 
-def test_a_lead_must_outlast_the_choice_among_models_or_taps():
-    folds = Folds.crossed(np.zeros(100, int), None, deals=1)
+def test_a_lead_must_outlast_the_choice_among_models():
+    folds = once(np.zeros(100, int))
 
     def missing(count):
         guesses = 1 * (np.arange(100) < count)[None]
@@ -136,5 +148,3 @@ def test_a_lead_must_outlast_the_choice_among_models_or_taps():
     assert [(row["model"], row["accuracy"]) for row in models] == [("a", 1), ("b", 0.93)]
     assert (gap["ahead"], gap["is_clear"]) == ("a", True)
     assert not rank({"b": missing(7), "a": missing(0), "c": missing(50)})[1][0]["is_clear"]
-    for errors, tap in ((3, "backbone"), (20, "projection")):
-        assert choose_tap({}, {"backbone": missing(errors), "projection": missing(0)})["tap"] == tap

@@ -1,6 +1,5 @@
 """The public names, for the API reference and the tests of its examples."""
 
-import dataclasses
 import inspect
 
 import keras
@@ -30,8 +29,8 @@ def signature(thing):
 
 def members(kind):
     """The methods and attributes that a class adds to Keras's, and to its public parents'."""
-    if not isinstance(kind, type) or dataclasses.is_dataclass(kind):
+    if not isinstance(kind, type):
         return {}
     known = _OF_KERAS.union(*(dir(each) for each in kind.__mro__[1:] if each in PUBLIC.values()))
     names = {x for each in kind.__mro__ if "keras_ssl" in each.__module__ for x in vars(each)}
-    return {x: getattr(kind, x) for x in sorted(names - known) if not x.startswith("_")}
+    return {x: getattr(kind, x) for x in sorted(names - known) if x[0] != "_" and hasattr(kind, x)}
