@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import folded, listed, words

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import strategies as st
 
 from keras_ssl import data
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import internal
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _packed
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoders import _decoder
@@ -86,8 +86,10 @@ def test_a_table_labels_the_members_of_an_archive(tmp_path):
     path = pack(tmp_path / "a.zip", {f"photos/{i}.png": i for i in range(12)})
     table = tmp_path / "labels.csv"
     table.write_text("path,label\n" + "".join(f"D:\\photos\\{i}.png,{i % 2}\n" for i in range(12)))
-    found = internal.Dataset(DataConfig(str(path), str(table))).labelled(internal.Preprocessing())
-    assert [found.image(row)[0, 0, 0] % 2 for row in range(12)] == found.labels.tolist()
+    found = internal.open_dataset(DataConfig(data=str(path), labels=str(table)))
+    found = found.read(found.settled(internal.Preprocessing()))
+    assert (found.images[:][:, 0, 0, 0] % 2).tolist() == found.labels.tolist()
+    assert len(found) == 12
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])

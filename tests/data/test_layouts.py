@@ -4,8 +4,9 @@ import pytest
 
 from keras_ssl import data
 from keras_ssl._base.rules import Rule
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _entries
-from keras_ssl.data.internal import DataConfig, Dataset
+from keras_ssl.data.internal import open_dataset
 from tests import archives
 
 
@@ -109,7 +110,7 @@ def test_each_inference_is_told_with_its_flag(tmp_path):
     names = ("train/images/a", "train/images/b", "train/masks", "val/images/a", "val/masks")
     archives.pack(tmp_path, {f"{name}/1.png": 0 for name in names})
     with pytest.warns(UserWarning, match="2 files in `train/masks` and `val/masks`, as masks"):
-        found = Dataset(DataConfig(str(tmp_path))).assumptions
+        found = open_dataset(DataConfig(data=str(tmp_path))).assumptions
     assert [(x.topic, x.finding, x.setting.split()[0]) for x in found[:2]] == [
         ("Splits", "Training uses `train`, and testing `val`.", "--test-split"),
         (

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from keras_ssl import data
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers._opening import open_container
 from tests import archives
 from tests.archives import pack, parquet, png, read

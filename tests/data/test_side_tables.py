@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from keras_ssl._base.rules import Rule
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import _side_tables
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._listing import Topic
 from tests import archives

@@ -10,7 +10,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers import _columns, _folder
 from keras_ssl.data._containers._packed import Archive, Packed
 from keras_ssl.data._containers._webdataset import Samples

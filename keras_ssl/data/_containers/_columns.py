@@ -7,7 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._entries import Labels
 from keras_ssl.data._layout._names import listed, words

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._cache import stamp
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries
 from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, without_explored

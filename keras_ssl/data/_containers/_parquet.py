@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._archives import plain_name
 from keras_ssl.data._containers._container import Opener

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._packed import Reader
 from keras_ssl.data._images._decoding import has_image_ending

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._listing import Listing

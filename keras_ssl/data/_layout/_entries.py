@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _leaving_out, _settings, _split_folders, _tree
 from keras_ssl.data._layout._leaving_out import Kept
 from keras_ssl.data._layout._names import (

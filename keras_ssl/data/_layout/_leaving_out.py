@@ -4,7 +4,8 @@ import warnings
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig, NoSuchPart
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._layout import _masks, _settings
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._layout._tree import Folder, Tree

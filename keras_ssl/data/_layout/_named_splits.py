@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import UNLABELLED, folded
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption

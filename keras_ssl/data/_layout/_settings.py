@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig, NoSuchPart
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._listing import Assumption, Topic
 

@@ -4,7 +4,7 @@ import collections
 import re
 from collections.abc import Mapping, Sequence
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _masks, _settings, _split_folders
 from keras_ssl.data._layout._names import SPLIT_WORDS, TRAIN_WORDS, UNLABELLED, folded, words
 from keras_ssl.data._layout._tree import Folder

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _settings, _tree
 from keras_ssl.data._layout._names import (
     FILLERS,

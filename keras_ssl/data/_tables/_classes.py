@@ -10,7 +10,7 @@ from pathlib import Path
 
 from keras_ssl._base import writing
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout._names import UNLABELLED
 from keras_ssl.data._tables._formats._grid import cell_of
 from keras_ssl.data._tables._headings import listed

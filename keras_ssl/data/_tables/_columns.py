@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._tables import _classes, _headings, _splits
 from keras_ssl.data._tables._formats._grid import Grid, cell_of, unclosed_quote
 from keras_ssl.data._tables._headings import column_named, is_label_like, listed, places_of

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._tables import _headings
 from keras_ssl.data._tables._formats._grid import Grid, Row, TooLarge, cell_of
 from keras_ssl.data._tables._headings import listed, path_hint, places_of, plain

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig, NoSuchPart
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Topic
 from keras_ssl.data._tables import _headings
 from keras_ssl.data._tables._notes import Notes, rows

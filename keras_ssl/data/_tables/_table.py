@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout._names import in_order
 from keras_ssl.data._listing import Entry, Listing, Topic
 from keras_ssl.data._tables import _classes, _columns, _layout, _splits

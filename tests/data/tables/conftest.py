@@ -1,6 +1,6 @@
 import pytest
 
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._tables._paths import Finder
 from keras_ssl.data._tables._table import read_table
 

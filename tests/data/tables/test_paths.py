@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._tables import _paths
 from keras_ssl.data._tables._paths import Finder
-from keras_ssl.data.internal import DataConfig, Dataset
+from keras_ssl.data.internal import open_dataset
 from tests import files
 
 FOLDERS = st.lists(st.sampled_from(["p", "q", "val"]), max_size=3)
@@ -74,17 +75,17 @@ def test_a_table_of_paths_does_not_list_its_folder(tmp_path, monkeypatch):
     rows = files.flat(tmp_path, 3)
     (tmp_path / "t.csv").write_text("\n".join(map(",".join, [("path", "label"), *rows])), "utf-8")
     monkeypatch.setattr(Finder, "_endings", None)
-    assert len(Dataset(DataConfig(str(tmp_path / "t.csv"))).source.listing.entries) == 3
+    assert len(open_dataset(DataConfig(data=str(tmp_path / "t.csv")))) == 3
 
 
 def test_of_two_tables_one_must_have_the_column_of_paths(tmp_path):
     name = files.flat(tmp_path, 1)[0][0]
     (tmp_path / "data.csv").write_text(f"left\n{name}")
     (tmp_path / "labels.csv").write_text(f"right,label\n{name},oak")
-    tables = str(tmp_path / "data.csv"), str(tmp_path / "labels.csv")
-    assert Dataset(DataConfig(*tables, path_column="right")).assumptions
+    tables = {"data": str(tmp_path / "data.csv"), "labels": str(tmp_path / "labels.csv")}
+    assert open_dataset(DataConfig(**tables, path_column="right")).assumptions
     with pytest.raises(ValueError, match=r"no column 'top' .* for --path-column"):
-        assert Dataset(DataConfig(*tables, path_column="top")).assumptions
+        open_dataset(DataConfig(**tables, path_column="top"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keras_ssl._base import file_kinds, texts
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._config import DataConfig
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._listing import Topic
 from keras_ssl.data._tables._formats import _grid, _json, _parquet, _text, _workbook
 from keras_ssl.data._tables._formats._grid import Grid, NotATable, TooLarge
