@@ -3,7 +3,6 @@
 import io
 import json
 import tarfile
-import warnings
 import zipfile
 
 import numpy as np
@@ -20,7 +19,7 @@ def png(tone):
     return content.getvalue()
 
 
-def pack(path, members, kind=None, method=zipfile.ZIP_DEFLATED):
+def pack(path, members, kind=None):
     """From pairs of name and content. A number is the tone of an image."""
     path.parent.mkdir(parents=True, exist_ok=True)
     pairs = members.items() if isinstance(members, dict) else members
@@ -31,7 +30,7 @@ def pack(path, members, kind=None, method=zipfile.ZIP_DEFLATED):
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             (path / name).write_bytes(content)
     elif kind == "zip":
-        with zipfile.ZipFile(path, "w", method) as file, warnings.catch_warnings(action="ignore"):
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
             for name, content in pairs:
                 file.writestr(name, content)
     else:

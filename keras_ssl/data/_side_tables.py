@@ -12,12 +12,12 @@ import numpy as np
 from PIL import Image
 
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import NONE, DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import folded, listed, words
 from keras_ssl.data._listing import TEST_NAMES, Assumption, Entry, Listing, Topic
-from keras_ssl.data._tables._formats._grid import LARGEST_BYTES, TooLarge
+from keras_ssl.data._tables._formats._grid import LARGEST_BYTES
 from keras_ssl.data._tables._paths import IMAGE, Finder
 from keras_ssl.data._tables._table import read_table
 
@@ -60,15 +60,7 @@ def _read(
             under.get(name[:end], []).append(name[end:])
     # Folders that are splits outrank a column.
     has_splits = _settings.trains_on_all(config) or any(x.is_test for x in listing.entries)
-    own = DataConfig(
-        label_column=config.label_column,
-        path_column=config.path_column,
-        group_column=config.group_column,
-        positives_column=config.positives_column,
-        labels_encoding=config.labels_encoding,
-        test_split=_settings.NONE if has_splits else None,
-        rules_off=config.rules_off,
-    )
+    own = config.replace(test_split=NONE if has_splits else None)
     found, errors = {}, []
     for place, opener in container.openers(tables):
         path = container.root / (name := tables[place])
@@ -77,8 +69,7 @@ def _read(
         finder = Finder(path.parent, path.parent, names.copy, is_folder=False)
         try:
             with opener() as file:
-                if len(content := file.read(LARGEST_BYTES + 1)) > LARGEST_BYTES:
-                    raise TooLarge(path, "has over 256 MiB")
+                content = file.read(LARGEST_BYTES + 1)
             table = read_table(path, finder, own, needs_labels=False, found=content)
         except (OSError, ValueError) as error:
             if config.label_column or config.path_column:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from keras_ssl import data
 from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import internal
-from keras_ssl.data._containers import _packed
+from keras_ssl.data._containers import _archives
 from keras_ssl.data._containers._opening import open_container
 from keras_ssl.data._images._decoders import _decoder
 from tests import archives
@@ -93,10 +93,15 @@ def test_a_table_labels_the_members_of_an_archive(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])
-def test_one_name_for_two_images_keeps_both_aloud(tmp_path, kind):
-    path = pack(tmp_path / "a", [("1.png", 1), ("./1.png", 1), ("1.png", 2)], kind)
-    with pytest.warns(UserWarning, match="different files under one name: `1.png`"):
-        assert read(path)[0] == [("1 (2).png", None, 2), ("1.png", None, 1)]
+def test_one_name_for_two_files_is_refused(tmp_path, kind):
+    with pytest.raises(ValueError, match=r"several files under the name `1\.png`"):
+        read(pack(tmp_path / "a", [("1.png", 1), ("./1.png", 2)], kind))
+
+
+def test_a_file_that_tar_was_given_twice_is_read_once(tmp_path):
+    again = tarfile.TarInfo("1.png")
+    again.type, again.linkname = tarfile.LNKTYPE, "1.png"
+    assert read(pack(tmp_path / "a.tar", [("1.png", 1), (again, b"")]))[0] == [("1.png", None, 1)]
 
 
 def test_a_changed_archive_is_read_again(tmp_path):
@@ -119,30 +124,27 @@ def test_members_that_cannot_be_had_are_skipped_with_a_reason(tmp_path):
     ):
         info.type, info.linkname = kind, "1.png"
     found = data.load(pack(tmp_path / "a.tar", [("1.png", 1), *((x, b"") for x in specials)]))
-    assert found.skipped == {x.name: _packed.NOT_A_FILE for x in specials}
+    assert found.skipped == {x.name: _archives.NOT_A_FILE for x in specials}
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as file:
         for name in ("1", "link", "locked", "method", "checksum", "huge"):
             file.writestr(name, archives.png(1))
         file.getinfo("link").external_attr = stat.S_IFLNK << 16
         file.getinfo("locked").flag_bits |= 1
-        file.getinfo("method").compress_type = 9
+        file.getinfo("method").compress_type = zipfile.ZIP_BZIP2
         file.getinfo("checksum").CRC += 1
         file.getinfo("huge").file_size = 25 * _decoder.MOST_PIXELS
     skipped = data.load(tmp_path / "a.zip").skipped
-    reasons = ("checksum", "limit of 120,000,000 pixels", "a link", "encrypted", "deflate64")
+    reasons = ("checksum", "limit of 120,000,000 pixels", "a link", "encrypted", "bzip2")
     assert all(x in reason for x, reason in zip(reasons, skipped.values(), strict=True))
 
 
 @pytest.mark.filterwarnings("ignore:Skipped")
-@pytest.mark.parametrize(
-    ("kind", "method"),
-    [("tar", 0), ("tar.gz", 0), ("zip", zipfile.ZIP_DEFLATED), ("zip", zipfile.ZIP_BZIP2)],
-)
-def test_a_large_member_is_not_held_in_memory(tmp_path, monkeypatch, kind, method):
-    monkeypatch.setattr(_packed, "_MOST_IN_MEMORY", 2**14)
+@pytest.mark.parametrize("kind", ["tar", "tar.gz", "zip"])
+def test_a_large_member_is_not_held_in_memory(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(_archives, "_MOST_IN_MEMORY", 2**14)
     members = {"1.png": archives.png(1) + bytes(2**15), "b.pdf": b"%PDF-" + bytes(2**22)}
-    path = pack(tmp_path / "a", members, kind, method)
-    data.load(pack(tmp_path / "warm", {"1.png": 1, "b.pdf": b"\0"}, kind, method))
+    path = pack(tmp_path / "a", members, kind)
+    data.load(pack(tmp_path / "warm", {"1.png": 1, "b.pdf": b"\0"}, kind))
     tracemalloc.start()
     found, peak = data.load(path), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -35,7 +35,8 @@ def test_a_phone_photo_is_shrunk_upright_and_its_own_size_is_kept(tmp_path):
     exif[0x0112], stored[:, :400] = 6, (255, 0, 0)
     files.save(tmp_path / "a.jpg", stored, format="JPEG", exif=exif)
     found = data.load(tmp_path).x_train
-    assert (found.shape, found.source_shapes.tolist()) == ((1, 64, 64, 3), [[800, 600, 3]])
+    (shrunk,) = formats.decoded(tmp_path / "a.jpg", size=(64, 64))
+    assert (found.shape, shrunk.size, len(shrunk.pixels)) == ((1, 64, 64, 3), (800, 600), 200)
     assert found[0][:30, :, 0].min() > 240 > 15 > found[0][34:, :, 0].max()
     np.testing.assert_array_equal(found[0], data.read_image(tmp_path / "a.jpg", size=64))
 

@@ -5,7 +5,7 @@ import pytest
 from keras_ssl import data
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data._layout import _entries
+from keras_ssl.data._layout import _entries, _names
 from keras_ssl.data.internal import open_dataset
 from tests import archives
 
@@ -15,7 +15,7 @@ def summary(folders, **settings):
     names = [f"{folder}/1.png".removeprefix("./") for folder in folders.split()]
     names = [name.replace("~", " ") for name in names]
     with warnings.catch_warnings(action="ignore"):
-        found = _entries.listing(names, _entries.folders_of(names), DataConfig(**settings))
+        found = _entries.listing(names, _names.folders_of(names), DataConfig(**settings))
     words = {x.name: (x.label or "-") + "!" * x.is_test for x in found.entries}
     return " ".join(words.get(name, "x").replace(" ", "~") for name in names)
 

@@ -101,5 +101,5 @@ def test_parquet_without_image_bytes_is_no_container(tmp_path):
 
 def test_a_label_that_the_parquet_file_does_not_name_is_an_error(tmp_path):
     path = parquet(tmp_path / "a", [1, 2], names={"label": ["a"]}, label=[0, 1])
-    with pytest.raises(ValueError, match=r"Row 1 of .* has 1 as its 'label'"):
+    with pytest.raises(ValueError, match=r"A row of .* has 1 as its 'label'"):
         data.load(path)

@@ -1,6 +1,5 @@
 """Chooses among the columns that parquet files and WebDataset shards keep beside their images."""
 
-import math
 import re
 import sys
 import unicodedata
@@ -8,10 +7,12 @@ import warnings
 from collections.abc import Collection, Sequence
 
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data._layout import _masks, _settings
+from keras_ssl.data._layout import _leaving_out, _settings
 from keras_ssl.data._layout._entries import Labels
 from keras_ssl.data._layout._names import listed, words
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Topic
+from keras_ssl.data._tables._formats._grid import text_of
+from keras_ssl.data._tables._headings import column_named, places_of
 
 # These say what they are, whatever other columns there may be.
 _USUAL = ("cls", "label")
@@ -19,15 +20,8 @@ _LABEL_WORDS = {*_USUAL, "labels", "class", "classname", "category", "target"}
 _FILLERS = {"id", "idx", "index", "name", "txt", "output", "fine", "coarse"}
 
 
-def named(wanted: str | None, headings: Collection[str]) -> str | None:
-    """The heading that the user means, whatever its case and its punctuation."""
-    if wanted is None or wanted in headings:
-        return wanted
-    return next((heading for heading in headings if is_meant(wanted, heading)), None)
-
-
-def is_meant(wanted: str, heading: str) -> bool:
-    return re.sub(r"[\W_]", "", wanted).casefold() == re.sub(r"[\W_]", "", heading).casefold()
+def named(wanted: str | None, headings: Sequence[str]) -> str | None:
+    return next((headings[place] for place in places_of(wanted, headings, by_number=False)), None)
 
 
 def looks_like_labels(heading: str) -> bool:
@@ -35,15 +29,19 @@ def looks_like_labels(heading: str) -> bool:
     return bool(found & _LABEL_WORDS) and found <= _LABEL_WORDS | _FILLERS
 
 
+def matters(heading: str, config: DataConfig) -> bool:
+    asked = config.label_column, config.group_column
+    return looks_like_labels(heading) or any(named(each, [heading]) for each in asked)
+
+
 def label_column(
-    candidates: Collection[str], headings: Collection[str], config: DataConfig, subject: object
+    candidates: Sequence[str], headings: Sequence[str], config: DataConfig, subject: object
 ) -> str | None:
     # With labels from elsewhere, `label_column` is about those.
-    wanted = None if config.labels else config.label_column
-    if wanted is not None and config.class_depth is not None:
-        raise ValueError("--label-column and --class-depth each name the classes. Give only one.")
-    if wanted is not None:
-        return _required(wanted, headings, "--label-column", subject)
+    if headings and config.label_column and not config.labels:
+        if config.class_depth is not None:
+            raise ValueError("--label-column and --class-depth each name the classes. Give one.")
+        return headings[column_named(config.label_column, headings, "--label-column", subject)]
     usual = [x for name in _USUAL if (x := named(name, candidates))]
     if usual or len(candidates) <= 1:
         return next(iter([*usual, *candidates]), None)
@@ -56,57 +54,46 @@ def label_column(
 
 
 def image_column(
-    candidates: Collection[str], config: DataConfig, subject: object
+    candidates: Sequence[str], config: DataConfig, subject: object
 ) -> tuple[str, list[Assumption]]:
+    setting, masks = "--path-column NAME", []
     # With labels from elsewhere, `path_column` may be about those.
     if config.path_column and (not config.labels or named(config.path_column, candidates)):
-        chosen, masks = _required(config.path_column, candidates, "--path-column", subject), []
+        chosen = candidates[column_named(config.path_column, candidates, "--path-column", subject)]
     else:
-        masks = [x for x in candidates if _masks.is_mask(x) and not _settings.keeps_masks(config)]
-        masks = masks if len(masks) < len(candidates) else []
+        if not (_settings.keeps_masks(config) or all(map(_leaving_out.is_mask, candidates))):
+            masks = list(filter(_leaving_out.is_mask, candidates))
         chosen, *others = (x for x in candidates if x not in masks)
         if others:
             raise ValueError(
                 f"The images of {subject} could be those in {listed([chosen, *others])}. Choose "
-                "one with --path-column NAME."
+                f"one with {setting}."
             )
-    found = [Assumption("Columns", f"The images are those in `{chosen}`.", "--path-column NAME")]
+    found = [Assumption(Topic.COLUMNS, f"The images are those in `{chosen}`.", setting)]
     if masks:
         finding = f"Left out the images in {listed(masks)}, as masks or other annotations."
         warnings.warn(finding, stacklevel=2)
-        found.append(Assumption("Left out", finding, "--path-column NAME"))
+        found.append(Assumption(Topic.LEFT_OUT, finding, setting))
     return chosen, found
 
 
-def _required(wanted: str, headings: Collection[str], flag: str, subject: object) -> str:
-    if (found := named(wanted, headings)) is None:
-        expected = f"Expected one of {list(headings)}" if headings else "It has none"
-        raise ValueError(f"There is no column {wanted!r} for {flag} in {subject}. {expected}.")
-    return found
+def cell(value: object) -> str:
+    """A label or a group as text, or "". Equal ones are one object."""
+    text = "" if isinstance(value, list | dict) else text_of(value)
+    return sys.intern(unicodedata.normalize("NFC", text))
 
 
-def cell(value: object) -> str | None:
-    """A label or a group as text. Equal ones are one object."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
-        value = None if math.isnan(value) else int(value)
-    if value is None or isinstance(value, list | dict):
-        return None
-    return sys.intern(unicodedata.normalize("NFC", str(value).strip())) or None
-
-
-def labels(cells: Sequence[str | None], source: str, names: Sequence[str] = ()) -> Labels:
+def labels(cells: Sequence[str], names: Collection[str], heading: str, subject: object) -> Labels:
     """Without `names`, numbers are in their own order and words in that of the alphabet."""
-    if names:
-        return Labels(cells, names, source)
-    found = {x for x in cells if x is not None}
+    found = set(cells) - {""}
     # Two classes are often written -1 and 1. Otherwise -1 means no label.
-    if "-1" in found and found != {"-1", "1"}:
-        cells, found = [None if x == "-1" else x for x in cells], found - {"-1"}
+    if "-1" not in names and (names or found != {"-1", "1"}):
+        found.discard("-1")
+    if names and (unknown := found.difference(names)):
+        raise ValueError(
+            f"A row of {subject} has {min(unknown)} as its {heading!r}. Expected -1, or the number "
+            "of a class that its file names. Correct it, or give another --label-column."
+        )
     are_numbers = all(re.fullmatch(r"-?[0-9]{1,18}", x) for x in found)
-    return Labels(cells, sorted(sorted(found), key=int if are_numbers else str), source)
-
-
-def groups(names: Sequence[str], cells: Sequence[str | None]) -> dict[str, str]:
-    return {name: value for name, value in zip(names, cells, strict=True) if value is not None}
+    classes = list(names) or sorted(sorted(found), key=int if are_numbers else str)
+    return Labels([x if x in found else None for x in cells], classes, f"the column `{heading}`")

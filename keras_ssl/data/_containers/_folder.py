@@ -11,7 +11,7 @@ from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._cache import stamp
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries
-from keras_ssl.data._layout._names import in_order, is_ordinary, is_run, without_explored
+from keras_ssl.data._layout._names import EXPLORED, folders_of, in_order, is_ordinary, is_run
 from keras_ssl.data._listing import Listing
 
 MOST_LEVELS = 100
@@ -27,7 +27,7 @@ class Folder(Container):
 
     def listing(self, config: DataConfig) -> Listing:
         names = sorted(walk(self.root), key=in_order)
-        return _entries.listing(names, _entries.folders_of(names), config)
+        return _entries.listing(names, folders_of(names), config)
 
     def stamp(self, name: str) -> object:
         status = os.stat(path := self._located(name))  # noqa: PTH116
@@ -69,7 +69,9 @@ def walk(root: Path) -> Iterator[str]:
             continue
         visited.add(real)
         children[:] = sorted(filter(is_ordinary, children))
-        kept = filter(is_ordinary, without_explored(files))
+        # What `explore` wrote is no broken image.
+        is_explored = all(name in files for name in EXPLORED[:3])
+        kept = (x for x in files if is_ordinary(x) and not (is_explored and x in EXPLORED))
         yield from ("/".join((*parts, name)) for name in kept)
     # These fail again when they are read, and are then named with the other skipped files.
     yield from ("/".join(Path(error.filename).relative_to(root).parts) for error in unlisted)

@@ -1,42 +1,56 @@
-"""What zip, tar and parquet files share: each holds numbered members, and several are one set."""
+"""Zip, tar and parquet files. Each is a shard of numbered rows, and several are one set."""
 
 import abc
-import io
+import dataclasses
 import itertools
-import lzma
 import os
-import shutil
-import tarfile
-import tempfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, BinaryIO, Generic, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from keras_ssl._base import file_kinds
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._cache import stamp
+from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._container import Container, Opener
-from keras_ssl.data._images import _decoding
-from keras_ssl.data._images._decoders import _decoder
+from keras_ssl.data._layout import _entries, _splits
+from keras_ssl.data._layout._names import Folder, in_order
+from keras_ssl.data._listing import Assumption, Listing
 
-# What the standard library raises for a stream that is damaged.
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
-NOT_A_FILE = "it is a link or a device, and not an ordinary file"
 
-_MOST_IN_MEMORY = 2**24
+class Members(NamedTuple):
+    """The images of one shard."""
 
-# Gives a member's content, until the next one is listed.
-Reader = Callable[[], bytes]
+    names: Sequence[str]
+    rows: Sequence[int]
+    folders: Sequence[Folder]
+    # The cell of each image under each heading. A column that does not matter has no cells.
+    columns: Mapping[str, Sequence[str]]
+    # Under the headings whose classes the shard names.
+    classes: Mapping[str, Sequence[str]]
+    assumptions: Sequence[Assumption]
 
 
 class Shard(abc.ABC):
-    """One file. Of each member it keeps only a few numbers, since there may be millions."""
+    """One file. Of each row it keeps only a few numbers, since there may be millions."""
+
+    # Whether it stands for a folder, which is read in the order of its names and may give classes.
+    is_tree = True
+    # Which of its columns holds the images, if it has several.
+    column = ""
 
     def __init__(self, path: Path) -> None:
         self.path, self.stamp = path, (os.path.realpath(path), stamp(path.stat()))
+
+    @abc.abstractmethod
+    def members(self, config: DataConfig) -> Members: ...
+
+    @staticmethod
+    @abc.abstractmethod
+    def distinct(inside: Mapping[str, Sequence[str]]) -> list[str]:
+        """The names in all shards of this kind, changed so that none repeats."""
 
     @abc.abstractmethod
     def openers(self, rows: Sequence[int]) -> Iterator[Opener]:
@@ -44,84 +58,76 @@ class Shard(abc.ABC):
 
     def damaged(self, reason: object) -> ValueError:
         return ValueError(
-            f"{self.path} is cut short or damaged ({str(reason).rstrip('.')}), so some of its "
-            "images would be missing. Copy or download it again."
+            f"{self.path} is cut short or damaged ({str(reason).rstrip('.')}), so some of it "
+            "would be missing. Copy or download it again."
         )
 
 
-class Archive(Shard):
-    @abc.abstractmethod
-    def members(self) -> Iterator[tuple[str, Reader | None]]:
-        """The name of each row, as it is written. Folders have no row."""
+class Packed(Container):
+    """Shards of one kind, by their paths under a folder. It opens the names of its last listing."""
 
-
-_Kind = TypeVar("_Kind", bound=Shard)
-
-
-class Packed(Container, Generic[_Kind]):
-    """It knows the names of its last listing.
-
-    Attributes:
-        shards: By their paths under the folder that holds them, in order.
-    """
-
-    def __init__(self, root: Path, shards: Mapping[str, _Kind]) -> None:
-        self.root, self.shards = root, shards
-        self._numbered = list(shards.values())
+    def __init__(self, root: Path, shards: Mapping[str, Shard]) -> None:
+        self.root, self._files, self._shards = root, list(shards), list(shards.values())
         # A member's address is its shard's number above its row.
         self._addresses: dict[str, int] = {}
 
-    def remember(self, names: Iterable[str], rows: Iterable[Iterable[int]]) -> None:
-        """`rows` are those of the names, shard by shard."""
-        addresses = (number << 32 | row for number, each in enumerate(rows) for row in each)
+    def listing(self, config: DataConfig) -> Listing:
+        kind, parts = self._shards[0], [shard.members(config) for shard in self._shards]
+        inside = dict(zip(self._files, parts, strict=True))
+        names = kind.distinct({file: part.names for file, part in inside.items()})
+        addresses = (number << 32 | row for number, part in enumerate(parts) for row in part.rows)
         self._addresses = dict(zip(names, addresses, strict=True))
+        headings = _union(part.columns for part in parts)
+
+        def cells(heading: str) -> list[str]:
+            return [x for y in parts for x in y.columns.get(heading) or [""] * len(y.names)]
+
+        declared = _union(part.classes for part in parts)
+        hinted = (x for x in filter(_columns.looks_like_labels, headings) if any(cells(x)))
+        labels = None if kind.is_tree else _entries.Labels([None] * len(names), (), "the columns")
+        if heading := _columns.label_column(
+            _union([hinted, declared]), headings, config, self.root
+        ):
+            classes = _union(part.classes.get(heading, ()) for part in parts)
+            labels = _columns.labels(cells(heading), classes, heading, self.root)
+            if not (heading in declared or any(cells(heading))):
+                raise ValueError(
+                    f"No image of {self.root} has one word or number as its {heading!r}. Give "
+                    f"--label-column another of {headings}."
+                )
+        folders = _splits.of_shards({file: part.folders for file, part in inside.items()}, config)
+        found = _entries.listing(names, folders, config, labels)
+        if kind.is_tree:
+            entries = sorted(found.entries, key=lambda entry: in_order(entry.name))
+            found = dataclasses.replace(found, entries=entries)
+        if group := _columns.named(config.group_column, headings):
+            groups = {name: x for name, x in zip(names, cells(group), strict=True) if x}
+            found = dataclasses.replace(found, groups=groups)
+        told = dict.fromkeys([*found.assumptions, *(x for part in parts for x in part.assumptions)])
+        return dataclasses.replace(found, assumptions=list(told), headings=headings)
 
     def stamp(self, name: str) -> object:
         if name not in self._addresses:
             raise ValueError(f"it is not in {self.root.name}")
         number, row = divmod(self._addresses[name], 2**32)
-        return self._numbered[number].stamp, row
+        return self._shards[number].stamp, self._shards[number].column, row
 
     def openers(self, names: Sequence[str]) -> Iterator[tuple[int, Opener]]:
         addresses = np.fromiter((self._addresses[name] for name in names), "int64", len(names))
         order = np.argsort(addresses, kind="stable")
         for number, group in itertools.groupby(map(int, order), lambda x: addresses[x] >> 32):
-            places, shard = list(group), self._numbered[number]
+            places, shard = list(group), self._shards[number]
             if stamp(shard.path.stat()) != shard.stamp[1]:
                 raise OSError(f"{shard.path} changed while it was read. Run the command again.")
             rows = (addresses[places] % 2**32).tolist()
             yield from zip(places, shard.openers(rows), strict=True)
 
 
-def too_large(size: int) -> str | None:
-    """The reason, if not even 64-bit values could make an image within the limit so large."""
-    if size <= 3 * _decoder.MOST_PIXELS * 8 + 2**20:
-        return None
-    limit = f"the limit of {_decoder.MOST_PIXELS:,} pixels"
-    return f"it has {size:,} bytes, which is more than an image within {limit} can have"
+def plain_name(name: str) -> str:
+    """Relative and with forward slashes, so that it is never taken for a path on the disk."""
+    parts = re.sub(r"^[A-Za-z]:/", "", name.replace("\\", "/")).split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
 
 
-def refusing(reason: str) -> Opener:
-    def refuse() -> BinaryIO:
-        raise ValueError(reason)
-
-    return refuse
-
-
-def held(stream: IO[bytes], size: int) -> BinaryIO:
-    """A member of this size, as a file that seeks quickly and no longer needs its archive."""
-    if size <= _MOST_IN_MEMORY:
-        return io.BytesIO(stream.read(size))
-    start = stream.read(file_kinds.ENOUGH_BYTES)
-    if not _decoding.begins_as_image(start):
-        raise ValueError(f"it is {file_kinds.describe(start)}, and no image that can be read")
-    # It has no name, and is gone when it is closed.
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        file.write(start)
-        shutil.copyfileobj(stream, file)
-        file.seek(0)
-    except BaseException:
-        file.close()
-        raise
-    return cast(BinaryIO, file)
+def _union(lists: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(name for each in lists for name in each))

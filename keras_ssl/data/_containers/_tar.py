@@ -7,66 +7,53 @@ import functools
 import gzip
 import lzma
 import tarfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from keras_ssl.data._containers import _packed
+from keras_ssl.data._containers import _archives
 from keras_ssl.data._containers._container import Opener
 
-_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
+_COMPRESSIONS = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _END = bytes(tarfile.BLOCKSIZE)
 # Of a long name, or of a file that holds a label.
 _LARGEST_NOTE = 2**20
 # `tarfile` lets these through from a header that is damaged.
-_ERRORS = (*_packed.DAMAGE, ValueError, LookupError, OverflowError, RuntimeError)
+_ERRORS = (*_archives.DAMAGE, ValueError, LookupError, OverflowError, RuntimeError)
 
 
-def recognise(path: Path, start: bytes) -> "Tar | None":
-    if _is_header(start):
-        return Tar(path, open)
-    for magic, decompress in _COMPRESSIONS.items():
-        if start.startswith(magic):
-            tar = Tar(path, decompress)
-            with decompress(path) as stream, tar.checked():
-                return tar if _is_header(stream.read(tarfile.BLOCKSIZE)) else None
-    return None
-
-
-def _is_header(start: bytes) -> bool:
-    try:
-        tarfile.TarInfo.frombuf(start[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
-    except _ERRORS:
-        return False
-    return True
-
-
-class Tar(_packed.Archive):
+class Tar(_archives.Archive):
     """A compressed one can only be read from its start, so each call of `openers` is one pass."""
 
-    def __init__(self, path: Path, opener: Callable[..., Any]) -> None:
+    def __init__(self, path: Path, start: bytes) -> None:
         super().__init__(path)
-        self._open, self._refusals = opener, dict[int, str]()
+        self._open: Any = open if _is_header(start) else _COMPRESSIONS.get(start[:3], open)
+        self._refusals: dict[int, str] = {}
 
-    def members(self) -> Iterator[tuple[str, _packed.Reader | None]]:
+    def is_tar(self) -> bool:
+        with self._open(self.path, "rb") as stream:
+            return _is_header(self._read(stream, tarfile.BLOCKSIZE))
+
+    def files(self) -> Iterator[tuple[str, _archives.Reader | None]]:
         self._offsets, self._sizes = array.array("q"), array.array("q")
         with self._open(self.path, "rb") as stream:
-            for row, info in enumerate(x for x in self._headers(stream) if not x.isdir()):
-                if self._open is not open and (reason := _packed.too_large(info.size)):
+            for row, info in enumerate(filter(_is_file, self._headers(stream))):
+                if (reason := _archives.too_large(info.size)) and self._open is not open:
                     raise ValueError(
                         f"{self.path} holds {info.name}, and {reason}. All of it would have to be "
                         "unpacked to reach the next file. Unpack the archive, or pack it without."
                     )
                 self._offsets.append(info.offset_data)
                 self._sizes.append(info.size)
-                if reason := _refusal(info):
-                    self._refusals[row] = reason
-                is_note = not reason and info.size <= _LARGEST_NOTE
-                yield info.name, functools.partial(self._note, stream, info) if is_note else None
+                if info.issparse():
+                    self._refusals[row] = "it is stored as a sparse file; unpack the archive first"
+                elif reason or not info.isreg():
+                    self._refusals[row] = reason or _archives.NOT_A_FILE
+                read = functools.partial(self._read, stream, info.size)
+                yield (
+                    info.name,
+                    None if row in self._refusals or info.size > _LARGEST_NOTE else read,
+                )
 
     def openers(self, rows: Sequence[int]) -> Iterator[Opener]:
         with self._open(self.path, "rb") as stream, tarfile.TarFile(fileobj=stream) as tar:
@@ -74,19 +61,19 @@ class Tar(_packed.Archive):
 
     def _opener(self, tar: Any, row: int) -> Opener:
         if row in self._refusals:
-            return _packed.refusing(self._refusals[row])
+            return _archives.refusing(self._refusals[row])
         info = tarfile.TarInfo()
         info.offset_data, info.size = self._offsets[row], self._sizes[row]
         try:
-            file = _packed.held(tar.extractfile(info), info.size)
+            file = _archives.held(tar.extractfile(info), info.size)
         except (ValueError, tarfile.TarError) as error:
-            return _packed.refusing(str(error))
+            return _archives.refusing(str(error))
         return lambda: file
 
     def _headers(self, stream: BinaryIO) -> Iterator[tarfile.TarInfo]:
         """It reads to the very end, which checks a compressed one and finds any joined to it."""
         watched: Any = _Watched(stream)
-        with self.checked():
+        try:
             tar: Any = tarfile.TarFile(fileobj=watched, encoding="utf-8")
             has_ended = False
             while (
@@ -100,15 +87,12 @@ class Tar(_packed.Archive):
                     raise EOFError("a header is invalid" if watched.last else "it has no end mark")
                 else:
                     yield info
+        except _ERRORS as error:
+            raise self.damaged(error) from error
 
-    def _note(self, stream: BinaryIO, info: tarfile.TarInfo) -> bytes:
-        with self.checked():
-            return stream.read(info.size)
-
-    @contextlib.contextmanager
-    def checked(self) -> Iterator[None]:
+    def _read(self, stream: BinaryIO, size: int) -> bytes:
         try:
-            yield
+            return stream.read(size)
         except _ERRORS as error:
             raise self.damaged(error) from error
 
@@ -126,7 +110,12 @@ class _Watched:
         return self.last
 
 
-def _refusal(info: tarfile.TarInfo) -> str | None:
-    if info.issparse():
-        return "it is stored as a sparse file; unpack the archive first"
-    return _packed.too_large(info.size) if info.isreg() else _packed.NOT_A_FILE
+def _is_header(start: bytes) -> bool:
+    with contextlib.suppress(*_ERRORS):
+        return bool(tarfile.TarInfo.frombuf(start[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape"))
+    return False
+
+
+def _is_file(info: tarfile.TarInfo) -> bool:
+    """`tar` stores a file that it is given twice as a link to itself."""
+    return not (info.isdir() or (info.islnk() and info.linkname == info.name))

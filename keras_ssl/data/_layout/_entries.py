@@ -3,23 +3,15 @@
 import collections
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data._layout import _leaving_out, _settings, _split_folders, _tree
+from keras_ssl.data._layout import _leaving_out, _names, _settings, _splits
 from keras_ssl.data._layout._leaving_out import Kept
-from keras_ssl.data._layout._names import (
-    FILLERS,
-    IMAGE_WORDS,
-    SPLIT_WORDS,
-    UNLABELLED,
-    listed,
-    words,
-)
-from keras_ssl.data._layout._split_folders import Splits
-from keras_ssl.data._layout._tree import Folder, Tree
+from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, Folder, Tree, listed, words
+from keras_ssl.data._layout._splits import Splits
 from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
 
 _NO_CLASS = re.compile(
@@ -39,13 +31,6 @@ class Labels(NamedTuple):
     source: str
 
 
-def folders_of(paths: Iterable[str]) -> list[Folder]:
-    """The files of one folder share one tuple."""
-    known: dict[str, Folder] = {"": ()}
-    parents = (path.rpartition("/")[0] for path in paths)
-    return [known.get(x) or known.setdefault(x, tuple(x.split("/"))) for x in parents]
-
-
 def listing(
     names: Sequence[str], folders: Sequence[Folder], config: DataConfig, given: Labels | None = None
 ) -> Listing:
@@ -53,7 +38,7 @@ def listing(
     kept = _leaving_out.kept(collections.Counter(folders), config)
     if config.follows(Rule.SIDE_FILES):
         kept, folders = _with_unlabelled(kept, folders)
-    splits = _split_folders.find(kept.tree, config)
+    splits = _splits.find(kept.tree, config)
     if given is None or config.class_depth is not None:
         depths = _class_depths(kept, splits, config)
         of_folders = {
@@ -91,7 +76,9 @@ def listing(
 
 def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Sequence[Folder]]:
     """Calls each folder such as `no_label` by the name that is known to be no class."""
-    names = {name for folder in kept.tree for name in folder if name.lower() not in UNLABELLED}
+    names = {
+        name for folder in kept.tree for name in folder if name.lower() not in _names.UNLABELLED
+    }
     said = {name: "".join(x for x in words(name) if x not in _FILLERS) for name in names}
     found = {name for name in names if _NO_CLASS.fullmatch(said[name])}
     # Bottles may be sorted into `label` and `no_label`.
@@ -99,7 +86,9 @@ def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Seque
         found = {name for name in found if not said[name].endswith("label")}
     if not found:
         return kept, folders
-    renamed = {old: tuple(UNLABELLED[0] if x in found else x for x in old) for old in kept.tree}
+    renamed = {
+        old: tuple(_names.UNLABELLED[0] if x in found else x for x in old) for old in kept.tree
+    }
     folders = [renamed.get(folder, folder) for folder in folders]
     known = set(renamed.values())
     finding = f"The files in {listed(sorted(found))} are taken to have no class."
@@ -113,16 +102,16 @@ def _class_depths(kept: Kept, splits: Splits, config: DataConfig) -> dict[Folder
     if config.class_depth is not None:
         return _at(_checked(config.class_depth, tree, splits, config) - 1, tree)
     if not config.follows(Rule.NAMES):
-        return _at(splits.depth + 1 if splits.tests else _tree.wrapping(tree), tree)
+        return _at(splits.depth + 1 if splits.tests else _names.wrapping(tree), tree)
     rests: collections.Counter[Folder] = collections.Counter()
     for folder, count in tree.items():
         if splits.of(folder) or not splits.trains:
             rests[tuple(folder[depth] for depth in _telling(folder, kept, splits))] += count
-    top = _tree.wrapping(rests)
+    top = _names.wrapping(rests)
     found = {
         folder: telling[top]
         for folder in tree
-        if len(telling := _telling(folder, kept, splits)) > top and not _tree.is_unlabelled(folder)
+        if len(telling := _telling(folder, kept, splits)) > top and not _names.is_unlabelled(folder)
     }
     taught = {x[depth] for x, depth in found.items() if splits.of(x) not in splits.tests}
     is_wrapper = all(folder[: depth + 1] in kept.paired for folder, depth in found.items())
@@ -130,7 +119,7 @@ def _class_depths(kept: Kept, splits: Splits, config: DataConfig) -> dict[Folder
 
 
 def _at(depth: int, tree: Tree) -> dict[Folder, int]:
-    return {x: depth for x in tree if 0 <= depth < len(x) and not _tree.is_unlabelled(x)}
+    return {x: depth for x in tree if 0 <= depth < len(x) and not _names.is_unlabelled(x)}
 
 
 def _telling(folder: Folder, kept: Kept, splits: Splits) -> list[int]:
@@ -144,11 +133,11 @@ def _telling(folder: Folder, kept: Kept, splits: Splits) -> list[int]:
 
 
 def _says_nothing(name: str) -> bool:
-    return bool(words(name)) and set(words(name)) <= IMAGE_WORDS | SPLIT_WORDS | FILLERS
+    return bool(words(name)) and set(words(name)) <= IMAGE_WORDS | _names.SPLIT_WORDS | FILLERS
 
 
 def _checked(wanted: int, tree: Tree, splits: Splits, config: DataConfig) -> int:
-    most = _tree.height(tree)
+    most = _names.height(tree)
     if not 0 <= wanted <= most:
         raise ValueError(
             f"--class-depth is {wanted}, and the folders of the data are at most {most} deep. "

@@ -1,8 +1,9 @@
-"""What the name of a file or of a folder says."""
+"""What the name of a file or of a folder says, and questions about a tree of folders."""
 
+import collections
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
 
@@ -23,18 +24,18 @@ _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _GLUED = re.compile(r"(?<![a-z])(train|test|val|valid)(?=(set|data|images)(?![a-z]))")
 _MOST_LISTED = 6
 
+# A path, split at its slashes. The top is ().
+Folder = tuple[str, ...]
+# How many files lie directly in each folder that has any.
+Tree = Mapping[Folder, int]
+
 
 def is_ordinary(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _SYSTEM_NAMES
 
 
-def is_run(files: Collection[str]) -> bool:
-    return "config.toml" in files and "environment.json" in files
-
-
-def without_explored(files: Collection[str]) -> Collection[str]:
-    """Of one folder's files. What `explore` wrote there is no broken image."""
-    return set(files) - set(EXPLORED) if all(x in files for x in EXPLORED[:3]) else files
+def is_run(files: Container[str], folder: str = "") -> bool:
+    return f"{folder}config.toml" in files and f"{folder}environment.json" in files
 
 
 def in_order(name: str) -> str:
@@ -57,3 +58,38 @@ def listed(names: Iterable[str]) -> str:
     if len(shown) > _MOST_LISTED:
         shown[_MOST_LISTED - 1 :] = [f"{len(shown) - _MOST_LISTED + 1:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def folders_of(paths: Iterable[str]) -> list[Folder]:
+    """The files of one folder share one tuple."""
+    known: dict[str, Folder] = {"": ()}
+    parents = (path.rpartition("/")[0] for path in paths)
+    return [known.get(x) or known.setdefault(x, tuple(x.split("/"))) for x in parents]
+
+
+def is_unlabelled(folder: Folder) -> bool:
+    return any(part.lower() in UNLABELLED for part in folder)
+
+
+def level_of(tree: Tree, depth: int) -> dict[str, bool]:
+    """The names at this depth, in order, each with whether most of its files lie deeper."""
+    lead: collections.Counter[str] = collections.Counter()
+    named = set()
+    for folder, count in tree.items():
+        if len(folder) > depth:
+            lead[folder[depth]] += count if len(folder) > depth + 1 else -count
+            if not is_unlabelled(folder):
+                named.add(folder[depth])
+    return {name: lead[name] > 0 for name in sorted(named)}
+
+
+def wrapping(tree: Tree) -> int:
+    """How many folders only wrap all the others, as that of an unpacked archive often does."""
+    depth = 0
+    while list(level_of(tree, depth).values()) == [True]:
+        depth += 1
+    return depth
+
+
+def height(tree: Tree) -> int:
+    return max(map(len, tree), default=0)

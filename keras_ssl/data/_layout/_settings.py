@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import NONE, DataConfig
 from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._layout._names import folded, listed
 from keras_ssl.data._listing import Assumption, Topic
 
-NONE = "none"
 LEAVE_OUT = "--leave-out NAME|none"
 NO_CLASSES = Assumption(Topic.CLASSES, "No classes are read, as was asked.", "--class-depth N")
 
@@ -19,20 +18,16 @@ def trains_on_all(config: DataConfig) -> bool:
 
 def to_leave_out(config: DataConfig) -> list[str]:
     """The names that the user gave, but for `none`."""
-    return [name for name in _leave_out(config) if folded(name) != NONE]
+    return [name for name in config.leave_out or () if folded(name) != NONE]
 
 
 def leaves_out(rule: Rule, config: DataConfig) -> bool:
     """Whether what this rule recognizes is left out unasked."""
-    return config.follows(rule) and NONE not in map(folded, _leave_out(config))
+    return config.follows(rule) and NONE not in map(folded, config.leave_out or ())
 
 
 def keeps_masks(config: DataConfig) -> bool:
     return not leaves_out(Rule.NAMES, config)
-
-
-def _leave_out(config: DataConfig) -> Sequence[str]:
-    return [config.leave_out] if isinstance(config.leave_out, str) else config.leave_out or ()
 
 
 def refuse_folder_settings(config: DataConfig, subject: str) -> None:

@@ -1,8 +1,11 @@
-"""What a heading says of its column."""
+"""What a heading says of its column, and a cell of its split."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from keras_ssl.data._layout._names import words
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
 
 # In the order of precedence.
 LABELS = ("label", "labels", "class", "classname", "classlabel")
@@ -28,13 +31,18 @@ def plain(heading: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading)).casefold()
 
 
-def places_of(name: str | None, headings: Sequence[str]) -> list[int]:
+def places_of(name: str | None, headings: Sequence[str], by_number: bool = True) -> list[int]:
     """The columns that a user means by a heading, or else by a number from 1."""
     if not (name := (name or "").strip()):
         return []
     exact = [i for i, x in enumerate(headings) if x == name]
     alike = [i for i, x in enumerate(headings) if plain(x) == plain(name) != ""]
-    return exact or alike or [i for i in range(len(headings)) if str(i + 1) == name]
+    return exact or alike or [i for i in range(len(headings)) if by_number and str(i + 1) == name]
+
+
+def of_splits(headings: Sequence[str]) -> list[int]:
+    names = list(map(plain, headings))
+    return [names.index(name) for name in SPLITS if name in names]
 
 
 def column_named(name: str, headings: Sequence[str], flag: str, where: object) -> int:
@@ -81,5 +89,13 @@ def is_aside(heading: str) -> bool:
     return not _ASIDE_WORDS.isdisjoint(words(heading)) and not is_label_like(heading)
 
 
-def words(heading: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]
+def split_of(cell: str) -> str | None:
+    """`val2017` and `PublicTest` are test splits, but `train_val` and `test tube` are unclear."""
+    kinds = set(words(cell)) - {"set", "split", "data", "public", "private"}
+    return kinds.pop() if len(kinds) == 1 and kinds <= {*TRAIN_NAMES, *TEST_NAMES} else None
+
+
+def are_splits(cells: Iterable[str]) -> bool:
+    """Whether they name a training split and a test split, and nothing else."""
+    kinds = set(map(split_of, cells))
+    return None not in kinds and not (kinds.isdisjoint(TRAIN_NAMES) or kinds.isdisjoint(TEST_NAMES))

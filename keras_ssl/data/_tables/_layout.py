@@ -9,20 +9,23 @@ from typing import NamedTuple
 
 from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._tables import _headings
-from keras_ssl.data._tables._formats._grid import Grid, Row, TooLarge, cell_of
+from keras_ssl.data._tables._formats._grid import Grid, Row, TooLarge, cell_of, unclosed_quote
 from keras_ssl.data._tables._headings import listed, path_hint, places_of, plain
-from keras_ssl.data._tables._notes import Notes
 from keras_ssl.data._tables._paths import IMAGE, Finder
 
 # How many rows decide at first, and how many if those name few files.
 _SAMPLE, _LARGE_SAMPLE = 200, 10_000
 # Further to the right, only a column that looks like paths is tried.
 _MOST_TRIED = 50
+# Enough different cells to tell flags, splits and numbers from other columns.
+_MOST_VALUES = 32
 _FILE_ENDING = re.compile(r"\.[a-zA-Z]")
 _KNOWN = {*_headings.LABELS, *_headings.PERHAPS_LABELS, *_headings.SPLITS}
 
 
-class Layout(NamedTuple):
+class _Reading(NamedTuple):
+    """A grid, with one of its columns taken for the paths."""
+
     grid: Grid
     column: int
     # Empty if there is none.
@@ -31,71 +34,131 @@ class Layout(NamedTuple):
     sample: list[Row]
     # The file of each row of the sample.
     files: list[str | None]
+    # Row numbers can match file names too, so endings and a heading count for more than files do.
     has_endings: bool
-    # What stopped the reading of the sample.
-    error: ValueError | None
-
-    @property
-    def file_count(self) -> int:
-        return len(set(self.files) - {None})
-
-    @property
-    def hint(self) -> int:
-        return path_hint(cell_of(self.header, self.column)) if self.header else 0
+    hint: int
+    file_count: int
 
     @property
     def headings(self) -> list[str]:
         """Without a header, the columns go by their numbers."""
-        width = max(len(cells) for _, cells in self.sample)
-        return self.header or [str(number + 1) for number in range(width)]
+        return self.header or [str(i + 1) for i in range(max(len(x) for _, x in self.sample))]
 
     def cells(self, column: int) -> list[str]:
         return [cell_of(cells, column) for _, cells in self.sample]
 
-    def width(self) -> int:
-        """How many cells most rows have. A row may lack its label."""
-        widths = Counter(len(cells) for _, cells in self.sample)
-        return max(widths, key=lambda width: (width > 1, widths[width], -width))
+
+class Table:
+    """The rows below a header, which may lie in several sheets.
+
+    Attributes:
+        values: The counts of the filled cells of each column, until it has many kinds.
+    """
+
+    def __init__(self, grids: Sequence[Grid], finder: Finder, config: DataConfig) -> None:
+        self._parts, self._finder = _readings(grids, finder, config), finder
+        first = self._parts[0]
+        self.path, self.path_column = first.grid.path, first.column
+        self.has_header, self.headings = bool(first.header), first.headings
+        self.sheets = [x.grid.sheet for x in self._parts if x.grid.sheet]
+        # Sheets that are called `train` and `test` stand for a column.
+        self._sheet_column = None
+        if _headings.are_splits(self.sheets) and not _headings.of_splits(self.headings):
+            self._sheet_column, self.headings = len(self.headings), [*self.headings, "sheet"]
+        # How many cells a line may have, and how many of them a longer one may fill.
+        self._width = self._filled = 0
+        if first.header:
+            self._width = len(first.header)
+            self._filled = max((i for i, x in enumerate(first.header, 1) if x), default=0)
+        elif not config.label_column:
+            # A row may lack its label.
+            widths = Counter(len(cells) for _, cells in first.sample if len(cells) > 1)
+            self._width = self._filled = max(sorted(widths), key=widths.__getitem__, default=0)
+        cells = [cell for each in self._parts for cell in each.cells(each.column)]
+        finder.settle(cells[:: 1 + len(cells) // _SAMPLE])
+        self.values: list[Counter[str]] = [Counter() for _ in self.headings]
+        rows = itertools.starmap(self._checked, self.rows())
+        while batch := list(itertools.islice(rows, 256)):
+            # The first rows may all lack a label.
+            while not self.has_header and len(self.values) < max(map(len, batch)):
+                self.values.append(Counter())
+                self.headings.append(str(len(self.values)))
+            for values, column in zip(self.values, itertools.zip_longest(*batch), strict=False):
+                if len(values) <= _MOST_VALUES:
+                    values.update(filter(None, column))
+
+    def rows(self) -> Iterator[tuple[Grid, int, list[str]]]:
+        for grid, _, header, sample, *_ in self._parts:
+            for number, cells in grid.limited():
+                # Tables that were joined repeat their header.
+                if number < sample[0][0] or cells == header:
+                    continue
+                if (place := self._sheet_column) is not None:
+                    cells = [*(cells + [""] * place)[:place], grid.sheet or ""]
+                yield grid, number, cells
+
+    def _checked(self, grid: Grid, number: int, cells: list[str]) -> list[str]:
+        if grid.is_text and 0 < self._width < len(cells) and any(cells[self._filled :]):
+            others = "the header has" if self.has_header else "most lines have"
+            raise ValueError(
+                f"Line {number} of {self.path} has {len(cells)} cells, and {others} {self._width}: "
+                f"{listed(cells)}. If a cell has a delimiter in it, put it in quotes, such as "
+                '"oak, red". Otherwise give every column a heading.'
+            )
+        # Two stray quotes make one cell of the rows between them.
+        for line in "\t".join(cells).splitlines()[1:] if grid.is_text else ():
+            if self._finder.find(cell_of(re.split(r"[,;\t|]", line), self.path_column).strip()):
+                raise unclosed_quote(self.path, number)
+        return cells
 
 
-def layouts(
-    grids: Sequence[Grid], finder: Finder, config: DataConfig, notes: Notes
-) -> list[Layout]:
+def _readings(grids: Sequence[Grid], finder: Finder, config: DataConfig) -> list[_Reading]:
     """One, or one for each sheet of the table."""
     wanted = config.path_column
     named = [x for x in (wanted, config.label_column, config.group_column) if x]
 
-    def rank(each: Layout) -> tuple[int, ...]:
-        # Row numbers can match file names too, so an ending or a heading counts for more.
-        is_named = each.column in places_of(wanted, each.headings)
-        return is_named, each.has_endings, each.hint, each.file_count, each.column
+    def rank(x: _Reading) -> tuple[int, ...]:
+        is_divided = 2 * sum(len(cells) > 1 for _, cells in x.sample) > len(x.sample)
+        is_named = x.column in places_of(wanted, x.headings)
+        return is_named, x.has_endings, x.hint, x.file_count, is_divided
 
     # The first way need not list a folder. The last suits a table of a larger set than is here.
-    for lookup, size in (
-        (finder.as_path, _SAMPLE),
-        (finder.as_written, _SAMPLE),
-        (finder.find, _LARGE_SAMPLE),
-    ):
-        each = (sorted(_candidates(x, size, lookup, named), key=rank, reverse=True) for x in grids)
-        found = sorted(filter(None, each), key=lambda x: _grid_rank(x[0]))
-        if found and _is_convincing(found[0][0], lookup == finder.as_path, wanted, len(grids)):
+    ways = (finder.as_path, _SAMPLE), (finder.find, _SAMPLE), (finder.find, _LARGE_SAMPLE)
+    for lookup, size in ways:
+        found = [x for grid in grids for x in _candidates(grid, size, lookup, named)]
+        found.sort(key=rank, reverse=True)
+        if found and _is_convincing(found[0], wanted, len(grids), lookup == finder.as_path):
             break
     if not found:
-        raise _no_paths(grids, finder)
-    (best, *rivals), *others = found
-    if best.error:
-        raise best.error
+        # Reading them names a quote that is left open.
+        top, *_ = [list(itertools.islice(grid.rows(), _SAMPLE)) for grid in grids]
+        start = listed([",".join(cells) for _, cells in top[:3]])
+        raise ValueError(
+            f"No column of {grids[0].path} names a file that exists. Expected rows such as "
+            f"`cats/1.jpg,cat`, with paths relative to {finder.places()}. It begins: {start}."
+        )
+    best = found[0]
     if not places_of(wanted, best.headings):
-        _refuse_doubt(best, rivals, finder)
-    sheets = [x for x, *_ in others if x.grid.sheet and x.has_endings == best.has_endings]
-    return _chosen_sheets([best, *sheets], config, notes)
+        _refuse_doubt(best, [x for x in found[1:] if x.grid is best.grid], finder)
+    if not best.grid.sheet:
+        return [best]
+    firsts = {x.grid.sheet or "": x for x in reversed(found) if x.has_endings == best.has_endings}
+    sheets = [firsts[name] for name in sorted(firsts)]
+    sheets = [x for x in sheets if places_of(config.label_column, x.header)] or sheets
+    if len({(x.column, *map(plain, x.header)) for x in sheets}) > 1:
+        each = "; ".join(f"{x.grid.sheet!r} has {listed(x.headings)}" for x in sheets)
+        raise ValueError(
+            f"Several sheets of {best.grid.path} name images, under different headings: {each}. "
+            "Give --label-column a heading that only the right one has, or hide the others."
+        )
+    return sheets
 
 
-def _is_convincing(best: Layout, is_first: bool, path_column: str | None, grids: int) -> bool:
+def _is_convincing(best: _Reading, path_column: str | None, grids: int, is_first: bool) -> bool:
     """Whether a more thorough search could hardly find a better column."""
     if (places := places_of(path_column, best.headings)) and best.column not in places:
         return False
-    is_usual = best.error is not None or 2 * sum(map(bool, best.files)) > len(best.files)
+    is_usual = 2 * sum(map(bool, best.files)) > len(best.files)
     if not is_first:
         return is_usual or best.has_endings
     # Another column or sheet may have bare names.
@@ -103,23 +166,18 @@ def _is_convincing(best: Layout, is_first: bool, path_column: str | None, grids:
     return is_usual and best.has_endings and is_best_headed and not (best.grid.sheet and grids > 1)
 
 
-def _sample(grid: Grid, size: int) -> tuple[list[Row], ValueError | None]:
+def _candidates(
+    grid: Grid, size: int, lookup: Callable[[str], str | None], named: Sequence[str]
+) -> Iterator[_Reading]:
     rows: list[Row] = []
     try:
         rows.extend(itertools.islice(each := grid.limited(), _SAMPLE))
         if size > _SAMPLE:
             rows.extend(itertools.islice(each, 0, None, 1 + grid.most_rows // size))
-    except TooLarge:
-        raise
     except ValueError as error:
-        return rows, error
-    return rows, None
-
-
-def _candidates(
-    grid: Grid, size: int, lookup: Callable[[str], str | None], named: Sequence[str]
-) -> Iterator[Layout]:
-    rows, error = _sample(grid, size)
+        # It may be the wrong way to divide the file. The right one fails again when it is read.
+        if isinstance(error, TooLarge):
+            raise
     for column in range(max((len(cells) for _, cells in rows), default=0)):
         top = [cell_of(cells, column) for _, cells in rows[:10]]
         # Looking for a heading would list the folder, or find a file that is called `image.png`.
@@ -133,7 +191,9 @@ def _candidates(
         if any(files[grid.has_header :]):
             header, at = (rows[0][1], 1) if grid.has_header else _header(rows, files, column, named)
             has_endings = any(name and _FILE_ENDING.search(x) for x, name in known.items())
-            yield Layout(grid, column, header, rows[at:], files[at:], has_endings, error)
+            hint = path_hint(cell_of(header, column)) if header else 0
+            count = len(set(files[at:]) - {None})
+            yield _Reading(grid, column, header, rows[at:], files[at:], has_endings, hint, count)
 
 
 def _header(
@@ -159,7 +219,7 @@ def _header(
         is_wide, is_fresh = sum(map(bool, cells)) > 1, words.isdisjoint(enumerate(cells))
         is_known = is_fresh and not wanted.isdisjoint(map(plain, cells))
         return (
-            (is_wide or is_list) and _heads_paths(cells, column),
+            (is_wide or is_list) and _heads(cells, column),
             (is_wide or is_list) and is_known,
             is_wide and is_fresh,
             # As in `,label`, the paths alone may lack a heading.
@@ -170,24 +230,17 @@ def _header(
     if place is None or not any(rank(place)):
         return [], min([start, *wide])
     header = rows[place][1]
-    # R and CelebA leave out the heading of the first column.
+    # R leaves out the heading of its row names.
     is_short = all(len(cells) == len(header) + 1 and cells[-1] for cells in body)
-    is_numbers = len(header) > 2 and all(x.lstrip("-").isdigit() for x in body[0][1:])
-    is_shifted = is_short and (_heads_paths(header, column - 1) if column else is_numbers)
-    return [""] * (is_shifted and not _heads_paths(header, column)) + header, place + 1
+    is_shifted = is_short and column > 0 and _heads(header, column - 1) > _heads(header, column)
+    return [""] * is_shifted + header, place + 1
 
 
-def _heads_paths(cells: Sequence[str], column: int) -> bool:
+def _heads(cells: Sequence[str], column: int) -> bool:
     return path_hint(cell_of(cells, column)) > 0
 
 
-def _grid_rank(best: Layout) -> tuple[int, ...]:
-    is_divided = 2 * sum(len(cells) > 1 for _, cells in best.sample) > len(best.sample)
-    # A sample that an error cut short is not the worse reading for that.
-    return -best.has_endings, -(is_divided and bool(best.error)), -best.file_count, -is_divided
-
-
-def _refuse_doubt(best: Layout, others: Sequence[Layout], finder: Finder) -> None:
+def _refuse_doubt(best: _Reading, others: Sequence[_Reading], finder: Finder) -> None:
     rivals = [
         each.column
         for each in others
@@ -216,33 +269,3 @@ def _refuse_doubt(best: Layout, others: Sequence[Layout], finder: Finder) -> Non
                 f"The column {heading!r} of {best.grid.path} names no file in {finder.places()}. "
                 f"If {cell_of(headings, best.column)!r} names them, give it as --path-column."
             )
-
-
-def _no_paths(grids: Sequence[Grid], finder: Finder) -> ValueError:
-    samples = [_sample(grid, _LARGE_SAMPLE) for grid in grids]
-    rows = next((rows for rows, _ in samples if rows), [])
-    start = listed([",".join(cells) for _, cells in rows[:3]])
-    return next((error for _, error in samples if error), None) or ValueError(
-        f"No column of {grids[0].path} names a file that exists. Expected rows such as "
-        f"`cats/1.jpg,cat`, with paths relative to {finder.places()}. "
-        + (f"It begins: {start}." if rows else "It is empty.")
-    )
-
-
-def _chosen_sheets(layouts: list[Layout], config: DataConfig, notes: Notes) -> list[Layout]:
-    """Sheets under the same headings are one table."""
-    kept, path = layouts, layouts[0].grid.path
-    for names in ([config.label_column], [config.path_column], _headings.LABELS):
-        kept = [x for x in kept if any(places_of(name, x.header) for name in names)] or kept
-    if len({(x.column, *map(plain, x.header)) for x in kept}) > 1:
-        sheets = "; ".join(f"{x.grid.sheet!r} has {listed(x.headings)}" for x in kept)
-        raise ValueError(
-            f"Several sheets of {path} name images, under different headings: {sheets}. Give "
-            "--label-column a heading that only the right one has, or hide the others."
-        )
-    if unused := [x.grid.sheet or "" for x in layouts if not any(x is y for y in kept)]:
-        notes.warn(
-            f"Left out the sheets {listed(unused)} of {path}, which name images under other "
-            "headings. To read one of them, give --label-column."
-        )
-    return sorted(kept, key=lambda each: each.grid.sheet or "")

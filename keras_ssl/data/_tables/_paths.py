@@ -61,7 +61,7 @@ class Finder:
         """The quickest way, which need not list a folder."""
         return next(filter(None, (self._path_from(x, cell) for x in self._bases)), None)
 
-    def as_written(self, cell: str) -> str | None:
+    def find(self, cell: str) -> str | None:
         if served := _SERVED.search(cell):
             cell = unquote(served[1])
         if not cell:
@@ -69,14 +69,10 @@ class Finder:
         name = (self._has_paths and self.as_path(cell)) or self._by_ending(cell)
         if not name and (uploaded := _UPLOADED.search(cell)):
             name = self._endings.only(_as_uploaded, unquote(uploaded[1]))
-        return name or next(filter(None, (self._on_disk(x, cell) for x in self._folders)), None)
-
-    def find(self, cell: str) -> str | None:
-        """This way also takes a number that has lost its leading zeros."""
-        name = self.as_written(cell)
+        # A spreadsheet makes 12 of 0012.
         if not name and cell.isdigit():
-            return self._by_ending(self._endings.with_zeros(cell))
-        return name
+            name = self._by_ending(self._endings.with_zeros(cell))
+        return name or next(filter(None, (self._on_disk(x, cell) for x in self._folders)), None)
 
     @property
     def _bases(self) -> list[str]:
@@ -147,7 +143,6 @@ class Endings:
         return found[0] if len(found) == 1 else None
 
     def with_zeros(self, number: str) -> str:
-        """The stem that a spreadsheet has made this number of, such as "0012" for "12"."""
         found = self._by_key(_without_zeros).get(number.lstrip("0"), ())
         stems = {_stem(_end(name, 1)) for name in found[:100]}
         return stems.pop() if len(stems) == 1 else number

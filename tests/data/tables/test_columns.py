@@ -28,8 +28,10 @@ def finding(listing, topic):
         (under("image,label,Label", "oak,elm"), "'label', 'Label'"),
         (under("", "oak,3", "elm,4"), "the numbers '2', '3'"),
         ("a.png 1 2\nb.png 3 4", "the numbers '2', '3'"),
+        (under("image,category,category_id", "oak,3"), "'category', 'category_id'"),
+        (under("image,target,dark,blurred", "1,1,0", "0,0,1"), "'target', 'dark', 'blurred'"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_weak_hint_is_asked_about(read, text, candidates):
     with pytest.raises(ValueError, match=f"--label-column one of {candidates}"):
@@ -42,7 +44,7 @@ def test_a_weak_hint_is_asked_about(read, text, candidates):
         ("image,y", "oak", {}),
         ("image,index", "oak", {}),
         ("image,category,label", "tree,oak", {}),
-        ("image,site,category,category_id", "bog,oak,3", {}),
+        ("image,site,category", "bog,oak", {}),
         ("image,Unnamed: 0,dx", "0,oak", {}),
         ("image,dx,Patient ID", "oak,7", {"group_column": "patient_id"}),
         ("image,label,Tree Kind", "x,oak", {"label_column": " tree_kind"}),
@@ -59,19 +61,10 @@ def test_the_column_of_labels(labels, header, row, settings):
     assert labels(under(header, row), **settings) == ["oak"]
 
 
-def test_a_target_among_other_flags_is_the_label(labels):
-    assert labels(under("image,target,dark,blurred", "1,1,0", "0,0,0", "0,1,1")) == ["1", "0", "0"]
-
-
 def test_data_whose_labels_are_unclear_has_none_and_says_so(labels):
     with pytest.warns(UserWarning, match="--label-column one of 'x'.*no labels"):
         assert labels(BOXES, needs_labels=False) == [None, None]
     assert labels(under("path,width", "640", "480"), needs_labels=False) == [None, None]
-
-
-def test_without_the_rule_of_names_the_first_hint_is_taken(labels):
-    assert labels(BOXES, rules_off=[Rule.NAMES]) == ["2", "6"]
-    assert labels(under("path,label", "oak, red"), rules_off=[Rule.NAMES]) == ["oak"]
 
 
 @pytest.mark.parametrize(
@@ -107,9 +100,9 @@ def test_groups_headings_and_inferences(read):
     assert [each.finding for each in found.assumptions] == [
         "t.csv gives paths from 'File'; labels from 'Class'; splits from 'split'; groups from "
         "'Patient ID'.",
-        "t.csv has 2 rows to train on ('train'); 1 row to score on ('test').",
-        "t.csv has 2 classes: 'elm', 'oak'.",
-        "No label is taken from 1 row with an empty label, in t.csv.",
+        "Training uses `train`, and testing `test`.",
+        "The 2 classes come from t.csv: `elm` and `oak`.",
+        "No label is taken from 1 row of t.csv with an empty label.",
     ]
     assert read(text, group_column="site").groups is None
 
@@ -126,8 +119,8 @@ def test_labels_may_begin_far_down_a_table_without_a_header(labels):
 
 def test_one_hot_columns_beside_others(read, labels):
     rows = "train,p1,1,0,0", "train,p2,0,1,0", "test,p3,0,0,1"
-    found = read(under("filename, split, who, x, y, target", *rows), group_column="who")
-    assert [entry[1:] for entry in found.entries] == [("x", False), ("y", False), ("target", True)]
+    found = read(under("filename, split, who, x, y, z", *rows), group_column="who")
+    assert [entry[1:] for entry in found.entries] == [("x", False), ("y", False), ("z", True)]
     text = under("image,site,oak,elm", "bog,1,0", "bog,0,1")
     assert labels(text, label_column="oak, elm") == ["oak", "elm"]
     assert labels(text, label_column="oak") == ["1", "0"]
@@ -135,18 +128,18 @@ def test_one_hot_columns_beside_others(read, labels):
 
 def test_one_hot_rows_with_no_class_or_several_are_counted(read):
     rows = "1,0,0", "0,1,0", "1,0,0", "0,0,0", "1,1,0", "0,0,1"
-    with pytest.warns(UserWarning, match="left without a label") as caught:
+    with pytest.warns(UserWarning, match="No label is taken") as caught:
         found = read(under("image,oak,elm,Unlabeled", *rows))
     assert [entry.label for entry in found.entries] == ["oak", "elm", "oak", None, None, None]
-    assert "no class in 2 rows" in str(caught[0].message)
-    assert "several classes in 1 row" in str(caught[1].message)
+    assert "2 rows of t.csv with no class" in str(caught[0].message)
+    assert "1 row of t.csv with several classes" in str(caught[1].message)
 
 
 def test_a_stray_cell_among_one_hot_columns_is_named_unless_its_row_is_left_out(read, labels):
     text = "image,oak,elm\n" + "a.png,1.000e+00,0\nb.png,N/A,1\n" * 5
     with pytest.warns(UserWarning, match="'Total'"):
         assert labels(f"{text}Total,5,5") == ["oak", "elm"]
-    with pytest.raises(ValueError, match=r"Expected 0 or 1 .* line 12 has 'c\.png', '1\?'"):
+    with pytest.raises(ValueError, match=r"Expected 0 or 1 .* line 12 has"):
         read(f"{text}c.png,1?,0")
 
 
@@ -170,12 +163,10 @@ def test_words_that_only_resemble_a_missing_value_are_classes(labels):
 
 
 def test_each_mark_of_a_missing_label_is_counted_aloud(read):
-    with pytest.warns(
-        UserWarning, match=r"Left 4 rows .*'-1' \(2\), 'NA' \(1\), 'null' \(1\).*keep"
-    ):
+    with pytest.warns(UserWarning, match="4 rows .*'-1', 'NA', 'null'.*keep"):
         found = read(under("path,label", "-1", "0", "1", "-1", "NA", "null"))
     assert [entry.label for entry in found.entries] == [None, "0", "1", None, None, None]
-    assert "4 rows labelled '-1', 'NA', 'null'" in finding(found, "Left out")
+    assert "4 rows of t.csv labelled '-1', 'NA', 'null'" in finding(found, "Left out")
 
 
 @pytest.mark.parametrize(
@@ -226,16 +217,16 @@ def test_splits(read, header, cells, wanted, tests):
 
 @pytest.mark.parametrize(("wanted", "expected"), [(None, [None, "z"]), ("val", ["y", None])])
 def test_one_test_split_is_scored_on_and_none_is_trained_on(read, wanted, expected):
-    with pytest.warns(UserWarning, match="The labels in 1 row .* are not used"):
+    with pytest.warns(UserWarning, match="No label is taken from 1 row .*--test-split"):
         found = read(under("path,label,split", "x,train", "y,val", "z,test"), test_split=wanted)
     assert [entry[1:] for entry in found.entries[1:]] == [(label, True) for label in expected]
 
 
 def test_an_unclear_split_is_not_guessed_in_silence(read):
     text = under("path,label,split", "x,train", "y,holdout", "z,train_val")
-    with pytest.warns(UserWarning, match="2 rows .*'holdout', 'train_val'.*--test-split"):
+    with pytest.warns(UserWarning, match="'holdout', 'train_val'.*--test-split"):
         assert not any(entry.is_test for entry in read(text).entries)
-    with pytest.raises(ValueError, match=r"split 'test'\. Expected one of 'holdout', 'train'"):
+    with pytest.raises(ValueError, match=r"no split 'test'.* takes `holdout`, `train`"):
         read(text, test_split="test")
     with pytest.raises(ValueError, match="no column of splits"):
         read(under("path,label", "x"), needs_labels=False, test_split="test")

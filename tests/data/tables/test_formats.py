@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._tables._formats import _grid, _parquet
+from keras_ssl.data._tables._formats import _grid, _opening
 from keras_ssl.data._tables._table import NotATable
 from tests.tables import listed, parquet, table, workbook
 
@@ -74,7 +74,6 @@ def test_a_damaged_file_is_explained(read, write):
             ["oak", "elm"],
         ),
         ("a.png 4 7\nb.png 5 8\n", {"label_column": "3"}, ["7", "8"]),
-        ("2\nBald Male Young\na.png 1 -1 1\nb.png 1 1 1\n", {"label_column": "male"}, ["-1", "1"]),
     ],
 )
 def test_lists(labels, text, settings, expected):
@@ -99,9 +98,10 @@ def test_a_list_of_names_with_spaces_and_no_endings(labels):
         ('a.png\t"oak\nb.png\telm\n', "Line 1 .* opens a quote"),
         ('path;label\n"a.png;oak\nb.png;elm\n', "Line 2 .* opens a quote"),
         ('a.png oak\nb.png "elm\n', "Line 2 .* opens a quote"),
+        ("2\nBald Male Old\na.png 1 -1 1\nb.png 1 1 1", "Line 3 .* give every column a heading"),
         ("a.png,oak\n" * 300 + 'b.png,"elm\n' + "c.png,ash\n" * 20_000, "Line 301 .* a quote"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_cells_that_would_shift_or_vanish_are_an_error_with_the_line(read, text, message):
     with pytest.raises(ValueError, match=message):
@@ -200,8 +200,7 @@ def test_sheets_are_joined_chosen_or_asked_about(read, labels):
     content = workbook(A=one, B=[("path", "site"), ("a.png", "bog")])
     with pytest.raises(ValueError, match=r"Several sheets .*'B' has 'path', 'site'"):
         read(content)
-    with pytest.warns(UserWarning, match="Left out the sheets 'A'"):
-        assert labels(content, label_column="site") == ["bog"]
+    assert labels(content, label_column="site") == ["bog"]
     with pytest.raises(ValueError, match="row 2 of the sheet 'A' and row 2 of the sheet 'B'"):
         read(workbook(A=one, B=[one[0], ("a.png", "elm")]))
 
@@ -211,7 +210,7 @@ def test_limits_are_checked_before_any_row_is_read(read, monkeypatch):
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", bytes(2**21))
     monkeypatch.setattr(_grid, "LARGEST_BYTES", 2**20)
-    monkeypatch.setattr(_parquet, "_MOST_ROWS", 2)
+    monkeypatch.setattr(_opening, "_MOST_ROWS", 2)
     with pytest.raises(ValueError, match="unpacks to 2 MiB"):
         read(content.getvalue())
     with pytest.raises(ValueError, match="has 3 rows of 2 columns"):
@@ -293,19 +292,13 @@ EXTRAS = {
         RECORDS,
         PAIRS,
         list(PAIRS.items()),
-        {"version": 2, "images": RECORDS},
-        {x: [y] for x, y in PAIRS.items()},
-        {x: {"label": y, "width": 3} for x, y in PAIRS.items()},
-        {"oak": ["a.png", "c"], "elm": ["b.png"]},
-        {"path": [*PAIRS], "label": [*PAIRS.values()]},
-        {"path": dict(enumerate(PAIRS)), "label": dict(enumerate(PAIRS.values()))},
         [task("a.png", "ash", "oak"), task("b.png", "elm"), task("c.png", "oak")],
         [
             {"image": f"/data/upload/1/0a1b2c3d-{x}", "id": 1, "choice": y, **EXTRAS}
             for x, y in PAIRS.items()
         ],
     ],
-    ids=range(11),
+    ids=range(5),
 )
 def test_json(labels, value):
     assert labels(json.dumps(value)) == labels(json.dumps(value, indent=2)) == [*PAIRS.values()]
@@ -324,10 +317,12 @@ def test_json_lines_and_tasks_that_are_not_done(labels):
     [
         ('{"a.png": "oak",\n"b.png"}', "not a valid JSON table.* line 2"),
         ('{"a.png": "oak", "a.png": "elm"}', "'a.png' has two different values"),
-        ('{"images": [{"file_name": "a.png"}], "annotations": [{"id": 1}]}', "as COCO's"),
+        ('{"images": [{"file_name": "a.png"}], "annotations": [{"id": 1}]}', "nests its values"),
+        ('{"oak": ["a.png"], "elm": ["b.png"]}', "nests its values .* a record for each image"),
+        ('{"path": {"0": "a.png"}, "label": {"0": "oak"}}', 'orient="records"'),
         ('{"a":' * 100_000, "not a valid JSON table"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_json_that_is_no_table_is_explained(read, text, message):
     with pytest.raises(ValueError, match=message):
