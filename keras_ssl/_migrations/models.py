@@ -1,6 +1,7 @@
 """Models that hold no description. Some of it was in the names of their layers."""
 
 import contextlib
+import functools
 import json
 import re
 import tomllib
@@ -18,7 +19,7 @@ from keras_ssl._base.rules import OF_PIXELS
 from keras_ssl._base.settings import DataConfig, Table
 from keras_ssl._migrations import recipes, runs
 from keras_ssl.data.internal import Preprocessing, Provenance, open_dataset
-from keras_ssl.transfer import Classify, Task
+from keras_ssl.transfer import Classify
 
 _READS = re.compile(r"reads_(centre|whole)_white_(none|auto|\d[\d.]*(?:e-?\d+)?)_rules_([12])")
 _SCALING = re.compile(r"scaling_after_(nearest|bilinear|bicubic|lanczos3)")
@@ -26,12 +27,65 @@ _OF_FORMAT_1 = "stretched_backbone"
 _RANGES = ("rescaled_backbone", "pixel_range", _OF_FORMAT_1)
 
 
-def preprocessing(network: keras.Model, file: Path, is_ours: bool) -> Preprocessing:
+def facts(
+    network: keras.Model,
+    file: Path,
+    beside: Table,
+    data: DataConfig | None,
+    provenance_of: Callable[[str], Provenance],
+) -> Table:
+    """What a description would say. An encoder may lie `beside` a class file of its name too."""
+    channels = network.input_shape[3]
+    if beside and _gives_probabilities(network):
+        how = Preprocessing.from_table(beside).replace(channels=channels)
+        task = Classify(classes=tuple(beside["classes"]), kind="linear", balanced=False)
+        found = functools.cache(lambda: _learned_by_classifier(data, how))
+        return {"preprocessing": how, "task": task, "provenance": found}
+    how = _preprocessing(network, file).replace(channels=channels)
+    found = functools.cache(lambda: _learned_in_run(file, how, provenance_of))
+    return {"preprocessing": how, "provenance": found}
+
+
+def manifest(fields: Table, place: Path | str) -> Table:
+    """An entry had no preprocessing, and named neither its images nor their place."""
+    found = recipes.manifest(fields)
+    if "preprocessing" in fields:
+        # The bundled entries were given one later, and had been scored on each image's centre.
+        for scores in (found, *found.get("transfer", [])):
+            if not (scores.get("scored_on") or {}).get("checked_for_leakage", True):
+                scores["scored_on"].setdefault("framing", "centre")
+        return found
+    if said := fields.get("backbone"):
+        own = {key: said[key] for key in ("interpolation", "framing", "white") if said.get(key)}
+        found["preprocessing"] = _of_format(2).table() | own
+    with contextlib.suppress(OSError, ValueError):
+        recipe = tomllib.loads(Path(place, "recipe.toml").read_text(encoding="utf-8-sig"))
+        found |= {"records_images": False} if recipes.learns_targets(recipe) else {}
+    return found
+
+
+def class_file(content: Table) -> Table:
+    """It left out the number of channels, and whatever was usual then."""
+    if "channels" in content:
+        return content
+    return {**_of_format(1 if content.pop("pixel_rules", 2) == 1 else 2).table(), **content}
+
+
+def recipe_of_run(folder: Path) -> Table:
+    file = folder / run_folder.CONFIG
+    try:
+        return recipes.for_its_run(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except ValueError as error:
+        raise ValueError(f"{file} is not valid TOML: {error}") from error
+
+
+def _preprocessing(network: keras.Model, file: Path) -> Preprocessing:
     """A network that we did not make has today's defaults."""
     layers = graphs.walk(network)
     names = [layer.name for layer in layers]
-    if not (is_ours or any(name.endswith("_tap") for name in names)):
-        return Preprocessing()
+    has_taps = isinstance(network, keras.Function) and isinstance(network.output, dict)
+    if not ((has_taps and network.name == "encoder") or any(x.endswith("_tap") for x in names)):
+        return Preprocessing().replace(size=_usual_size(network, file))
     found = _of_format(1, max_value="auto") if _OF_FORMAT_1 in names else _of_format(2)
     # The outermost comes first.
     if reads := next(filter(None, map(_READS.fullmatch, names)), None):
@@ -52,8 +106,9 @@ def _of_format(format: int, **fields: object) -> Preprocessing:
 
 
 def _usual_size(network: keras.Model, file: Path) -> tuple[int, ...] | None:
-    """Of a network that takes any size."""
     if None not in network.input_shape[1:3]:
+        return network.input_shape[1:3]
+    if file.suffix != ".keras":
         return None
     if found := re.fullmatch(r"images_usually_(\d+)x(\d+)", network.inputs[0].name):
         return int(found[1]), int(found[2])
@@ -85,18 +140,7 @@ def _as_its_run_read(found: Preprocessing, file: Path) -> Preprocessing:
     return found
 
 
-def of_head(manifest: Table) -> Preprocessing:
-    """For a zoo entry that holds only a head."""
-    said = manifest["backbone"]
-    return _of_format(
-        2,
-        interpolation=said.get("interpolation") or "bilinear",
-        framing=said.get("framing", "centre"),
-        max_value=said.get("white"),
-    )
-
-
-def provenance(
+def _learned_in_run(
     file: Path, how: Preprocessing, provenance_of: Callable[[str], Provenance]
 ) -> Provenance:
     """Of a run's file, with that of the models that the run started from."""
@@ -110,37 +154,11 @@ def provenance(
     return found
 
 
-def provenance_of_entry(folder: Path | str) -> Provenance:
-    """An entry named neither its images nor their place."""
-    file = Path(folder, "recipe.toml")
-    recipe = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
-    return Provenance(is_complete=not recipes.learns_targets(recipe))
-
-
-def class_file(content: Table) -> Table:
-    """It left out the number of channels, and whatever was usual then."""
-    if "channels" in content:
-        return content
-    return {**_of_format(1 if content.pop("pixel_rules", 2) == 1 else 2).table(), **content}
-
-
-def classifier(
-    network: keras.Model, beside: Table, data: DataConfig | None
-) -> tuple[Task, Preprocessing, Callable[[], Provenance]] | None:
-    """From the `NAME.classes.json` beside it, which an encoder of the same name may lie by too."""
-    if not _gives_probabilities(network):
-        return None
-    how = Preprocessing.from_table(beside)
-
-    def learned() -> Provenance:
-        """The encoder beneath may have been a student of all its training images."""
-        whole = how.replace(channels=network.input_shape[3])
-        found = None if data is None else runs.read_if_there(data, whole)
-        if found is None:
-            return Provenance(is_complete=False)
-        return Provenance.of(found.take(~found.is_test | found.is_test[found.labels >= 0].all()))
-
-    return Classify(classes=tuple(beside["classes"]), kind="linear", balanced=False), how, learned
+def _learned_by_classifier(data: DataConfig | None, how: Preprocessing) -> Provenance:
+    """The encoder beneath may have been a student of all its training images."""
+    if data is None or (found := runs.read_if_there(data, how)) is None:
+        return Provenance(is_complete=False)
+    return Provenance.of(found.take(~found.is_test | found.is_test[found.labels >= 0].all()))
 
 
 def _gives_probabilities(network: keras.Model) -> bool:

@@ -20,6 +20,8 @@ from keras_ssl.backbones import _pixels, _pretraining, _published
 PRETRAINED_SIDE = 112
 _IDENTITY = np.eye(3)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_APPLICATIONS = [name for name in dir(keras.applications) if name[0].isupper()]
+_OF_HUB = ("hf://", "kaggle://", "hub:")
 
 _logger = logging.getLogger("keras_ssl")
 
@@ -34,10 +36,7 @@ class _Scaled:
 
 
 def pretrained(
-    source: str,
-    input_shape: Sequence[int] | None = None,
-    *,
-    weights: str | None = None,
+    source: str, input_shape: Sequence[int] | None = None, *, weights: str | None = None
 ) -> keras.Model:
     """A pretrained network as a backbone: pixels from 0 to 255 in, one feature vector out.
 
@@ -104,14 +103,14 @@ def pretrained_at(
 
 
 def published(source: str) -> _published.Published:
-    readers = {_hub: _published.of_hub, _application: _published.of_application}
-    read = readers.get(_opener(source))
+    if (opener := _opener(source)) is _application:
+        return _published.of_application(source)
     with _explaining(source):
-        return read(source) if read else _published.Published()
+        return _published.of_hub(source) if opener is _hub else _published.Published()
 
 
 def is_pretrained_source(name: Any) -> bool:
-    return isinstance(name, str) and (name in _applications() or _prefixed(name) is not None)
+    return isinstance(name, str) and (name in _APPLICATIONS or name.startswith((*_OF_HUB, "cv:")))
 
 
 def freeze_unsaved_weights(model: keras.Model) -> None:
@@ -132,20 +131,10 @@ def _explaining(source: str) -> Iterator[None]:
         raise ValueError(f"Cannot load the backbone {source!r}: {str(error)[:400]}") from error
 
 
-def _applications() -> list[str]:
-    return [name for name in dir(keras.applications) if name[0].isupper()]
-
-
-def _prefixed(source: str) -> Callable[..., _Scaled] | None:
-    openers = {"hf://": _hub, "kaggle://": _hub, "hub:": _hub, "cv:": _cv}
-    return next((each for prefix, each in openers.items() if source.startswith(prefix)), None)
-
-
 def _opener(source: str) -> Callable[..., _Scaled]:
-    if opener := _prefixed(str(source)):
-        return opener
-    checks.choice("backbone", source, [*_applications(), "hf://...", "hub:...", "cv:..."])
-    return _application
+    if not is_pretrained_source(source):
+        checks.choice("backbone", source, [*_APPLICATIONS, "hf://...", "hub:...", "cv:..."])
+    return _hub if source.startswith(_OF_HUB) else _cv if source.startswith("cv:") else _application
 
 
 def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> _Scaled:
@@ -156,9 +145,8 @@ def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> 
     pixels = np.concatenate([np.zeros((1, 3)), 255 * _IDENTITY])[None, None]
     seen = sys.modules[create.__module__].preprocess_input(pixels)[0, 0]
     network = _Scaled(model, (seen[1:] - seen[0]) / 255, seen[0])
-    return (
-        _as_on_imagenet(network) if weights != "imagenet" and "EfficientNetB" in name else network
-    )
+    lacks_a_layer = weights != "imagenet" and "EfficientNetB" in name
+    return _as_on_imagenet(network) if lacks_a_layer else network
 
 
 def _as_on_imagenet(network: _Scaled) -> _Scaled:
@@ -178,15 +166,14 @@ def _as_on_imagenet(network: _Scaled) -> _Scaled:
 
 def _hub(source: str, shape: Sequence[int]) -> _Scaled:
     hub = extras.require("keras_hub", "hub")
-    preset = source.removeprefix("hub:")
-    try:
-        model = hub.models.Backbone.from_preset(preset, image_shape=tuple(shape))
-    except (TypeError, ValueError):
-        # Some take only squares, and some only their own size.
-        try:
-            model = hub.models.Backbone.from_preset(preset, image_shape=(*[min(shape[:2])] * 2, 3))
-        except (TypeError, ValueError):
-            model = hub.models.Backbone.from_preset(preset)
+    preset, side = source.removeprefix("hub:"), min(shape[:2])
+    # Some take only squares, and some only their own size.
+    for each in (tuple(shape), (side, side, 3)):
+        with contextlib.suppress(TypeError, ValueError):
+            model = hub.models.Backbone.from_preset(preset, image_shape=each)
+            break
+    else:
+        model = hub.models.Backbone.from_preset(preset)
     if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
         raise ValueError("it is not a network of images alone")
     converter = hub.layers.ImageConverter.from_preset(preset)

@@ -40,14 +40,14 @@ class Published:
     def describe(self, source: str, asked: Size | None, interpolation: str | None = None) -> str:
         """A note for the user, who may have asked for a size or an interpolation."""
         size, interpolation = asked or self.usual_size, interpolation or self.interpolation
-        start = f"{source} gets {_pixels(size)} pixels with {interpolation} resizing"
+        start = f"{source} gets {size[0]}x{size[1]} pixels with {interpolation} resizing"
         if (self.size, self.interpolation) == (size, interpolation):
             return f"{start}, as it was published."
         if self.size is None and asked is None:
             return f"{start}, which is a guess: it names no size. --image-size sets another."
         if self.size is None:
             return f"{start}."
-        return f"{start}. It was published at {_pixels(self.size)}, {self.interpolation}."
+        return f"{start}. It was published at {self.size[0]}x{self.size[1]}, {self.interpolation}."
 
 
 def of_application(name: str) -> Published:
@@ -58,8 +58,8 @@ def of_application(name: str) -> Published:
 def of_hub(source: str) -> Published:
     hub, preset = extras.require("keras_hub", "hub"), source.removeprefix("hub:")
     if timm := read_json(preset, "config.json").get("pretrained_cfg"):
-        found = _checked(timm.get("input_size", [])[1:], timm.get("interpolation"))
-        return dataclasses.replace(found, crop_fraction=min(timm.get("crop_pct") or 1.0, 1.0))
+        kept = min(timm.get("crop_pct") or 1.0, 1.0)
+        return _checked(timm.get("input_size", [])[1:], timm.get("interpolation"), kept)
     if config := read_json(preset, "preprocessor_config.json"):
         size = config.get("do_center_crop", True) and config.get("crop_size")
         return _checked(size or config.get("size"), _RESAMPLING.get(config.get("resample", 2)))
@@ -81,16 +81,10 @@ def read_json(preset: str, name: str) -> dict[str, Any]:
     return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
 
 
-def _checked(size: Any, interpolation: Any) -> Published:
+def _checked(size: Any, interpolation: Any, crop_fraction: float = 1.0) -> Published:
     if isinstance(size, dict):
         size = size.get("shortest_edge") or (size.get("height"), size.get("width"))
     sides = (size, size) if isinstance(size, int) else tuple(size or ())
     is_size = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
-    return Published(
-        (sides[0], sides[1]) if is_size else None,
-        interpolation if interpolation in INTERPOLATIONS else "bilinear",
-    )
-
-
-def _pixels(size: Size) -> str:
-    return f"{size[0]}x{size[1]}"
+    known = interpolation if interpolation in INTERPOLATIONS else "bilinear"
+    return Published((sides[0], sides[1]) if is_size else None, known, crop_fraction)

@@ -85,10 +85,8 @@ class ViT(keras.Model):
 
     def _tokens(self, images: Tensor, keep: Tensor | None = None) -> Tensor:
         tokens = self.embedding(_transformer.patchify(self.scaling(images), self.patch_size))
-        grid, native = (
-            _transformer.patch_grid(images, self.patch_size),
-            self._grid(self.image_shape),
-        )
+        grid = _transformer.patch_grid(images, self.patch_size)
+        native = self._grid(self.image_shape)
         tokens = tokens + _transformer.position_codes(grid, native, self.units, tokens.dtype)
         if keep is not None:
             tokens = ops.take_along_axis(tokens, keep[:, :, None], axis=1)

@@ -5,7 +5,6 @@ import click
 from keras_ssl._version import __version__
 from keras_ssl.cli import (
     _cache_commands,
-    _curation_commands,
     _importing,
     _model_commands,
     _recipe_commands,
@@ -21,7 +20,6 @@ __all__ = ["main"]
         *_recipe_commands.COMMANDS,
         *_model_commands.COMMANDS,
         *_shipping_commands.COMMANDS,
-        *_curation_commands.COMMANDS,
         _zoo_commands.zoo,
         _cache_commands.cache,
     ],

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -19,13 +19,24 @@ Rows = Sequence[Mapping[str, Any]]
 _METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "classifier"}
 # Balanced scores that are this close to the plain ones say nothing new.
 _WORTH_SHOWING = 0.02
+_MOST_CLASSES, _MOST_GROUPS = 50, 5
 
 
-def print_results(results: Rows, as_json: bool = False) -> None:
-    """Those of one model, with their intervals and the size of the test."""
+def say(*lines: str) -> None:
+    for line in lines:
+        click.echo(printable(line))
+
+
+def show(found: Any, printer: Callable[[Any], None], as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps({"format": 1, "results": results}, indent=2))
-        return
+        table = found if isinstance(found, dict) else {"results": found}
+        click.echo(json.dumps({"format": 1, **table}, indent=2))
+    else:
+        printer(found)
+
+
+def print_results(results: Rows) -> None:
+    """Those of one model, with their intervals and the size of the test."""
     if not results:
         return
     scores = {(row["tap"], row["metric"]): row for row in results}
@@ -36,28 +47,19 @@ def print_results(results: Rows, as_json: bool = False) -> None:
             rows.append([tap, _METRICS[metric], *_with_interval(row), *_with_interval(balanced)])
     print_table(["tap", "probe", "accuracy", "95% interval", "balanced", "95% interval"], rows)
     last = [row for row in results if "label" not in row][-1]
-    lines = [f"Tested on {run_record.describe_test(last['test_images'], last['folds'])}."]
-    lines += [
-        "Recall of {}: {} ({}).".format(x["label"], *_with_interval(x))
-        for x in results
-        if "label" in x
-    ]
-    lines += run_record.never_named(row for row in results if row["tap"] == results[0]["tap"])
-    for line in lines + ([_kept(last)] if "kept" in last else []):
-        click.echo(printable(line))
+    say(f"Tested on {run_record.describe_test(last['test_images'], last['folds'])}.")
+    for row in (row for row in results if "label" in row):
+        say("Recall of {}: {} ({}).".format(row["label"], *_with_interval(row)))
+    say(*run_record.never_named(row for row in results if row["tap"] == results[0]["tap"]))
+    if "kept" in last:
+        say(_kept(last))
 
 
-def print_fitted(found: Mapping[str, Any], as_json: bool) -> None:
+def print_fitted(found: Mapping[str, Any]) -> None:
     from keras_ssl.report.internal import of_fitted
 
     answer = of_fitted(found)
-    lines = (
-        [json.dumps({"format": 1, **found}, indent=2)]
-        if as_json
-        else [answer.headline, *answer.details]
-    )
-    for line in lines:
-        click.echo(printable(line))
+    say(answer.headline, *answer.details)
 
 
 def print_run(results: Rows) -> None:
@@ -91,31 +93,23 @@ def print_run(results: Rows) -> None:
         print_table(["backbone of", *titles.values()], rows)
 
 
-def print_comparison(found: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps({"format": 1, **found}, indent=2))
-        return
-    rows = [
-        [
-            row["model"],
-            *_with_interval(row, "accuracy"),
-            f"{row['weights']:,}",
-            f"{row['images_per_second']:,.{int(row['images_per_second'] < 100)}f}",
-        ]
-        for row in found["models"]
-    ]
+def print_comparison(found: Mapping[str, Any]) -> None:
+    rows = []
+    for row in found["models"]:
+        speed = row["images_per_second"]
+        cost = f"{row['weights']:,}", f"{speed:,.1f}" if speed < 100 else f"{speed:,.0f}"
+        rows.append([row["model"], *_with_interval(row, "accuracy"), *cost])
     print_table(["model", "accuracy", "95% interval", "weights", "images/s"], rows)
-    for line in found["verdict"]:
-        click.echo(printable(line))
+    say(*found["verdict"])
 
 
 def print_matches(results: Rows) -> None:
     """Plain lines, since a table would cut or fold long paths."""
     for query, rows in itertools.groupby(results, key=lambda row: row["query"]):
-        click.echo(printable(f"{query}:"))
+        say(f"{query}:")
         for row in rows:
             label = f"  ({row['label']})" if row["label"] else ""
-            click.echo(printable(f"  {row['similarity']:6.3f}  {row['path']}{label}"))
+            say(f"  {row['similarity']:6.3f}  {row['path']}{label}")
 
 
 def _with_interval(row: Mapping[str, Any], key: str = "value") -> list[str]:
@@ -137,8 +131,7 @@ def print_answer(folders: Sequence[str | os.PathLike[str]]) -> None:
     from keras_ssl.report.internal import answer_about
 
     answer = answer_about(folders)
-    for text in (answer.headline, *answer.details):
-        click.echo(printable(text))
+    say(answer.headline, *answer.details)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -150,3 +143,51 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*map(printable, row))
     Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def print_inspection(found: Mapping[str, Any]) -> None:
+    low, high = found["pixel_range"]
+    rescaled = f", rescaled from {low:g} to {high:g}" if (low, high) != (0, 255) else ""
+    _line("Images", f"{found['train_images']:,} to train on, {found['test_images']:,} kept apart")
+    _line("Sizes", f"{_commonest(found['sizes'])}; height first")
+    _line("Channels", _commonest(found["channels"]))
+    _line("Read as", "x".join(map(str, found["input_shape"])) + rescaled)
+    _line("Classes", len(found["classes"]) or "none to score with; see --labels")
+    _line("Skipped", f"{len(found['skipped']):,} unreadable files")
+    say(*(f"  {name}: {reason}" for name, reason in found["skipped"].items()))
+    _print_duplicates(**found["duplicates"])
+    click.echo("\nWhat was inferred, and [what overrides it]:")
+    for each in found["inferences"]:
+        _line(each["topic"], f"{each['finding']} [{each['setting']}]")
+    if classes := list(found["classes"].items()):
+        rows = [[name, *(f"{n:,}" for n in counts)] for name, counts in classes[:_MOST_CLASSES]]
+        click.echo()
+        print_table(["class", "to fit probes", "to score them"], rows)
+    if len(classes) > _MOST_CLASSES:
+        click.echo(f"And {len(classes) - _MOST_CLASSES:,} more; --json lists all.")
+
+
+def _print_duplicates(groups: Sequence[Sequence[str]], across_splits: int) -> None:
+    text = f"{sum(map(len, groups)):,} byte-identical files"
+    text += f", of {len(groups):,} image{'s' * (len(groups) > 1)}" if groups else ""
+    if across_splits:
+        text += f". Both splits have {across_splits:,} of them, which flatters the scores"
+    _line("Copies", text)
+    for group in groups[:_MOST_GROUPS]:
+        # Test files come last.
+        shown = group if len(group) <= 3 else [*group[:2], "...", group[-1]]
+        say("  " + " = ".join(shown))
+    if len(groups) > _MOST_GROUPS:
+        click.echo(f"  And {len(groups) - _MOST_GROUPS:,} more; --json lists all.")
+
+
+def _line(name: str, text: object) -> None:
+    say(f"{name + ':':10}{text}")
+
+
+def _commonest(counts: Sequence[tuple[Any, int]]) -> str:
+    listed = ", ".join(
+        f"{'x'.join(map(str, x)) if isinstance(x, tuple) else x} ({count:,})"
+        for x, count in counts[:4]
+    )
+    return listed + (f", and {len(counts) - 4:,} others" if len(counts) > 4 else "")

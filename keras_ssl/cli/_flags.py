@@ -53,62 +53,37 @@ _TYPES: dict[str | None, dict[str, Any]] = {
 }
 labels, image_size = _option("labels"), _option("image_size")
 of_reading = _options(x for x in DataConfig.settings() if x not in ("labels", "positives_column"))
+of_labelled_data = together(labels, of_reading)
+model_and_data = together(click.argument("model"), click.argument("data", required=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 tap = click.option("--tap", default="backbone", show_default=True, help="The layer to read.")
 
+_AUGMENTERS = "photo (default), grey, medical, aerial, or colour for when colour is the signal."
+_SET = "Change any key of the recipe, such as loss.temperature=0.1."
+_METHODS = """simclr (default), barlow_twins, vicreg, byol, simsiam, moco, dino, swav, nnclr,
+lejepa, supcon, supervised, mae or distillation."""
+_BACKBONES = """convnet (default), resnet18, resnet34, resnet50 or vit. Or a trained one: a run, a
+.keras file, a zoo name, a keras.applications name, hf://OWNER/MODEL, hub:PRESET or cv:PRESET."""
+_PROJECTORS = "mlp (default), nonneg, topk, quantized, reweight or none. Repeat it to stack heads."
+_REGULARIZERS = "ldreg, bottleneck, variance_covariance, koleo, sigreg or l1. Repeat for several."
 of_recipe = together(
     click.argument("data", required=False),
     _options(Recipe.settings()),
-    click.option(
-        "--augment",
-        "augmenter",
-        metavar="NAME",
-        help="photo (default), grey, medical, aerial, or colour for when colour is the signal.",
-    ),
+    click.option("--augment", "augmenter", metavar="NAME", help=_AUGMENTERS),
     click.option("--recipe", metavar="NAME|FILE", help="A paper's, a zoo entry's or a TOML file."),
-    click.option(
-        "--set",
-        "assignments",
-        metavar="KEY=VALUE",
-        multiple=True,
-        help="Change any key of the recipe, such as loss.temperature=0.1.",
-    ),
-    click.option(
-        "--method",
-        metavar="NAME",
-        help="simclr (default), barlow_twins, vicreg, byol, simsiam, moco, dino, swav, nnclr, "
-        "lejepa, supcon, supervised, mae or distillation.",
-    ),
-    click.option(
-        "--backbone",
-        metavar="NAME",
-        help="convnet (default), resnet18, resnet34, resnet50 or vit. Or a trained one: a run, a "
-        ".keras file, a zoo name, a keras.applications name, hf://OWNER/MODEL, hub:PRESET or "
-        "cv:PRESET.",
-    ),
-    click.option(
-        "--projector",
-        metavar="NAME",
-        multiple=True,
-        help="mlp (default), nonneg, topk, quantized, reweight or none. Repeat it to stack heads.",
-    ),
-    click.option(
-        "--regularizer",
-        metavar="NAME",
-        multiple=True,
-        help="ldreg, bottleneck, variance_covariance, koleo, sigreg or l1. Repeat it for several.",
-    ),
+    click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help=_SET),
+    click.option("--method", metavar="NAME", help=_METHODS),
+    click.option("--backbone", metavar="NAME", help=_BACKBONES),
+    click.option("--projector", metavar="NAME", multiple=True, help=_PROJECTORS),
+    click.option("--regularizer", metavar="NAME", multiple=True, help=_REGULARIZERS),
 )
-_balance = click.option(
-    "--balanced/--no-balanced",
-    default=True,
-    help="Take all classes to be equally likely, however many labels each has.  [default: on]",
+_BALANCED = "Take all classes to be equally likely, however many labels each has.  [default: on]"
+_RECALL = "Find this share of one class, such as faulty=0.95."
+of_task = together(
+    click.option("--balanced/--no-balanced", default=True, help=_BALANCED),
+    click.option("--recall", metavar="CLASS=SHARE", help=_RECALL),
 )
-_recall = click.option(
-    "--recall", metavar="CLASS=SHARE", help="Find this share of one class, such as faulty=0.95."
-)
-of_task = together(_balance, _recall)
 
 
 def task(flags: dict[str, Any]) -> Any:
@@ -118,9 +93,8 @@ def task(flags: dict[str, Any]) -> Any:
     label, _, share = (recall := flags.pop("recall") or "").rpartition("=")
     if recall and not re.fullmatch(r"0?\.\d+", share):
         raise ValueError(f"--recall expects CLASS=SHARE, such as faulty=0.95. Received {recall!r}.")
-    return Classify(
-        balanced=flags.pop("balanced"), recall=(label, float(share)) if recall else None
-    )
+    wanted = (label, float(share)) if recall else None
+    return Classify(balanced=flags.pop("balanced"), recall=wanted)
 
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -157,8 +131,7 @@ def _split(text: str, usage: str) -> tuple[str, str]:
 
 def _value(text: str) -> Any:
     """Read as TOML, or else as plain text."""
-    if text in ("True", "False"):
-        text = text.lower()
+    text = text.lower() if text in ("True", "False") else text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):

@@ -7,35 +7,39 @@ from typing import Any
 import click
 
 from keras_ssl._base import run_folder
-from keras_ssl.cli import _console, _flags
+from keras_ssl.cli import _console, _display, _flags
+
+_COUNTS = {
+    "images": "Images",
+    "shown": "Images on the page",
+    "duplicate_groups": "Groups of near-copies",
+    "across_splits": "Groups in both the training and the test split",
+    "labelled": "Images with a label",
+    "doubtful_labels": "Labels in doubt",
+    "to_label": "Images chosen for labelling",
+}
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", required=False)
-@_flags.labels
-@_flags.of_reading
+@_flags.model_and_data
+@_flags.of_labelled_data
 @_flags.as_json
 def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
     """Score each tap of an encoder, or a classifier as it is.
 
     MODEL is a run folder, a folder from fit, a .keras file, an export, a zoo name, or a pretrained
-    network such as hf://facebook/dinov2-small.
-    DATA is as for train, and needs labels. Left out,
+    network such as hf://facebook/dinov2-small. DATA is as for train, and needs labels. Left out,
     it is the run's own data and labels, or else the bundled sample.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine() as (runs, show):
         results = runs.evaluate(model, data, progress=show, **flags)
-    _display.print_results(results, as_json)
+    _display.show(results, _display.print_results, as_json)
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option("--data", metavar="DATA", required=True, help="Images, as for train, with labels.")
-@_flags.labels
-@_flags.of_reading
+@_flags.of_labelled_data
 @click.option("--out", metavar="FILE", help="An .html page with each class and the worst mistakes.")
 @_flags.tap
 @_flags.as_json
@@ -44,58 +48,44 @@ def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **
 
     Each MODEL is as for evaluate. Without a test split, the labelled images are cross-validated.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine() as (runs, show):
         found = runs.compare(models, data, out, progress=show, **flags)
-    _display.print_comparison(found, as_json)
+    _display.show(found, _display.print_comparison, as_json)
     if out is not None:
         _console.tell(f"The page is in {out}.")
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", required=False)
+@_flags.model_and_data
 @click.option("--out", metavar="DIR", required=True, help="A folder for the model and its report.")
-@click.option(
-    "--task", "name", type=click.Choice(["classify"]), default="classify", help="The job."
-)
-@_flags.labels
+@click.option("--task", type=click.Choice(["classify"]), expose_value=False, help="The job.")
+@_flags.of_labelled_data
 @_flags.of_task
-@_flags.of_reading
 @click.option("--tap", help="The layer to read.  [default: the best one]")
 @_flags.overwrite
 @_flags.as_json
-def fit(model: str, data: str | None, out: str, name: str, as_json: bool, **flags: Any) -> None:
+def fit(model: str, data: str | None, out: str, as_json: bool, **flags: Any) -> None:
     """Fit a classifier on a model's frozen features, and score it.
 
     MODEL and DATA are as for evaluate. The folder stands alone, and predict, evaluate, compare and
     export take it.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine() as (runs, show):
         task = _flags.task(flags)
         found = runs.fit(model, data, out, task=task, progress=show, **flags)
-    _display.print_fitted(found, as_json)
+    _display.show(found, _display.print_fitted, as_json)
     _console.tell(f"The model is in {out}. Open {Path(out, run_folder.REPORT)} for more.")
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", required=False)
-@_flags.labels
+@_flags.model_and_data
+@_flags.of_labelled_data
 @_flags.of_task
-@_flags.of_reading
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
 @click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
-@click.option(
-    "--learning-rate",
-    type=float,
-    help="The first rate of Adam.  [default: 3e-4; transformers 3e-5]",
-)
+@click.option("--learning-rate", type=float, help="Adam's.  [default: 3e-4; transformers 3e-5]")
 @click.option("--seed", type=int, help="Fixes order and augmentation.  [default: 0]")
 @_flags.overwrite
 @_flags.as_json
@@ -104,19 +94,13 @@ def finetune(model: str, data: str | None, out: str | None, as_json: bool, **fla
 
     MODEL and DATA are as for evaluate.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine() as (runs, show):
-        task = _flags.task(flags)
-        results = runs.fine_tune(
-            model, data, out, task=task, progress=show, **_flags.settings(flags)
-        )
-    _display.print_results(results, as_json)
+        task, given = _flags.task(flags), _flags.settings(flags)
+        results = runs.fine_tune(model, data, out, task=task, progress=show, **given)
+    _display.show(results, _display.print_results, as_json)
     if out is not None:
-        _console.tell(
-            f"The classifier is in {out}, and the names of its outputs in "
-            f"{Path(out).with_suffix('.classes.json')}."
-        )
+        names = Path(out).with_suffix(".classes.json")
+        _console.tell(f"The classifier is in {out}, and the names of its outputs in {names}.")
 
 
 @click.command()
@@ -129,12 +113,51 @@ def report(runs: Sequence[str], out: str, csv: str | None, latex: str | None) ->
 
     Each RUN is a run folder, or a folder of them.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine("report") as (module, _):
         module.write(runs, out, csv=csv, latex=latex)
     _display.print_answer(runs)
     _console.tell(f"The report is in {out}.")
 
 
-COMMANDS = (evaluate, compare, fit, finetune, report)
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@click.option("--top", type=int, default=10, show_default=True, help="Results for each query.")
+@_flags.of_labelled_data
+@_flags.tap
+@_flags.as_json
+def search(model: str, data: str, queries: Sequence[str], as_json: bool, **flags: Any) -> None:
+    """Find the images that are most like a query.
+
+    MODEL is as for evaluate, and DATA as for train. Each QUERY is an image, or a folder of them.
+    The features of DATA are kept, so only the first search is slow.
+    """
+    with _console.engine() as (runs, show):
+        results = runs.search(model, data, queries, progress=show, **flags)
+    _display.show(results, _display.print_matches, as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", metavar="DIR", required=True, help="A folder for the page and its tables.")
+@_flags.of_labelled_data
+@click.option("--to-label", type=int, help="Images to choose for labelling.  [default: 50]")
+@click.option("--threshold", type=float, help="0 to 1. Higher finds more copies.  [default: 0.8]")
+@_flags.tap
+@_flags.overwrite
+def explore(model: str, data: str, out: str, **flags: Any) -> None:
+    """Map a set of images, and find copies, outliers and what to label.
+
+    MODEL is as for evaluate, and DATA as for train. No file of yours is changed.
+    """
+    with _console.engine() as (runs, show):
+        given = {key: value for key, value in flags.items() if value is not None}
+        found = runs.explore(model, data, out, progress=show, **given)
+    for name, count in found.items():
+        click.echo(f"{_COUNTS[name]}: {count:,}")
+    _console.tell(f"Open {Path(out, 'index.html')}. The tables are beside it.")
+
+
+COMMANDS = (evaluate, compare, fit, finetune, report, search, explore)

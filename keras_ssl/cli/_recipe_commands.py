@@ -1,6 +1,5 @@
 """The commands that take a recipe."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 import click
 
 from keras_ssl._base import run_folder
-from keras_ssl.cli import _console, _flags
+from keras_ssl.cli import _console, _display, _flags
+
+_GRID = "The values of a key of the recipe, such as projector=mlp,nonneg. Repeat it for several."
 
 
 @click.command()
@@ -21,17 +22,11 @@ def inspect(out: str | None, recipe: str | None, as_json: bool, **flags: Any) ->
     DATA and the flags are those of train.
     """
     with _console.engine() as (runs, show):
-        from keras_ssl.cli._inspection import print_inspection
         from keras_ssl.data.internal import VIEWS_PICTURE
 
-        picture = out or VIEWS_PICTURE
-        found = runs.inspect(
-            None, picture, recipe=recipe, settings=_flags.settings(flags), progress=show
-        )
-    if as_json:
-        click.echo(json.dumps({"format": 1, **found}, indent=2))
-    else:
-        print_inspection(found)
+        picture, settings = out or VIEWS_PICTURE, _flags.settings(flags)
+        found = runs.inspect(None, picture, recipe=recipe, settings=settings, progress=show)
+    _display.show(found, _display.print_inspection, as_json)
     _console.tell(f"Images and their augmented views are drawn in {picture}.")
 
 
@@ -49,9 +44,7 @@ def train(
     tfds:NAME. Left out, it is a bundled sample of Fashion-MNIST.
     """
     if resume is not None and (out not in (None, resume) or recipe or overwrite):
-        raise click.UsageError(
-            "--resume takes its folder and recipe from the run that it continues."
-        )
+        raise click.UsageError("--resume takes its folder and recipe from the run it continues.")
     settings, folder = _flags.settings(flags), Path(resume or out or "run").expanduser()
     with _console.engine() as (runs, show):
         if resume is None:
@@ -61,7 +54,6 @@ def train(
         else:
             results = runs.resume(folder, settings=settings, progress=show)
     from keras_ssl._backend import cluster
-    from keras_ssl.cli import _display
 
     if cluster.is_chief():
         _display.print_run(results)
@@ -71,13 +63,7 @@ def train(
 
 @click.command()
 @click.option("--out", metavar="DIR", default="sweep", show_default=True, help="Holds the runs.")
-@click.option(
-    "--grid",
-    "axes",
-    metavar="KEY=A,B",
-    multiple=True,
-    help="The values of a key of the recipe, such as projector=mlp,nonneg. Repeat it for several.",
-)
+@click.option("--grid", "axes", metavar="KEY=A,B", multiple=True, help=_GRID)
 @click.option("--seeds", metavar="A,B", help="The seeds of each cell, such as 0,1,2.")
 @_flags.of_recipe
 def sweep(
@@ -93,18 +79,14 @@ def sweep(
     settings, folder = _flags.settings(flags), Path(out).expanduser()
     with _console.engine() as (runs, show):
         cells = runs.sweep(out=folder, grid=grid, recipe=recipe, settings=settings, progress=show)
-    from keras_ssl.cli import _display
-
-    for cell in cells:
-        click.echo(f"{cell['status']:9} {cell['name']}")
+    _display.say(*(f"{cell['status']:9} {cell['name']}" for cell in cells))
     done = [folder / cell["name"] for cell in cells if cell["status"] != "failed"]
     if done:
         _display.print_answer(done)
         _console.tell(f"The comparison is in {folder / run_folder.REPORT}.")
     if len(done) < len(cells):
-        raise click.ClickException(
-            f"{len(cells) - len(done)} of {len(cells)} cells failed. See {folder / 'sweep.json'}."
-        )
+        failed = f"{len(cells) - len(done)} of {len(cells)} cells failed."
+        raise click.ClickException(f"{failed} See {folder / 'sweep.json'}.")
 
 
 COMMANDS = (inspect, train, sweep)

@@ -6,17 +6,16 @@ from typing import Any
 
 import click
 
-from keras_ssl.cli import _console, _flags
+from keras_ssl.cli import _console, _display, _flags
 
 _MOST_CLASSES = 20
 _METRICS = {"top1": "accuracy", "knn_top1": "kNN accuracy"}
-
+_FRAMINGS = {"whole": "Stretch each whole image", "centre": "Crop each image about its centre"}
 _TAP = "The layer to read, or feature_map for the backbone's grid before it is pooled."
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", required=False)
+@_flags.model_and_data
 @click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
 @click.option("--tap", default="backbone", show_default=True, help=_TAP)
 @_flags.of_reading
@@ -38,8 +37,7 @@ def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
 @click.argument("data")
 @click.option("--out", metavar="FILE", required=True, help="A .csv file.")
 @click.option("--probabilities", is_flag=True, help="Add a column for each class.")
-@_flags.labels
-@_flags.of_reading
+@_flags.of_labelled_data
 @_flags.overwrite
 def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     """Write the path, the class and the confidence of every readable image.
@@ -48,8 +46,6 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     can also be any model with --labels, on which a classifier is then fitted. DATA is as for train,
     or one image.
     """
-    from keras_ssl.cli import _display
-
     with _console.engine(hush=True) as (runs, show):
         rows = runs.predict(classifier, data, out, progress=show, **flags)
     confidences = collections.defaultdict(list)
@@ -66,38 +62,25 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
 @click.command()
 @click.argument("model")
 @click.option("--out", metavar="PATH", required=True, help="The file, or a SavedModel's folder.")
-@click.option(
-    "--format", metavar="NAME", help="keras, savedmodel, onnx or litert.  [default: by the ending]"
-)
+@click.option("--format", metavar="NAME", help="savedmodel; or by ending keras, onnx, litert.")
 @click.option("--tap", help=f"{_TAP}  [default: backbone; for a classifier the best]")
-@click.option(
-    "--classifier", is_flag=True, help="Export a run's classifier, or fit one on the labels."
-)
+@click.option("--classifier", is_flag=True, help="Export a run's classifier, or fit one on labels.")
 @click.option("--quantize", metavar="NAME", help="float16 or int8, for ONNX and LiteRT.")
-@click.option(
-    "--data",
-    metavar="PATH",
-    help="The images for --classifier and --quantize.  [default: the model's own]",
-)
-@_flags.labels
-@_flags.of_reading
+@click.option("--data", metavar="PATH", help="For --classifier and --quantize.  [default: its own]")
+@_flags.of_labelled_data
 @click.option("--any-size", is_flag=True, help="Leave the height and the width of the input free.")
 @_flags.overwrite
 def export(model: str, out: str, **flags: Any) -> None:
     """Write a model that runs without this package, and check it.
 
-    MODEL is as for evaluate. With --quantize, the size, the speed
-    and the accuracy are printed beside those of float32.
+    MODEL is as for evaluate. With --quantize, the size, the speed and the accuracy are printed
+    beside those of float32.
     """
     with _console.engine(hush=True) as (runs, show):
         found = runs.export(model, out, progress=show, **flags)
     takes, gives = (_shape(found[key]) for key in ("input_shape", "output_shape"))
     click.echo(f"Input: float32 ({takes}), pixels from 0 to 255. Output: ({gives}).")
-    framing = (
-        "Stretch each whole image"
-        if found["framing"] == "whole"
-        else "Crop each image about its centre"
-    )
+    framing = _FRAMINGS[found["framing"]]
     click.echo(f"{framing} to the input's shape, with {found['interpolation']} resizing.")
     if isinstance(white := found.get("white"), float):
         click.echo(f"In files of floats, {white:g} is to become 255.")
@@ -117,8 +100,6 @@ def _shape(shape: Sequence[int | None]) -> str:
 
 
 def _print_quantization(found: Mapping[str, Any], is_classifier: bool) -> None:
-    from keras_ssl.cli import _display
-
     metrics = [_METRICS[found["metric"]]] if found["metric"] else []
     rows = [
         [name, f"{file['bytes'] / 1e6:.2f} MB", f"{file['milliseconds']:.2f} ms"]

@@ -1,16 +1,15 @@
 """The commands of the zoo."""
 
 import dataclasses
-import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 import click
 
 from keras_ssl._base.extras import MissingExtra
-from keras_ssl.cli import _console, _flags
+from keras_ssl.cli import _console, _display, _flags
 
 _ADVICE = "Take it for"
 _of_a_new_entry = _flags.together(
@@ -20,6 +19,7 @@ _of_a_new_entry = _flags.together(
     click.option("--description", default="", help="What the model is, for its card."),
 )
 _DATASET = "What the data is, and whom to credit."
+_NORMS = "imagenet, cifar10, cifar100, none, or three means and three deviations between commas."
 
 
 @click.group()
@@ -36,7 +36,7 @@ def list_models() -> None:
     with _console.engine("zoo") as (module, _):
         lines = {name: _summary(module, name) for name in module.list_models()}
     for name in sorted(lines, key=lambda name: not lines[name].startswith(_ADVICE)):
-        click.echo(_console.printable(f"{name:{max(map(len, lines))}}  {lines[name]}".rstrip()))
+        _display.say(f"{name:{max(map(len, lines))}}  {lines[name]}".rstrip())
 
 
 def _summary(module: ModuleType, name: str) -> str:
@@ -44,10 +44,8 @@ def _summary(module: ModuleType, name: str) -> str:
         manifest = module.info(name)
     except (ValueError, OSError):
         return "(damaged; `zoo info` tells how)"
-    use, description = (
-        " ".join(str(manifest.get(x) or "").split()) for x in ("use", "description")
-    )
-    return f"{_ADVICE} {use}" if use else description.split(". ")[0]
+    use, about = (" ".join(str(manifest.get(x) or "").split()) for x in ("use", "description"))
+    return f"{_ADVICE} {use}" if use else about.split(". ")[0]
 
 
 @zoo.command()
@@ -77,11 +75,7 @@ def add(run: str, name: str | None, out: str | None, **flags: Any) -> None:
 @click.argument("checkpoint")
 @_of_a_new_entry
 @click.option("--dataset", default="unknown", help=_DATASET)
-@click.option(
-    "--normalization",
-    metavar="NAME",
-    help="imagenet, cifar10, cifar100, none, or three means and three deviations between commas.",
-)
+@click.option("--normalization", metavar="NAME", help=_NORMS)
 @_flags.image_size
 @click.option("--interpolation", metavar="NAME", help="How images are resized, such as bicubic.")
 @click.option("--stem-padding", type=int, help="The padding of the first convolution.")
@@ -107,11 +101,9 @@ def convert(checkpoint: str, name: str | None, out: str | None, **flags: Any) ->
 @_flags.as_json
 def score(folder: str, data: str, as_json: bool, **flags: Any) -> None:
     """Add scores to a zoo folder's card, on data that it was not trained on."""
-    from keras_ssl.cli import _display
-
     with _console.engine("zoo") as (module, show):
         results = module.score(folder, data, progress=show, **flags)
-    _display.print_results(results, as_json)
+    _display.show(results, _display.print_results, as_json)
 
 
 @zoo.command()
@@ -131,24 +123,22 @@ def verify(names: Sequence[str], data: str | None, labels: str | None) -> None:
 
         failed, is_scored = [], False
         for name in names or module.list_models():
+
+            def report(state: Any, title: str = name) -> None:
+                show(dataclasses.replace(state, title=title))
+
             try:
-                report = functools.partial(_show_under, show, name)
-                checked = ", ".join(module.verify(name, data, labels=labels, progress=report))
-                verdict = f"ok: {checked}"
-                is_scored = True
+                checked = module.verify(name, data, labels=labels, progress=report)
+                verdict, is_scored = f"ok: {', '.join(checked)}", True
             except (ValueError, OSError, MissingExtra) as error:
-                if not names and isinstance(error, OtherData | MissingExtra):
+                verdict = f"FAILED: {error}"
+                if names or not isinstance(error, OtherData | MissingExtra):
+                    failed.append(name)
+                else:
                     checked = "hash, outputs" if isinstance(error, OtherData) else "hash"
                     verdict = f"ok: {checked}. No more was checked: {error}"
-                else:
-                    verdict = f"FAILED: {error}"
-                    failed.append(name)
-            click.echo(_console.printable(f"{name}  {verdict}"))
+            _display.say(f"{name}  {verdict}")
         if failed:
             raise ValueError(f"These did not pass: {', '.join(failed)}.")
         if data is not None and not is_scored:
             raise ValueError(f"No entry's scores are of {data}.")
-
-
-def _show_under(show: Callable[[Any], None], title: str, state: Any) -> None:
-    show(dataclasses.replace(state, title=title))

@@ -2,12 +2,11 @@
 
 import functools
 import math
-import operator
 import os
 import statistics
-import time
+import timeit
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +16,13 @@ import numpy as np
 from keras_ssl._base import checks, locks, stages
 from keras_ssl._base.settings import PathLike
 from keras_ssl.data.internal import Dataset, Provenance
-from keras_ssl.evaluation.internal import (
-    METRICS,
-    Outcome,
-    examine,
-    inference_batch_size,
-    rank,
-    run_encoder,
-    split_for_testing,
-    tap_widths,
-)
+from keras_ssl.evaluation import internal as evaluation
 from keras_ssl.report.internal import check_page, class_details, verdict, write_models
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._scoring import outcome_of_fitted
 from keras_ssl.zoo.internal import TrainedModel, load_model
 
-_SECONDS_TO_TIME, _FEWEST_BATCHES, _MOST_BATCHES = 0.5, 3, 20
+_SECONDS_TO_TIME, _FEWEST_TIMINGS, _MOST_TIMINGS = 0.5, 3, 20
 
 
 @locks.holding("out")
@@ -91,8 +81,10 @@ def compare(
         reading, data=data, labels=labels, image_size=image_size, group_column=group_column
     )
     # A mistake in the last name should not wait for the first model's pass.
-    loaded = {name: _opened(name, tap, load_model(name, said)) for name in names}
+    loaded = {name: load_model(name, said) for name in names}
     encoders = {name: model for name, model in loaded.items() if model.task is None}
+    for name, model in encoders.items():
+        checks.choice(f"tap of {name}:", tap, model.taps)
     dataset = _inputs.labelled(_inputs.shared(said, [*loaded.values()]), progress, not encoders)
     for model in loaded.values():
         count, dataset = len(dataset) * (dataset.images is not None), _inputs.read(dataset, model)
@@ -102,13 +94,13 @@ def compare(
                 f"{', '.join([*dataset.skipped][:10])}",
                 stacklevel=2,
             )
-    past = functools.reduce(operator.or_, (x.provenance() for x in loaded.values()), Provenance())
-    split = split_for_testing(dataset, past, is_fitted=not encoders)
+    past = functools.reduce(Provenance.__or__, (x.provenance() for x in loaded.values()))
+    split = evaluation.split_for_testing(dataset, past, is_fitted=not encoders)
     split.require_score()
     folds = split.folds
     sets = {name: split.dataset.read_again(model.preprocessing) for name, model in loaded.items()}
 
-    widths = [tap_widths(x.network, sets[name].images, [tap])[tap] for name, x in encoders.items()]
+    widths = [evaluation.tap_widths(encoders[x].network, sets[x].images)[tap] for x in encoders]
     features = {
         name: model.features(sets[name], folds, [tap], progress, max(widths))[tap]
         for name, model in encoders.items()
@@ -116,24 +108,23 @@ def compare(
     (progress or stages.silent)(stages.Progress("measuring"))
     costs = {name: _cost(model, tap, sets[name]) for name, model in loaded.items()}
     (progress or stages.silent)(stages.Progress("evaluating"))
-    outcomes = examine(features)
+    outcomes = evaluation.examine(features)
     folds = next((each.folds for each in features.values()), folds)
     rows = next((each.rows for each in features.values()), np.arange(len(split.dataset)))
     # Mistakes are shown as the model with the largest images saw them.
     shown = dict.fromkeys(names, max(sets.values(), key=lambda x: np.prod(x.images.shape[1:])))
     for name in loaded.keys() - encoders.keys():
         own, relabelled = outcome_of_fitted(loaded[name], sets[name].take(rows), folds, progress)
-        parts = (dict.fromkeys(METRICS, next(iter(x.values()))) for x in (own.guesses, own.leads))
-        outcomes[name], shown[name] = Outcome(own.folds, *parts), relabelled
-    ranked, gaps = rank({name: outcomes[name] for name in names})
+        # Its one set of guesses stands for those of each probe.
+        firsts = (next(iter(each.values())) for each in (own.guesses, own.leads))
+        parts = (dict.fromkeys(evaluation.METRICS, first) for first in firsts)
+        outcomes[name], shown[name] = evaluation.Outcome(own.folds, *parts), relabelled
+    ranked, gaps = evaluation.rank({name: outcomes[name] for name in names})
     for row in ranked:
         outcome = outcomes[name := row["model"]]
         scores = [outcome.row(metric, shown[name].class_name) for metric in outcome.guesses]
-        row |= {
-            **costs[name],
-            "scores": scores,
-            **class_details(outcome, shown[name], features.get(name)),
-        }
+        details = class_details(outcome, shown[name], features.get(name))
+        row |= {**costs[name], "scores": scores, **details}
     leader = ranked[0]["model"]
     is_clear = bool(gaps) and all(gap["is_clear"] for gap in gaps if gap["ahead"] == leader)
     found = {
@@ -153,30 +144,25 @@ def compare(
     return {"verdict": [answer.headline, *answer.details], **found}
 
 
-def _opened(name: str, tap: str, model: TrainedModel) -> TrainedModel:
-    if model.task is None:
-        checks.choice(f"tap of {name}:", tap, model.taps)
-    return model
-
-
 def _cost(model: TrainedModel, tap: str, dataset: Dataset) -> dict[str, Any]:
     """Of the network up to what is scored, on images that are decoded already."""
-    network = model.network
+    network, output = model.network, model.prediction if model.task else tap
     if isinstance(network, keras.Function):
-        network = keras.Model(
-            network.input, network.output[model.prediction if model.task else tap]
-        )
-    size = inference_batch_size(model.preprocessing.shape)
+        network = keras.Model(network.input, network.output[output])
+    size = evaluation.inference_batch_size(model.preprocessing.shape)
     batch = dataset.images[np.arange(size) % len(dataset)].astype("float32")
-    # The first batch also pays for tracing.
-    run_encoder(network, batch)
-    seconds: list[float] = []
-    while len(seconds) < (_MOST_BATCHES if sum(seconds) < _SECONDS_TO_TIME else _FEWEST_BATCHES):
-        began = time.perf_counter()
-        run_encoder(network, batch)
-        seconds.append(time.perf_counter() - began)
+    seconds = median_seconds(lambda x: evaluation.run_encoder(network, x), batch)
     return {
         "weights": sum(math.prod(x.shape) for x in network.weights),
-        "images_per_second": size / statistics.median(seconds),
+        "images_per_second": size / seconds,
         "input_shape": list(model.preprocessing.shape),
     }
+
+
+def median_seconds(run: Callable[[np.ndarray], object], batch: np.ndarray) -> float:
+    """The first call also prepares for the batch's shape, and is not counted."""
+    run(batch)
+    seconds: list[float] = []
+    while len(seconds) < (_MOST_TIMINGS if sum(seconds) < _SECONDS_TO_TIME else _FEWEST_TIMINGS):
+        seconds.append(timeit.timeit(lambda: run(batch), number=1))
+    return statistics.median(seconds)

@@ -147,16 +147,14 @@ def check_range(ends: Sequence[float] | None, images: Images) -> None:
 
 def spare(outputs: Iterable[Path], *inputs: TrainedModel | DataConfig | PathLike | None) -> None:
     """Refuses to write over an input, under any of its names, or over a folder that holds one."""
-    files = [file for each in inputs for file in _files_of(each) if os.path.exists(file)]  # noqa: PTH110
-    for output in filter(Path.exists, outputs):
+    files = [file.resolve() for each in inputs for file in _files_of(each) if os.path.exists(file)]  # noqa: PTH110
+    for output in filter(Path.exists, (x.parent.resolve() / x.name for x in outputs)):
         for file in files:
-            is_table = (
-                output.name.lower() in SIDE_TABLES and file.resolve() in output.resolve().parents
-            )
-            if is_table or any(map(output.samefile, (file, *file.resolve().parents))):
+            is_its_table = output.name.lower() in SIDE_TABLES and file in output.parents
+            if is_its_table or any(map(output.samefile, (file, *file.parents))):
                 raise FileExistsError(
-                    f"Writing {output} would destroy {output if is_table else file}, which this "
-                    "command takes as input. Choose another --out."
+                    f"Writing {output} would destroy {output if is_its_table else file}, which "
+                    "this command takes as input. Choose another --out."
                 )
 
 

@@ -10,7 +10,7 @@ from keras_ssl._base import locks, stages, writing
 from keras_ssl._base.settings import PathLike
 from keras_ssl.runs import _fitted, _inputs, _tables
 from keras_ssl.runs._inputs import Results
-from keras_ssl.zoo.internal import load_model
+from keras_ssl.zoo.internal import class_file, load_model
 
 
 @locks.holding("out")
@@ -67,6 +67,12 @@ def predict(
             f"--labels makes a classifier of an encoder, and {classifier} is none. Leave it out."
         )
     if labels is not None or (model := _fitted.stored(model, said)).task is None:
+        if labels is None and Path(classifier).expanduser().is_file():
+            raise ValueError(
+                f"{classifier} gives features, and needs labels to become a classifier. Give "
+                "--labels, or use the result of `keras-ssl fit` or of `export --classifier`. If it "
+                f"is a classifier, {class_file.beside(Path(classifier)).name} is not beside it."
+            )
         # The classes of the very images that are to be classified are not taken unasked.
         config = said if labels is not None else None
         if model.data is not None and _inputs.is_there(_inputs.without(model.data, "labels")):

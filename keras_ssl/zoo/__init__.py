@@ -2,9 +2,8 @@
 
 from keras_ssl.zoo._converting._convert import convert
 from keras_ssl.zoo._loading import load
-from keras_ssl.zoo._publishing import add
+from keras_ssl.zoo._publishing import add, score
 from keras_ssl.zoo._registry import info, list_models
-from keras_ssl.zoo._transfer import score
 from keras_ssl.zoo._verifying import verify
 
 __all__ = ["add", "convert", "info", "list_models", "load", "score", "verify"]

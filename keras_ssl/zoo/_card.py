@@ -16,6 +16,8 @@ def of(manifest: Table, recipe: Table | None) -> str:
     """A converted entry has no recipe."""
     name, (height, width, channels) = manifest["name"], manifest["input_shape"]
     is_whole = (manifest.get("preprocessing") or recipe or {}).get("framing") == "whole"
+    is_identifier = re.fullmatch(r"[A-Za-z][\w.+-]*", manifest["license"])
+    licence = manifest["license"].lower() if is_identifier else "other"
     facts = {
         **({"Take it for": _text(manifest["use"])} if manifest.get("use") else {}),
         "Input": f"{height} x {width} x {channels}, pixels from 0 to 255"
@@ -26,15 +28,14 @@ def of(manifest: Table, recipe: Table | None) -> str:
     }
     parts = [
         # Hugging Face reads this header.
-        f"---\nlibrary_name: keras-ssl\n{_licence_line(manifest['license'])}---",
+        f"---\nlibrary_name: keras-ssl\nlicense: {json.dumps(licence)}\n---",
         f"# {name}",
         _text(manifest["description"]),
-        _table(["Property", "Value"], [[key, value] for key, value in facts.items()]),
+        _table(["Property", "Value"], list(map(list, facts.items()))),
         *_scores(manifest, is_frozen=bool(recipe and recipe["freeze_backbone"])),
         *_transfer(manifest),
         _head_start(manifest, recipe or {}),
-        "## Use",
-        "```python\nimport keras_ssl as kssl",
+        "## Use\n\n```python\nimport keras_ssl as kssl",
         f'model = kssl.zoo.load("{name}", tap="{_main_tap(manifest, recipe)}")\n```',
         f"`keras-ssl zoo verify {name} --data DATA` checks this card"
         + f", and `keras-ssl train DATA --recipe {name}` trains the model again" * bool(recipe)
@@ -52,9 +53,11 @@ def _main_tap(manifest: Table, recipe: Table | None) -> str:
 
 
 def _training(manifest: Table, recipe: Table) -> dict[str, str]:
+    heads, weights = recipe["projector"], manifest["parameters"]["head"]
+    has_head = any(table["type"] != "mlp" or table["units"] for table in heads)
     return {
         "Backbone": _backbone(manifest, recipe),
-        "Head": _head(manifest, recipe["projector"]),
+        "Head": f"{_types(heads)}, {weights:,} weights" if has_head else "none",
         "Method": _types([recipe["method"], *recipe.get("regularizer", ())]),
         **({"Teacher": _text(recipe["teacher"])} if "teacher" in recipe else {}),
         "Data": _text(manifest["dataset"]),
@@ -74,16 +77,10 @@ def _conversion(manifest: Table) -> dict[str, str]:
     }
 
 
-def _names_own_classes(recipe: Mapping[str, Any]) -> bool:
-    tables = (
-        x for value in recipe.values() for x in (value if isinstance(value, list) else [value])
-    )
-    return any(isinstance(x, dict) and own_classes.is_name(x.get("type")) for x in tables)
-
-
-def _licence_line(licence: str) -> str:
-    is_identifier = re.fullmatch(r"[A-Za-z][\w.+-]*", licence)
-    return f"license: {json.dumps(licence.lower() if is_identifier else 'other')}\n"
+def _names_own_classes(value: Any) -> bool:
+    if isinstance(value, dict):
+        return own_classes.is_name(value.get("type")) or _names_own_classes([*value.values()])
+    return isinstance(value, list) and any(map(_names_own_classes, value))
 
 
 def _types(tables: list[Table]) -> str:
@@ -99,12 +96,6 @@ def _backbone(manifest: Table, recipe: Table) -> str:
     state = "frozen" if recipe["freeze_backbone"] else "trained further"
     where = ", downloaded under its own licence" if "backbone" in manifest else ""
     return f"{_text(table['source'])}, {size}, {state}{where}"
-
-
-def _head(manifest: Table, tables: list[Table]) -> str:
-    if all(table["type"] == "mlp" and not table["units"] for table in tables):
-        return "none"
-    return f"{_types(tables)}, {manifest['parameters']['head']:,} weights"
 
 
 def _compute(compute: Table, recipe: Table) -> str:
@@ -124,25 +115,20 @@ def _compute(compute: Table, recipe: Table) -> str:
 def _scores(manifest: Table, is_frozen: bool) -> list[str]:
     if not manifest["results"]:
         return [] if manifest.get("transfer") else ["It has not been scored."]
-    note = (
-        f"Top-1 accuracy of the stored weights on {_basis(manifest['scored_on'])}. It is one run."
-    )
+    basis = _basis(manifest["scored_on"])
+    note = f"Top-1 accuracy of the stored weights on {basis}. It is one run."
     # A frozen backbone scores the same before and after training.
     backbones = [] if is_frozen else _backbones(_values(manifest))
     return ["## Scores", _taps(manifest["taps"], manifest), note, *backbones]
 
 
 def _transfer(manifest: Table) -> list[str]:
-    parts = [
-        part
-        for each in manifest.get("transfer", [])
-        for part in (
-            f"It was not trained on {_text(each['dataset'])}. These scores are of "
-            f"{_basis(each['scored_on'])}.",
-            _taps(manifest["taps"], each),
-        )
-    ]
-    return ["## Transfer", *parts] if parts else []
+    parts = ["## Transfer"] if manifest.get("transfer") else []
+    for each in manifest.get("transfer", []):
+        data, basis = _text(each["dataset"]), _basis(each["scored_on"])
+        parts.append(f"It was not trained on {data}. These scores are of {basis}.")
+        parts.append(_taps(manifest["taps"], each))
+    return parts
 
 
 def _head_start(manifest: Table, recipe: Table) -> str:

@@ -1,7 +1,6 @@
 """`NAME.classes.json`, which lies beside a classifier and describes it to any program.
 
-Files that differ only in their ending share one. It also holds the provenance of a traced file,
-which would outweigh a small network.
+Classifiers whose names differ only in their ending share one.
 """
 
 import dataclasses
@@ -14,9 +13,13 @@ from typing import Any
 from keras_ssl._base import writing
 from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
 from keras_ssl._migrations import models as older
-from keras_ssl.data.internal import Preprocessing, digest
+from keras_ssl.data.internal import Preprocessing, Provenance, digest
 from keras_ssl.zoo._model import TrainedModel
 
+# What a traced file holds in place of a provenance that is in the class file.
+MARK = "provenance_hash"
+# The record of more learned images would outweigh a small network.
+_MOST_INSIDE = 1000
 _ENDING = ".classes.json"
 _MODELS = (".keras", ".onnx", ".tflite")
 _OF_DATA = DataConfig.settings().keys() - {*OF_PREPROCESSING, "rules_off"}
@@ -35,10 +38,19 @@ def read(model: Path) -> Table:
         names = content.get("classes")
         if not (isinstance(names, list) and names and all(isinstance(x, str) for x in names)):
             raise ValueError('"classes" must be a list of names.')
-        Preprocessing.from_table(content), DataConfig.of(content)
+        Preprocessing.from_table(content)
     except ValueError as error:
         raise ValueError(f"{file} is damaged. {error}") from None
     return older.class_file(content)
+
+
+def check_classes(file: Path, content: Table, model: TrainedModel) -> None:
+    names, count = content["classes"], model.network.output[model.prediction].shape[-1]
+    if names != _classes(model) or count not in (None, len(names)):
+        raise ValueError(
+            f"{file} has {count} classes, and {beside(file)} names {len(names)} others. Expected "
+            "the names that were written with it."
+        )
 
 
 def data_of(model: Path, content: Table) -> DataConfig | None:
@@ -51,16 +63,25 @@ def data_of(model: Path, content: Table) -> DataConfig | None:
     return DataConfig.of(found)
 
 
-def for_traced_file(model: TrainedModel) -> Table:
-    """The description for its own metadata, with only the mark of a provenance that is large."""
-    found, provenance = model.description(), model.provenance()
-    small = dataclasses.replace(provenance, unlabelled=provenance.unlabelled[:0])
-    found["provenance"] = _mark(found["provenance"]) if len(provenance.learned) else small.table()
-    return found
+def provenance(model: Path, content: Mapping[str, Any], mark: str) -> Provenance:
+    if mark not in content.get("provenances", {}):
+        raise ValueError(
+            f"There is no honest score: {model} is too small to record all the images that it "
+            "learned from. Give the model that it was exported from, or keep a classifier's "
+            f"{beside(model).name} beside it."
+        )
+    return Provenance.from_table(content["provenances"][mark])
 
 
-def _mark(provenance: Mapping[str, Any]) -> str:
-    return digest(json.dumps(provenance)).hex()
+def for_traced_file(model: TrainedModel) -> tuple[Table, Table]:
+    """The description for its own metadata, and what is too large for that, by its hash."""
+    whole = model.provenance()
+    barring = dataclasses.replace(whole, unlabelled=whole.unlabelled[:0])
+    found = model.replace(provenance=lambda: barring).description()
+    if len(whole.learned) <= _MOST_INSIDE:
+        return found, {}
+    mark = digest(json.dumps(table := found.pop("provenance"))).hex()
+    return {**found, MARK: mark}, {mark: table}
 
 
 def check_free(path: Path, model: TrainedModel, overwrite: bool) -> None:
@@ -68,38 +89,42 @@ def check_free(path: Path, model: TrainedModel, overwrite: bool) -> None:
     if not (others := _sharing(path)) or not (present := read(path)):
         writing.check_free(beside(path), overwrite)
         return
-    ours, file = _public(model), beside(path)
-    if present["classes"] != ours["classes"]:
+    if present["classes"] != _classes(model):
         raise FileExistsError(
-            f"{file} names the classes of {others[0]}, and this classifier has others. Choose "
-            "another name."
+            f"{beside(path)} names the classes of {others[0]}, and this classifier has others. "
+            "Choose another name."
         )
+    ours = model.preprocessing.table()
+    theirs = {"image_size": ours["image_size"], **present}
     keys = "image_size", "interpolation", "framing", "crop_fraction", "white", "rules_off"
-    if odd := [key for key in keys if present.get(key) != ours.get(key)]:
+    if odd := [key for key in keys if theirs.get(key) != ours.get(key)]:
         raise FileExistsError(
-            f"{file} says how {others[0]} reads its images, and this classifier has another "
-            f"{' and '.join(odd)}. Choose another name."
+            f"{beside(path)} says how {others[0]} reads its images, and this classifier has "
+            f"another {' and '.join(odd)}. Choose another name."
         )
 
 
-def write(path: Path, model: TrainedModel) -> None:
-    content = {**(read(path) if _sharing(path) else {}), **_public(model)}
-    if path.suffix != ".keras":
-        provenance = model.provenance().table()
-        content["provenance"] = {**content.get("provenance", {}), _mark(provenance): provenance}
-    elif model.data is not None:
-        content |= _relative(model.data, path.resolve().parent)
-    writing.write_json(beside(path), content)
+def write(path: Path, model: TrainedModel, provenances: Table | None = None) -> None:
+    """What the file holds for other classifiers of this name is kept."""
+    content = read(path) if _sharing(path) else {}
+    if path.suffix == ".keras":
+        content = {key: x for key, x in content.items() if key not in _OF_DATA}
+        content |= {} if model.data is None else _relative(model.data, path.resolve().parent)
+    if provenances:
+        content["provenances"] = content.get("provenances", {}) | provenances
+    own = {"classes": _classes(model), **model.preprocessing.table()}
+    writing.write_json(beside(path), content | own)
 
 
-def _public(model: TrainedModel) -> Table:
+def _classes(model: TrainedModel) -> list[str]:
     assert model.task is not None
-    return {"classes": list(model.task.table()["classes"]), **model.preprocessing.table()}
+    return list(model.task.table()["classes"])
 
 
 def _sharing(path: Path) -> list[Path]:
     stem = beside(path).name.removesuffix(_ENDING)
-    others = (path.with_name(stem + ending) for ending in _MODELS)
+    others = [path.with_name(stem + ending) for ending in _MODELS]
+    others += [x.parent for x in path.with_name(stem).glob("saved_model.pb")]
     return [other for other in others if other != path and other.exists()]
 
 
@@ -108,8 +133,8 @@ def _relative(config: DataConfig, folder: Path) -> Table:
     found: Table = {"data": None, **{k: v for k, v in config.changes().items() if k in _OF_DATA}}
     for key in ("data", "labels"):
         if found.get(key) and (path := Path(found[key])).is_absolute():
-            near = [x for x in path.resolve().parents if folder.is_relative_to(x)]
-            if not near or len(near[0].parts) < 3:
+            common = [x for x in path.resolve().parents if folder.is_relative_to(x)]
+            if not common or len(common[0].parts) < 3:
                 return {}
             found[key] = Path(os.path.relpath(path.resolve(), folder)).as_posix()
     return found

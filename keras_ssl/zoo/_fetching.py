@@ -16,7 +16,8 @@ from keras_ssl._base import cache_folder
 
 HUB = "hf://"
 SHA256 = re.compile(r"[0-9a-f]{64}")
-LARGEST_FILE = 2**33
+# Of weights, and of a file that describes them.
+LARGEST_FILE, LARGEST_TEXT = 2**33, 2**20
 # To connect, and between two pieces of a file.
 _SECONDS = (10, 60)
 # In seconds, for a server that limits the rate: in all, and if it names no time.
@@ -80,7 +81,7 @@ def fetch(address: str, sha256: str, path: Path, most: int = LARGEST_FILE) -> Pa
     return path
 
 
-def from_hub(address: str, most: int, sha256: str | None = None) -> Path:
+def from_hub(address: str, most: int = LARGEST_TEXT, sha256: str | None = None) -> Path:
     """A file in Hugging Face's cache. Without a hash, the newest that can be reached."""
     import huggingface_hub as hub
 

@@ -1,4 +1,4 @@
-"""Makes a trained model of a network and the description in its file."""
+"""Reads a trained model from its files: a network with its description, or a zoo entry."""
 
 import functools
 import warnings
@@ -10,90 +10,115 @@ import keras
 
 from keras_ssl import layers, models
 from keras_ssl._backend import graphs
+from keras_ssl._base import extras, model_file
 from keras_ssl._migrations import models as older
-from keras_ssl.backbones.internal import (
-    PRETRAINED_SIDE,
-)
+from keras_ssl.backbones.internal import PRETRAINED_SIDE, pretrained_at
 from keras_ssl.data.internal import Preprocessing, Provenance
-from keras_ssl.models.internal import assemble_encoder
+from keras_ssl.models.internal import assemble_encoder, heads_of
 from keras_ssl.transfer.internal import TASKS
-from keras_ssl.zoo import (
-    _class_file,
-    _runtimes,
-)
+from keras_ssl.zoo import _archive, _class_file, _fetching, _manifest, _runtimes
 from keras_ssl.zoo._model import TrainedModel
 
 
-def from_file(
+def read(
     file: Path,
-    network: keras.Model,
-    descriptions: Mapping[str, Any],
-    is_ours: bool = False,
-    asked: Sequence[int] | None = None,
+    size: Sequence[int] | None = None,
     provenance_of: Callable[[str], Provenance] = lambda _: Provenance(),
 ) -> TrainedModel:
-    network = network.encoder if isinstance(network, models.Method) else network
+    """A network that takes any size gets `size`, or else the one that it was trained on."""
+    network, descriptions = _opened(file)
     shape = getattr(network, "input_shape", ())
     if not isinstance(shape, tuple) or len(shape) != 4 or shape[3] is None:
         raise ValueError(f"{file} is not a model of images, (batch, height, width, channels).")
     beside = _class_file.read(file)
-    model = TrainedModel("", network, Preprocessing(), files=[file])
-    model = model.replace(data=_class_file.data_of(file, beside))
+    data = _class_file.data_of(file, beside)
     if descriptions:
-        model = described(model, descriptions, file, beside)
-    elif beside and (found := older.classifier(network, beside, model.data)):
-        model = model.replace(
-            task=found[0], preprocessing=found[1], provenance=functools.cache(found[2])
-        )
+        facts = _facts(descriptions, file, beside)
     else:
-        model = model.replace(preprocessing=older.preprocessing(network, file, is_ours))
-    size = _size(shape[1:3], asked or model.preprocessing.size, file)
+        facts = older.facts(network, file, beside, data, provenance_of)
+    model = TrainedModel(file.name, network, files=[file], **facts)
+    size = _size(shape[1:3], size or model.preprocessing.size, file)
     how = model.preprocessing.replace(size=size, channels=shape[3])
-    if not (descriptions or model.task):
-        earlier = functools.partial(older.provenance, file, how, provenance_of)
-        model = model.replace(provenance=functools.cache(earlier))
-    if not isinstance(network, _runtimes.Runtime):
-        network = _with_taps(network, how.shape)
-    model = model.replace(network=network, preprocessing=how, data=model.task and model.data)
-    if model.task and beside:
-        _check_classes(model, beside, file)
-    return model
+    model = model.replace(network=with_taps(network, how.shape), preprocessing=how)
+    if model.task is None or not beside:
+        return model
+    _class_file.check_classes(file, beside, model)
+    return model.replace(data=data)
 
 
-def described(
-    model: TrainedModel, descriptions: Mapping[str, Any], file: Path, beside: Mapping[str, Any] = {}
-) -> TrainedModel:
-    """A model that holds others has the preprocessing of the outermost, and the past of all."""
+def of_entry(entry: _manifest.Manifest, shape: Sequence[int] | None = None) -> TrainedModel:
+    """The backbone of an entry that holds only a head is built anew, and so can take `shape`."""
+    fields, file = entry.fields, entry.weights()
+    if preset := fields.get("backbone"):
+        extras.require("keras_hub", "hub")
+        (head, descriptions), shape = _opened(file), shape or fields["input_shape"]
+        base = pretrained_at(f"hub:{entry.backbone()}", shape, None, preset.get("interpolation"))
+        network = assemble_encoder(base, heads_of(head), shape)
+        model = TrainedModel(file.name, network, **_facts(descriptions, file, {}))
+    else:
+        model, shape = read(file), fields["input_shape"]
+    if (found := signature(model.network)) != (expected := (list(shape), fields["taps"])):
+        raise ValueError(
+            f"{file} has the input shape and the taps {found}, and its manifest expects "
+            f"{expected}. Write the folder again with `keras-ssl zoo add`."
+        )
+    # The weights of a published name never change, so its manifest has the last word.
+    table = fields.get("preprocessing")
+    how = Preprocessing.from_table(table) if table else model.preprocessing
+    return model.replace(
+        name=fields["name"],
+        preprocessing=how.replace(size=tuple(shape[:2]), channels=shape[2]),
+        provenance=lambda: model.provenance() | entry.provenance(),
+        files=[*file.parent.iterdir()] if isinstance(entry.place, Path) else [file],
+    )
+
+
+def signature(encoder: keras.Model) -> tuple[list[int], dict[str, int]]:
+    return list(encoder.input_shape[1:]), {tap: x.shape[-1] for tap, x in encoder.output.items()}
+
+
+def with_taps(network: keras.Model, shape: Sequence[int]) -> keras.Model:
+    """A bare backbone is scaled and pooled as it is in training."""
+    if isinstance(network, _runtimes.Runtime):
+        return network
+    if isinstance(network, keras.Function) and isinstance(network.output, dict):
+        return network if network.input_shape[1:] == shape else graphs.resized(network, shape)
+    whole = assemble_encoder(network, [layers.Projector(())], shape)
+    return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")
+
+
+def provenance_in(descriptions: Mapping[str, Any]) -> Provenance:
+    """A model that holds others has the past of all."""
+    tables = [x["provenance"] for x in descriptions.values() if "provenance" in x]
+    return functools.reduce(Provenance.__or__, map(Provenance.from_table, tables), Provenance())
+
+
+def _opened(file: Path) -> tuple[keras.Model, dict[str, Any]]:
+    """The network, and the descriptions in the file."""
+    if file.suffix in _runtimes.ENDINGS:
+        runtime = _runtimes.read(file)
+        return runtime, runtime.descriptions(file)
+    with _fetching.forgetting_on_failure(file):
+        network, descriptions = _archive.read(file), model_file.read(file)
+    return network.encoder if isinstance(network, models.Method) else network, descriptions
+
+
+def _facts(
+    descriptions: Mapping[str, Any], file: Path, beside: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The fields of a `TrainedModel`. Of nested models, the outermost gives the preprocessing."""
+    own, facts = descriptions.get("", {}), dict[str, Any]()
     try:
         tables = [x["preprocessing"] for x in descriptions.values() if "preprocessing" in x]
-        how = Preprocessing.from_table(tables[0] if tables else {})
-        found = provenance_in(descriptions, beside.get("provenance", {}))
-        own = descriptions.get("", {})
-        settings = dict(own.get("task", {}))
-        task = TASKS[settings.pop("name")](**settings) if settings else None
-    except (KeyError, TypeError, ValueError) as error:
+        facts["preprocessing"] = Preprocessing.from_table(tables[0] if tables else {})
+        if settings := dict(own.get("task", {})):
+            facts |= {"task": TASKS[settings.pop("name")](**settings), "tap": own["tap"]}
+        provenance = provenance_in(descriptions)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"The description in {file} is damaged: {error}") from error
-    tap = own.get("tap", "backbone")
-    return model.replace(preprocessing=how, provenance=lambda: found, task=task, tap=tap)
-
-
-def provenance_in(descriptions: Mapping[str, Any], beside: Mapping[str, Any] = {}) -> Provenance:
-    """A traced file holds only the mark of a provenance that lies `beside` it."""
-    found = Provenance()
-    for table in (x["provenance"] for x in descriptions.values() if "provenance" in x):
-        table = beside.get(table) if isinstance(table, str) else table
-        found |= Provenance(is_complete=False) if table is None else Provenance.from_table(table)
-    return found
-
-
-def _check_classes(model: TrainedModel, beside: Mapping[str, Any], file: Path) -> None:
-    assert model.task is not None
-    count, own = model.network.output[model.prediction].shape[-1], model.task.table()["classes"]
-    if list(own) != beside["classes"] or count not in (None, len(own)):
-        raise ValueError(
-            f"{_class_file.beside(file)} names {len(beside['classes'])} classes that are not the "
-            f"{count} of {file}. Expected the names that were written with it."
-        )
+    if mark := own.get(_class_file.MARK):
+        return {**facts, "provenance": lambda: _class_file.provenance(file, beside, mark)}
+    return {**facts, "provenance": lambda: provenance}
 
 
 def _size(own: Sequence[int | None], usual: Sequence[int] | None, file: Path) -> tuple[int, int]:
@@ -107,15 +132,3 @@ def _size(own: Sequence[int | None], usual: Sequence[int] | None, file: Path) ->
         stacklevel=1,
     )
     return height, width
-
-
-def _with_taps(network: keras.Model, shape: Sequence[int]) -> keras.Model:
-    if isinstance(network, keras.Function) and isinstance(network.output, dict):
-        return network if network.input_shape[1:] == shape else graphs.resized(network, shape)
-    return from_backbone(network, shape)
-
-
-def from_backbone(backbone: keras.Model, shape: Sequence[int]) -> keras.Model:
-    """A bare backbone is scaled and pooled as it is in training."""
-    whole = assemble_encoder(backbone, [layers.Projector(())], shape)
-    return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")

@@ -5,24 +5,24 @@ import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urljoin
 
 import pydantic
 from pydantic import Field, PositiveInt
 
 from keras_ssl._base import file_kinds, writing
 from keras_ssl._base.settings import DataConfig
-from keras_ssl._migrations import recipes as older
+from keras_ssl._migrations import models as older
+from keras_ssl.data.internal import Provenance
 from keras_ssl.zoo import _fetching
 
 MANIFEST = "manifest.json"
 RECIPE = "recipe.toml"
 CARD = "README.md"
-LARGEST = 2**20
 
+_ADDRESS, _FILE_NAME = "^(?i:https?|hf)://", r"^[^./\\:\x00][^/\\:\x00]*$"
+_LOCATION = f"{_ADDRESS}|{_FILE_NAME}"
+_EXPECTED = {_LOCATION: "Input should be a file name, a URL or hf://OWNER/REPO/FILE"}
 _Hash = Annotated[str, Field(pattern=f"^{_fetching.SHA256.pattern}$")]
-_Address = Annotated[str, Field(pattern="^(?i:https?|hf)://")]
-_FileName = Annotated[str, Field(pattern=r"^[^./\\:\x00][^/\\:\x00]*$")]
 
 
 class _Strict(pydantic.BaseModel, strict=True):
@@ -30,14 +30,14 @@ class _Strict(pydantic.BaseModel, strict=True):
 
 
 class _Weights(_Strict):
-    location: _Address | _FileName
+    location: str = Field(pattern=_LOCATION)
     size: PositiveInt = Field(le=_fetching.LARGEST_FILE)
     sha256: _Hash
 
 
 class _Backbone(_Strict):
-    source: _Address
-    files: dict[_FileName, _Hash]
+    source: str = Field(pattern=_ADDRESS)
+    files: dict[Annotated[str, Field(pattern=_FILE_NAME)], _Hash]
     interpolation: str | None = None
 
 
@@ -48,20 +48,14 @@ class _Result(_Strict):
     value: float
 
 
-class _Counts(_Strict):
+class _Counts(DataConfig, frozen=True):
+    """With the settings by which the data was read."""
+
     train: PositiveInt
     test: PositiveInt
     # Without it, the scores are of one split.
     folds: PositiveInt = 1
     checksum: _Hash | None = None
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _check_settings(cls, table: Any) -> Any:
-        """The other keys say how the data was read."""
-        if isinstance(table, dict):
-            DataConfig.of(table)
-        return table
 
 
 class _Transfer(_Strict):
@@ -71,29 +65,20 @@ class _Transfer(_Strict):
 
 
 class _Fields(_Strict):
-    """The fields that are relied on. Each description ends the sentence "It must be"."""
+    """The fields that are relied on."""
 
-    name: str = Field(description="text")
-    license: str = Field(description="text")
-    dataset: str = Field(description="text")
-    input_shape: list[PositiveInt] = Field(
-        min_length=3, max_length=3, description="[height, width, channels]"
-    )
-    taps: dict[str, PositiveInt] = Field(description="the width of each tap")
-    weights: _Weights = Field(
-        description="a `location` (a file name, a URL or hf://), a `size` of at most 8 GiB and a "
-        "`sha256`"
-    )
-    preprocessing: dict[str, Any] | None = Field(None, description="a table")
-    backbone: _Backbone | None = Field(None, description="a `source` and hashes of `files`")
-    results: list[_Result] = Field(
-        description="rows of `model` (trained, initial or teacher), `tap`, `metric` and `value`"
-    )
-    scored_on: _Counts | None = Field(None, description="the numbers of `train` and `test` images")
-    transfer: list[_Transfer] = Field(
-        [], description="sets of `dataset`, `results` and `scored_on`"
-    )
-    outputs: dict[str, list[float]] = Field(description="numbers for each tap")
+    name: str
+    license: str
+    dataset: str
+    input_shape: list[PositiveInt] = Field(min_length=3, max_length=3)
+    taps: dict[str, PositiveInt]
+    weights: _Weights
+    preprocessing: dict[str, Any] | None = None
+    backbone: _Backbone | None = None
+    results: list[_Result]
+    scored_on: _Counts | None = None
+    transfer: list[_Transfer] = []
+    outputs: dict[str, list[float]]
 
 
 @dataclasses.dataclass
@@ -104,21 +89,17 @@ class Manifest:
 
     def weights(self) -> Path:
         """The weights on this machine, with their hash checked."""
-        location, size, sha256 = (
-            self.fields["weights"][key] for key in ("location", "size", "sha256")
-        )
-        if not _fetching.is_remote(location):
-            if isinstance(self.place, Path):
-                file = self.place / location
-                if not file.is_file():
-                    raise FileNotFoundError(f"{file} is missing. Get the whole zoo folder again.")
-                _fetching.check_hash(_fetching.sha256_of(file), sha256, file)
-                return file
-            if self.place.startswith(_fetching.HUB):
-                location = f"{self.place.rpartition('/')[0]}/{location}"
-            else:
-                location = urljoin(self.place, location)
-        return _fetching.fetch(location, sha256, _fetching.cached(f"{sha256}.keras"), size)
+        weights = _Weights(**self.fields["weights"])
+        address, cached = weights.location, _fetching.cached(f"{weights.sha256}.keras")
+        if _fetching.is_remote(address):
+            return _fetching.fetch(address, weights.sha256, cached, weights.size)
+        if isinstance(self.place, str):
+            address = f"{self.place.partition('?')[0].rpartition('/')[0]}/{address}"
+            return _fetching.fetch(address, weights.sha256, cached, weights.size)
+        if not (file := self.place / address).is_file():
+            raise FileNotFoundError(f"{file} is missing. Get the whole zoo folder again.")
+        _fetching.check_hash(_fetching.sha256_of(file), weights.sha256, file)
+        return file
 
     def backbone(self) -> Path:
         """For an entry that holds only a head: a folder with its KerasHub preset."""
@@ -128,6 +109,12 @@ class Manifest:
             _fetching.fetch(f"{source}/{name}", sha256, folder / name)
         return folder
 
+    def provenance(self) -> Provenance:
+        """What the entry adds to the past of a model that comes from it."""
+        source = {key: self.fields[key] for key in ("name", "license")}
+        source["revision"] = self.fields["weights"]["sha256"]
+        return Provenance(sources=(source,), is_complete=self.fields.get("records_images", True))
+
     def scores_by_data(self) -> list[dict[str, Any]]:
         """Tables of `dataset`, `results` and `scored_on`: its own data's, and those of transfer."""
         tables = [self.fields, *self.fields.get("transfer", [])]
@@ -136,18 +123,19 @@ class Manifest:
 
 def read(path: Path, place: Path | str) -> Manifest:
     with path.open("rb") as file:
-        content = file.read(LARGEST + 1)
+        content = file.read(_fetching.LARGEST_TEXT + 1)
     where = place / MANIFEST if isinstance(place, Path) else place
-    if len(content) > LARGEST:
+    if len(content) > _fetching.LARGEST_TEXT:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{where} is {kind} larger than 1 MiB, so it is not a manifest.")
     manifest = writing.parse_json(content, where)
     try:
         _Fields.model_validate(manifest)
     except pydantic.ValidationError as error:
-        field = str(error.errors()[0]["loc"][0])
+        first = error.errors()[0]
+        expected = _EXPECTED.get(first.get("ctx", {}).get("pattern", ""), first["msg"])
         raise ValueError(
-            f"In {where}, `{field}` must be {_Fields.model_fields[field].description}. Received "
-            f"{str(manifest.get(field))[:200]}. Write it with `keras-ssl zoo add`."
+            f"In {where}, `{'.'.join(map(str, first['loc']))}` is wrong: {expected}. Received "
+            f"{str(first['input'])[:200]!r}. Write it with `keras-ssl zoo add`."
         ) from None
-    return Manifest(older.manifest(manifest), place)
+    return Manifest(older.manifest(manifest, place), place)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import math
 import random
 import re
 import warnings
@@ -15,8 +16,6 @@ from keras_ssl import backbones
 from keras_ssl.backbones.internal import is_pretrained_source, pretrained_at, published
 from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.zoo import _fetching, _manifest
-
-_logger = logging.getLogger("keras_ssl")
 
 UNTRAINED: dict[str, Callable[..., keras.Model]] = {
     "convnet": backbones.ConvNet,
@@ -44,15 +43,13 @@ def backbone(
         height, width, channels = shape or (*(size or _UNTRAINED_SIZE), 3)
         return _untrained(name, (height, width, channels)), Preprocessing((height, width), channels)
     form = published(source := pinned(name, revision))
-    if shape is not None:
-        # Smaller images are enlarged inside the model.
-        is_small = shape[0] * shape[1] < form.usual_size[0] * form.usual_size[1]
-        size = None if is_small else shape[:2]
-    asked = None if size is None else (size[0], size[1])
-    height, width, channels = shape or (*(asked or form.usual_size), 3)
+    height, width, channels = shape or (*(size or form.usual_size), 3)
+    # Images of a smaller `shape` are enlarged inside the model.
+    is_usual = height * width < math.prod(form.usual_size) if shape else size is None
+    asked = None if is_usual else (height, width)
     inner = asked or form.usual_size
     model = pretrained_at(source, (height, width, channels), inner, form.interpolation)
-    _logger.info(form.describe(name, asked))
+    logging.getLogger("keras_ssl").info(form.describe(name, asked))
     how = Preprocessing((height, width), channels, form.interpolation)
     return model, how.replace(crop_fraction=form.crop_fraction)
 
@@ -62,7 +59,7 @@ def revision_of(source: str | None) -> str | None:
     if source and re.fullmatch(r"hf://[^/@]+/[^/@]+", source):
         for name in ("config.json", _manifest.MANIFEST):
             with contextlib.suppress(FileNotFoundError, ConnectionError):
-                return _fetching.from_hub(f"{source}/{name}", _manifest.LARGEST).parent.name
+                return _fetching.from_hub(f"{source}/{name}").parent.name
     return None
 
 
@@ -70,7 +67,7 @@ def pinned(source: str, revision: str | None) -> str:
     """KerasHub takes no revision, so the files of an earlier one are given to it as a folder."""
     if revision is None or revision == revision_of(source):
         return source
-    folder = _fetching.from_hub(f"{source}@{revision}/config.json", _manifest.LARGEST).parent
+    folder = _fetching.from_hub(f"{source}@{revision}/config.json").parent
     for name in _PRESET_FILES:
         with contextlib.suppress(FileNotFoundError, ConnectionError):
             _fetching.from_hub(f"{source}@{revision}/{name}", _fetching.LARGEST_FILE)
@@ -84,7 +81,7 @@ def provenance(name: str, revision: str | None = None) -> Provenance:
     if revision := revision or revision_of(name):
         source["revision"] = revision
         with contextlib.suppress(FileNotFoundError, ConnectionError):
-            card = _fetching.from_hub(f"{name}@{revision}/README.md", _manifest.LARGEST)
+            card = _fetching.from_hub(f"{name}@{revision}/README.md")
             licences = re.findall(rb"(?m)^license: *([\w.-]+)", card.read_bytes())
             source |= {"license": licences[0].decode()} if licences else {}
     return Provenance(sources=() if name in UNTRAINED else (source,))

@@ -9,12 +9,11 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import locks, writing
-from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo import _card, _fetching, _loading, _manifest
+from keras_ssl._base import locks, run_folder, writing
+from keras_ssl.models.internal import heads_of, run_heads
+from keras_ssl.zoo import _archive, _card, _fetching, _files, _manifest, _verifying
+from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
-
-_USUAL_ZOO, _ZOO_IN_A_CLONE = Path("zoo"), Path("my-zoo")
 
 
 def free_folder(zoo: Source | None, name: str | None, source: str) -> Path:
@@ -33,12 +32,10 @@ def free_folder(zoo: Source | None, name: str | None, source: str) -> Path:
 
 def _default_zoo() -> Path:
     if not Path("keras_ssl", "zoo").is_dir():
-        return _USUAL_ZOO
-    logging.getLogger("keras_ssl").info(
-        f"Here `{_USUAL_ZOO}` ships with the package, so the entry goes to `{_ZOO_IN_A_CLONE}`. "
-        "[--out DIR]"
-    )
-    return _ZOO_IN_A_CLONE
+        return Path("zoo")
+    note = "Here `zoo` ships with the package, so the entry goes to `my-zoo`. [--out DIR]"
+    logging.getLogger("keras_ssl").info(note)
+    return Path("my-zoo")
 
 
 def _check_free(target: Path) -> None:
@@ -56,20 +53,39 @@ def creating(target: Path) -> Iterator[Path]:
         yield partial
 
 
-def encoder_fields(encoder: keras.Model) -> dict[str, Any]:
-    shape, taps = _loading.signature(encoder)
-    heads = sum(head.count_params() for head in heads_of(encoder))
-    parameters = {"backbone": encoder.count_params() - heads, "head": heads}
-    return {"input_shape": shape, "taps": taps, "parameters": parameters}
-
-
-def weights_field(file: Path, dtype: str) -> dict[str, Any]:
-    size, sha256 = file.stat().st_size, _fetching.sha256_of(file)
-    return {"location": file.name, "size": size, "sha256": sha256, "dtype": dtype}
+def store(
+    model: TrainedModel, folder: Path, fields: Mapping[str, Any], float16: bool = False
+) -> _manifest.Manifest:
+    """Writes the weights, and adds to `fields` what they are. A `backbone` there is not stored."""
+    file, network, heads = folder / run_folder.ENCODER, model.network, heads_of(model.network)
+    if "backbone" in fields:
+        file, features = folder / "head.keras", network.output["backbone"]
+        features = keras.Input(features.shape[1:], name="features")
+        network = keras.Model(features, run_heads(heads, features), name="head")
+    model.save(file, network)
+    if float16:
+        with writing.atomic(file) as smaller:
+            _archive.halve(file, smaller)
+    shape, taps = _files.signature(model.network)
+    in_heads = sum(head.count_params() for head in heads)
+    found = {
+        "input_shape": shape,
+        "preprocessing": model.preprocessing.table(),
+        "taps": taps,
+        "parameters": {"backbone": model.network.count_params() - in_heads, "head": in_heads},
+        "weights": {
+            "location": file.name,
+            "size": file.stat().st_size,
+            "sha256": _fetching.sha256_of(file),
+            "dtype": "float16" if float16 else "float32",
+        },
+    }
+    entry = _manifest.Manifest({**fields, **found}, folder)
+    entry.fields["outputs"] = _verifying.stored_outputs(entry)
+    return entry
 
 
 def describe(folder: Path, manifest: Mapping[str, Any], recipe: Mapping[str, Any] | None) -> None:
     """Writes the manifest and the card. A converted entry has no recipe."""
-    card = _card.of(manifest, recipe)
+    writing.write_text(folder / _manifest.CARD, _card.of(manifest, recipe))
     writing.write_json(folder / _manifest.MANIFEST, manifest)
-    writing.write_text(folder / _manifest.CARD, card)

@@ -1,31 +1,20 @@
-"""Makes a zoo folder of a finished run."""
+"""Makes a zoo folder of a finished run, and adds scores on other data to one."""
 
 import re
+import tomllib
 import warnings
 from pathlib import Path
 from typing import Any
 
-import keras
-
-from keras_ssl._base import checks, run_folder, run_record, stages, writing
-from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig
+from keras_ssl._base import checks, locks, run_folder, run_record, stages, writing
+from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
 from keras_ssl._migrations import recipes as older
 from keras_ssl.data.internal import open_dataset
-from keras_ssl.models.internal import heads_of, run_heads
-from keras_ssl.zoo import (
-    _archive,
-    _fetching,
-    _loading,
-    _manifest,
-    _networks,
-    _new_entries,
-    _outputs,
-    _scoring,
-)
+from keras_ssl.zoo import _fetching, _files, _loading, _manifest, _networks, _new_entries, _scoring
 from keras_ssl.zoo._model import TrainedModel
-from keras_ssl.zoo._registry import Source
+from keras_ssl.zoo._registry import Source, require
+from keras_ssl.zoo._verifying import differing, fixed_outputs
 
-_HEAD = "head.keras"
 _OF_THE_DATA = {*DataConfig.settings(), "picture_size"} - {*OF_PREPROCESSING}
 
 
@@ -73,37 +62,93 @@ def add(
     target = _new_entries.free_folder(zoo, name, folder.resolve().name)
     if not (folder / run_folder.CONFIG).is_file():
         raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
-    record = run_record.read(folder)
-    model = _loading.load_model(folder)
-    recipe, original = _portable(older.for_any_data(record.recipe)), model.network
+    record, model = run_record.read(folder), _loading.load_model(folder)
+    recipe = _portable(older.for_any_data(record.recipe))
     own = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
-    manifest: dict[str, Any] = {
+    fields = {
         "name": target.name,
         "description": description,
         **({"use": use} if use else {}),
         "license": license,
         "dataset": dataset or (Path(own).name if Path(own).is_absolute() else own),
-        **_new_entries.encoder_fields(original),
+        **_frozen_backbone(recipe, model),
     }
-    if preset := _frozen_preset(recipe, model):
-        manifest["backbone"] = preset
     with _new_entries.creating(target) as partial:
-        file = _store(model, partial, preset is not None, float16)
-        manifest["weights"] = _new_entries.weights_field(file, "float16" if float16 else "float32")
-        stored = _manifest.Manifest(manifest, partial)
-        manifest["outputs"] = _checked_outputs(stored, original)
-        rounded = _loading.from_manifest(stored) if float16 else None
+        entry = _new_entries.store(model, partial, fields, checks.flag("float16", float16))
+        # Rounding may tip a later tap over a threshold of its head.
+        if "backbone" in differing(entry.fields["outputs"], fixed_outputs(model.network), 0.02):
+            raise ValueError(
+                "The stored backbone gives other features than the run's, so nothing was written. "
+                "Leave out --float16; or, if the backbone changed on Hugging Face, train again."
+            )
+        stored = _files.of_entry(entry).replace(data=model.data) if float16 else model
         if data is None:
-            manifest |= _results(record, model, rounded, progress)
+            scores = _scores_of_run(record, stored, float16, progress)
         else:
-            manifest |= _scoring.scored(rounded or model, DataConfig.of({"data": data}), progress)
-        manifest["compute"] = _compute(record)
+            scores = _scoring.scored(stored, DataConfig.of({"data": data}), progress)
         writing.write_toml(partial / _manifest.RECIPE, recipe)
+        manifest = {**entry.fields, **scores, "compute": _compute(record)}
         _new_entries.describe(partial, manifest, recipe)
     return target
 
 
-def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
+def score(
+    folder: Source,
+    data: Source,
+    *,
+    labels: Source | None = None,
+    dataset: str | None = None,
+    progress: stages.Report | None = None,
+) -> list[dict[str, Any]]:
+    """Scores an entry on data that it was not trained on, and adds the scores to its card.
+
+    The weights stay as they are. Earlier scores on the same data are replaced.
+
+    Args:
+        folder: The path of a zoo folder.
+        data: Any source that `kssl.data.load` takes.
+        labels: A table or a class folder, in place of the data's own labels.
+        dataset: What the data is, and whom to credit. The default is the name of its file.
+        progress: Called with a `kssl.runs.Progress` as files are read and features are computed.
+
+    Returns:
+        The scores, as `kssl.runs.evaluate` gives them.
+
+    Example:
+
+    >>> _ = kssl.runs.train(out=folder, settings={"steps": 1, "batch_size": 8, "evaluate": False})
+    >>> np.savez(folder / "other.npz", x_train=images, y_train=labels)
+    >>> kssl.zoo.score(kssl.zoo.add(folder, "mine", folder), folder / "other.npz")[0]["metric"]
+    'knn_top1'
+    """
+    path = Path(folder).expanduser()
+    if not (path / _manifest.MANIFEST).is_file():
+        raise FileNotFoundError(
+            "Expected the path of a zoo folder, whose card will change. There is none at "
+            f"{folder}. `keras-ssl evaluate` scores any model, and changes nothing."
+        )
+    with locks.exclusive(path):
+        entry = require(path)
+        config = DataConfig.of({"data": data, "labels": labels})
+        new = _scoring.scored(_files.of_entry(entry), config, progress)
+
+        def is_same(scores: Table) -> bool:
+            return (scores.get("scored_on") or {}).get("checksum") == new["scored_on"]["checksum"]
+
+        if is_same(entry.fields):
+            raise ValueError(
+                f"{data} is the entry's own data, whose scores its card has already. Give data "
+                "that it was not trained on."
+            )
+        transfer = [each for each in entry.fields.get("transfer", []) if not is_same(each)]
+        transfer.append({"dataset": dataset or Path(data).absolute().name, **new})
+        file = path / _manifest.RECIPE
+        recipe = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else None
+        _new_entries.describe(path, entry.fields | {"transfer": transfer}, recipe)
+    return new["results"]
+
+
+def _portable(recipe: Table) -> Table:
     """For other data on another machine. An address may hold a password."""
 
     def placeless(value: Any) -> Any:
@@ -115,87 +160,57 @@ def _portable(recipe: dict[str, Any]) -> dict[str, Any]:
         is_path = Path(path).expanduser().is_absolute()
         return f"{prefix}PATH/TO/{Path(path).name}" if is_path else value
 
-    kept = {key: value for key, value in recipe.items() if key not in _OF_THE_DATA}
+    kept = {key: placeless(value) for key, value in recipe.items() if key not in _OF_THE_DATA}
     backbone = {key: placeless(value) for key, value in recipe["backbone"].items()}
-    if "teacher" in kept:
-        kept["teacher"] = placeless(kept["teacher"])
     return {**kept, "precision": "auto", "backbone": backbone}
 
 
-def _frozen_preset(recipe: dict[str, Any], model: TrainedModel) -> dict[str, Any] | None:
+def _frozen_backbone(recipe: Table, model: TrainedModel) -> Table:
     """The revision and the hashes of a backbone that is still just as Hugging Face has it."""
     source, table = recipe["backbone"].get("source", ""), recipe["backbone"]
     is_unchanged = recipe["freeze_backbone"] and model.preprocessing.pixel_range is None
     if not (is_unchanged and source.startswith(_fetching.HUB)) or _loading.is_saved_encoder(source):
-        return None
+        return {}
     revision = table.get("revision") or _networks.revision_of(source)
     # This brings the files that KerasHub needs into Hugging Face's cache.
     _networks.backbone(source, None, model.preprocessing.shape, revision)
-    snapshot = _fetching.from_hub(f"{source}@{revision}/config.json", _manifest.LARGEST).parent
+    snapshot = _fetching.from_hub(f"{source}@{revision}/config.json").parent
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
     hashes = {file.name: _fetching.sha256_of(file) for file in files}
     resizing = {key: value for key, value in table.items() if key == "interpolation"}
-    return {"source": f"{source}@{revision}", "files": hashes, **resizing}
+    return {"backbone": {"source": f"{source}@{revision}", "files": hashes, **resizing}}
 
 
-def _store(model: TrainedModel, entry: Path, only_head: bool, float16: bool) -> Path:
-    file, network = entry / (_HEAD if only_head else run_folder.ENCODER), model.network
-    if only_head:
-        features = keras.Input(network.output["backbone"].shape[1:], name="features")
-        network = keras.Model(features, run_heads(heads_of(network), features), name="head")
-    model.save(file, network)
-    if checks.flag("float16", float16):
-        with writing.atomic(file) as smaller:
-            _archive.halve(file, smaller)
-    return file
-
-
-def _checked_outputs(stored: _manifest.Manifest, original: keras.Model) -> dict[str, list[float]]:
-    outputs = _outputs.stored_outputs(stored)
-    # Rounding may tip a later tap over a threshold of its head.
-    if "backbone" in _outputs.differing(outputs, _outputs.fixed_outputs(original), 0.02):
-        raise ValueError(
-            "The stored backbone gives other features than the run's, so nothing was written. "
-            "Leave out --float16; or, if the backbone changed on Hugging Face, train again."
-        )
-    return outputs
-
-
-def _results(
-    record: run_record.Run,
-    model: TrainedModel,
-    rounded: TrainedModel | None,
-    progress: stages.Report | None,
-) -> dict[str, Any]:
-    """The run's scores. Those of weights that were `rounded` are computed again."""
+def _scores_of_run(
+    record: run_record.Run, model: TrainedModel, is_rounded: bool, progress: stages.Report | None
+) -> Table:
+    """With the checksum of its data. Weights that were rounded are scored again."""
     if not record.rows:
         return {"results": []}
-    found, rows = record.diagnostics, dict(record.rows)
     assert model.data is not None
+    found, rows = record.diagnostics, dict(record.rows)
     counts = {"train": found["labelled_images"], "test": found["test_images"]}
     counts |= {"folds": found["folds"]} if found.get("folds", 1) > 1 else {}
+    scored_on = counts | _scoring.settings(model.data)
     try:
         dataset = open_dataset(model.data, stages.counting(progress, "reading"))
-        split = _scoring.split_for(model, dataset)
+        split = _scoring.honest_split(dataset, model)
         if _scoring.counts(split.folds) != counts:
             raise ValueError(
                 f"{model.data.data} has changed since the run. Restore it, or name the data to "
                 "score on with --data."
             )
+        scored_on["checksum"] = _scoring.checksum(dataset, model.data)
     except (ValueError, OSError) as error:
-        if rounded is not None:
+        if is_rounded:
             raise
         warnings.warn(f"The entry gets no checksum of its data. {error}", stacklevel=3)
-        scored_on = counts | _scoring.settings_of(model.data)
-        return {"results": _scoring.without_class_names([*rows.values()]), "scored_on": scored_on}
-    if rounded is not None:
-        again = _scoring.results(rounded, split, progress)
-        rows |= {(row["model"], row["tap"], row["metric"]): row for row in again}
-    scored_on = _scoring.description(dataset, model.data, split.folds)
-    return {"results": _scoring.without_class_names([*rows.values()]), "scored_on": scored_on}
+    for row in _scoring.results(model, split, progress) if is_rounded else ():
+        rows[row["model"], row["tap"], row["metric"]] = row
+    return {"results": [*map(_scoring.without_class_names, rows.values())], "scored_on": scored_on}
 
 
-def _compute(record: run_record.Run) -> dict[str, Any]:
+def _compute(record: run_record.Run) -> Table:
     keys = "batch_size", "processor", "cores", "devices", "versions"
     return {
         "steps": record.log[-1]["step"],

@@ -48,17 +48,15 @@ def entry_folders() -> dict[str, Path]:
 
 
 def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Manifest:
-    entry = find(source)
-    if entry is None:
-        if (path := Path(source).expanduser()).is_file():
-            kind = file_kinds.describe_file(path)
-            raise FileNotFoundError(f"Expected {expected}. Received {path}, which is {kind}.")
-        hint = checks.suggestion(source, list_models())
-        raise FileNotFoundError(
-            f"Expected {expected}. There is none at {source}.{hint} `keras-ssl zoo list` has the "
-            "names."
-        )
-    return entry
+    if entry := find(source):
+        return entry
+    if (path := Path(source).expanduser()).is_file():
+        kind = file_kinds.describe_file(path)
+        raise FileNotFoundError(f"Expected {expected}. Received {path}, which is {kind}.")
+    hint = checks.suggestion(source, list_models())
+    raise FileNotFoundError(
+        f"Expected {expected}. There is none at {source}.{hint} `keras-ssl zoo list` has the names."
+    )
 
 
 def find(source: Source) -> Manifest | None:
@@ -73,10 +71,11 @@ def find(source: Source) -> Manifest | None:
 def _download(source: str) -> Manifest:
     if source.startswith(_fetching.HUB) and "#" not in source:
         address = f"{source.removesuffix(f'/{MANIFEST}').rstrip('/')}/{MANIFEST}"
-        return _manifest.read(_fetching.from_hub(address, _manifest.LARGEST), address)
+        return _manifest.read(_fetching.from_hub(address), address)
     address, sha256 = _fetching.split_hash(source)
     if not urlsplit(address).path.endswith(".json"):
         raise ValueError(f"Expected a {MANIFEST}, or to load, a .keras file. Received {source}.")
-    file = _fetching.fetch(address, sha256, _fetching.cached(f"{sha256}.json"), _manifest.LARGEST)
+    file = _fetching.cached(f"{sha256}.json")
+    _fetching.fetch(address, sha256, file, _fetching.LARGEST_TEXT)
     with _fetching.forgetting_on_failure(file):
         return _manifest.read(file, address)

@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_ssl._base import extras, file_kinds, writing
 
+ENDINGS = (".onnx", ".tflite")
 _KEY = "keras_ssl"
 # As on a phone. More rarely help a small network.
 _THREADS = min(4, os.cpu_count() or 1)
@@ -23,7 +24,7 @@ class Runtime(keras.Model):
         self,
         run: Callable[[np.ndarray], np.ndarray],
         shapes: Sequence[Sequence[int | None]],
-        metadata: str | bytes | None,
+        metadata: bytes,
     ) -> None:
         super().__init__()
         self.run, self._shapes, self._metadata = run, [(None, *x[1:]) for x in shapes], metadata
@@ -42,11 +43,27 @@ class Runtime(keras.Model):
     predict_on_batch = __call__
 
     def descriptions(self, file: Path) -> dict[str, dict[str, Any]]:
-        text = self._metadata.encode() if isinstance(self._metadata, str) else self._metadata
-        return {"": writing.parse_json(text, file)} if text else {}
+        return {"": writing.parse_json(self._metadata, file)} if self._metadata else {}
 
 
-def open_onnx(path: Path) -> Runtime:
+def read(file: Path) -> Runtime:
+    try:
+        return _open_onnx(file) if file.suffix == ".onnx" else _open_litert(file)
+    except extras.MissingExtra:
+        raise
+    except Exception as error:  # Each runtime has errors of its own.
+        raise ValueError(
+            f"Cannot run {file}, which is {file_kinds.describe_file(file)}. Expected a file that "
+            f"`keras-ssl export` wrote. {str(error)[:300]}"
+        ) from error
+
+
+def describe(file: Path, description: Mapping[str, Any]) -> None:
+    add = _describe_onnx if file.suffix == ".onnx" else _describe_litert
+    add(file, json.dumps({"format": writing.FORMAT, **description}))
+
+
+def _open_onnx(path: Path) -> Runtime:
     onnxruntime = extras.require("onnxruntime", "onnx")
     options = onnxruntime.SessionOptions()
     # Idle threads that spin would slow down whatever runs next.
@@ -57,36 +74,37 @@ def open_onnx(path: Path) -> Runtime:
     return Runtime(
         lambda images: session.run(None, {ends[0].name: images})[0],
         [[side if isinstance(side, int) else None for side in end.shape] for end in ends],
-        session.get_modelmeta().custom_metadata_map.get(_KEY),
+        session.get_modelmeta().custom_metadata_map.get(_KEY, "").encode(),
     )
 
 
-def describe_onnx(path: Path, description: Mapping[str, Any]) -> None:
+def _describe_onnx(path: Path, text: str) -> None:
     import onnx
 
     proto = onnx.load(path)
-    proto.metadata_props.add(key=_KEY, value=json.dumps({"format": writing.FORMAT, **description}))
+    proto.metadata_props.add(key=_KEY, value=text)
     onnx.save(proto, path)
 
 
-def open_litert(path: Path) -> Runtime:
+def _open_litert(path: Path) -> Runtime:
     litert, content = extras.require("ai_edge_litert.interpreter", "litert"), path.read_bytes()
     runner = litert.Interpreter(model_content=content, num_threads=_THREADS).get_signature_runner()
     ((name, given),) = runner.get_input_details().items()
     ((result, gives),) = runner.get_output_details().items()
-    model = _schema().ModelT.InitFromPackedBuf(content, 0)
+    schema = extras.require("ai_edge_litert.schema_py_generated", "litert")
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
     ours = [model.buffers[x.buffer].data for x in model.metadata or () if x.name == _KEY.encode()]
     return Runtime(
         lambda images: runner(**{name: images})[result],
         [[int(n) if n > 0 else None for n in end["shape_signature"]] for end in (given, gives)],
-        bytes(ours[0]) if ours else None,
+        bytes(ours[0]) if ours else b"",
     )
 
 
-def describe_litert(path: Path, description: Mapping[str, Any]) -> None:
+def _describe_litert(path: Path, text: str) -> None:
     import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
 
-    schema, text = _schema(), json.dumps({"format": writing.FORMAT, **description})
     model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
     buffer, entry = schema.BufferT(), schema.MetadataT()
     buffer.data = np.frombuffer(text.encode(), "uint8")
@@ -95,22 +113,3 @@ def describe_litert(path: Path, description: Mapping[str, Any]) -> None:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     path.write_bytes(builder.Output())
-
-
-def _schema() -> Any:
-    return extras.require("ai_edge_litert.schema_py_generated", "litert")
-
-
-OPENERS = {".onnx": open_onnx, ".tflite": open_litert}
-
-
-def read(file: Path) -> Runtime:
-    try:
-        return OPENERS[file.suffix](file)
-    except extras.MissingExtra:
-        raise
-    except Exception as error:  # Each runtime has errors of its own.
-        raise ValueError(
-            f"Cannot run {file}, which is {file_kinds.describe_file(file)}: {str(error)[:300]}. "
-            "Expected a file that `keras-ssl export` wrote."
-        ) from error

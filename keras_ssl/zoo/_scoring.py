@@ -1,105 +1,75 @@
-"""Scores an entry's stored weights, and knows the data again that scores are of."""
+"""Scores an entry's weights, and describes the data so that it can be known again."""
 
 import hashlib
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from keras_ssl._base import stages
 from keras_ssl._base.rules import OF_PIXELS, Rule
-from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig
+from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
 from keras_ssl.data.internal import Dataset, Preprocessing, Provenance, open_dataset
-from keras_ssl.evaluation.internal import (
-    MOST_TO_CROSS,
-    Folds,
-    LabelledSplit,
-    examine,
-    score_rows,
-    split_for_testing,
-    to_score,
-)
+from keras_ssl.evaluation import internal as evaluation
+from keras_ssl.evaluation.internal import Folds, LabelledSplit
 from keras_ssl.zoo._model import TrainedModel
 
 Rows = list[dict[str, Any]]
 
 
-def scored(
-    model: TrainedModel, config: DataConfig, progress: stages.Report | None
-) -> dict[str, Any]:
+def scored(model: TrainedModel, config: DataConfig, progress: stages.Report | None) -> Table:
     """A manifest's `results` and `scored_on`."""
     dataset = open_dataset(config, stages.counting(progress, "reading"))
-    split = split_for(model, dataset)
-    rows = results(model, split, progress)
-    return {"results": rows, "scored_on": description(dataset, config, split.folds)}
+    split = honest_split(dataset, model)
+    scored_on = counts(split.folds) | settings(config) | {"checksum": checksum(dataset, config)}
+    return {"results": results(model, split, progress), "scored_on": scored_on}
 
 
-def split_for(model: TrainedModel, dataset: Dataset) -> LabelledSplit:
-    split = split_for_testing(to_score(dataset).read(model.preprocessing), model.provenance())
+def honest_split(dataset: Dataset, model: TrainedModel) -> LabelledSplit:
+    labelled = evaluation.to_score(dataset).read(model.preprocessing)
+    split = evaluation.split_for_testing(labelled, model.provenance())
     split.require_score()
     return split
+
+
+def plain_split(dataset: Dataset, how: Preprocessing, may_cross: bool) -> LabelledSplit:
+    """The split that the data alone gives, with no look at copies or at any model."""
+    labelled = evaluation.to_score(dataset).read(how).replace(signatures=None)
+    most = evaluation.MOST_TO_CROSS if may_cross else 0
+    return evaluation.split_for_testing(labelled, Provenance(), most_to_cross=most)
 
 
 def results(model: TrainedModel, split: LabelledSplit, progress: stages.Report | None) -> Rows:
     features = model.features(split.dataset, split.folds, progress=progress)
     (progress or stages.silent)(stages.Progress("evaluating"))
-    return without_class_names(score_rows({"trained": examine(features)}, str))
+    rows = evaluation.score_rows({"trained": evaluation.examine(features)}, str)
+    return list(map(without_class_names, rows))
 
 
-def results_again(
-    model: TrainedModel,
-    dataset: Dataset,
-    scored_on: Mapping[str, Any],
-    progress: stages.Report | None,
-) -> Rows:
-    """By the protocol that `scored_on` records."""
-    if scored_on.get("checked_for_leakage", True):
-        return results(model, split_for(model, dataset), progress)
-    how = model.preprocessing.overridden(DataConfig.of(scored_on))
-    return results(model, _unchecked(dataset, how, scored_on.get("folds", 1) > 1), progress)
+def without_class_names(row: Table) -> Table:
+    """An entry is for others to read, and the names of the classes may be private."""
+    return {key: value for key, value in row.items() if key != "never_named"}
 
 
-def _unchecked(dataset: Dataset, how: Preprocessing, may_cross: bool) -> LabelledSplit:
-    """The split that the data alone gives, with no look at copies or at any model."""
-    read = to_score(dataset).read(how).replace(signatures=None)
-    return split_for_testing(read, Provenance(), most_to_cross=MOST_TO_CROSS * may_cross)
-
-
-def description(
-    dataset: Dataset, config: DataConfig, folds: Folds | None, may_cross: bool = False
-) -> dict[str, Any]:
-    """A manifest's `scored_on`. Without `folds`, it counts what the data alone gives."""
-    # Small, and the same for every model: enlarging a set only to know it would be slow.
-    rules_off = OF_PIXELS.intersection(config.rules_off) - {Rule.TAGS}
-    how = dataset.settled(Preprocessing(framing="centre", rules_off=rules_off))
-    plain = _unchecked(dataset, how, False)
-    folds = folds or (_unchecked(dataset, how, True) if may_cross else plain).folds
-    return {**counts(folds), **settings_of(config), "checksum": _checksum(plain)}
-
-
-def counts(folds: Folds) -> dict[str, int]:
+def counts(folds: Folds) -> Table:
     found = {"train": len(folds.taught), "test": len(folds.tested)}
     return found | ({"folds": folds.count} if folds.count > 1 else {})
 
 
-def settings_of(config: DataConfig) -> dict[str, Any]:
+def settings(config: DataConfig) -> Table:
+    """How the data was read, but not where it is."""
     hidden = "data", "labels", *OF_PREPROCESSING
     return {"rules_off": [], **{k: v for k, v in config.changes().items() if k not in hidden}}
 
 
-def without_class_names(rows: Rows) -> Rows:
-    """An entry is for others to read, and the names of the classes may be private."""
-    return [{key: value for key, value in row.items() if key != "never_named"} for row in rows]
+def thumbnails(config: DataConfig) -> Preprocessing:
+    """Small, and the same for every model: enlarging a set only to know it would be slow."""
+    rules_off = OF_PIXELS.intersection(config.rules_off) - {Rule.TAGS}
+    return Preprocessing(framing="centre", rules_off=rules_off)
 
 
-def is_same_data(recorded: Mapping[str, Any], found: Mapping[str, Any]) -> bool:
-    """Both are a `scored_on`. Where none was recorded, the counts stand for the checksum."""
-    keys = ("checksum",) if recorded.get("checksum") else ("train", "test")
-    return all(recorded[key] == found[key] for key in keys)
-
-
-def _checksum(split: LabelledSplit) -> str:
+def checksum(dataset: Dataset, config: DataConfig) -> str:
     """Of the pixels, and of which images share a class and a split. Names and order are not."""
+    split = plain_split(dataset, dataset.settled(thumbnails(config)), may_cross=False)
     images, labels = split.dataset.images, split.dataset.labels
     is_test = np.isin(np.arange(len(labels)), split.folds.tested)
 

@@ -33,7 +33,9 @@ def test_an_application_gets_its_own_preprocessing(tmp_path, name, family):
         include_top=False, weights=None, input_shape=(112, 112, 3)
     )
     network.save_weights(tmp_path / "a.weights.h5")
-    backbone = kssl.backbones.pretrained(name, weights=str(tmp_path / "a.weights.h5"))
+    backbone = kssl.backbones.pretrained(
+        name, (112, 112, 3), weights=str(tmp_path / "a.weights.h5")
+    )
     prepared = getattr(keras.applications, family).preprocess_input(photos())
     expected = np.mean(network(prepared), axis=(1, 2))
     found = kssl.models.SimCLR(backbone).encoder(photos())["backbone"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 
 from keras_ssl import runs
-from keras_ssl.runs._jobs._shipping import _formats
+from keras_ssl.runs._exporting import _formats
 
 if keras.backend.backend() == "jax":
     import jax
@@ -23,7 +23,8 @@ if keras.backend.backend() == "jax":
     keras.ops.convert_to_numpy = from_first_device
 
 folder, found = Path(sys.argv[1]), {}
-for name, kind in _formats.FORMATS.items():
+for kind in _formats.FORMATS:
+    name = kind.name
     try:
         out = folder / name / f"a{kind.ending or ''}"
         found[name] = runs.export(folder / "model.keras", out, name, tap="projection")["difference"]

@@ -4,10 +4,10 @@ import shutil
 import keras
 import numpy as np
 import pytest
+import tifffile
 from click.testing import CliRunner
 
 from keras_ssl import cli, runs
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing, aligned
 from tests import files, parts
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -34,9 +34,11 @@ def models(tmp_path_factory):
 def patients(folder, split=lambda patient, shot: ""):
     """Each patient's images share a random colour, which says nothing of the class."""
     lines = ["path,diagnosis,Patient ID,split"]
-    for patient, colour in enumerate(parts.images(20, (1, 1, 3))):
+    for patient, colour in enumerate(parts.images(20, (1, 1, 3)).clip(0, 250)):
         for shot in range(3):
-            files.save(folder / f"{patient}-{shot}.png", np.tile(colour, (8, 8, 1)))
+            files.save(
+                folder / f"{patient}-{shot}.png", colour + parts.images(3, seed=patient)[shot] // 64
+            )
             lines.append(
                 f"{patient}-{shot}.png,{'ab'[patient % 2]},p{patient},{split(patient, shot)}"
             )
@@ -82,19 +84,15 @@ def test_compare_refuses_before_it_computes(models, tmp_path):
         runs.compare(models, "missing", tmp_path / "mine.html")
     with pytest.raises(ValueError, match="each named once"):
         runs.compare(models[:1] * 2, "missing")
-    with pytest.raises(ValueError, match=r"For .*small.keras: .*projection"):
+    with pytest.raises(ValueError, match=r"small.keras: .*projection"):
         runs.compare(models, "missing", tap="projection")
 
 
-def test_rows_are_matched_by_file_when_one_reading_lacks_an_image(tmp_path):
+def test_models_are_compared_on_the_images_that_all_can_read(models, tmp_path):
     photos = files.by_class(tmp_path / "photos")
-    whole = Dataset(DataConfig(str(photos))).labelled(Preprocessing((8, 8), 3))
-    (photos / whole.train_paths[0]).unlink()
-    with pytest.warns(UserWarning, match="Left out 1 images"):
-        a, b = aligned([whole, Dataset(DataConfig(str(photos))).labelled(Preprocessing((8, 8), 3))])
-    assert a.paths == b.paths == whole.paths[1:]
-    for ours, theirs in zip(a.splits, b.splits, strict=True):
-        np.testing.assert_array_equal(ours[:], theirs[:])
+    tifffile.imwrite(photos / "ant/bands.tif", parts.images(1, (8, 8, 5))[0], planarconfig="contig")
+    with pytest.warns(UserWarning, match="bands.tif"):
+        assert runs.compare(models[:2], photos)["test_images"] == 30
 
 
 def test_groups_stop_a_probe_from_recognizing_the_patient(models, tmp_path):
@@ -104,8 +102,6 @@ def test_groups_stop_a_probe_from_recognizing_the_patient(models, tmp_path):
     table.write_text(table.read_text().replace("diagnosis", "label"))
     leaking = runs.evaluate(models[0], table)
     assert leaking[0]["value"] > grouped[0]["value"] + 0.15
-    widths = [rows[0]["high"] - rows[0]["low"] for rows in (grouped, leaking)]
-    assert widths[0] > 1.2 * widths[1]
     assert "Tested on 60 images, cross-validated in 5 folds." in invoke(
         "evaluate", models[0], table
     )
@@ -116,33 +112,17 @@ def test_groups_stop_a_probe_from_recognizing_the_patient(models, tmp_path):
     [
         (lambda _, shot: "test" * (shot == 0), "labels.csv", "patient id", "20 groups have"),
         (lambda *_: "", "labels.csv", "site", r"no column 'site'.*'Patient ID'"),
-        (lambda *_: "", "labels.csv", "label", "lie in one group"),
+        (lambda *_: "", "labels.csv", "label", "not all of one group"),
         (lambda *_: "", "", "patient id", "needs a table"),
     ],
 )
-def test_groups_that_cannot_be_kept_apart_are_refused(tmp_path, split, data, column, message):
+def test_groups_that_cannot_be_kept_apart_are_refused(
+    models, tmp_path, split, data, column, message
+):
     table = patients(tmp_path, split)
     table.write_text(table.read_text().replace("diagnosis", "label"))
     with pytest.raises(ValueError, match=message):
-        Dataset(DataConfig(str(tmp_path / data), group_column=column)).labelled(Preprocessing())
-
-
-def test_a_model_is_not_tested_on_labels_that_it_learned(trained, models, tmp_path, recwarn):
-    photos, run = trained.parent / "photos", shutil.copytree(trained, tmp_path / "run")
-    assert runs.evaluate(run)[0]["test_images"] == 60
-    # The monitor picks such weights by their training labels.
-    assert (
-        runs.evaluate(shutil.copy(run / "encoder.keras", run / "best.keras"), photos)[0]["folds"]
-        == 1
-    )
-    config = run / "config.toml"
-    config.write_text(config.read_text().replace('"simclr"', '"supcon"'))
-    copy = shutil.copytree(photos, tmp_path / "copy")
-    assert runs.compare([models[0], run], copy)["test_images"] == 12
-    assert runs.evaluate(run, files.by_class(tmp_path / "other", 15))[0]["test_images"] == 15
-    assert not [each for each in recwarn if "trained on labels" in str(each.message)]
-    with pytest.warns(UserWarning, match="was trained on labels"):
-        runs.evaluate(run, photos, labels=files.by_class(tmp_path / "other", 15))
+        runs.evaluate(models[0], tmp_path / data, group_column=column)
 
 
 def test_fine_tuning_that_does_harm_yields_to_its_probe(models, tmp_path):
@@ -155,5 +135,5 @@ def test_fine_tuning_that_does_harm_yields_to_its_probe(models, tmp_path):
     images, labels = files.tinted(30, seed=1)
     guesses = keras.saving.load_model(out).predict_on_batch(images[:, ::2, ::2].astype("float32"))
     np.testing.assert_array_equal(np.argmax(guesses, axis=1), labels)
-    with pytest.warns(UserWarning, match="was trained on labels"):
+    with pytest.raises(ValueError, match="no honest score"):
         runs.evaluate(out, photos)

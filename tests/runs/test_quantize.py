@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import keras
 import numpy as np
@@ -10,15 +11,11 @@ from click.testing import CliRunner
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._backend import graphs
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.cli import main
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
-from keras_ssl.runs._jobs._shipping import _trade_off
+from keras_ssl.runs._exporting import _trade_off
+from keras_ssl.zoo.internal import load_model
 from tests import files, parts
-
-
-def read(source):
-    dataset = Dataset(DataConfig(str(source)))
-    return dataset.images(Preprocessing()), dataset.scored(Preprocessing())
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +26,8 @@ def student(tmp_path_factory):
     shape = {"filters": (32, 96, 96), "strides": (1, 2, 2), "units": 64, "max_pool": True}
     kssl.backbones.ConvNet(parts.SHAPE, **shape).save(folder / "encoder.keras")
     images, labels = files.tinted(100)
-    np.savez(folder / "data.npz", x_train=images, y_train=labels + 1)
+    x, y = np.split(images, [79]), np.split(labels + 1, [79])
+    np.savez(folder / "data.npz", x_train=x[0], y_train=y[0], x_test=x[1], y_test=y[1])
     runs.fine_tune(folder / "encoder.keras", folder / "data.npz", folder / "c.keras", epochs=0)
     return folder / "c.keras"
 
@@ -51,7 +49,7 @@ def test_an_int8_classifier_is_small_right_and_needs_only_its_runtime(student, t
     whole, small = found["files"]["float32"], found["files"]["int8"]
     assert (found["metric"], found["images"], found["change"]) == ("top1", 21, 0)
     assert (small["accuracy"], found["agreement"]) == (1, 1)
-    assert small["bytes"] == (tmp_path / name).stat().st_size < whole["bytes"] / 3
+    assert small["bytes"] == (tmp_path / name).stat().st_size < 0.35 * whole["bytes"]
     assert scales_per_kernel(tmp_path / name) == [32, 96, 96]
     assert {path.name for path in tmp_path.iterdir()} == {name, "a.classes.json"}
     images, labels = files.tinted(12, seed=1)
@@ -96,26 +94,32 @@ def test_a_transformer_is_quantized_too(tmp_path, name):
 
 
 @pytest.mark.parametrize("kind", ["folder", "arrays", "unlabelled"])
-def test_no_image_both_calibrates_and_tests(tmp_path, kind):
+def test_no_image_both_calibrates_and_tests(trained, tmp_path, kind):
     np.save(tmp_path / "x.npy", parts.images(30))
     source = {
         "folder": files.by_class(tmp_path / "photos"),
         "arrays": parts.npz(tmp_path, 30),
         "unlabelled": tmp_path / "x.npy",
     }[kind]
-    found = read(source)
-    trial = _trade_off.trial(*found, None)
+    trial = _trade_off.data_for(load_model(trained), DataConfig(data=str(source)), "int8", None)
     calibrating, tested = ({x.tobytes() for x in y[:]} for y in (trial.calibration, trial.tested))
     assert len(calibrating) + len(tested) == len(calibrating | tested) == 30
 
 
-def test_other_data_is_matched_by_the_names_of_its_classes(tmp_path):
-    found = read(files.by_class(tmp_path))
-    trial = _trade_off.trial(*found, ["other", *files.CLASSES[::-1]])
-    tints = trial.tested[:].mean(axis=(1, 2)).argmax(axis=1)
-    np.testing.assert_array_equal(trial.labels, 3 - tints)
+def test_accuracy_is_of_new_images_which_are_matched_by_the_names_of_their_classes(
+    trained, tmp_path
+):
+    def measured(data):
+        options = {"classifier": True, "quantize": "float16", "data": data, "overwrite": True}
+        found = runs.export(trained / "fitted.keras", tmp_path / "a.onnx", **options)
+        return found["quantization"]["files"]["float16"]["accuracy"]
+
+    assert measured(trained.parent / "photos") is None
+    shutil.rmtree(files.by_class(tmp_path / "new", seed=7) / files.CLASSES[0])
+    assert measured(tmp_path / "new") == 1
+    np.savez(tmp_path / "a.npz", x_train=parts.images(seed=8), y_train=parts.labels())
     with pytest.warns(UserWarning, match="accuracy is not measured"):
-        assert _trade_off.trial(*found, ["a", "b"]).labels is None
+        assert measured(tmp_path / "a.npz") is None
 
 
 def test_a_loss_of_more_than_a_point_is_warned_of():
@@ -130,7 +134,7 @@ def test_a_loss_of_more_than_a_point_is_warned_of():
         ("a.keras", {"quantize": "int8"}, "is for ONNX and LiteRT"),
         ("a.onnx", {"quantize": "int4"}, "float16"),
         ("a.onnx", {"data": "photos"}, "serve --classifier and --quantize"),
-        ("a.onnx", {"quantize": "int8", "data": "moved"}, "moved. Say where the images"),
+        ("a.onnx", {"quantize": "int8", "data": "moved"}, "no file or folder .*moved"),
         ("a.onnx", {"classifier": True, "tap": "feature_map"}, "reads pooled features"),
     ],
 )

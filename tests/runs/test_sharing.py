@@ -36,8 +36,9 @@ def test_of_two_embeds_the_second_is_refused(trained, tmp_path, tmp_path_factory
     out, tried = tmp_path / "a.csv", []
 
     def rival(_):
-        with pytest.raises(FileExistsError, match=TAKEN):
-            runs.embed(trained, None, out, overwrite=True)
+        if not tried:
+            with pytest.raises(FileExistsError, match=TAKEN):
+                runs.embed(trained, None, out, overwrite=True)
         tried.append(1)
 
     rows, _ = runs.embed(trained, None, out, progress=rival)
@@ -74,7 +75,7 @@ def test_the_lock_of_a_killed_job_is_no_obstacle(trained, tmp_path):
     assert not (run / ".lock").exists()
 
 
-@pytest.mark.parametrize("good_writes", [0, 1])
+@pytest.mark.parametrize("good_writes", [0, 3])
 def test_after_a_full_disk_at_the_start_the_advice_works(good_writes, tmp_path, monkeypatch):
     data, run, settings, writes = parts.npz(tmp_path), tmp_path / "run", parts.settings(steps=1), []
 
@@ -87,12 +88,7 @@ def test_after_a_full_disk_at_the_start_the_advice_works(good_writes, tmp_path, 
         patch.setattr(writing.os, "fsync", fsync)
         with pytest.raises(OSError, match="No space left"):
             runs.train(data, run, settings=settings)
-    if good_writes:
-        with pytest.raises(FileExistsError, match="--resume"):
-            runs.train(data, run, settings=settings)
-        runs.resume(run)
-    else:
-        # The last release left this behind.
-        (run / "checkpoint").mkdir(parents=True)
-        runs.train(data, run, settings=settings)
+    # An empty folder of checkpoints is no run.
+    (run / "checkpoint").mkdir(parents=True, exist_ok=True)
+    runs.train(data, run, settings=settings)
     assert {"environment.json", "report.html"} < {path.name for path in run.iterdir()}

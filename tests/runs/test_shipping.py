@@ -1,5 +1,4 @@
 import csv
-import dataclasses
 import json
 
 import keras
@@ -10,7 +9,7 @@ from PIL import Image
 
 import keras_ssl as kssl
 from keras_ssl import runs
-from keras_ssl.runs._jobs._shipping import _formats
+from keras_ssl.runs._exporting import _converting, _formats
 from tests import files, parts
 
 
@@ -113,7 +112,7 @@ def test_other_backends_export_on_the_cpu_or_refuse_first(
     kssl.models.SimCLR(parts.backbone()).encoder.save(tmp_path / "model.keras")
     process = parts.program("export_each", tmp_path, KERAS_BACKEND=backend, **default_device)
     found = json.loads(parts.finish(process)[0].splitlines()[-1])
-    assert list(found) == list(_formats.FORMATS)
+    assert list(found) == [kind.name for kind in _formats.FORMATS]
     for name, outcome in found.items():
         if name in ("keras", written):
             assert outcome == pytest.approx(0, abs=1e-5)
@@ -125,14 +124,9 @@ def test_other_backends_export_on_the_cpu_or_refuse_first(
 def test_an_export_that_disagrees_is_not_kept_and_a_folder_is_not_replaced(
     trained, tmp_path, monkeypatch
 ):
-    right = _formats.FORMATS["keras"]
-
-    def darkened(path):
-        runner = right.open(path)
-        return runner._replace(run=lambda images: runner.run(images / 255))
-
-    wrong = dataclasses.replace(right, open=darkened)
-    monkeypatch.setitem(_formats.FORMATS, "keras", wrong)
+    monkeypatch.setattr(
+        _converting, "opened", lambda path: lambda x: _formats.opened(path)(x / 255)
+    )
     with pytest.raises(ValueError, match="differs from its source"):
         runs.export(trained, tmp_path / "a.keras")
     assert not list(tmp_path.iterdir())
@@ -200,10 +194,9 @@ def test_an_export_of_any_size_runs_at_a_third_one(trained, tmp_path, source, na
     source = {"convnet": trained, "vit": tmp_path / "vit.keras"}[source]
     found = runs.export(source, tmp_path / name, tap="feature_map", any_size=True)
     assert found["input_shape"] == (None, None, None, 3)
-    kind = next(kind for kind in _formats.FORMATS.values() if name.endswith(kind.ending or "/"))
     images = parts.images(2, (10, 22, 3)).astype("float32")
     expected = kssl.zoo.load(source, "feature_map")(images)
-    np.testing.assert_allclose(kind.open(tmp_path / name).run(images), expected, atol=1e-4)
+    np.testing.assert_allclose(_formats.opened(tmp_path / name)(images), expected, atol=1e-4)
 
 
 def test_a_network_of_one_size_refuses_any_size(tmp_path):

@@ -5,8 +5,8 @@ import tomllib
 import numpy as np
 import pytest
 
-from keras_ssl import runs, zoo
-from keras_ssl.zoo import _card, _outputs, _registry
+from keras_ssl import data, runs, zoo
+from keras_ssl.zoo import _card, _registry, _verifying
 from tests import files, parts
 from tests.zoo import editing
 
@@ -45,10 +45,32 @@ def test_a_published_name_never_changes_its_weights():
 )
 def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
     manifest = zoo.info(name)
-    files.save(tmp_path / "in/a.png", _outputs.fixed_image(manifest["input_shape"]).squeeze())
+    files.save(tmp_path / "in/a.png", _verifying.fixed_image(manifest["input_shape"]).squeeze())
     runs.embed(name, tmp_path / "in", tmp_path / "a.npz", tap="projection")
-    found = _outputs.summary(np.load(tmp_path / "a.npz")["features"][0])
+    found = _verifying.summary(np.load(tmp_path / "a.npz")["features"][0])
     np.testing.assert_allclose(found, manifest["outputs"]["projection"], rtol=1e-3, atol=1e-4)
+
+
+def test_each_sees_the_whole_picture(tmp_path):
+    assert {zoo.info(name)["preprocessing"]["framing"] for name in FOLDERS} == {"whole"}
+    plain = np.full((28, 140), 30, "uint8")
+    files.save(tmp_path / "in/a.png", plain)
+    files.save(tmp_path / "in/b.png", np.hstack([plain[:, :112], parts.images(1, (28, 28))[0]]))
+    for framing, is_seen in [(None, True), ("centre", False)]:
+        runs.embed(KINDS[0], tmp_path / "in", tmp_path / "a.npz", framing=framing, overwrite=True)
+        assert np.allclose(*np.load(tmp_path / "a.npz")["features"], atol=1e-5) != is_seen
+
+
+def test_scores_that_were_of_each_images_centre_are_checked_on_it():
+    assert zoo.info("imagenette-simclr")["scored_on"]["framing"] == "centre"
+
+
+@pytest.mark.slow
+def test_the_scores_on_fashion_mnist_are_reproduced(tmp_path):
+    sample = data.load()
+    arrays = {x: getattr(sample, x) for x in ("x_train", "y_train", "x_test", "y_test")}
+    np.savez(tmp_path / "a.npz", **arrays)
+    assert zoo.verify(KINDS[0], tmp_path / "a.npz") == ["hash", "outputs", "scores"]
 
 
 @pytest.mark.backends

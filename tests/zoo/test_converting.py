@@ -48,6 +48,7 @@ def test_timms_own_files_give_timms_features(name, tmp_path):
     folder = zoo.convert(f"hf://timm/{name}", zoo=tmp_path)
     assert_matches(folder, make_timm.pictures(), backbone=np.load(make_timm.FILE)[name])
     source = zoo.info(folder)["converted"]
+    assert zoo.info(folder)["preprocessing"]["crop_fraction"] == 0.95
     assert (source["interpolation"], source["assumed"], source["left_out"]) == (
         "bicubic",
         [],

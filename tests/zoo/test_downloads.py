@@ -6,7 +6,7 @@ import pytest
 
 from keras_ssl import runs, zoo
 from keras_ssl.zoo import _registry
-from tests import parts
+from tests import files, parts
 from tests.zoo import editing
 
 
@@ -34,6 +34,19 @@ def test_a_url_is_fetched_once_and_a_damaged_copy_again(server, cache, entry):
         file.write_bytes(file.read_bytes()[:100])
     assert weights(manifest) == weights(entry)
     assert server.served[2:] == ["/a/manifest.json", "/a/encoder.keras"]
+
+
+def test_a_download_sees_the_whole_picture_and_leaves_no_password(server, entry, tmp_path):
+    shutil.copytree(entry, server.root / "a")
+    images = np.zeros((2, 8, 40, 3), "uint8")
+    images[1, :, :8] = 255
+    np.save(tmp_path / "wide.npy", images)
+    for name in ("encoder.keras", "manifest.json"):
+        source = hashed(server, f"a/{name}").replace("//", "//me:secret@")
+        runs.embed(source, tmp_path / "wide.npy", tmp_path / "a.npz", overwrite=True)
+        assert not np.allclose(*np.load(tmp_path / "a.npz")["features"], atol=1e-3)
+    runs.fit(source, parts.npz(tmp_path), tmp_path / "fitted")
+    assert not any(b"secret" in x for x in files.contents(tmp_path / "fitted").values())
 
 
 def test_a_download_is_announced_without_its_password(server, entry, monkeypatch):

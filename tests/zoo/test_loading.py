@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import keras_ssl as kssl
 from keras_ssl import zoo
-from keras_ssl.zoo import _loading
+from keras_ssl.zoo.internal import load_model
 from tests import parts
 from tests.zoo import editing
 
@@ -98,7 +98,7 @@ def test_a_loaded_model_is_pretrained_further_and_fine_tuned_at_another_size(ent
         ),
         (lambda x: editing.manifest(x, taps={"projection": 9}), "its manifest expects"),
         (lambda x: editing.manifest(x, format=2), "Upgrade keras-ssl"),
-        (lambda x: editing.manifest(x, weights={"location": "../encoder.keras"}), "`weights` must"),
+        (lambda x: editing.manifest(x, weights={"location": "../encoder.keras"}), "a file name"),
         (lambda x: (x / "manifest.json").write_text(" " * 2**21), "larger than 1 MiB"),
     ],
     ids=["hash", "missing", "spare", "taps", "format", "outside", "huge"],
@@ -120,7 +120,7 @@ JSON = st.recursive(
 def test_a_field_of_the_wrong_form_is_named(entry, tmp_path_factory, field, value):
     file = tmp_path_factory.mktemp("edited") / "manifest.json"
     file.write_text(json.dumps({**zoo.info(entry), field: value}))
-    with pytest.raises(ValueError, match=f"`{field}` must be"):
+    with pytest.raises(ValueError, match=f"`{field}.*` is wrong"):
         zoo.info(file)
 
 
@@ -142,7 +142,9 @@ def test_a_field_of_the_wrong_form_is_named(entry, tmp_path_factory, field, valu
 def test_a_field_that_is_nearly_right_is_refused_in_one_line(entry, tmp_path, field, value):
     shutil.copy(entry / "manifest.json", tmp_path)
     editing.manifest(tmp_path, **{field: value})
-    with pytest.raises(ValueError, match=rf"^In .*, `{field}` must be .*\. Received .*zoo add`\.$"):
+    with pytest.raises(
+        ValueError, match=rf"^In .*, `{field}.*` is wrong: .*\. Received .*zoo add`\.$"
+    ):
         zoo.info(tmp_path)
 
 
@@ -165,7 +167,7 @@ def test_a_size_is_read_from_a_format_1_name_and_otherwise_assumed_aloud(tmp_pat
     def size(name):
         images = keras.Input((None, None, 3), name=name)
         keras.Model(images, keras.layers.Conv2D(2, 1)(images)).save(tmp_path / "a.keras")
-        return _loading.load_as_trained(tmp_path / "a.keras").input_shape[1:3]
+        return load_model(tmp_path / "a.keras").preprocessing.size
 
     assert size("images_usually_8x12") == (8, 12)
     with pytest.warns(UserWarning, match="112x112 is assumed"):

@@ -7,15 +7,16 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tomli_w
 from PIL import Image
 
 import keras_ssl as kssl
+from keras_ssl._base.settings import DataConfig
 from keras_ssl._recipes import resolving
 from keras_ssl.backbones import _pretrained, _published
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
-from keras_ssl.runs import _inputs
+from keras_ssl.data.internal import Preprocessing, open_dataset
 from keras_ssl.zoo import _fetching
-from keras_ssl.zoo.internal import load_as_trained, rendering_of
+from keras_ssl.zoo.internal import load_model
 from tests import files, parts
 from tests.golden import make_dinov2
 
@@ -29,7 +30,7 @@ def network(monkeypatch, tmp_path):
     def tiny(name, shape):
         images = keras.Input(shape)
         model = keras.Model(images, keras.layers.Conv2D(4, 4, 4, kernel_initializer="ones")(images))
-        return _pretrained._Network(model, np.eye(3) / 255, np.zeros(3))
+        return _pretrained._Scaled(model, np.eye(3) / 255, np.zeros(3))
 
     monkeypatch.setattr(_pretrained, "_application", tiny)
     monkeypatch.setitem(_published._SIDES, "ConvNeXtTiny", 128)
@@ -39,32 +40,31 @@ def network(monkeypatch, tmp_path):
 
 def test_a_network_gets_its_published_size_unless_one_is_asked_for(network, caplog):
     caplog.set_level(logging.INFO, "keras_ssl")
-    wanted = rendering_of(load_as_trained(network))
+    wanted = load_model(network).preprocessing
     assert (wanted.size, wanted.interpolation) == ((128, 128), "bicubic")
     assert "128x128 pixels with bicubic resizing, as it was published" in caplog.text
 
     def inner_shape(model):
         return model.get_layer("pretrained_backbone").layers[-2].input_shape[1:3]
 
-    assert inner_shape(load_as_trained(network, image_size=16)) == (16, 16)
+    assert inner_shape(load_model(network, DataConfig(image_size=16)).network) == (16, 16)
     assert inner_shape(kssl.zoo.load(network, input_shape=(16, 16, 1))) == (128, 128)
 
 
 def test_a_new_run_records_what_was_published_and_a_stored_recipe_is_kept(network, tmp_path):
-    def resolved(recipe, **settings):
-        data = {"data": str(parts.npz(tmp_path)), **settings}
-        return _inputs.resolve(recipe, data, lambda _: None, "float32")
+    def shape(recipe, **settings):
+        (file := tmp_path / "recipe.toml").write_text(tomli_w.dumps({"format": 1, **recipe}))
+        found = kssl.runs.inspect(parts.npz(tmp_path), None, recipe=file, settings=settings)
+        return tuple(found["input_shape"])
 
     settings = parts.settings(backbone=network, freeze_backbone=True, epochs=1, frozen_views=2)
     kssl.runs.train(parts.npz(tmp_path, 8), tmp_path / "run", settings=settings)
     config = resolving.read(tmp_path / "run/config.toml")
     assert (config["image_size"], config["backbone"]["interpolation"]) == ([128, 128], "bicubic")
-    assert rendering_of(load_as_trained(tmp_path / "run")).interpolation == "bicubic"
-    assert resolved(config).recipe == config
-    old = resolved({"backbone": {"type": "pretrained", "source": network}})
-    assert (old.shape, "interpolation" in old.recipe["backbone"]) == (parts.SHAPE, False)
-    assert resolved({}, backbone=network).recipe["micro_batch_size"] == 64
-    assert resolved({}, backbone=network, image_size=16).shape == (16, 16, 3)
+    assert load_model(tmp_path / "run").preprocessing.interpolation == "bicubic"
+    assert shape(config) == (128, 128, 3)
+    assert shape({"backbone": {"type": "pretrained", "source": network}}) == parts.SHAPE
+    assert shape({}, backbone=network, image_size=16) == (16, 16, 3)
 
 
 @pytest.mark.parametrize("kind", ["arrays", "files", "labels", "one large file"])
@@ -73,30 +73,29 @@ def test_small_images_are_enlarged_as_pillow_does_without_a_large_copy(tmp_path,
     wanted = Preprocessing((64, 64), 3, interpolation="bicubic")
     folder = files.by_class(tmp_path / "photos", 30)
     if kind == "one large file":
-        monkeypatch.setattr("keras_ssl.data._sources._files._SAMPLE", 2)
+        monkeypatch.setattr("keras_ssl.data._sources._cached._SAMPLE", 2)
         files.save(folder / files.CLASSES[0] / "large.png", parts.images(1, (64, 64, 3))[0])
+    source = {"data": str(parts.npz(tmp_path) if kind in ("arrays", "labels") else folder)}
+    config = DataConfig(**source, labels=str(folder) if kind == "labels" else None)
+    dataset = open_dataset(config)
+    dataset = dataset.take(dataset.labels >= 0).read(wanted)
+    pictures = (Image.open(folder / path) for path in dataset.ids)
     if kind == "arrays":
-        images = Dataset(DataConfig(str(parts.npz(tmp_path)))).images(wanted)
         pictures = map(Image.fromarray, parts.images(32))
-    else:
-        images = Dataset(DataConfig(str(folder))).images(wanted)
-        if kind == "labels":
-            images = Dataset(DataConfig(str(parts.npz(tmp_path)), str(folder))).labelled(wanted)
-        pictures = (Image.open(folder / path) for path in images.train_paths)
     expected = [x.resize((64, 64), Image.Resampling.BICUBIC) for x in pictures]
-    np.testing.assert_array_equal(images.x_train[:], np.stack(expected))
+    np.testing.assert_array_equal(dataset.images[:], np.stack(expected))
     size = sum(file.stat().st_size for file in tmp_path.glob("cache/images/*.bin"))
     assert (size < 2 * 64 * 64 * 3) == (kind != "one large file")
 
 
 def test_an_untrained_name_is_the_same_random_baseline_each_time(run, tmp_path, monkeypatch):
     with pytest.warns(UserWarning, match="convnet is untrained: its weights are random"):
-        first, second = (load_as_trained("convnet", image_size=8) for _ in range(2))
+        first, second = (load_model("convnet", DataConfig(image_size=8)).network for _ in range(2))
     np.testing.assert_array_equal(parts.flat_weights(first), parts.flat_weights(second))
     assert not kssl.models.SimCLR(keras.Model(first.input, first.output["backbone"])).pretrained
     monkeypatch.chdir(tmp_path)
     (tmp_path / "convnet").symlink_to(run)
-    assert "projection" in load_as_trained("convnet").output
+    assert "projection" in load_model("convnet").taps
 
 
 def test_a_hub_network_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
@@ -127,7 +126,7 @@ def test_a_hub_network_without_the_extra_says_what_to_install(tmp_path, monkeypa
         (
             "config",
             {"pretrained_cfg": {"input_size": [3, 160, 160], "interpolation": "bicubic"}},
-            ((160, 160), "bicubic"),
+            ((160, 160), "bicubic", 1.0),
         ),
     ],
 )
@@ -135,6 +134,20 @@ def test_the_published_form_is_read(tmp_path, monkeypatch, name, config, expecte
     monkeypatch.setitem(sys.modules, "keras_hub", json)
     (tmp_path / f"{name}.json").write_text(json.dumps(config))
     assert _pretrained.published(f"hub:{tmp_path}") == _published.Published(*expected)
+
+
+def test_timms_crop_is_taken_only_when_the_centre_is_asked_for(network, tmp_path, monkeypatch):
+    config = {"pretrained_cfg": {"input_size": [3, 16, 16], "crop_pct": 0.5}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.setitem(sys.modules, "keras_hub", json)
+    monkeypatch.setattr(_pretrained, "_hub", lambda *given: _pretrained._application(*given))
+    framed = np.full((64, 64, 3), 255, "uint8")
+    framed[12:52, 12:52] = 0
+    files.save(tmp_path / "in/a.png", framed)
+    for framing, white in [(None, 1 - (40 / 64) ** 2), ("centre", 0)]:
+        options = {"framing": framing, "overwrite": True}
+        kssl.runs.embed(f"hub:{tmp_path}", tmp_path / "in", tmp_path / "a.npz", **options)
+        assert np.load(tmp_path / "a.npz")["features"] / 48 == pytest.approx(white, abs=0.01)
 
 
 @pytest.mark.extras

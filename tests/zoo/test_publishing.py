@@ -22,7 +22,7 @@ def test_an_entry_holds_the_runs_figures_and_no_path(run, entry):
     manifest, results = zoo.info(entry), json.loads((run / "evaluation.json").read_text())
     assert manifest["results"] == results["results"]
     assert len(manifest["scored_on"].pop("checksum")) == 64
-    assert manifest["scored_on"] == {"train": 200, "test": 200, "folds": 5}
+    assert manifest["scored_on"] == {"train": 200, "test": 200, "folds": 5, "rules_off": []}
     assert manifest["compute"]["steps"] == 25
     # The convolution and its norm; then a dense layer, its norm and the last layer.
     assert manifest["parameters"] == {"backbone": 384 + 32, "head": 128 + 64 + 136}

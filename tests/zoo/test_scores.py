@@ -6,13 +6,19 @@ import numpy as np
 import pytest
 
 from keras_ssl import runs, zoo
-from keras_ssl.data.internal import DataConfig
-from keras_ssl.zoo._scoring import Exam
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import open_dataset
+from keras_ssl.zoo import _scoring
 from tests import files, parts
 from tests.zoo import editing
 
 X = (np.arange(12 * 8 * 8 * 3) ** 2 % 251).astype("uint8").reshape(12, 8, 8, 3)
 Y = np.arange(12) % 2
+
+
+def checksum_of(source):
+    config = DataConfig(data=str(source))
+    return _scoring.checksum(open_dataset(config), config)
 
 
 def checksum(folder, x=X, y=Y, taught=8):
@@ -23,7 +29,7 @@ def checksum(folder, x=X, y=Y, taught=8):
         x_test=x[taught:],
         y_test=y[taught:],
     )
-    return Exam(DataConfig(str(folder / "a.npz"))).description()["checksum"]
+    return checksum_of(folder / "a.npz")
 
 
 def test_the_checksum_is_of_pixels_classes_and_splits_and_of_no_name_or_order(tmp_path):
@@ -34,7 +40,7 @@ def test_the_checksum_is_of_pixels_classes_and_splits_and_of_no_name_or_order(tm
     assert checksum(tmp_path, X[order], 1 - Y[order]) == own
     for row, (image, label) in enumerate(zip(X, Y, strict=True)):
         files.save(tmp_path / f"in/{'train' if row < 8 else 'test'}/{'ba'[label]}/{row}.png", image)
-    assert Exam(DataConfig(str(tmp_path / "in"))).description()["checksum"] == own
+    assert checksum_of(tmp_path / "in") == own
     changed = X.copy()
     changed[3, 0, 0, 0] ^= 1
     others = (
@@ -51,7 +57,7 @@ def test_as_many_other_images_are_other_data_unless_no_checksum_is_on_record(run
     with pytest.raises(ValueError, match="has as many, but other pixels or labels"):
         zoo.verify(entry, tmp_path / "a.npz")
     old = shutil.copytree(entry, tmp_path / "old")
-    editing.manifest(old, scored_on={"train": 200, "test": 200, "folds": 5})
+    editing.manifest(old, scored_on={"checksum": None})
     assert "scores" in zoo.verify(old, run.parent / "images.npz")
 
 

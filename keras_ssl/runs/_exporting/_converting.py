@@ -13,9 +13,8 @@ from keras_ssl._backend import graphs
 from keras_ssl._base import own_classes
 from keras_ssl._maths import arrays
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
-from keras_ssl.runs._exporting._formats import Format
+from keras_ssl.runs._exporting._formats import KERAS, USE_TENSORFLOW, Format, opened
 
-USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
 _TOLERANCE = 1e-3
 
 
@@ -35,25 +34,9 @@ def one_output(model: keras.Model, tap: str, any_size: bool) -> keras.Model:
 
 
 def convertible(source: keras.Model, kind: Format) -> keras.Model:
-    if None not in source.input_shape[1:3]:
-        return _in_stock_layers(source, kind)
-    try:
-        return _in_stock_layers(source, kind)
-    except (TypeError, ValueError) as error:
-        # A transformer computes with its input's size, which a graph of stock layers cannot. The
-        # other formats hold a trace, and need no layers.
-        if not kind.holds_layers:
-            return source
-        raise ValueError(
-            f"A {kind.name} file of this network takes only one size. Leave --any-size out, or "
-            "choose another format."
-        ) from error
-
-
-def _in_stock_layers(source: keras.Model, kind: Format) -> keras.Model:
-    """A trace needs no classes, so only a Keras file has the user's layers opened too."""
+    """In stock layers. The formats other than Keras's hold a trace, and can do without."""
     own = {type(x).__name__ for x in graphs.walk(source) if own_classes.is_own(type(x))}
-    if own and kind.holds_layers:
+    if own and kind is KERAS:
         try:
             return graphs.in_stock_layers(source, own_too=True)
         except Exception as error:  # It is the user's code, and may raise anything.
@@ -62,7 +45,18 @@ def _in_stock_layers(source: keras.Model, kind: Format) -> keras.Model:
                 f"written with stock layers and `keras.ops` alone: {str(error)[:200]}",
                 stacklevel=2,
             )
-    return graphs.in_stock_layers(source)
+    try:
+        return graphs.in_stock_layers(source)
+    except (TypeError, ValueError) as error:
+        if None not in source.input_shape[1:3]:
+            raise
+        # A transformer computes with its input's size, which a graph of stock layers cannot.
+        if kind is not KERAS:
+            return source
+        raise ValueError(
+            "A keras file of this network takes only one size. Leave --any-size out, or choose "
+            "another format."
+        ) from error
 
 
 def write_checked(
@@ -78,7 +72,7 @@ def write_checked(
         # Keras exports only what has been called.
         plain(batches[0][:1], training=False)
         kind.write(plain, path)
-        run = kind.open(path)
+        run = opened(path)
         found = [np.asarray(run(images)) for images in batches]
     return max(_compare(*pair, kind.name) for pair in zip(found, expected, strict=True))
 

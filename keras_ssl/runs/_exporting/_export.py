@@ -1,7 +1,5 @@
 """Writes one tap of an encoder, or a classifier, in a format that runs without this package."""
 
-import tempfile
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,15 +7,14 @@ from typing import Any
 import keras
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, extras, locks, model_file, stages, writing
+from keras_ssl._base import checks, locks, model_file, stages, writing
 from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.backbones.internal import FEATURE_MAP
 from keras_ssl.data.internal import open_dataset
 from keras_ssl.evaluation.internal import has_classes
 from keras_ssl.runs import _fitted, _inputs
-from keras_ssl.runs._exporting import _converting, _quantizers, _trade_off
-from keras_ssl.runs._exporting._formats import FORMATS, Format
-from keras_ssl.zoo.internal import TrainedModel, class_file, load_model
+from keras_ssl.runs._exporting import _converting, _formats, _trade_off
+from keras_ssl.zoo.internal import TrainedModel, class_file, load_model, runtimes
 
 
 @locks.holding("out")
@@ -63,8 +60,8 @@ def export(
     Returns:
         `input_shape`, `output_shape`, and `difference`: the largest relative difference found,
         before any quantizing. There are also the `framing`, the `interpolation` and any `white`
-        that images are to be read with. A classifier adds
-        `classes`, and `quantize` adds `quantization`:
+        that images are to be read with. A classifier adds `classes`, and `quantize` adds
+        `quantization`:
             - `files`: for `"float32"` and for the chosen precision, its `bytes`, its `milliseconds`
               for one image on this CPU, and its `accuracy` on `images` held-out images.
             - `metric`: `"top1"` for a classifier, `"knn_top1"` for an encoder.
@@ -80,8 +77,7 @@ def export(
     {'input_shape': (None, 16, 16, 3), 'output_shape': (None, 2, 2, 512), 'difference': 0.0, ...}
     """
     path = Path(out).expanduser()
-    kind = _kind(format, path)
-    _check_format(kind, quantize)
+    kind = _formats.choose(format, path, quantize)
     # Of folders, only an earlier export is ever replaced.
     if not (kind.ending is None and overwrite and (path / "saved_model.pb").is_file()):
         writing.check_free(path, overwrite and kind.ending is not None)
@@ -94,7 +90,7 @@ def export(
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
     with keras.device("cpu"):
         loaded = load_model(model, said)
-        _inputs.spare([path], loaded, said)
+        _inputs.spare([path, class_file.beside(path)], loaded, said)
         if tap is not None:
             checks.choice("tap", tap, [*loaded.taps, FEATURE_MAP])
         config = _data(said, loaded)
@@ -104,7 +100,7 @@ def export(
             loaded = loaded.replace(task=None)
         if loaded.task is not None:
             class_file.check_free(path, loaded, overwrite)
-        images = None if quantize is None else _to_quantize(loaded, config, quantize, progress)
+        images = quantize and _trade_off.data_for(loaded, config, quantize, progress)
         output = loaded.prediction if loaded.task else tap or "backbone"
         source = _converting.one_output(loaded.layers(), output, checks.flag("any_size", any_size))
         plain = _converting.convertible(source, kind)
@@ -112,18 +108,19 @@ def export(
         model_file.attach(plain, loaded.description)
 
         found = {"input_shape": source.input_shape, "output_shape": source.output_shape}
-        how = loaded.preprocessing
+        how, outside = loaded.preprocessing, None
         with (writing.atomic if kind.ending else writing.atomic_folder)(path) as partial:
             found["difference"] = _converting.write_checked(source, plain, kind, partial, how.shape)
-            if quantize is not None and images is not None:
-                found["quantization"] = _quantize(plain, kind, partial, quantize, images, progress)
-            if kind.describe is not None:
-                kind.describe(partial, class_file.for_traced_file(loaded))
-    found |= {
-        key: x for key, x in how.table().items() if key in ("framing", "interpolation", "white")
-    }
+            if images:
+                found["quantization"] = _trade_off.quantize(plain, kind, partial, images, progress)
+            if kind.ending in runtimes.ENDINGS:
+                inside, outside = class_file.for_traced_file(loaded)
+                runtimes.describe(partial, inside)
+    if quantize is not None:
+        found["quantization"]["files"][quantize]["bytes"] = path.stat().st_size
+    found |= {k: x for k, x in how.table().items() if k in ("framing", "interpolation", "white")}
     if loaded.task is not None:
-        class_file.write(path, loaded)
+        class_file.write(path, loaded, outside)
         found["classes"] = list(loaded.task.table()["classes"])
     return found
 
@@ -148,68 +145,3 @@ def _classifier(
     if is_same and not (config and said.data and has_classes(open_dataset(config))):
         return own
     return _fitted.fit_now(model, said, config, progress, tap)
-
-
-def _to_quantize(
-    model: TrainedModel, config: DataConfig | None, precision: str, progress: stages.Report | None
-) -> _trade_off.QuantizationData:
-    if config is not None and (config != model.data or _inputs.is_there(config)):
-        return _trade_off.data_for(model, _inputs.read(_inputs.opened(config, progress), model))
-    unknown = f"The images that {model.name} was trained on are not at hand"
-    if precision == "int8":
-        raise ValueError(f"{unknown}, and int8 is calibrated and tested on them. Give --data.")
-    warnings.warn(f"{unknown}, so it is tested on noise. Give --data for accuracy.", stacklevel=2)
-    noise = _converting.test_images(model.preprocessing.shape)
-    return _trade_off.QuantizationData(noise, noise, is_classifier=model.task is not None)
-
-
-def _quantize(
-    plain: keras.Model,
-    kind: Format,
-    path: Path,
-    precision: str,
-    images: _trade_off.QuantizationData,
-    progress: stages.Report | None,
-) -> dict[str, Any]:
-    """Replaces the float32 export at `path`."""
-    remedy = "Try --quantize float16." if precision == "int8" else "Leave --quantize out."
-    (progress or stages.silent)(stages.Progress("quantizing"))
-    with (
-        tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder,
-        _converting.explaining(f"{kind.name} in {precision}", remedy),
-    ):
-        files = {"float32": path.rename(Path(folder, path.name)), precision: path}
-        original = _quantizers.Original(plain, files["float32"], images.samples)
-        kind.quantizers[precision](original, path)
-        found = _trade_off.measure(kind, files, images, stages.counting(progress, "comparing"))
-    _trade_off.warn_of_loss(found, remedy)
-    return found
-
-
-def _check_format(kind: Format, precision: str | None) -> None:
-    if (backend := keras.backend.backend()) not in kind.backends:
-        raise ValueError(
-            f"Export to {kind.name} needs the backend {' or '.join(kind.backends)}, and this is "
-            f"{backend}. {_converting.USE_TENSORFLOW}"
-        )
-    if precision is not None and not kind.quantizers:
-        raise ValueError(
-            f"--quantize is for ONNX and LiteRT, and this is the format {kind.name}. Choose a file "
-            "that ends in .onnx or .tflite."
-        )
-    if precision is not None:
-        checks.choice("quantization", precision, kind.quantizers)
-    for module in kind.needs:
-        extras.require(module, kind.name)
-
-
-def _kind(name: str | None, path: Path) -> Format:
-    if name is None:
-        endings = {kind.ending: kind for kind in FORMATS.values()}
-        if path.suffix not in endings:
-            raise ValueError(f"Give a format for {path}: one of {', '.join(FORMATS)}.")
-        return endings[path.suffix]
-    kind = FORMATS[checks.choice("format", name, FORMATS)]
-    if kind.ending not in (None, path.suffix):
-        raise ValueError(f"A {name} file must end in {kind.ending}. Received {path}.")
-    return kind

@@ -1,18 +1,21 @@
 """How each format of export is written, and run again."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
+from keras_ssl._base import checks, extras
 from keras_ssl._maths import arrays
 from keras_ssl.runs._exporting import _quantizers
 from keras_ssl.zoo.internal import read_archive, runtimes
 
 Run = Callable[[np.ndarray], np.ndarray]
+
+USE_TENSORFLOW = "Export with KERAS_BACKEND=tensorflow, which loads a model from any backend."
 
 
 def _export(model: keras.Model, path: Path, name: str, **options: Any) -> None:
@@ -46,14 +49,17 @@ def _write_onnx(model: keras.Model, path: Path) -> None:
             onnx.helper.make_node("Erf", node.input, [erf]),
             onnx.helper.make_node("Sub", [one, erf], node.output),
         ]
-    graph = proto.graph
-    graph.CopyFrom(
-        onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
-    )
+    proto.graph.ClearField("node")
+    proto.graph.node.extend(nodes)
     onnx.save(proto, path)
 
 
-def _open_keras(path: Path) -> Run:
+def opened(path: Path) -> Run:
+    """An export of any format, as a function of a batch of images."""
+    if path.is_dir():
+        return _open_saved_model(path)
+    if path.suffix in runtimes.ENDINGS:
+        return runtimes.read(path).run
     model = read_archive(path)
     return lambda images: arrays.as_array(model(images))
 
@@ -72,55 +78,49 @@ def _open_saved_model(path: Path) -> Run:
     return run
 
 
-def _opening(open_runtime: Callable[[Path], runtimes.Runtime]) -> Callable[[Path], Run]:
-    return lambda path: open_runtime(path).run
-
-
 @dataclasses.dataclass(frozen=True)
 class Format:
     name: str
     # `None` for a folder.
     ending: str | None
     write: Callable[[keras.Model, Path], None]
-    open: Callable[[Path], Run]
     # Those with which Keras writes it, given no further converter.
     backends: tuple[str, ...]
     # The modules of the extra that has the format's name.
     needs: tuple[str, ...] = ()
-    quantizers: Mapping[str, _quantizers.Quantizer] = dataclasses.field(default_factory=dict)
-    # Adds a description to the metadata of a traced file.
-    describe: Callable[[Path, Mapping[str, Any]], None] | None = None
-
-    @property
-    def holds_layers(self) -> bool:
-        """The others hold a trace of the computation."""
-        return self.ending == ".keras"
+    quantize: _quantizers.Quantizer | None = None
 
 
-FORMATS = {
-    kind.name: kind
-    for kind in (
-        Format("keras", ".keras", keras.Model.save, _open_keras, ("tensorflow", "jax", "torch")),
-        Format("savedmodel", None, _write_saved_model, _open_saved_model, ("tensorflow", "jax")),
-        Format(
-            "onnx",
-            ".onnx",
-            _write_onnx,
-            _opening(runtimes.open_onnx),
-            ("tensorflow", "torch"),
-            ("tf2onnx", "onnxruntime"),
-            {"float16": _quantizers.onnx_float16, "int8": _quantizers.onnx_int8},
-            runtimes.describe_onnx,
-        ),
-        Format(
-            "litert",
-            ".tflite",
-            _write_litert,
-            _opening(runtimes.open_litert),
-            ("tensorflow",),
-            ("ai_edge_litert",),
-            {"float16": _quantizers.litert_float16, "int8": _quantizers.litert_int8},
-            runtimes.describe_litert,
-        ),
-    )
-}
+KERAS = Format("keras", ".keras", keras.Model.save, ("tensorflow", "jax", "torch"))
+_ONNX, _LITERT = ("tf2onnx", "onnxruntime"), ("ai_edge_litert",)
+FORMATS = (
+    KERAS,
+    Format("savedmodel", None, _write_saved_model, ("tensorflow", "jax")),
+    Format("onnx", ".onnx", _write_onnx, ("tensorflow", "torch"), _ONNX, _quantizers.for_onnx),
+    Format("litert", ".tflite", _write_litert, ("tensorflow",), _LITERT, _quantizers.for_litert),
+)
+
+
+def choose(name: str | None, path: Path, precision: str | None) -> Format:
+    """By its name or else by the ending, if it can be written here in that precision."""
+    names, endings = {x.name: x for x in FORMATS}, {x.ending: x for x in FORMATS}
+    if name is None and path.suffix not in endings:
+        raise ValueError(f"Give a format for {path}: one of {', '.join(names)}.")
+    kind = endings[path.suffix] if name is None else names[checks.choice("format", name, names)]
+    if kind.ending not in (None, path.suffix):
+        raise ValueError(f"A {name} file must end in {kind.ending}. Received {path}.")
+    if (backend := keras.backend.backend()) not in kind.backends:
+        raise ValueError(
+            f"Export to {kind.name} needs the backend {' or '.join(kind.backends)}, and this is "
+            f"{backend}. {USE_TENSORFLOW}"
+        )
+    if precision is not None and kind.quantize is None:
+        raise ValueError(
+            f"--quantize is for ONNX and LiteRT, and this is the format {kind.name}. Choose a file "
+            "that ends in .onnx or .tflite."
+        )
+    if precision is not None:
+        checks.choice("quantization", precision, ("float16", "int8"))
+    for module in kind.needs:
+        extras.require(module, kind.name)
+    return kind

@@ -5,7 +5,6 @@ ranges for its activations from sample images. A transformer's have outliers tha
 fits, so it finds them as it runs.
 """
 
-import dataclasses
 import math
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,20 +16,39 @@ import numpy as np
 
 from keras_ssl._backend import graphs
 
-
-@dataclasses.dataclass(frozen=True)
-class Original:
-    model: keras.Model
-    # Its float32 export, in the same format.
-    file: Path
-    # Training images, each as a batch of one.
-    samples: Callable[[], Iterator[np.ndarray]]
+# Training images, each as a batch of one.
+Samples = Callable[[], Iterator[np.ndarray]]
+# Its arguments are a model, its float32 export, the file to write, and for int8 the samples.
+Quantizer = Callable[[keras.Model, Path, Path, Samples | None], None]
 
 
-Quantizer = Callable[[Original, Path], None]
+def for_onnx(model: keras.Model, whole: Path, path: Path, samples: Samples | None) -> None:
+    import onnx
+
+    if samples is None:
+        onnx.save(_onnx_float16(onnx.load(whole)), path)
+    else:
+        _onnx_int8(onnx.load(whole), path, samples() if _is_convolutional(model) else None)
 
 
-def is_convolutional(model: keras.Model) -> bool:
+def for_litert(model: keras.Model, whole: Path, path: Path, samples: Samples | None) -> None:
+    import tensorflow as tf
+
+    with tempfile.TemporaryDirectory() as folder:
+        signature = [keras.InputSpec("float32", model.input_shape, name="images")]
+        model.export(folder, "tf_saved_model", verbose=False, input_signature=signature)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if samples is None:
+            converter.target_spec.supported_types = [tf.float16]
+        if samples is None or not _is_convolutional(model):
+            path.write_bytes(converter.convert())
+        else:
+            converter.representative_dataset = lambda: ([image] for image in samples())
+            path.write_bytes(_litert_int8(converter, whole))
+
+
+def _is_convolutional(model: keras.Model) -> bool:
     """Whether convolutions hold most of the weights that are applied before the pooling."""
     counts = {True: 0, False: 0}
     for layer in graphs.walk(model):
@@ -41,11 +59,10 @@ def is_convolutional(model: keras.Model) -> bool:
     return counts[True] > counts[False]
 
 
-def onnx_float16(original: Original, path: Path) -> None:
+def _onnx_float16(proto: Any) -> Any:
     """Only the stored kernels are halved, since few processors compute in float16."""
     import onnx
 
-    proto = onnx.load(original.file)
     for tensor in proto.graph.initializer:
         values, name = onnx.numpy_helper.to_array(tensor), tensor.name
         is_kernel = values.dtype == np.float32 and sum(side > 1 for side in values.shape) > 1
@@ -53,33 +70,26 @@ def onnx_float16(original: Original, path: Path) -> None:
             tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype("float16"), f"{name}/half"))
             cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
             proto.graph.node.insert(0, cast)
-    onnx.save(proto, path)
+    return proto
 
 
-def onnx_int8(original: Original, path: Path) -> None:
-    import onnx
+def _onnx_int8(proto: Any, path: Path, images: Iterator[np.ndarray] | None) -> None:
+    """Without images, the ranges of the activations are found as it runs."""
     from onnxruntime import quantization
 
-    class Samples(quantization.CalibrationDataReader):
-        images = original.samples()
-
-        def get_next(self) -> dict[str, np.ndarray] | None:
-            return next(({"images": image} for image in self.images), None)
-
-    proto = onnx.load(original.file)
     # With signed weights, sums of products overflow on x86 processors without VNNI.
-    weights = {"per_channel": True, "weight_type": quantization.QuantType.QUInt8}
-    if not is_convolutional(original.model):
-        quantization.quantize_dynamic(proto, path, op_types_to_quantize=["MatMul"], **weights)
+    unsigned = quantization.QuantType.QUInt8
+    options = {"per_channel": True, "weight_type": unsigned}
+    if images is None:
+        quantization.quantize_dynamic(proto, path, op_types_to_quantize=["MatMul"], **options)
         return
-    quantization.quantize_static(
-        proto,
-        path,
-        Samples(),
-        activation_type=quantization.QuantType.QUInt8,
-        nodes_to_exclude=_after_the_last_pooling(proto.graph.node),
-        **weights,
-    )
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(({"images": image} for image in images or ()), None)
+
+    options["nodes_to_exclude"] = _after_the_last_pooling(proto.graph.node)
+    quantization.quantize_static(proto, path, Reader(), activation_type=unsigned, **options)
 
 
 def _after_the_last_pooling(nodes: Any) -> list[str]:
@@ -94,45 +104,18 @@ def _after_the_last_pooling(nodes: Any) -> list[str]:
     return names
 
 
-def litert_float16(original: Original, path: Path) -> None:
-    import tensorflow as tf
-
-    with tempfile.TemporaryDirectory() as folder:
-        converter = _converter(original.model, folder)
-        converter.target_spec.supported_types = [tf.float16]
-        path.write_bytes(converter.convert())
-
-
-def litert_int8(original: Original, path: Path) -> None:
+def _litert_int8(converter: Any, whole: Path) -> bytes:
     import tensorflow as tf
     from ai_edge_litert.interpreter import Interpreter
 
-    with tempfile.TemporaryDirectory() as folder:
-        converter = _converter(original.model, folder)
-        if not is_convolutional(original.model):
-            path.write_bytes(converter.convert())
-            return
-        converter.representative_dataset = lambda: ([image] for image in original.samples())
-        # As in ONNX, what comes after the pooling stays in float32.
-        tensors = Interpreter(str(original.file)).get_tensor_details()
-        options = tf.lite.experimental.QuantizationDebugOptions(
-            denylisted_ops=["FULLY_CONNECTED", "SOFTMAX"],
-            denylisted_nodes=[each["name"] for each in tensors if len(each["shape"]) == 2],
-        )
-        # Only the debugger can leave some operations out.
-        debugger = tf.lite.experimental.QuantizationDebugger(
-            converter=converter,
-            debug_dataset=converter.representative_dataset,
-            debug_options=options,
-        )
-        path.write_bytes(debugger.get_nondebug_quantized_model())
-
-
-def _converter(model: keras.Model, folder: str) -> Any:
-    import tensorflow as tf
-
-    signature = [keras.InputSpec("float32", model.input_shape, name="images")]
-    model.export(folder, "tf_saved_model", verbose=False, input_signature=signature)
-    converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=["serving_default"])
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    return converter
+    # As in ONNX, what comes after the pooling stays in float32.
+    tensors = Interpreter(str(whole)).get_tensor_details()
+    options = tf.lite.experimental.QuantizationDebugOptions(
+        denylisted_ops=["FULLY_CONNECTED", "SOFTMAX"],
+        denylisted_nodes=[each["name"] for each in tensors if len(each["shape"]) == 2],
+    )
+    # Only the debugger can leave some operations out.
+    debugger = tf.lite.experimental.QuantizationDebugger(
+        converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
+    )
+    return debugger.get_nondebug_quantized_model()

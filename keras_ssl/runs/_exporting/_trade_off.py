@@ -1,30 +1,30 @@
-"""Measures what a quantized export gains and loses against the float32 one."""
+"""Quantizes an export, and measures what it gains and loses against the float32 one."""
 
 import dataclasses
-import time
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 
-from keras_ssl import evaluation
+from keras_ssl._base import stages, writing
+from keras_ssl._base.settings import DataConfig
 from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Dataset, Images
-from keras_ssl.evaluation.internal import (
-    has_classes,
-    inference_batch_size,
-    sample_rows,
-    split_for_testing,
-)
-from keras_ssl.runs._exporting._formats import Format, Run
+from keras_ssl.evaluation import internal as evaluation
+from keras_ssl.evaluation import knn
+from keras_ssl.runs import _inputs
+from keras_ssl.runs._comparing import median_seconds
+from keras_ssl.runs._exporting import _converting
+from keras_ssl.runs._exporting._formats import Format, Run, opened
 from keras_ssl.zoo.internal import TrainedModel
 
 _MOST_TO_CALIBRATE_ON = 256
 _MOST_TO_TEST = 5000
 _MOST_TO_COMPARE = 500
-_MOST_TIMINGS, _SECONDS_OF_TIMING = 100, 2.0
 _NOTABLE_LOSS, _NOTABLE_SIMILARITY = 0.01, 0.95
 
 
@@ -32,72 +32,104 @@ _NOTABLE_LOSS, _NOTABLE_SIMILARITY = 0.01, 0.95
 class QuantizationData:
     """The images that set the ranges of a quantized model, and the others that test it."""
 
+    precision: str
+    is_classifier: bool
     calibration: Images
     tested: Images
     labels: np.ndarray | None = None
     # For an encoder, the labelled images among which kNN votes.
-    bank: tuple[Images, np.ndarray] | None = None
-    is_classifier: bool = False
+    bank: Dataset | None = None
 
     def samples(self) -> Iterator[np.ndarray]:
         for row in range(len(self.calibration)):
             yield self.calibration[row : row + 1].astype("float32")
 
 
-def data_for(model: TrainedModel, dataset: Dataset) -> QuantizationData:
-    """Accuracy is measured only on images that may test the model."""
-    task, rows = model.task, np.arange(len(dataset))
-    split = None
-    if (dataset.labels >= 0).any() if task else has_classes(dataset):
-        split = split_for_testing(dataset, model.provenance(), task is not None, most_to_cross=0)
-    labelled, labels, bank = None if split is None or split.problem else split.dataset, None, None
-    if split and labelled and task:
-        try:
-            labelled = task.relabelled(labelled)
-        except ValueError as error:
-            labelled = None
-            warnings.warn(f"{error} So accuracy is not measured.", stacklevel=2)
-    if split and labelled:
-        tested = labelled.take(sample_rows(split.folds.tested, _MOST_TO_TEST))
-        if np.isin(dataset.keys, tested.keys).all():
-            tested = tested.take(sample_rows(np.arange(len(tested)), 2 * len(tested) // 3))
-        labels = tested.labels
-        if task is None:
-            known = labelled.take(sample_rows(split.folds.taught, _MOST_TO_TEST))
-            bank = known.images, known.labels
-    elif dataset.is_test.any():
-        tested = dataset.take(sample_rows(rows[dataset.is_test], _MOST_TO_COMPARE))
+def data_for(
+    model: TrainedModel, config: DataConfig | None, precision: str, progress: stages.Report | None
+) -> QuantizationData:
+    made = functools.partial(QuantizationData, precision, model.task is not None)
+    if config is None or (config == model.data and not _inputs.is_there(config)):
+        lack = f"The images that {model.name} was trained on are not at hand"
+        if precision == "int8":
+            raise ValueError(f"{lack}, and int8 is calibrated and tested on them. Give --data.")
+        warnings.warn(f"{lack}, so it is tested on noise. Give --data for accuracy.", stacklevel=2)
+        noise = _converting.test_images(model.preprocessing.shape)
+        return made(noise, noise)
+    dataset = _inputs.read(_inputs.opened(config, progress), model)
+    tested, bank = _held_out(model, dataset)
+    if tested is None:
+        labels, tests = None, dataset.take(dataset.is_test)
+        tested = _sample(tests if len(tests) else _sample(dataset, (len(dataset) + 3) // 5))
     else:
-        tested = dataset.take(sample_rows(rows, min(_MOST_TO_COMPARE, (len(rows) + 3) // 5)))
-    is_other = ~np.isin(dataset.keys, tested.keys)
-    others = rows[is_other & (dataset.is_train | ~dataset.is_train[is_other].any())]
+        labels = tested.labels
+    others = dataset.take(~np.isin(dataset.keys, tested.keys))
     if not len(others):
         raise ValueError("Quantizing needs several training images. Give more with --data.")
-    calibration = dataset.take(sample_rows(others, _MOST_TO_CALIBRATE_ON)).images
-    return QuantizationData(calibration, tested.images, labels, bank, task is not None)
+    others = others.take(others.is_train) if others.is_train.any() else others
+    return made(_sample(others, _MOST_TO_CALIBRATE_ON).images, tested.images, labels, bank)
 
 
-def measure(
+def _held_out(model: TrainedModel, dataset: Dataset) -> tuple[Dataset | None, Dataset | None]:
+    """The labelled images that may test the model, if any, and an encoder's bank."""
+    task = model.task
+    if not ((dataset.labels >= 0).any() if task else evaluation.has_classes(dataset)):
+        return None, None
+    split = evaluation.split_for_testing(dataset, model.provenance(), bool(task), most_to_cross=0)
+    if split.problem:
+        return None, None
+    try:
+        labelled = task.relabelled(split.dataset) if task else split.dataset
+    except ValueError as error:
+        warnings.warn(f"{error} So accuracy is not measured.", stacklevel=2)
+        return None, None
+    tested = _sample(labelled.take(split.folds.tested), _MOST_TO_TEST)
+    if np.isin(dataset.keys, tested.keys).all():
+        # Some have to be left for calibration.
+        tested = _sample(tested, 2 * len(tested) // 3)
+    return tested, None if task else _sample(labelled.take(split.folds.taught), _MOST_TO_TEST)
+
+
+def _sample(dataset: Dataset, most: int = _MOST_TO_COMPARE) -> Dataset:
+    return dataset.take(evaluation.sample_rows(np.arange(len(dataset)), most))
+
+
+def quantize(
+    model: keras.Model,
     kind: Format,
-    files: Mapping[str, Path],
+    path: Path,
     data: QuantizationData,
-    report: Callable[[int, int], None],
+    progress: stages.Report | None,
 ) -> dict[str, Any]:
-    """`files` are the float32 export and then the quantized one, by their precision."""
-    runners = [kind.open(file) for file in files.values()]
-    count, total = len(data.tested), len(data.tested) + len(data.bank[0] if data.bank else ())
+    """Replaces the model's float32 export at `path`, and compares the two."""
+    assert kind.quantize is not None
+    is_int8 = data.precision == "int8"
+    remedy = "Try --quantize float16." if is_int8 else "Leave --quantize out."
+    (progress or stages.silent)(stages.Progress("quantizing"))
+    explaining = _converting.explaining(f"{kind.name} in {data.precision}", remedy)
+    with writing.scratch_folder(path) as folder, explaining:
+        files = {"float32": path.rename(folder / path.name), data.precision: path}
+        kind.quantize(model, files["float32"], path, data.samples if is_int8 else None)
+        found = _measure(files, data, stages.counting(progress, "comparing"))
+    warn_of_loss(found, remedy)
+    return found
+
+
+def _measure(
+    files: Mapping[str, Path], data: QuantizationData, report: Callable[[int, int], None]
+) -> dict[str, Any]:
+    runners, count = list(map(opened, files.values())), len(data.tested)
+    total = count + len(data.bank or ())
     outputs, similarity = _run(runners, data.tested, lambda done: report(done, total))
     metric = None
-    scores: list[Any] = [None] * len(runners)
+    scores: list[Any] = [None, None]
     if data.bank is not None:
-        metric, (bank, votes) = "knn_top1", data.bank
-        banks, _ = _run(runners, bank, lambda done: report(count + done, total))
-        pairs = zip(banks, outputs, strict=True)
-        scores = [evaluation.knn(known, votes, x, data.labels) for known, x in pairs]
+        banks, _ = _run(runners, data.bank.images, lambda done: report(count + done, total))
+        metric, votes = "knn_top1", data.bank.labels
+        scores = [knn(bank, votes, x, data.labels) for bank, x in zip(banks, outputs, strict=True)]
     elif data.labels is not None:
         metric, scores = "top1", [float(np.mean(x.argmax(1) == data.labels)) for x in outputs]
-    image = data.tested[:1].astype("float32")
-    rows = zip(files.items(), _milliseconds(runners, image), scores, strict=True)
+    times = [1000 * median_seconds(x, data.tested[:1].astype("float32")) for x in runners]
     same = float(np.mean(outputs[0].argmax(1) == outputs[1].argmax(1)))
     return {
         "images": count,
@@ -106,7 +138,7 @@ def measure(
         "agreement": same if data.is_classifier else similarity,
         "files": {
             name: {"bytes": file.stat().st_size, "milliseconds": taken, "accuracy": score}
-            for (name, file), taken, score in rows
+            for (name, file), taken, score in zip(files.items(), times, scores, strict=True)
         },
     }
 
@@ -126,7 +158,7 @@ def _run(
     runners: Sequence[Run], images: Images, report: Callable[[int], None]
 ) -> tuple[list[np.ndarray], float]:
     """Each runner's outputs, with feature maps averaged, and the mean cosine between the two."""
-    pooled, cosines, step = [], [], inference_batch_size(images.shape[1:])
+    pooled, cosines, step = [], [], evaluation.inference_batch_size(images.shape[1:])
     for start in range(0, len(images), step):
         batch = images[start : start + step].astype("float32")
         pair = np.stack([runner(batch) for runner in runners])
@@ -138,19 +170,3 @@ def _run(
         cosines.append(np.where((first == second).all(axis=1), 1, np.sum(first * second, axis=1)))
         report(start + len(batch))
     return list(np.concatenate(pooled, axis=1)), float(np.concatenate(cosines).mean())
-
-
-def _milliseconds(runners: Sequence[Run], image: np.ndarray) -> list[float]:
-    """The median for one image, after a first call that prepares for its shape."""
-    medians = []
-    for runner in runners:
-        runner(image)
-        seconds: list[float] = []
-        while len(seconds) < _MOST_TIMINGS and (
-            len(seconds) < 3 or sum(seconds) < _SECONDS_OF_TIMING
-        ):
-            start = time.perf_counter()
-            runner(image)
-            seconds.append(time.perf_counter() - start)
-        medians.append(1000 * float(np.median(seconds)))
-    return medians

@@ -22,9 +22,6 @@ NORMALIZATIONS = {
     "none": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
 }
 _PLAIN_IN_TIMM = ("resnet18", "resnet34", "resnet50")
-_OF_SOLO_LEARNS_DATA = {x: x.removesuffix("100") for x in ("imagenet", "imagenet100")} | {
-    x: x for x in ("cifar10", "cifar100")
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,13 +32,14 @@ class Conventions:
     stem_padding: int
     max_pool: bool
     head_activation: str
+    crop_fraction: float
 
 
 def usual(ledger: Ledger, is_small: bool, may_pool: bool, has_head: bool) -> tuple[Table, Table]:
     """What goes without saying, and what is only the habit of the library that wrote them."""
     # solo-learn always trains a classifier beside its network, and LDReg's code has another name.
     is_solo_learn = "classifier.weight" in ledger and "conv1.weight" not in ledger
-    is_ldreg = any(name.startswith("online_cls.") for name in ledger.names)
+    is_ldreg = any(name.startswith("online_cls.") for name in ledger.shapes)
     plain: Table = {"interpolation": "bilinear", "head_activation": "none"}
     habits: Table = {"normalization": "none" if is_ldreg else "imagenet"}
     if not is_small:
@@ -51,7 +49,7 @@ def usual(ledger: Ledger, is_small: bool, may_pool: bool, has_head: bool) -> tup
         habits |= {"image_size": 32, "stem_padding": 2 if is_solo_learn else 1}
         (habits if may_pool else plain)["max_pool"] = False
         if is_solo_learn:
-            classes = ledger.shape("classifier.weight")[0]
+            classes = ledger.shapes["classifier.weight"][0]
             habits["normalization"] = "cifar100" if classes == 100 else "cifar10"
     if has_head:
         habits["head_activation"] = "none"
@@ -61,9 +59,8 @@ def usual(ledger: Ledger, is_small: bool, may_pool: bool, has_head: bool) -> tup
 def recorded(files: Mapping[str, Any], is_small: bool) -> Table:
     """What timm's `config.json` and solo-learn's `args.json` say."""
     try:
-        return _of_timm(files.get("config.json", {})) | _of_solo(
-            files.get("args.json", {}), is_small
-        )
+        timm, solo_learn = files.get("config.json", {}), files.get("args.json", {})
+        return _of_timm(timm) | _of_solo(solo_learn, is_small)
     except (AttributeError, KeyError, IndexError, TypeError) as error:
         raise ValueError(
             f"The {' or the '.join(files)} beside the checkpoint is not as timm or solo-learn "
@@ -80,6 +77,7 @@ def _of_timm(config: Table) -> Table:
         "normalization": [*own["mean"], *own["std"]],
         "image_size": own["input_size"][1:],
         "interpolation": own["interpolation"],
+        "crop_fraction": min(own.get("crop_pct") or 1.0, 1.0),
     }
 
 
@@ -87,8 +85,8 @@ def _of_solo(arguments: Table, is_small: bool) -> Table:
     if "method_kwargs" not in arguments:
         return {}
     found = {"head_activation": arguments["method_kwargs"].get("non_neg") or "none"}
-    if (data := arguments["data"]["dataset"]) in _OF_SOLO_LEARNS_DATA:
-        found["normalization"] = _OF_SOLO_LEARNS_DATA[data]
+    if (data := arguments["data"]["dataset"].replace("imagenet100", "imagenet")) in NORMALIZATIONS:
+        found["normalization"] = data
     if views := arguments.get("augmentations"):
         found["image_size"] = views[0]["crop_size"]
     return found | ({"stem_padding": 2, "max_pool": False} if is_small else {})
@@ -98,8 +96,8 @@ def settle(
     plain: Table, habits: Table, on_file: Table, given: Table
 ) -> tuple[Conventions, list[str]]:
     """Each source overrules those before it. It also returns what had to be assumed."""
-    given = {key: value for key, value in given.items() if value is not None}
-    values = plain | habits | on_file | given
+    asked = {key: value for key, value in given.items() if value is not None}
+    values = plain | habits | on_file | asked
     conventions = Conventions(
         _normalization(values["normalization"]),
         checks.size("image_size", values["image_size"]),
@@ -107,10 +105,11 @@ def settle(
         checks.integer("stem_padding", values["stem_padding"], minimum=0, maximum=3),
         checks.flag("max_pool", values["max_pool"]),
         values["head_activation"],
+        on_file.get("crop_fraction", 1.0),
     )
-    if read := _as_flags({key: x for key, x in on_file.items() if key not in given}):
+    if read := _as_flags({k: x for k, x in on_file.items() if k in given and k not in asked}):
         logging.getLogger("keras_ssl").info(f"The file beside the weights says: {' '.join(read)}")
-    assumed = _as_flags({k: x for k, x in habits.items() if k not in on_file and k not in given})
+    assumed = _as_flags({k: x for k, x in habits.items() if k not in on_file | asked})
     if assumed:
         warnings.warn(
             "The weights do not show these settings, so the usual ones are assumed: "
@@ -138,11 +137,10 @@ def _normalization(value: str | Sequence[float]) -> tuple[Sequence[float], Seque
 
 
 def _as_flags(values: Table) -> list[str]:
-    def flag(key: str, value: Any) -> str:
-        name = key.replace("_", "-")
-        if isinstance(value, bool):
-            return f"--{'no-' * (not value)}{name}"
-        separator = "x" if key == "image_size" else ","
-        return f"--{name} {separator.join(map(str, np.ravel(value)))}"
+    return [_flag(key.replace("_", "-"), value) for key, value in values.items()]
 
-    return [flag(key, value) for key, value in values.items()]
+
+def _flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name} " + ("x" if name == "image-size" else ",").join(map(str, np.ravel(value)))

@@ -5,14 +5,12 @@ import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import keras
 
-from keras_ssl._base import run_folder
 from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import assemble_encoder
-from keras_ssl.zoo import _fetching, _manifest, _new_entries, _outputs
+from keras_ssl.zoo import _fetching, _new_entries
 from keras_ssl.zoo._converting import _conventions, _files, _head, _resnet
 from keras_ssl.zoo._converting._ledger import Ledger
 from keras_ssl.zoo._model import TrainedModel
@@ -70,16 +68,12 @@ def convert(
     (None, 512)
     """
     source = os.fspath(checkpoint).rstrip("/")
-    is_remote = _fetching.is_remote(source)
-    is_file = not is_remote and Path(source).expanduser().is_file()
-    target = _new_entries.free_folder(
-        zoo, name, Path(source).stem if is_file else Path(source).name
-    )
+    path = Path(source).expanduser()
+    target = _new_entries.free_folder(zoo, name, path.stem if path.is_file() else path.name)
     file = _files.locate(source)
     ledger = Ledger(_files.read(file), [leave_out] if isinstance(leave_out, str) else leave_out)
     layout = _resnet.find(ledger)
-    depth, is_small = _resnet.depth(ledger, layout), _resnet.has_small_stem(ledger, layout)
-    has_head = bool(_head.linear_layers(ledger))
+    depth, has_head = _resnet.depth_of(ledger, layout), bool(_head.linear_layers(ledger))
     if head_activation not in (None, "none") and not has_head:
         raise ValueError(f"{source} has no projection head, so leave out --head-activation.")
     if max_pool and not layout.may_pool:
@@ -93,44 +87,28 @@ def convert(
         "head_activation": head_activation,
     }
     conventions, assumed = _conventions.settle(
-        *_conventions.usual(ledger, is_small, layout.may_pool, has_head),
-        _conventions.recorded(_files.settings_beside(file), is_small),
+        *_conventions.usual(ledger, layout.is_small, layout.may_pool, has_head),
+        _conventions.recorded(_files.settings_beside(file), layout.is_small),
         given,
     )
-    encoder = _encoder(ledger, layout, conventions)
+    backbone = _resnet.build(ledger, layout, depth, conventions)
+    encoder = keras.Model(backbone.input, {"backbone": backbone.output}, name="encoder")
+    if head := _head.build(ledger, backbone.output_shape[-1], conventions.head_activation):
+        encoder = assemble_encoder(backbone, [head], backbone.input_shape[1:])
     if left_out := ledger.close():
         logging.getLogger("keras_ssl").info(f"These parts are left out: {', '.join(left_out)}.")
-    manifest: dict[str, Any] = {
-        "name": target.name,
-        "description": description,
-        "license": license,
-        "dataset": dataset,
-        **_new_entries.encoder_fields(encoder),
-        "converted": {
-            "file": source if is_remote else file.name,
-            "sha256": _fetching.sha256_of(file),
-            "depth": depth,
-            **dataclasses.asdict(conventions),
-            "assumed": assumed,
-            "left_out": left_out,
-        },
-        "results": [],
+    how = Preprocessing(conventions.image_size, 3, conventions.interpolation)
+    model = TrainedModel(target.name, encoder, how.replace(crop_fraction=conventions.crop_fraction))
+    about = {"name": target.name, "description": description, "license": license}
+    converted = {
+        "file": source if _fetching.is_remote(source) else file.name,
+        "sha256": _fetching.sha256_of(file),
+        "depth": depth,
+        **dataclasses.asdict(conventions),
+        "assumed": assumed,
+        "left_out": left_out,
     }
     with _new_entries.creating(target) as partial:
-        height, width, channels = encoder.input_shape[1:]
-        how = Preprocessing((height, width), channels, conventions.interpolation)
-        TrainedModel(target.name, encoder, how).save(partial / run_folder.ENCODER)
-        manifest["weights"] = _new_entries.weights_field(partial / run_folder.ENCODER, "float32")
-        manifest["outputs"] = _outputs.stored_outputs(_manifest.Manifest(manifest, partial))
-        _new_entries.describe(partial, manifest, None)
+        fields = _new_entries.store(model, partial, {**about, "dataset": dataset}).fields
+        _new_entries.describe(partial, {**fields, "converted": converted, "results": []}, None)
     return target
-
-
-def _encoder(
-    ledger: Ledger, layout: _resnet.Layout, conventions: _conventions.Conventions
-) -> keras.Model:
-    backbone = _resnet.build(ledger, layout, conventions)
-    head = _head.build(ledger, backbone.output_shape[-1], conventions.head_activation)
-    if head is None:
-        return keras.Model(backbone.input, {"backbone": backbone.output}, name="encoder")
-    return assemble_encoder(backbone, [head], backbone.input_shape[1:])

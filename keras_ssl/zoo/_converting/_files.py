@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from keras_ssl._base import extras, file_kinds
-from keras_ssl.zoo import _fetching, _manifest
+from keras_ssl.zoo import _fetching
 
 Tensors = dict[str, np.ndarray]
 
-_IN_A_FOLDER = "model.safetensors"
+_IN_A_FOLDER, _SAFETENSORS = "model.safetensors", "a safetensors file"
 # What timm and solo-learn save beside their weights.
 _SETTINGS = ("config.json", "args.json")
 # Where a checkpoint of a whole training keeps the model.
@@ -26,10 +26,9 @@ _OLDEST_TORCH = "2.10"
 
 def locate(source: str) -> Path:
     if source.startswith(_fetching.HUB):
-        address = source.rstrip("/")
         with contextlib.suppress(FileNotFoundError):
-            _fetching.from_hub(f"{address}/config.json", _manifest.LARGEST)
-        return _fetching.from_hub(f"{address}/{_IN_A_FOLDER}", _fetching.LARGEST_FILE)
+            _fetching.from_hub(f"{source}/config.json")
+        return _fetching.from_hub(f"{source}/{_IN_A_FOLDER}", _fetching.LARGEST_FILE)
     path = Path(source).expanduser()
     path = path / _IN_A_FOLDER if path.is_dir() else path
     if not path.is_file():
@@ -55,15 +54,10 @@ def settings_beside(checkpoint: Path) -> dict[str, Any]:
 
 def read(file: Path) -> Tensors:
     kind = file_kinds.describe_file(file)
-    readers = {
-        "a safetensors file": _safetensors,
-        file_kinds.ZIP: _torch,
-        "a Python pickle": _torch,
-    }
-    if kind not in readers:
+    if kind not in (_SAFETENSORS, file_kinds.ZIP, "a Python pickle"):
         raise ValueError(f"Expected a safetensors or PyTorch file. {file} is {kind}.")
     try:
-        return readers[kind](file)
+        return _safetensors(file) if kind == _SAFETENSORS else _torch(file)
     except extras.MissingExtra:
         raise
     except Exception as error:  # Damage shows up as almost any error, by where it falls.

@@ -1,42 +1,21 @@
 """Makes a projector of a checkpoint's projection head."""
 
-import dataclasses
 import re
 
 import numpy as np
 
 from keras_ssl import layers
-from keras_ssl.zoo._converting import _norms
-from keras_ssl.zoo._converting._ledger import COPY, Ledger
+from keras_ssl.zoo._converting._ledger import COPY, EPSILON, Ledger
 
 _LINEAR = re.compile(r"((?:.+\.)?(?:projector|projection_head)\.(?:layers\.)?)(\d+)\.weight")
-
-
-@dataclasses.dataclass
-class _Layer:
-    """A linear layer, with any batch norm that follows it."""
-
-    kernel: np.ndarray
-    bias: np.ndarray
-    norm: _norms.Norm | None
-
-    def with_norm(self) -> list[np.ndarray]:
-        """Our dense layer has no bias before a norm, whose mean takes it up."""
-        assert self.norm is not None
-        return [self.kernel, *self.norm._replace(mean=self.norm.mean - self.bias)]
-
-    def folded(self) -> list[np.ndarray]:
-        """A dense layer that does what both do outside training."""
-        if self.norm is None:
-            return [self.kernel, self.bias]
-        factor = self.norm.scale / np.sqrt(self.norm.variance + _norms.EPSILON)
-        return [self.kernel * factor, (self.bias - self.norm.mean) * factor + self.norm.offset]
+# A linear layer's kernel and bias, and the weights of any batch norm that follows it.
+_Layer = list[np.ndarray]
 
 
 def linear_layers(ledger: Ledger) -> list[tuple[str, int]]:
     """For each, the start of its name and its place in the head."""
-    matches = filter(None, map(_LINEAR.fullmatch, ledger.names))
-    found = [(x[1], int(x[2])) for x in matches if len(ledger.shape(x[0])) == 2]
+    matches = filter(None, map(_LINEAR.fullmatch, ledger.shapes))
+    found = [(x[1], int(x[2])) for x in matches if len(ledger.shapes[x[0]]) == 2]
     found = sorted([each for each in found if not COPY.search(each[0])] or found)
     if len(heads := dict.fromkeys(start.rstrip(".") for start, _ in found)) > 1:
         raise ValueError(
@@ -50,16 +29,29 @@ def build(ledger: Ledger, width: int, activation: str) -> layers.Projector | Non
     if not (found := _take_layers(ledger, width)):
         return None
     *hidden, last = found
-    has_norms = all(each.norm is not None for each in hidden)
-    units = [each.kernel.shape[1] for each in found]
+    has_norms = all(len(each) > 2 for each in hidden)
+    units = [kernel.shape[1] for kernel, *_ in found]
     if activation == "none":
         head = layers.Projector(units, batch_norm=has_norms)
     else:
         head = layers.NonNegProjector(units, activation, batch_norm=has_norms)
     head.build((None, width))
-    weights = [each.with_norm() if has_norms else each.folded() for each in hidden]
-    head.set_weights([x for each in (*weights, last.folded()) for x in each])
+    weights = [_with_norm(each) if has_norms else _folded(*each) for each in hidden]
+    head.set_weights([x for each in (*weights, _folded(*last)) for x in each])
     return head
+
+
+def _with_norm(layer: _Layer) -> _Layer:
+    """Our dense layer has no bias before a norm, whose mean takes it up."""
+    kernel, bias, scale, offset, mean, variance = layer
+    return [kernel, scale, offset, mean - bias, variance]
+
+
+def _folded(kernel: np.ndarray, bias: np.ndarray, *norm: np.ndarray) -> _Layer:
+    """A dense layer that does what both do outside training."""
+    scale, offset, mean, variance = norm or (1, 0, 0, 1 - EPSILON)
+    factor = scale / np.sqrt(variance + EPSILON)
+    return [kernel * factor, (bias - mean) * factor + offset]
 
 
 def _take_layers(ledger: Ledger, width: int) -> list[_Layer]:
@@ -72,10 +64,10 @@ def _take_layers(ledger: Ledger, width: int) -> list[_Layer]:
                 f"backbone alone, add --leave-out {start.rstrip('.')}"
             )
         name, after = f"{start}{place}", f"{start}{place + 1}"
-        units = ledger.shape(f"{name}.weight")[0]
+        units = ledger.shapes[f"{name}.weight"][0]
         kernel = ledger.take(f"{name}.weight", (units, width)).T
         has_bias, has_norm = f"{name}.bias" in ledger, f"{after}.running_mean" in ledger
         bias = ledger.take(f"{name}.bias", [units]) if has_bias else np.zeros(units, "float32")
-        found.append(_Layer(kernel, bias, _norms.take(ledger, after, units) if has_norm else None))
+        found.append([kernel, bias, *(ledger.take_norm(after, units) if has_norm else ())])
         width, expected = units, place + 2 + has_norm
     return found

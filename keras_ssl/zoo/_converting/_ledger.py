@@ -1,11 +1,9 @@
 """Accounts for every tensor of a checkpoint."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-
-from keras_ssl.zoo._converting._files import Tensors
 
 # What parallel training and `torch.compile` put into names.
 _WRAPPING = re.compile(r"(?<![^.])(module|_orig_mod)\.")
@@ -17,16 +15,18 @@ _NOT_OF_THE_ENCODER = re.compile(
     r"|predictor|prediction_head|prototypes|memory_bank|criterion)\.)"
 )
 _MOST_LISTED = 40
+# Of PyTorch's batch norms.
+EPSILON = 1e-5
 
 
 class Ledger:
     """Hands each tensor out once.
 
     Attributes:
-        names: Those that the checkpoint has and that the user did not leave out.
+        shapes: By name, those of all tensors that the user did not leave out.
     """
 
-    def __init__(self, tensors: Tensors, leave_out: Sequence[str]) -> None:
+    def __init__(self, tensors: Mapping[str, np.ndarray], leave_out: Sequence[str]) -> None:
         # A count of training steps is no weight.
         kept = {k: x for k, x in tensors.items() if not k.endswith("num_batches_tracked")}
         self._left = {_WRAPPING.sub("", name): x for name, x in kept.items()}
@@ -36,20 +36,13 @@ class Ledger:
         for part in leave_out:
             start = _WRAPPING.sub("", f"{part.rstrip('.')}.")
             if not (names := [x for x in self._left if f"{x}.".startswith(start)]):
-                raise ValueError(
-                    f"--leave-out {part} matches no weight. The checkpoint has: "
-                    f"{_listed(parts_of(self._left))}."
-                )
+                raise ValueError(f"--leave-out {part} matches no weight. {summary(self._left)}")
             self._dropped += names
             self._left = {name: x for name, x in self._left.items() if name not in names}
-        self._shapes = {name: x.shape for name, x in self._left.items()}
-        self.names = list(self._left)
+        self.shapes = {name: x.shape for name, x in self._left.items()}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._shapes
-
-    def shape(self, name: str) -> tuple[int, ...]:
-        return self._shapes[name]
+        return name in self.shapes
 
     def take(self, name: str, shape: Sequence[int]) -> np.ndarray:
         if name not in self._left:
@@ -65,25 +58,33 @@ class Ledger:
             )
         return x
 
+    def take_norm(self, name: str, width: int) -> list[np.ndarray]:
+        """A batch norm's scale, offset, mean and variance, which is the order that Keras has."""
+        statistics = [self.take(f"{name}.running_{x}", [width]) for x in ("mean", "var")]
+        if f"{name}.weight" not in self and f"{name}.bias" not in self:
+            return [np.ones(width, "float32"), np.zeros(width, "float32"), *statistics]
+        return [*(self.take(f"{name}.{x}", [width]) for x in ("weight", "bias")), *statistics]
+
     def close(self) -> list[str]:
         """The parts that were left out. It refuses any weight whose purpose is unknown."""
         unknown = [x for x in self._left if not _NOT_OF_THE_ENCODER.match(x)]
-        if not any(COPY.search(x) for x in self.names if x not in self._left):
+        if not any(COPY.search(x) for x in self.shapes if x not in self._left):
             unknown = [x for x in unknown if not COPY.search(x)]
         if unknown:
-            parts = parts_of(unknown, among=self.names)
+            parts = _parts_of(unknown, among=self.shapes)
             flags = " ".join(f"--leave-out {part}" for part in parts[:_MOST_LISTED])
             raise ValueError(
                 f"These weights have no place in the ResNet or its head: {_listed(unknown)}. "
                 f"Nothing was written. If the features do not depend on them, add {flags}"
             )
-        return parts_of([*self._dropped, *self._left], among=self.names)
-
-    def summary(self) -> str:
-        return _listed(parts_of(self.names))
+        return _parts_of([*self._dropped, *self._left], among=self.shapes)
 
 
-def parts_of(names: Iterable[str], among: Iterable[str] = ()) -> list[str]:
+def summary(names: Iterable[str]) -> str:
+    return f"The checkpoint has: {_listed(_parts_of(names))}."
+
+
+def _parts_of(names: Iterable[str], among: Iterable[str] = ()) -> list[str]:
     """The shortest beginnings of these names that take in none of the others `among`."""
     chosen = list(names)
     others = {start for name in set(among) - set(chosen) for start in _starts(name)}
