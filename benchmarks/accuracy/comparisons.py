@@ -33,7 +33,7 @@ def features_of(model: str | Path, images: np.ndarray, tap: str = "backbone") ->
 
 
 def probed(models: dict[str, np.ndarray], rows: np.ndarray, folds: Folds) -> dict:
-    return examine({name: Features([x[rows]], folds, rows) for name, x in models.items()})
+    return examine({name: Features(x[rows], folds, rows) for name, x in models.items()})
 
 
 def simulate(data: str, models: dict[str, np.ndarray], labels: np.ndarray) -> list[dict]:
@@ -49,7 +49,7 @@ def simulate(data: str, models: dict[str, np.ndarray], labels: np.ndarray) -> li
         outcomes = probed(models, rows, folds)
         for pair, found in gaps.items():
             found += rank({name: outcomes[name] for name in pair})[1]
-        taught = rows[folds.deals[0][0].train]
+        taught = rows[folds.repeats[0][0].train]
         rows = np.concatenate([taught, held])
         whole = Folds.single(labels[rows], None, np.arange(len(taught), len(rows)))
         for row in rank(probed(models, rows, whole))[0]:

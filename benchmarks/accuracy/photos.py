@@ -18,7 +18,7 @@ import keras_ssl as kssl
 
 import numpy as np
 
-from benchmarks.shared import command, record
+from benchmarks.shared import command, pinned, record
 from keras_ssl._base import run_record
 
 TEACHER = "hf://facebook/dinov2-small"
@@ -39,7 +39,8 @@ def write_few_labels(data: Path, table: Path) -> None:
 
 def trained(run: Path, *arguments: object) -> dict:
     if not (run / "report.html").exists():
-        command.run(run.parent / "cache", "train", *arguments, "--out", run, "--overwrite")
+        flags = "--out", run, "--overwrite", "--framing", pinned.CENTRE["framing"]
+        command.run(run.parent / "cache", "train", *arguments, *flags)
     found, spent = run_record.read(run), json.loads((run / "timing.json").read_text())["seconds"]
     return {
         "teacher_seconds": round(spent.pop("teacher", 0)),
@@ -51,7 +52,7 @@ def trained(run: Path, *arguments: object) -> dict:
 
 def scores(model: Path | str, data: Path, few: Path) -> dict:
     def backbone(source: Path) -> dict:
-        rows = kssl.runs.evaluate(model, source)
+        rows = kssl.runs.evaluate(model, source, **pinned.CENTRE)
         return {x["metric"]: x["value"] for x in rows if x["tap"] == "backbone"}
 
     weights = kssl.zoo.load(model, "backbone").count_params()

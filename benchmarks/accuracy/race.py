@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import keras_ssl as kssl
-from benchmarks.shared import options, record
+from benchmarks.shared import options, pinned, record
 from keras_ssl._base import run_record
 
 ENTRANTS = {
@@ -23,7 +23,7 @@ ENTRANTS = {
     "LeJEPA": {"method": "lejepa"},
 }
 SECONDS = 90
-QUIET = {"evaluate": False, "monitor_every": 0}
+QUIET = {"evaluate": False, "monitor_every": 0, **pinned.CENTRE}
 # The first steps trace.
 UNTIMED, TIMED = 4, 12
 
@@ -45,7 +45,7 @@ def scores(data: Path, settings: dict) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         kssl.runs.train(data, folder, settings={**settings, **QUIET})
         encoder = kssl.zoo.load(folder, "backbone")
-        x = kssl.data.load(data, image_size=trained_size(Path(folder)))
+        x = kssl.data.load(data, image_size=trained_size(Path(folder)), **pinned.CENTRE)
     split = x.x_train, x.y_train, x.x_test, x.y_test
     rows = kssl.evaluation.score_taps(encoder, *split, metrics=["knn_top1", "linear_top1"])
     return {row["metric"]: row["value"] for row in rows}

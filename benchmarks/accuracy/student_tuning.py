@@ -22,7 +22,7 @@ import keras_ssl as kssl
 import numpy as np
 
 from benchmarks.accuracy.students import CANDIDATES, FOR_A_GPU
-from benchmarks.shared import options, record, trial
+from benchmarks.shared import options, pinned, record, trial
 from keras_ssl._backend import backend
 from keras_ssl._recipes import assembly, resolving
 
@@ -40,7 +40,7 @@ def images_per_second(cost: str) -> float:
     """By the processor's time and not by the clock, which other programs would disturb."""
     settings = {**json.loads(cost), "method": "distillation", "precision": "float32"}
     shape = (settings["image_size"], settings["image_size"], 3)
-    recipe = resolving.options({}, settings).table() | resolving.tables({}, settings, shape)
+    recipe = resolving.resolve({}, settings, shape)
     random = np.random.default_rng(0)
     x = random.integers(0, 256, (1024, *shape), "uint8")
     model = assembly.compiled(recipe, shape, teacher=random.normal(size=(len(x), 384)))
@@ -58,14 +58,14 @@ def write_split(data: Path, table: Path) -> None:
 
 
 def run(table: Path, name: str, seconds: int, settings: dict) -> dict:
-    quick = {"teacher": TEACHER, "evaluate": False, "monitor_every": 0}
+    quick = {"teacher": TEACHER, "evaluate": False, "monitor_every": 0, **pinned.CENTRE}
     with tempfile.TemporaryDirectory() as folder:
         kssl.runs.train(table, folder, settings=quick | settings)
         figures, _ = trial.summary(Path(folder))
         encoder = kssl.zoo.load(folder)
     # Runs may share a device, so their speed means nothing.
     del figures["images_per_second"]
-    x = kssl.data.load(table, image_size=settings["image_size"])
+    x = kssl.data.load(table, image_size=settings["image_size"], **pinned.CENTRE)
     split, taps = (x.x_train, x.y_train, x.x_test, x.y_test), ["backbone", "projection"]
     scores = kssl.evaluation.score_taps(encoder, *split, taps=taps, metrics=["knn_top1"])
     card = next((gpu.name for gpu in backend.gpus()), None)

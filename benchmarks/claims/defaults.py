@@ -31,8 +31,9 @@ def main() -> None:
             for flags, settings in FLAGS.items():
                 scores = kssl.runs.train(data, run, settings=settings, overwrite=True)
                 taps = json.loads((run / "diagnostics.json").read_text())["trained"]
+                values = {(x["model"], x["tap"], x["metric"]): x["value"] for x in scores}
                 figures = {
-                    "linear": scores[1]["value"],
+                    "linear": values["trained", "backbone", "linear_top1"],
                     "lid": taps["backbone"]["lid"],
                     "sparsity": taps["projection"]["sparsity"],
                     "class_consistency": taps["projection"]["class_consistency"],

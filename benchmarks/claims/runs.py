@@ -11,6 +11,7 @@ import numpy as np
 import keras_ssl as kssl
 from benchmarks.claims import sprites
 from keras_ssl._backend import devices
+from keras_ssl._base.settings import Recipe
 from keras_ssl._recipes import arguments, assembly, resolving
 
 # Airplane and ship, the two road vehicles, bird and frog, cat and dog, deer and horse.
@@ -79,7 +80,7 @@ def two_views(run: Trained, images: np.ndarray) -> list[dict]:
     augmenter = arguments.create("augmenter", run.recipe["augmenter"][0])
     seeds = np.arange(2 * len(images), dtype="int32").reshape(2, -1)
     views = [keras.ops.convert_to_numpy(augmenter(images, seeds=each)) for each in seeds]
-    small = assembly.create(run.recipe, views[0].shape[1:]).encoder
+    small = assembly.create(Recipe.of(run.recipe), views[0].shape[1:]).encoder
     small.set_weights(run.encoder.get_weights())
     return features(small, *views)
 
@@ -134,9 +135,8 @@ def digits(images: kssl.data.ImageSet, settings: dict, strength: float, drop_rat
     """4,000 digits lie over the training images, and 1,000 others over the test images."""
     (x_train, x_test), labels = (np.split(each, [4000]) for each in mnist())
     shape, seed = images.x_train.shape[1:], settings["seed"]
-    options = resolving.options({}, {**settings, "precision": devices.find().best_precision()})
-    recipe = {**options.table(), **resolving.tables({}, settings, shape)}
-    model = assembly.create(recipe, shape, recipe["precision"])
+    recipe = resolving.resolve({}, settings, shape)
+    model = assembly.create(recipe, shape, devices.find().best_precision())
     model.compile()
     views = kssl.tasks.digit_views(
         images.x_train, x_train, strength, drop_rate, augmenter=model.augmenters[0], seed=seed

@@ -16,7 +16,7 @@ from PIL import Image
 from scipy.sparse import csgraph
 
 from benchmarks.curation import sets
-from benchmarks.shared import record
+from benchmarks.shared import pinned, record
 
 # The size at which `explore` has the images for each encoder.
 SIZES = {"dinov2": 224, "zoo": 32}
@@ -56,7 +56,8 @@ def main(work: Path) -> None:
     photos, rows = sets.photos(work, "test"), []
     for encoder, size in SIZES.items():
         features = sets.features(work, "test", encoder)
-        for images in (kssl.data.load(work / "test", image_size=size).x_train, None):
+        pixels = kssl.data.load(work / "test", image_size=size, **pinned.CENTRE).x_train
+        for images in (pixels, None):
             groups, _ = kssl.curation.duplicates(features, images)
             rows.append(
                 {"encoder": encoder, "pixels": images is not None, **scores(groups, photos)}

@@ -17,10 +17,12 @@ import keras_ssl  # noqa: F401
 import numpy as np
 from PIL import Image
 
+from benchmarks.shared import pinned
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
-from keras_ssl.data.internal import DataConfig, Dataset
-from keras_ssl.evaluation.internal import stream_taps
-from keras_ssl.zoo.internal import load_as_trained, rendering_of
+from keras_ssl.data.internal import open_dataset
+from keras_ssl.evaluation.internal import inference_batch_size, run_encoder
+from keras_ssl.zoo.internal import load_model
 
 ENCODERS = {"dinov2": "hf://facebook/dinov2-small", "zoo": "cifar10-flagship"}
 # Each set's split of Imagenette, with the most originals and the copies that it has.
@@ -79,15 +81,16 @@ def plant(data: Path, work: Path, name: str) -> None:
 
 def embed(encoder: str, source: Path, out: Path) -> np.ndarray:
     """Saves the backbone's features, and returns a vector for each place of the feature maps."""
-    model = load_as_trained(ENCODERS[encoder])
-    dataset = Dataset(DataConfig(str(source)))
-    found, model = dataset.images(rendering_of(model)), with_feature_map(model)
+    config = DataConfig(data=str(source), **pinned.CENTRE)
+    model = load_model(ENCODERS[encoder], config)
+    x = open_dataset(config).read(model.preprocessing).images
+    network, size = with_feature_map(model.layers()), inference_batch_size(x.shape[1:])
     pooled, places = [], []
-    for x in (x for x in (found.x_train, found.x_test) if x is not None):
-        for _, taps in stream_taps(model, x, np.arange(len(x))):
-            pooled.append(taps["backbone"])
-            grid = taps[FEATURE_MAP].reshape(-1, pooled[-1].shape[1])
-            places.append(grid[:, :WIDTH].astype("float16"))
+    for start in range(0, len(x), size):
+        taps = run_encoder(network, x[start : start + size])
+        pooled.append(taps["backbone"])
+        grid = taps[FEATURE_MAP].reshape(-1, pooled[-1].shape[1])
+        places.append(grid[:, :WIDTH].astype("float16"))
     np.save(out, np.concatenate(pooled))
     return np.concatenate(places)
 

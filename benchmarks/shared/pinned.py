@@ -1,5 +1,7 @@
 """Settings that results were measured with, and that are no longer the defaults."""
 
+# For photos. Square images are the same in either framing.
+CENTRE = {"framing": "centre"}
 # What all methods had before any was tuned.
 UNTUNED = {
     "augmenter.size": 20,

@@ -9,6 +9,7 @@ import keras
 
 import keras_ssl as kssl
 from keras_ssl._base import run_record
+from keras_ssl._base.settings import Recipe
 from keras_ssl._recipes import assembly
 
 
@@ -19,7 +20,7 @@ def knn(encoder: keras.Model, images: kssl.data.ImageSet) -> float:
 
 
 def untrained(config: dict, images: kssl.data.ImageSet) -> keras.Model:
-    return assembly.create(config, images.x_train.shape[1:]).encoder
+    return assembly.create(Recipe.of(config), images.x_train.shape[1:]).encoder
 
 
 def summary(run: Path) -> tuple[dict, dict]:

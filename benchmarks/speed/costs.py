@@ -95,7 +95,7 @@ def traced_step(settings: dict, batch_size: int = 256) -> Callable[[], object]:
     """One training step of a recipe, on random 32-pixel images."""
     shape = (32, 32, 3)
     images = tf.constant(GENERATOR.integers(0, 256, (batch_size, *shape), "uint8"))
-    recipe = resolving.options({}, settings).table() | resolving.tables({}, settings, shape)
+    recipe = resolving.resolve({}, settings, shape)
     step = tf.function(assembly.compiled(recipe, shape).train_step, autograph=False)
     step(images)
     return functools.partial(step, images)

@@ -1,7 +1,8 @@
-"""The time and the memory of a first reading, at two sizes, for each container and for labels.
+"""The time and the memory of reading, at two sizes, for each container and for labels.
 
-Each is read in a fresh process with an empty cache. It also times the first reading of JPEGs of 12
-megapixels, beside decoding them whole on one thread. Run it on an idle machine.
+Each is read in a fresh process with an empty cache, and then in another with the cache that the
+first left. It also times the first reading of JPEGs of 12 megapixels, beside decoding them whole on
+one thread. Run it on an idle machine.
 
 Usage: python -m benchmarks.speed.scaling
 """
@@ -43,7 +44,10 @@ def write(kind: str, folder: Path, count: int) -> None:
 
 def measured(count: int, **job: object) -> dict:
     with tempfile.TemporaryDirectory() as cache:
-        found = processes.side("reading_side", job, KERAS_SSL_CACHE=cache, **processes.NO_CARD)
+        environment = {"KERAS_SSL_CACHE": cache, **processes.NO_CARD}
+        found = processes.side("reading_side", job, **environment)
+        if job["reader"] == "ours":
+            found["second_seconds"] = processes.side("reading_side", job, **environment)["seconds"]
     if found["images"] != count:
         sys.exit(f"{job} gave {found['images']} of {count} images, so nothing was recorded.")
     print(f"{Path(job.get('labels') or job['data']).name}: {json.dumps(found)}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The tables of what a first reading of images costs."""
+"""The tables of what reading images costs."""
 
 from benchmarks.shared import record
 from benchmarks.tables.layout import table
@@ -22,6 +22,7 @@ def _containers(runs: list[dict]) -> str:
     pairs = list(zip(runs[: len(runs) // 2], runs[len(runs) // 2 :], strict=True))
     sizes = " → ".join(f"{x['images']:,}" for x in pairs[0])
     header = ["Seconds", "Ratio", "Of which listing", "Peak MiB", "Ratio", "Beyond the imports"]
+    header += ["Second reading", "Ratio"] * ("second_seconds" in runs[0])
     return table([f"{sizes} images", *header], [_row(*pair) for pair in pairs])
 
 
@@ -34,7 +35,10 @@ def _row(small: dict, large: dict) -> list[object]:
 
     times = both("seconds", ".1f"), ratio("seconds", ".1f"), both("listing_seconds", ".1f")
     memory = both("peak_mib", ","), ratio("peak_mib", ".2f"), both("growth_mib", ",")
-    return [KINDS[small["kind"]], *times, *memory]
+    row = [KINDS[small["kind"]], *times, *memory]
+    if "second_seconds" in small:
+        row += both("second_seconds", ".1f"), ratio("second_seconds", ".1f")
+    return row
 
 
 def _photos(photos: dict) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_ssl as kssl
-from benchmarks.shared import record
+from benchmarks.shared import pinned, record
 from benchmarks.zoo import sets
 
 HEADS = {
@@ -30,7 +30,7 @@ BYTES_AN_ENTRY = 3
 
 def embedded(entry: str, tap: str, data: Path) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
-        kssl.runs.embed(entry, data, Path(folder, "a.npz"), tap=tap)
+        kssl.runs.embed(entry, data, Path(folder, "a.npz"), tap=tap, **pinned.CENTRE)
         return np.load(Path(folder, "a.npz"))["features"]
 
 

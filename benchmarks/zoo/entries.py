@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from benchmarks.shared.pinned import BYOL
+from benchmarks.shared.pinned import BYOL, CENTRE
 
 DINO = "hf://facebook/dinov2-small"
 SMALL = "It is a small network trained on a CPU, and not the papers' ResNet-18."
@@ -52,7 +52,7 @@ def frozen(what: str, projector: str) -> Entry:
 def on_photos(what: str, use: str, settings: dict) -> Entry:
     seen = f" {SEEN}" * ("teacher" in settings)
     description, license = f"{what} {RESEARCH}{seen}", "Research use only, by ImageNet's terms"
-    settings = {"monitor_every": 0, **settings}
+    settings = {"monitor_every": 0, **CENTRE, **settings}
     return Entry("imagenette", description, settings, "cifar10_tenth.npz", license, use)
 
 

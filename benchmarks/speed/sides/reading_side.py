@@ -1,4 +1,4 @@
-"""Reads a set of images into an empty cache, or decodes its files whole and one at a time."""
+"""Reads a set of images through the cache, or decodes its files whole and one at a time."""
 
 import json
 import resource
@@ -8,18 +8,16 @@ from pathlib import Path
 
 from PIL import Image
 
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import Preprocessing, open_dataset
 
 
 def ours(data: str, labels: str | None = None, side: int | None = None) -> dict:
     began = time.perf_counter()
-    dataset = Dataset(DataConfig(data, labels))
-    # Asking for these matches a table's rows to the files.
-    assert dataset.inferences
+    dataset = open_dataset(DataConfig(data=data, labels=labels))
     listed = {"listing_seconds": round(time.perf_counter() - began, 2)}
-    wanted = Preprocessing.asked(side, None)
-    found = dataset.labelled(wanted) if labels else dataset.images(wanted)
-    return {"images": len(found.train_paths) + len(found.test_paths), **listed}
+    found = dataset.read(Preprocessing(side and (side, side)))
+    return {"images": int((found.labels >= 0).sum()) if labels else len(found), **listed}
 
 
 def plain(data: str, side: int) -> dict:
