@@ -38,15 +38,18 @@ def use(file: Path) -> None:
     _in_use.add(file)
 
 
-def evict(needed: int) -> None:
+def make_room(needed: int) -> None:
     """Deletes the rows that were used longest ago, but none that this process has used."""
     with contextlib.suppress(OSError):
         files = {x: x.stat() for kind in (IMAGES, FEATURES) for x in _entries(kind)}
         excess = sum(each.st_size for each in files.values()) + needed - limit()
         for file in sorted(files.keys() - _in_use, key=lambda file: files[file].st_mtime):
-            if excess > 0 and file.suffix == ".bin":
+            if needed and excess > 0 and file.suffix == ".bin":
                 file.unlink()
                 excess -= files[file].st_size
+    if needed > (free := shutil.disk_usage(root()).free):
+        sizes = f"it needs {needed / 2**30:.1f} GiB more, and {free / 2**30:.1f} GiB is free"
+        raise OSError(None, f"{sizes}; a smaller `image_size` or `picture_size` needs less")
 
 
 def sizes() -> dict[str, int]:

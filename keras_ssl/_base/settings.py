@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
@@ -270,7 +269,7 @@ class Recipe(DataConfig, frozen=True):
 
 def _plain(value: Any) -> Any:
     """A value from Python, as TOML would give it."""
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]

@@ -19,7 +19,12 @@ def of_pixels(dataset: Dataset, even_if_plain: bool = False) -> list[Assumption]
     """Of a set that has been read: its scale and its framing, unless they change nothing."""
     how, facts, found = dataset.preprocessing, dataset.facts, []
     if even_if_plain or (how.max_value and (facts["max_value"] > 0).any()):
-        found.append(Assumption(Topic.SCALE, _scale(how, facts), "--white NUMBER, for floats"))
+        finding = "Pixels have 8 bits, and are used as they are."
+        if how.max_value is not None:
+            finding = f"Where a file's type does not say what white is, it is {how.max_value:g}."
+        elif facts["max_value"].any():
+            finding = "Each file's type says what white is. Some have more than 8 bits."
+        found.append(Assumption(Topic.SCALE, finding, "--white NUMBER, for floats"))
     if how.pixel_range is not None:
         finding = "On the 0-255 scale, the encoder spreads {:g} to {:g} over its whole range."
         finding = finding.format(*how.pixel_range)
@@ -44,11 +49,3 @@ def _framing(how: Preprocessing, facts: np.ndarray, start: str) -> Assumption:
     sides = (max(4, 4 * round((area * aspect**x) ** 0.5 / 4)) for x in (-1, 1))
     setting = "--framing centre" + " or --image-size {}x{}".format(*sides) * (share < 0.6)
     return Assumption(Topic.FRAMING, f"{start}, whole, and stretched to that shape.", setting)
-
-
-def _scale(how: Preprocessing, facts: np.ndarray) -> str:
-    if how.max_value is not None:
-        return f"Where a file's type does not say what white is, it is {how.max_value:g}."
-    if facts["max_value"].any():
-        return "Each file's type says what white is. Some have more than 8 bits."
-    return "Pixels have 8 bits, and are used as they are."

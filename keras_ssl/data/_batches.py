@@ -1,6 +1,7 @@
 """Batch sources, which give the rows of any step of training."""
 
 import abc
+import functools
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -37,7 +38,6 @@ class Rows(BatchSource):
         self.batch_size = min(batch_size, self._count)
         self.steps_per_epoch = self._count // self.batch_size
         self._shuffle = shuffle
-        self._last_order: tuple[tuple[int, int], np.ndarray] | None = None
 
     def batch(self, seed: int, step: int) -> Batch:
         rows = self._rows(seed, step)
@@ -45,16 +45,13 @@ class Rows(BatchSource):
 
     def _rows(self, seed: int, step: int) -> np.ndarray:
         epoch, place = divmod(step, self.steps_per_epoch)
-        return self._order(seed, epoch)[place * self.batch_size : (place + 1) * self.batch_size]
+        order = _order(self._count, seed, epoch, self._shuffle)
+        return order[place * self.batch_size : (place + 1) * self.batch_size]
 
-    def _order(self, seed: int, epoch: int) -> np.ndarray:
-        last = self._last_order
-        if last is None or last[0] != (seed, epoch):
-            order = np.arange(self._count)
-            if self._shuffle:
-                np.random.default_rng([seed, epoch]).shuffle(order)
-            last = self._last_order = (seed, epoch), order
-        return last[1]
+
+@functools.lru_cache(2)
+def _order(count: int, seed: int, epoch: int, shuffle: bool) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count) if shuffle else np.arange(count)
 
 
 class WithPositives(Rows):

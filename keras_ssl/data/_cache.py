@@ -9,7 +9,6 @@ import functools
 import hashlib
 import io
 import os
-import shutil
 import struct
 import threading
 import weakref
@@ -75,28 +74,19 @@ class Cache:
         with contextlib.ExitStack() as stack:
             with self._using():
                 cache_folder.use(self.path)
-                if count:
-                    self._make_room(count)
+                cache_folder.make_room(count * self._size)
                 stack.enter_context(locks.waiting(self.path.with_suffix(".lock")))
             yield self._add
 
     def _add(self, key: bytes, row: np.ndarray) -> None:
         if key not in self._numbers:
+            if self.dtype == np.uint8 and row.dtype.kind == "f":
+                row = row.round().clip(0, 255)
             content = np.asarray(row, self.dtype).reshape(self.shape).tobytes()
             record = _HEADER.pack(key, zlib.crc32(content)) + content
             with self._using():
                 if self._at(self._count()).write(record) != self._size:
                     raise OSError(None, "the disk is full")
-
-    def _make_room(self, count: int) -> None:
-        cache_folder.evict(needed := count * self._size)
-        if needed > (free := shutil.disk_usage(self.path.parent).free):
-            reason = (
-                f"{count:,} rows of shape {self.shape} need {needed / 2**30:.1f} GiB, and "
-                f"{free / 2**30:.1f} GiB is free; a smaller `image_size` or `picture_size` needs "
-                "less"
-            )
-            raise OSError(None, reason)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         found = np.zeros((len(rows), self._size - _HEADER.size), "uint8")

@@ -164,7 +164,12 @@ class Dataset:
         for row in np.flatnonzero((facts["frames"] > 1) & (self.images is None)):
             ids[row] = f"{ids[row]}#{frames[row] + 1}"
         images = [_lazy.subset(each, picks) for each in found.images]
-        return table._without_classes(np.setdiff1d(self.labels, table.labels)).replace(
+        # A folder that holds no readable image is no class.
+        kept = self.labels if self.has_fixed_classes else table.labels
+        gone = np.setdiff1d(self.labels, np.append(kept, -1))
+        return table.replace(
+            labels=table.labels - np.searchsorted(gone, table.labels).astype("int32"),
+            class_names=tuple(np.delete(np.array(self.class_names, object), gone)),
             ids=ids,
             preprocessing=wanted[0],
             images=images[0],
@@ -174,14 +179,6 @@ class Dataset:
             keys=found.keys[picks],
             skipped=dict(sorted(skipped.items())),
         )
-
-    def _without_classes(self, gone: np.ndarray) -> Self:
-        """A folder that holds no readable image is no class."""
-        if self.has_fixed_classes or not len(gone := gone[gone >= 0]):
-            return self
-        names = tuple(np.delete(np.array(self.class_names, object), gone))
-        labels = self.labels - np.searchsorted(gone, self.labels).astype("int32")
-        return self.replace(labels=labels, class_names=names)
 
     def _named(self, skipped: Mapping[int, str]) -> dict[str, str]:
         rows = np.flatnonzero(np.isin(self.places, list(skipped)))

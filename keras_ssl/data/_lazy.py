@@ -39,9 +39,6 @@ class LazyArray:
     def __repr__(self) -> str:
         return f"LazyArray(shape={self.shape}, dtype={self.dtype})"
 
-    def subset(self, index: Any) -> "LazyArray":
-        return LazyArray(self._read, self._rows[index], self.shape[1:], self.dtype)
-
 
 Images: TypeAlias = np.ndarray | LazyArray
 
@@ -49,7 +46,7 @@ Images: TypeAlias = np.ndarray | LazyArray
 def subset(x: Images, index: Any) -> Images:
     """Some rows. They are not read, and a run of an array's rows is not copied."""
     if isinstance(x, LazyArray):
-        return x.subset(index)
+        return LazyArray(x._read, x._rows[index], x.shape[1:], x.dtype)
     rows = np.arange(len(x))[index]
     return x[rows[0] : rows[-1] + 1] if len(rows) and (np.diff(rows) == 1).all() else x[rows]
 

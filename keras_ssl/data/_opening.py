@@ -23,7 +23,7 @@ from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
 from keras_ssl.data._sources import _npz
-from keras_ssl.data._sources._files import Files
+from keras_ssl.data._sources._cached import Files
 from keras_ssl.data._sources._source import Joined, Report
 from keras_ssl.data._sources._tfds import Tfds
 from keras_ssl.data._tables._headings import no_column, places_of
@@ -106,7 +106,7 @@ def _leniently(
 def _open_data(config: DataConfig) -> Dataset:
     """Its `data`, with the data's own labels."""
     if config.data is None:
-        return _npz.bundled_sample(config)
+        return _npz.open_arrays(_npz.SAMPLE, config)
     if config.data.startswith(TFDS_PREFIX):
         return Tfds(config.data.removeprefix(TFDS_PREFIX), config).dataset
     path = Path(config.data).expanduser()
@@ -118,7 +118,12 @@ def _open_data(config: DataConfig) -> Dataset:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file or folder {path}. {_EXPECTED}")
     folder = Folder(path.parent)
-    listing = _of_one_image(path, config) if is_image(path) else _of_table(path, folder, config)
+    if not is_image(path):
+        return Files(folder, _of_table(path, folder, config), config).dataset()
+    _settings.refuse_folder_settings(config, f"the image {path}")
+    about_splits = _named_splits.choose([], bool, config).assumption
+    about_classes = _settings.of_classes("a single image", (), "--labels FILE")
+    listing = Listing([Entry(path.name)], [about_splits, about_classes])
     return Files(folder, listing, config).dataset()
 
 
@@ -129,13 +134,6 @@ def _listing_of(container: Container, config: DataConfig) -> Listing:
         return listing
     name = labels.relative_to(container.root).as_posix()
     return dataclasses.replace(listing, entries=[x for x in listing.entries if x.name != name])
-
-
-def _of_one_image(path: Path, config: DataConfig) -> Listing:
-    _settings.refuse_folder_settings(config, f"the image {path}")
-    about_splits = _named_splits.choose([], bool, config).assumption
-    about_classes = _settings.of_classes("a single image", (), "--labels FILE")
-    return Listing([Entry(path.name)], [about_splits, about_classes])
 
 
 def _of_table(path: Path, folder: Folder, config: DataConfig) -> Listing:

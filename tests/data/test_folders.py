@@ -55,3 +55,12 @@ def test_grey_files_get_one_channel_and_flags_choose_another_shape(tmp_path):
     files.save(tmp_path / "1.png", np.zeros((5, 7, 3), "uint8"))
     assert data.load(tmp_path).x_train.shape == (1, 5, 7, 1)
     assert data.load(tmp_path, image_size=(9, 4), channels=3).x_train.shape == (1, 9, 4, 3)
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_folder_without_a_readable_image_is_no_class(tmp_path):
+    files.save(tmp_path / "ant/1.png", parts.images(1)[0])
+    files.save(tmp_path / "bee/1.png", parts.images(1)[0]).write_text("not an image")
+    files.save(tmp_path / "cat/1.png", parts.images(1)[0])
+    found = data.load(tmp_path)
+    assert (found.class_names, found.y_train.tolist()) == (("ant", "cat"), [0, 1])

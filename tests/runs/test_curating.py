@@ -122,9 +122,7 @@ def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypat
     assert not (tmp_path / "out/doubtful_labels.csv").exists()
 
 
-def test_a_later_search_runs_the_model_on_nothing_that_it_has_seen(
-    desk, explored, tmp_path, monkeypatch
-):
+def test_a_later_search_embeds_no_image_again(desk, explored, tmp_path, monkeypatch):
     query, read = shutil.copy(desk / "photos" / COPY, tmp_path / "query.jpg"), []
     take = Cache._read
 

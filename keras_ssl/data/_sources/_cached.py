@@ -1,8 +1,10 @@
-"""The base of the sources that decode each image once, into the cache."""
+"""Sources that decode each image once, into the cache. The usual one is of image files."""
 
 import abc
 import collections
 import contextlib
+import functools
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,11 +13,15 @@ from typing import Any
 import numpy as np
 
 from keras_ssl._base.cache_folder import IMAGES
-from keras_ssl._base.rules import Rule
+from keras_ssl._base.rules import OF_PIXELS, Rule
 from keras_ssl.data import _copies
 from keras_ssl.data._cache import Cache, digest
+from keras_ssl.data._config import DataConfig
+from keras_ssl.data._containers._container import Container, Opener
+from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images import _decoding, _scale
 from keras_ssl.data._images._preprocessing import Preprocessing
+from keras_ssl.data._listing import Listing
 from keras_ssl.data._sources import _source
 from keras_ssl.data._sources._source import FACTS, Decoded, Report, Source
 
@@ -32,6 +38,8 @@ class CachedSource(Source):
     """`rules_off` are the data's own, which say what is an image."""
 
     rules_off: frozenset[Rule] = frozenset()
+    # A random sample of a stream would cost a pass over all of it.
+    is_stream = False
     _last_sample: np.ndarray | None = None
 
     @abc.abstractmethod
@@ -42,15 +50,13 @@ class CachedSource(Source):
     def _jobs(self, places: Sequence[int]) -> Iterator[tuple[int, Job]]:
         """In the order that is quickest to read. Any thread may run a job."""
 
-    def _in_order_of_sampling(self, places: np.ndarray) -> np.ndarray:
-        return np.random.default_rng(0).permutation(places)
-
     def sample(self, places: np.ndarray, wanted: Preprocessing) -> np.ndarray:
         small = Preprocessing((32, 32), wanted.channels, rules_off=wanted.rules_off)
         # More than one round is needed only if hardly any file is an image.
         # They grow, since each may be a whole pass through a compressed archive.
         ends = _SAMPLE * 2 ** np.arange((len(places) // _SAMPLE).bit_length())
-        for some in np.split(self._in_order_of_sampling(places), ends):
+        order = places if self.is_stream else np.random.default_rng(0).permutation(places)
+        for some in np.split(order, ends):
             if len(facts := self._fetch(np.sort(some), small, [], "uint8", lambda *_: None).facts):
                 break
         self._last_sample = facts[facts["frame"] == 0]
@@ -115,8 +121,6 @@ class CachedSource(Source):
                         skipped[place], frames = frames, []
                     for frame, rows in enumerate(frames):
                         for add, row in zip(adders, rows, strict=True):
-                            is_rounded = row.dtype.kind == "f" and dtype == "uint8"
-                            row = row.round().clip(0, 255) if is_rounded else row
                             add(_key(stamps[place], frame), row)
                     report(done, len(missing))
             stamps = {place: stamps[place] for place in stamps if place not in skipped}
@@ -126,6 +130,41 @@ class CachedSource(Source):
         records = found[0][:]
         keys = _source.pixel_keys(records["facts"], decoding.table())
         return Decoded(owners, records["facts"], records["signature"], keys, found[1:], skipped)
+
+
+class Files(CachedSource):
+    has_files = True
+
+    def __init__(self, container: Container, listing: Listing, config: DataConfig) -> None:
+        self.container, self.listing, self.name = container, listing, str(container.root)
+        self.rules_off = frozenset(config.rules_off) - OF_PIXELS
+        self._entries = sorted(listing.entries, key=lambda entry: entry.is_test)
+        self.is_test = np.array([entry.is_test for entry in self._entries], bool)
+
+    def dataset(self) -> Dataset:
+        listing, names = self.listing, [entry.name for entry in self._entries]
+        classes = listing.classes or sorted({x.label for x in self._entries if x.label is not None})
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(classes)}
+        labels = np.array([numbers.get(entry.label, -1) for entry in self._entries])
+        found = Dataset.of(self, labels, classes, listing.assumptions, names)
+        return found.replace(has_fixed_classes=bool(listing.classes))
+
+    def _stamp(self, place: int) -> object:
+        return self.container.stamp(self._entries[place].name)
+
+    def _jobs(self, places: Sequence[int]) -> Iterator[tuple[int, Job]]:
+        for index, opener in self.container.openers([self._entries[x].name for x in places]):
+            yield places[index], functools.partial(_decode, opener)
+
+
+def _decode(
+    opener: Opener, decoding: Preprocessing, receive: Callable[[_decoding.Decoded], None]
+) -> int:
+    with opener() as file:
+        for frame in _decoding.frames(file, decoding):
+            receive(frame)
+        file.seek(0)
+        return _source.short_hash(hashlib.file_digest(file, "sha256"))  # type: ignore[call-overload]
 
 
 def _key(stamp: bytes, frame: int) -> bytes:

@@ -1,6 +1,7 @@
 """Reads an `.npz` of arrays, or an `.npy` of images."""
 
 import contextlib
+import hashlib
 import lzma
 import re
 import zipfile
@@ -12,18 +13,20 @@ import numpy as np
 
 from keras_ssl._base import file_kinds
 from keras_ssl._base.rules import Rule
-from keras_ssl.data import _arrays
+from keras_ssl.data import _arrays, _copies, _lazy
 from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _zip
 from keras_ssl.data._dataset import Dataset
+from keras_ssl.data._images import _scale
+from keras_ssl.data._images._preprocessing import Preprocessing
 from keras_ssl.data._layout import _named_splits, _settings
 from keras_ssl.data._layout._names import UNLABELLED, listed
 from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption, Topic
-from keras_ssl.data._sources._in_memory import InMemory
-from keras_ssl.data._sources._source import Joined
+from keras_ssl.data._sources import _source
+from keras_ssl.data._sources._source import FACTS, Decoded, Joined, Report, Source
 
 _MAGIC = b"\x93NUMPY"
-_SAMPLE = Path(__file__).parents[1] / "sample" / "fashion_mnist.npz"
+SAMPLE = Path(__file__).parents[1] / "sample" / "fashion_mnist.npz"
 _SAMPLE_CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
     *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
@@ -48,13 +51,8 @@ def holds_arrays(path: Path) -> bool:
     return len(keys) == len(names) and (keys == ["arr_0"] or any(map(_parsed, keys)))
 
 
-def bundled_sample(config: DataConfig) -> Dataset:
-    return open_arrays(_SAMPLE, config, _SAMPLE_CLASSES, "the bundled sample")
-
-
-def open_arrays(
-    path: Path, config: DataConfig, class_names: Sequence[str] = (), subject: str | None = None
-) -> Dataset:
+def open_arrays(path: Path, config: DataConfig) -> Dataset:
+    subject = "the bundled sample" if path == SAMPLE else None
     _settings.refuse_folder_settings(config, subject or str(path))
     with _opened(path) as file:
         keys = _chosen(list(file), path, config)
@@ -71,13 +69,13 @@ def open_arrays(
         unknown = [name for name in file if name not in keys.values()]
     for split, x in images.items():
         _arrays.image_shape(x, keys[split, _IMAGES])
-    classes = tuple(class_names if labels else ()) or _number_named(labels, path, config)
+    classes = _SAMPLE_CLASSES if subject and labels else _number_named(labels, path, config)
     numbers = {
         split: _arrays.checked_labels(labels[key], len(images[split]), key)
         for split, key in label_keys.items()
     }
     train, name = _joined([images[split] for split in trained], path), subject or str(path)
-    parts = [InMemory(train, name), *([InMemory(images[tested], name, train)] if tested else [])]
+    parts = [_InMemory(train, name), *([_InMemory(images[tested], name, train)] if tested else [])]
     y = np.concatenate([numbers.get(split, np.full(len(images[split]), -1)) for split in used])
     found = classes or [str(x) for x in np.unique(np.concatenate([[-1], *numbers.values()]))[1:]]
     source = subject or listed(labels) or "the arrays"
@@ -186,3 +184,50 @@ def _number_named(labels: dict[str, np.ndarray], path: Path, config: DataConfig)
     names = sorted({str(name) for y in named.values() for name in np.unique(y)})
     labels |= {key: np.searchsorted(names, y) for key, y in named.items()}
     return tuple(names)
+
+
+class _InMemory(Source):
+    """One split of the file `name`. The training split, `train`, says what white is."""
+
+    def __init__(self, x: np.ndarray, name: str, train: np.ndarray | None = None) -> None:
+        self.name, self.is_test = name, np.full(len(x), train is not None)
+        self._key, self._train = ("x_train", x) if train is None else ("x_test", train)
+        self._x = x.reshape(len(x), *_arrays.image_shape(x, self._key))
+
+    def sample(self, places: np.ndarray, wanted: Preprocessing) -> np.ndarray:
+        return np.array([(*self._x.shape[1:], _max_value_of(self._train, wanted), 0, 1, 0)], FACTS)
+
+    def read(self, places: np.ndarray, wanted: Sequence[Preprocessing], report: Report) -> Decoded:
+        x, first = np.asarray(_lazy.subset(self._x, places)), wanted[0]
+        facts = np.repeat(self.sample(places, first), len(x))
+        facts["hash"] = [_source.short_hash(hashlib.sha256(row.tobytes())) for row in x]
+        top = first.max_value or _max_value_of(self._train, first)
+        if top not in (_scale.BYTES, 255) and _max_value_of(self._x, first):
+            x = _scale.to_byte_scale(x, float(top))
+        x = _arrays.checked_images(x, self._key)
+        signatures = _lazy.mapped(x, _copies.signatures, [_copies.SIGNATURE_BYTES], "uint8")
+        keys = _source.pixel_keys(facts, first.table(), top, self._x.shape[1:], self._x.dtype.str)
+        return Decoded(places, facts, signatures, keys, [self._conformed(x, p) for p in wanted], {})
+
+    def _conformed(self, x: np.ndarray, wanted: Preprocessing) -> _lazy.Images:
+        if wanted.keeps(x.shape[1:3]) and x.shape[3] == wanted.channels:
+            return x
+        try:
+            # Wrong channels are refused now, and not at the first batch.
+            wanted.conform(x[0])
+        except ValueError as error:
+            raise ValueError(f"Cannot use `{self._key}` of {self.name}: {error}.") from error
+        images = _source.enlarged(x, wanted)
+        return images if _source.is_much_smaller(x.shape[1:3], wanted) else np.asarray(images)
+
+
+def _max_value_of(x: np.ndarray, wanted: Preprocessing) -> int:
+    """Arrays are on the 0-255 scale, unless they are in 0-1 or fill more of 16 bits."""
+    is_deep = x.dtype.kind in "iu" and x.dtype.itemsize == 2
+    is_deep = is_deep and (x.dtype.isnative or wanted.follows(Rule.TAGS))
+    if not x.size or not (is_deep or x.dtype.kind in "bf"):
+        return _scale.BYTES
+    low, high = float(x.min()), float(x.max())
+    if is_deep:
+        return 65535 if low < 0 or high > 255 else 255
+    return 1 if low >= 0 and high <= 1 else 255

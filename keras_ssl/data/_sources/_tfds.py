@@ -25,6 +25,8 @@ _SECONDS_TO_CONNECT = 5
 
 
 class Tfds(CachedSource):
+    is_stream = True
+
     def __init__(self, name: str, config: DataConfig) -> None:
         import tensorflow_datasets as tfds
 
@@ -38,14 +40,13 @@ class Tfds(CachedSource):
                 f"{list(splits)}. Expected a field `image` and a split `train`."
             )
         label = features["label"] if "label" in features else None  # noqa: SIM401
-        self._label = label if isinstance(label, tfds.features.ClassLabel) else None
-        self._label = None if config.class_depth == 0 else self._label
+        has_classes = isinstance(label, tfds.features.ClassLabel) and config.class_depth != 0
+        self._label = label if has_classes else None
         labels = functools.cache(self._labels)
         trained, tested, about_splits = _named_splits.choose(
             list(splits), lambda split: labels(split) is not None, config
         )
-        counts = {x: splits[x].num_examples for x in filter(None, [*trained, tested])}
-        self._counts = counts
+        counts = self._counts = {x: splits[x].num_examples for x in (*trained, tested) if x}
         self.is_test = np.repeat([split == tested for split in counts], list(counts.values()))
         files = (file for split in counts for file in splits[split].filepaths)
         self._version = digest([(str(x), x.stat().length, x.stat().mtime) for x in files])
@@ -55,10 +56,6 @@ class Tfds(CachedSource):
         about_classes = _settings.NO_CLASSES if config.class_depth == 0 else about_classes
         y = [np.full(n, -1) if (own := labels(x)) is None else own for x, n in counts.items()]
         self.dataset = Dataset.of(self, np.concatenate(y), classes, [about_splits, about_classes])
-
-    def _in_order_of_sampling(self, places: np.ndarray) -> np.ndarray:
-        # A random one would cost a pass over the whole set.
-        return places
 
     def _stamp(self, place: int) -> object:
         return self._version, place
@@ -114,9 +111,8 @@ def _prepared(name: str) -> Any:
     try:
         builder = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
     except tfds.core.DatasetNotFoundError:
-        nearest = difflib.get_close_matches(
-            name, tfds.list_builders(with_community_datasets=False), n=1
-        )
+        names = tfds.list_builders(with_community_datasets=False)
+        nearest = difflib.get_close_matches(name, names, n=1)
         hint = f" Did you mean tfds:{nearest[0]}?" if nearest else ""
         raise ValueError(f"TensorFlow Datasets has no set {name!r}.{hint}") from None
     if not builder.is_prepared():
