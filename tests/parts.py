@@ -11,6 +11,8 @@ import keras
 import numpy as np
 
 import keras_ssl as kssl
+from keras_ssl._base import stages
+from keras_ssl.runs._training import _preparing, _train
 
 ROOT = Path(__file__).parent.parent
 SHAPE = (8, 8, 3)
@@ -138,6 +140,25 @@ def settings(method="simclr", **changes):
         **({} if changes.keys() & {"steps", "max_time"} else {"epochs": 2}),
         **changes,
     }
+
+
+def prepared(**settings):
+    """The recipe and the dataset that a run would have."""
+    return _preparing.prepare({}, settings, stages.silent, "float32")
+
+
+def about_to_train(progress=stages.silent, **settings):
+    return _train._setup(*prepared(**settings), progress)
+
+
+def stopping(stage, step):
+    """A `progress` that ends a job without a checkpoint."""
+
+    def stop(progress):
+        if progress.stage == stage and progress.step >= step:
+            raise KeyboardInterrupt
+
+    return stop
 
 
 def npz(folder, count=32):

@@ -1,6 +1,7 @@
 """Reads finished run folders."""
 
 import dataclasses
+import functools
 import json
 import os
 import tomllib
@@ -11,8 +12,9 @@ from typing import Any
 from keras_ssl._base import run_folder, writing
 
 METRICS = {"knn_top1": "kNN", "linear_top1": "Linear"}
-# Runs of the first release lack the balanced ones.
 ALL_METRICS = {**METRICS, "knn_balanced": "Balanced kNN", "linear_balanced": "Balanced linear"}
+
+_PROBES = {"knn_top1": "kNN", "linear_top1": "the linear probe", "fine_tune_top1": "the classifier"}
 
 
 @dataclasses.dataclass
@@ -20,14 +22,17 @@ class Run:
     name: str
     recipe: dict[str, Any]
     log: list[dict[str, float]]
-    # By model, tap and metric.
-    scores: dict[tuple[str, str, str], float]
+    # The row of each score, by model, tap and metric.
+    rows: dict[tuple[str, str, str], dict[str, Any]]
+    evaluation: dict[str, Any]
     # These two are empty if the run was told to leave them out.
     diagnostics: dict[str, Any]
     monitor: dict[str, Any]
     environment: dict[str, Any]
-    # The whole row of each score.
-    rows: dict[tuple[str, str, str], dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @functools.cached_property
+    def scores(self) -> dict[tuple[str, str, str], float]:
+        return {key: row["value"] for key, row in self.rows.items()}
 
     @property
     def models(self) -> dict[str, str]:
@@ -35,7 +40,7 @@ class Run:
 
     @property
     def tested_on(self) -> str:
-        return describe_test(self.diagnostics["test_images"], self.diagnostics.get("folds", 1))
+        return describe_test(self.diagnostics["test_images"], self.diagnostics["folds"])
 
     @property
     def taps(self) -> list[str]:
@@ -45,6 +50,11 @@ class Run:
     def main_tap(self) -> str:
         """The tap that training is judged by: the backbone, unless that was frozen."""
         return "projection" if self.recipe.get("freeze_backbone") else "backbone"
+
+    @property
+    def best_tap(self) -> str | None:
+        """The one that the training labels chose, if there were any."""
+        return (self.diagnostics.get("choice") or {}).get("tap")
 
     @property
     def seconds(self) -> float:
@@ -79,16 +89,11 @@ def describe_test(images: int, folds: int, groups: int | None = None) -> str:
 
 def never_named(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     """A sentence for each plain score that hides a class which its probe gave to no image."""
-    probes = {
-        "knn_top1": "kNN",
-        "linear_top1": "the linear probe",
-        "fine_tune_top1": "the classifier",
-    }
     return [
-        f"On `{row['tap']}`, {probes[row['metric']]} never names {', '.join(row['never_named'])}. "
+        f"On `{row['tap']}`, {_PROBES[row['metric']]} never names {', '.join(row['never_named'])}. "
         "The balanced scores give each class equal weight."
         for row in rows
-        if row.get("never_named") and row["metric"] in probes
+        if row.get("never_named") and row["metric"] in _PROBES
     ]
 
 
@@ -123,16 +128,14 @@ def read(folder: Path, name: str = "") -> Run:
     def optional(file: str) -> dict[str, Any]:
         return writing.read_json(folder / file) if (folder / file).is_file() else {}
 
-    rows = writing.read_json(folder / run_folder.EVALUATION).get("results", [])
+    evaluation = optional(run_folder.EVALUATION)
     try:
         recipe = tomllib.loads((folder / run_folder.CONFIG).read_text(encoding="utf-8-sig"))
         lines = (folder / run_folder.METRICS).read_text(encoding="utf-8-sig").splitlines()
         log = [json.loads(line) for line in lines if line.strip()]
-        keyed = {(row["model"], row["tap"], row["metric"]): row for row in rows}
-        scores = {key: row["value"] for key, row in keyed.items()}
+        rows = {(x["model"], x["tap"], x["metric"]): x for x in evaluation.get("results", [])}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"The files of the run {folder} are damaged: {error!r}") from error
     writing.check_format(recipe.pop("format", None), folder / run_folder.CONFIG)
     files = run_folder.DIAGNOSTICS, run_folder.MONITOR, run_folder.ENVIRONMENT
-    diagnostics, monitor, environment = map(optional, files)
-    return Run(name, recipe, log, scores, diagnostics, monitor, environment, keyed)
+    return Run(name, recipe, log, rows, evaluation, *map(optional, files))

@@ -1,5 +1,6 @@
 """Runs that stored neither the list of their images nor their provenance."""
 
+import functools
 import json
 import warnings
 import zlib
@@ -8,11 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_ssl._base import run_folder, writing
+from keras_ssl._base import run_folder, run_record, writing
 from keras_ssl._base.settings import DataConfig, Recipe, Table
 from keras_ssl._migrations import recipes
-from keras_ssl.data.internal import Dataset, Preprocessing, Provenance, digest, open_dataset
+from keras_ssl.data.internal import Dataset, Images, Preprocessing, Provenance, digest, open_dataset
 from keras_ssl.evaluation.internal import FOLDS, holdout_rows, related
+
+
+def record(run: run_record.Run) -> run_record.Run:
+    """Format 1 scored on a single split, and gave no details of classes."""
+    usual = {"folds": 1, "by_class": {}, "margins": {}} if run.diagnostics else {}
+    run.recipe, run.diagnostics = recipes.for_its_run(run.recipe), usual | run.diagnostics
+    return run
 
 
 def checkpoint_state(state: Table) -> Table:
@@ -45,39 +53,43 @@ def training_set(
     """
     own, tested = _own_training_rows(dataset), _tested(dataset)
     withheld = _withheld(dataset) if recipe.teacher else own[:0]
-    found = np.setdiff1d(own, withheld), np.intersect1d(own, tested)
     if not (files := sorted((folder / run_folder.CHECKPOINTS).glob("step-*.npz"))):
-        return found
+        return np.setdiff1d(own, withheld), tested
     with np.load(files[-1]) as file:
         stored = json.loads(file["state"].tobytes()).get("data_checksum")
-    train, parts = dataset.take(own), []
+    train, rest = dataset.take(own), b""
     if recipe.positives_column:
         numbers: dict[object, int] = {}
         groups = (x or row for row, x in enumerate(train.positives))
-        parts.append(np.array([numbers.setdefault(x, len(numbers)) for x in groups], "<i8"))
+        rest += np.array([numbers.setdefault(x, len(numbers)) for x in groups], "<i8").tobytes()
     if needs_labels:
-        parts.append(np.where(np.isin(own, tested), -1, train.labels).astype("int32"))
-    if recipe.teacher:
-        parts.append(np.array([*teacher, *own.searchsorted(withheld)], "<u4"))
-    rest = b"".join(part.tobytes() for part in parts)
-    return found if any(zlib.crc32(rest, x) == stored for x in _checksums(train)) else None
+        rest += np.where(np.isin(own, tested), -1, train.labels).astype("int32").tobytes()
+    for start in _checksums(train):
+        # A student may have got its labels only after it was trained.
+        for rows in (withheld, own[:0]):
+            taught = np.array([*teacher, *own.searchsorted(rows)], "<u4").tobytes()
+            if zlib.crc32(rest + taught, start) == stored:
+                return np.setdiff1d(own, rows), tested
+    return None
 
 
 def _checksums(train: Dataset) -> Iterator[int]:
-    """Of the pixels: as an array, as rows of a cache, or as those before they were enlarged."""
+    """Of the pixels: as rows of a cache, as an array, or as those before they were enlarged."""
     images = train.images if train.pictures is None else train.pictures
-    whole, rows = 0, []
-    for row in range(len(images)):
-        content = images[row].tobytes()
-        whole = zlib.crc32(content, whole)
-        rows.append(zlib.crc32(content))
-    yield from (whole, zlib.crc32(np.array(rows, "<u4").tobytes()))
+    yield _of_rows(images)
+    yield functools.reduce(lambda crc, image: zlib.crc32(image.tobytes(), crc), _each(images), 0)
     if len(sizes := set(train.facts[["height", "width"]].tolist())) == 1:
         channels = None if train.source.has_files else int(train.facts["channels"][0])
         own = train.preprocessing.replace(size=sizes.pop(), interpolation="bilinear")
-        small = train.read_again(own.replace(channels=channels or own.channels)).images
-        rows = [zlib.crc32(small[row].tobytes()) for row in range(len(small))]
-        yield zlib.crc32(np.array(rows, "<u4").tobytes())
+        yield _of_rows(train.read_again(own.replace(channels=channels or own.channels)).images)
+
+
+def _each(images: Images) -> Iterator[np.ndarray]:
+    return (images[row] for row in range(len(images)))
+
+
+def _of_rows(images: Images) -> int:
+    return zlib.crc32(np.array([zlib.crc32(x.tobytes()) for x in _each(images)], "<u4").tobytes())
 
 
 def _own_training_rows(dataset: Dataset) -> np.ndarray:
@@ -135,9 +147,8 @@ def provenance(folder: Path, recipe: Table, how: Preprocessing, is_best: bool) -
         return Provenance.of(dataset.take(rows))
     taught = np.setdiff1d(labelled, tested)
     if "teacher" in recipe:
-        taught = np.union1d(
-            np.setdiff1d(rows, _withheld(dataset)), taught[: len(taught) * is_picked]
-        )
+        seen = np.setdiff1d(rows, _withheld(dataset))
+        taught = np.union1d(seen, taught) if is_picked else seen
     return Provenance.of(dataset.take(taught))
 
 

@@ -1,7 +1,7 @@
 """Makes the model that a resolved recipe describes."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -10,7 +10,7 @@ from keras_ssl import models
 from keras_ssl._base.settings import Recipe
 from keras_ssl._recipes import arguments, trained_backbone, views
 
-Maker = Callable[[Sequence[int]], keras.Model]
+Maker = Callable[..., keras.Model]
 
 
 def create(
@@ -30,19 +30,22 @@ def create(
         return [arguments.create(section, table) for table in getattr(recipe, section) or ()]
 
     keras.utils.set_random_seed(recipe.seed)
-    with _policy(precision):
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision)
+    try:
+        own = functools.partial(arguments.create, "backbone", recipe.backbone)
         model = arguments.create(
             "method",
             recipe.method,
-            backbone=backbone(shape)
-            if backbone
-            else arguments.create("backbone", recipe.backbone, input_shape=shape),
+            backbone=(backbone or own)(input_shape=shape),
             projector=parts("projector"),
             regularizers=parts("regularizer"),
             augmenter=None if backbone else augmenters(recipe, shape) or None,
             seed=recipe.seed,
             **supplied,
         )
+    finally:
+        keras.config.set_dtype_policy(previous)
     if recipe.views and not backbone:
         # One augmenter alone would stand for as many views as the method needs.
         model._check_views(len(views.per_view(recipe)))
@@ -68,13 +71,3 @@ def compiled(
         micro_batch_size=recipe.micro_batch_size,
     )
     return model
-
-
-@contextlib.contextmanager
-def _policy(name: str) -> Iterator[None]:
-    previous = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(name)
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(previous)

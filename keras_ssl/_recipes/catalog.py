@@ -140,13 +140,6 @@ def expand(section: str, table: Table) -> Table:
     if section == "backbone" and table["type"] not in known:
         if trained_backbone.is_source(table["type"]):
             return {"type": trained_backbone.TYPE, "source": table["type"], **rest}
-        known += [
-            "a run folder",
-            "a .keras file",
-            "a zoo name",
-            "MobileNetV2",
-            "hf://...",
-            "cv:...",
-        ]
+        known += "a run folder", "a .keras file", "a zoo name", "MobileNetV2", "hf://...", "cv:..."
     name = checks.choice(section, table["type"], known)
     return {**shorthands.get(name, {"type": name}), **rest}

@@ -12,7 +12,7 @@ from keras_ssl._base import writing
 from keras_ssl.backbones.internal import pretraining
 from keras_ssl.zoo.internal import read_archive
 
-TYPE = "file"
+TYPE, FILES = "file", "backbone-*.keras"
 
 
 def backbone(file: str, input_shape: Sequence[int], is_trained: bool = False) -> keras.Model:
@@ -33,7 +33,7 @@ def declared_shape(table: dict[str, Any]) -> Sequence[int | None]:
 def stored(model: keras.Model, folder: Path) -> dict[str, Any]:
     """Its table. The file is named by its content, so that a sweep knows it again."""
     try:
-        file = folder.absolute() / f"backbone-{fingerprint(model)[:12]}.keras"
+        file = folder.absolute() / FILES.replace("*", fingerprint(model)[:12])
         with writing.atomic(file) as partial:
             model.save(partial)
             read_archive(partial)

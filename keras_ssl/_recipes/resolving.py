@@ -85,44 +85,37 @@ def top_level(recipe: Table, settings: Mapping[str, Any]) -> Recipe:
 def resolve(recipe: Table, settings: Mapping[str, Any], shape: Sequence[int]) -> Recipe:
     """The recipe after the settings, with every table in full for images of this shape."""
     keys = top_level(recipe, settings)
-    method = _resolve("method", recipe.get("method"), {"type": "simclr"}, settings)[0]
-    if (
-        method["type"]
-        != _resolve("method", recipe.get("method"), {"type": "simclr"}, {})[0]["type"]
-    ):
+    (own,), (method,) = (
+        _resolve("method", recipe.get("method"), {"type": "simclr"}, x) for x in ({}, settings)
+    )
+    if method["type"] != own["type"]:
         # The recipe's loss was chosen for another method.
         recipe = {key: value for key, value in recipe.items() if key != "loss"}
+    kind = catalog.kind("method", method["type"])
     usual = {"type": _BACKBONES.get(method["type"], "convnet")}
     (backbone,) = _resolve("backbone", recipe.get("backbone"), usual, settings)
-    is_pretrained = backbone["type"] == trained_backbone.TYPE
-    if is_pretrained:
-        backbone |= {
-            k: trained_backbone.absolute(backbone[k])
-            for k in ("source", "weights")
-            if k in backbone
-        }
+    if is_pretrained := backbone["type"] == trained_backbone.TYPE:
+        for key in backbone.keys() & {"source", "weights"}:
+            backbone[key] = trained_backbone.absolute(backbone[key])
     is_pretrained = is_pretrained or backbone.get("is_trained", False)
-    is_frozen = keys.freeze_backbone
     resolved: Table = {"method": method, "backbone": backbone}
-    for section, default in _defaults(method["type"], shape, is_pretrained, is_frozen).items():
-        found = _resolve(section, recipe.get(section), default, settings, shape)
-        if found:
+    for section, default in _defaults(kind, shape, is_pretrained, keys.freeze_backbone).items():
+        if found := _resolve(section, recipe.get(section), default, settings, shape):
             resolved[section] = found if section in LISTS else found[0]
-    counts = keys.views
     if "augmenter" in resolved:
-        resolved["augmenter"] = views.with_local(resolved["augmenter"], counts, settings, shape)
-    kind = catalog.kind("method", method["type"])
+        resolved["augmenter"] = views.with_local(resolved["augmenter"], keys.views, settings, shape)
     for table in resolved.get("regularizer", ()):
         # Only LDReg leaves its weight to the method.
         table.setdefault("weight", kind._ldreg_weight)
     return keys.replace(**resolved)
 
 
-def _defaults(
-    method: str, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
-) -> dict[str, Table | None]:
-    kind = catalog.kind("method", method)
-    loss = kind.default_loss()
+def _defaults(kind: Any, shape: Sequence[int], is_pretrained: bool, is_frozen: bool) -> Table:
+    """The tables that a class of method starts from."""
+    if hasattr(loss := kind.default_loss(), "get_config"):
+        loss = arguments.describe("loss", loss)
+    elif loss is not None:
+        loss = {"type": catalog.name_of("loss", loss)}
     optimizer = arguments.describe("optimizer", kind._starting_optimizer(is_pretrained))
     if is_frozen:
         # Faster optimizers teach the head each image's few fixed views by heart.
@@ -134,17 +127,10 @@ def _defaults(
         "projector": arguments.describe("projector", kind.default_projector()),
         "regularizer": None,
         "augmenter": augmenter,
-        "loss": loss and _described_loss(loss),
+        "loss": loss,
         "optimizer": optimizer,
         "schedule": {"type": "warmup_decay"},
     }
-
-
-def _described_loss(loss: Any) -> Table:
-    is_object = hasattr(loss, "get_config")
-    return (
-        arguments.describe("loss", loss) if is_object else {"type": catalog.name_of("loss", loss)}
-    )
 
 
 def _resolve(
@@ -211,11 +197,9 @@ def _replacement(
 
 
 def _is_mlp(table: Table) -> bool:
-    kind = catalog.kind("projector", table["type"])
     # A user's own may not take the usual arguments.
-    return issubclass(kind, layers.Projector) and "units" in arguments.defaults(
-        "projector", table["type"]
-    )
+    has_units = "units" in arguments.defaults("projector", table["type"])
+    return has_units and issubclass(catalog.kind("projector", table["type"]), layers.Projector)
 
 
 def _set(section: str, found: list[Table], key: str, value: Any) -> None:

@@ -20,7 +20,14 @@ from keras_ssl.backbones.internal import (
 )
 from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo.internal import is_saved_encoder, load_model, networks, provenance_in, tapped
+from keras_ssl.zoo.internal import (
+    TrainedModel,
+    is_saved_encoder,
+    load_model,
+    networks,
+    provenance_in,
+    tapped,
+)
 
 TYPE = "pretrained"
 # At 224 pixels, this many images take the memory of a default batch at 112.
@@ -53,9 +60,10 @@ def absolute(source: Any) -> Any:
     return str(Path(source).expanduser().absolute()) if is_path else source
 
 
-def saved(table: dict[str, Any]) -> str | None:
+def load(table: Table) -> TrainedModel | None:
     """The source of a backbone table, if it is an encoder that `zoo.load` opens."""
-    return table["source"] if is_saved_encoder(table.get("source")) else None
+    is_saved = is_saved_encoder(table.get("source"))
+    return load_model(table["source"], revision=table.get("revision")) if is_saved else None
 
 
 def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]) -> Table:
@@ -67,12 +75,17 @@ def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]
     source, written = recipe.backbone.get("source"), written if isinstance(written, dict) else {}
     if source is None or (written.get("type"), absolute(written.get("source"))) == (TYPE, source):
         return {}
-    added: Table = {"backbone.revision": networks.revision_of(source)}
+    # What the recipe says of another network does not hold for this one.
+    own = written if written.get("type") == source else {}
+    revision = settings.get("backbone.revision", own.get("revision"))
+    if isinstance(chosen := settings.get("backbone"), Mapping):
+        revision = chosen.get("revision", revision)
+    added: Table = {"backbone.revision": (revision := revision or networks.revision_of(source))}
     if is_saved_encoder(source) or recipe.backbone.get("weights") == "random":
         return added
-    form = published(source)
-    own = written.get("interpolation") if written.get("type") == source else None
-    interpolation = settings.get("backbone.interpolation", own) or form.interpolation
+    form = published(networks.pinned(source, revision))
+    interpolation = settings.get("backbone.interpolation", own.get("interpolation"))
+    interpolation = interpolation or form.interpolation
     asked = checks.size("image_size", recipe.image_size) if recipe.image_size else None
     added["backbone.interpolation"] = interpolation
     if recipe.framing == "centre" and recipe.crop_fraction == 1:
@@ -91,43 +104,40 @@ def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]
 
 
 def preprocessing_for(
-    recipe: Recipe, own: Preprocessing | None
+    recipe: Recipe, saved: TrainedModel | None
 ) -> tuple[Preprocessing, int | None]:
-    """What the recipe leaves open, a backbone may say. `own` is that of a saved one.
+    """What the recipe leaves open, a backbone may say.
 
     Also the largest side that images of mixed sizes get, if the backbone has a say in that.
     """
-    table, side = recipe.backbone, None
-    if own is not None:
-        own = own.replace(max_value=own.max_value or "auto", pixel_range=None)
+    table = recipe.backbone
+    own = Preprocessing.from_table({"interpolation": table.get("interpolation")})
+    if saved is not None:
+        own = saved.preprocessing.replace(pixel_range=None)
     elif table["type"] == own_backbone.TYPE:
         height, width, channels = own_backbone.declared_shape(table)
-        own = Preprocessing(
-            (height, width) if height and width else None, channels, max_value="auto"
-        )
-    else:
-        own = Preprocessing.from_table(
-            {"interpolation": table.get("interpolation"), "white": "auto"}
-        )
-        side = PRETRAINED_SIDE if table["type"] == TYPE else None
-    own = own.replace(framing="whole", crop_fraction=recipe.crop_fraction).overridden(recipe)
-    return own.replace(channels=recipe.channels or own.channels), side
+        own = Preprocessing((height, width) if height and width else None, channels)
+    own = own.replace(
+        framing="whole",
+        crop_fraction=recipe.crop_fraction,
+        max_value=own.max_value or "auto",
+        channels=recipe.channels or own.channels,
+    )
+    return own.overridden(recipe), PRETRAINED_SIDE if table["type"] == TYPE and not saved else None
 
 
 def start_of(table: Table) -> tuple[tuple[float, float] | None, Provenance]:
     """The range of pixels that the backbone spreads out by itself, and what it has learned from."""
     if table["type"] == own_backbone.TYPE:
         return None, provenance_in(model_file.read(Path(table["file"]).expanduser()))
-    if source := saved(table):
-        model = load_model(source, revision=table.get("revision"))
+    if model := load(table):
         return model.preprocessing.pixel_range, model.provenance()
-    is_published = table["type"] == TYPE and table.get("weights") != "random"
-    return None, networks.provenance(
-        table["source"], table.get("revision")
-    ) if is_published else Provenance()
+    if table["type"] == TYPE and table.get("weights") != "random":
+        return None, networks.provenance(table["source"], table.get("revision"))
+    return None, Provenance()
 
 
-def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
+def continue_heads(table: Table, heads: Sequence[keras.Layer]) -> None:
     """Gives heads their trained weights, if the source has the same heads.
 
     A random head's first gradients would wreck a trained backbone.
@@ -136,11 +146,6 @@ def continue_heads(table: dict[str, Any], heads: Sequence[keras.Layer]) -> None:
     def form(layers: Sequence[keras.Layer]) -> list[Any]:
         return [(type(layer), [tuple(w.shape) for w in layer.weights]) for layer in layers]
 
-    trained = (
-        heads_of(load_model(source, revision=table.get("revision")).network)
-        if (source := saved(table))
-        else []
-    )
-    if form(trained) == form(heads):
+    if (model := load(table)) and form(trained := heads_of(model.network)) == form(heads):
         for head, old in zip(heads, trained, strict=True):
             head.set_weights(old.get_weights())

@@ -1,4 +1,4 @@
-"""Did training help, and which tap should be used? The page and the terminal say the same."""
+"""Did training help, and what should be used? The page and the terminal say the same."""
 
 import dataclasses
 import math
@@ -8,9 +8,15 @@ from typing import Any
 from keras_ssl._base.run_folder import BEST
 from keras_ssl._base.run_record import Run, describe_test, in_a_sentence, never_named
 
+Row = Mapping[str, Any]
+
 _MODELS = ("initial", "trained")
 # The ratio of the largest class to the smallest, beyond which balanced scores judge a run.
 _UNEVEN = 3
+# Smaller ratios of speed may be the machine's own noise.
+_MUCH_FASTER = 1.5
+# With a wider interval than this, a tie says more of the labels than of the models.
+_WIDEST_USEFUL = 0.06
 _HEADS = {"linear": "linear head", "knn": "vote among neighbours"}
 
 
@@ -30,6 +36,7 @@ def noise(a: float, b: float, images: int) -> float:
 def of(run: Run) -> Answer:
     if not run.scores or not run.diagnostics:
         answer = _without_labels(run)
+        answer.details += _choice(run) if run.best_tap else []
     else:
         answer = _frozen(run) if run.recipe.get("freeze_backbone") else _with_labels(run)
         rows = [row for key, row in run.rows.items() if key[:2] == ("trained", run.main_tap)]
@@ -42,13 +49,9 @@ def of(run: Run) -> Answer:
         elif answer.tone == "unclear":
             doubt = "may be" if run.monitor["is_proxy"] else "is"
             answer.tone, answer.headline = "bad", f"The encoder {doubt} worse than the start."
-    best = run.monitor.get("best")
     # A classifier's own weights are named with it.
-    if (
-        best
-        and best["step"] != run.monitor["checks"][-1]["step"]
-        and "task" not in (run.diagnostics.get("choice") or {})
-    ):
+    best = None if "fitted" in run.evaluation else run.monitor.get("best")
+    if best and best["file"] == BEST:
         basis = "a proxy" if run.monitor["is_proxy"] else "kNN on training labels"
         answer.details.append(
             f"By {basis}, the best weights were those of step {best['step']}. "
@@ -77,7 +80,7 @@ def _with_labels(run: Run) -> Answer:
 
 def _judged(run: Run, probe: str) -> str:
     """The plain metric, unless it could ignore a small class."""
-    classes = run.diagnostics.get("by_class", {}).get("trained", {}).get("classes", ())
+    classes = run.diagnostics["by_class"].get("trained", {}).get("classes", ())
     sizes = [each["images"] for each in classes]
     is_uneven = sizes and max(sizes) > _UNEVEN * min(sizes)
     return f"{probe}_balanced" if is_uneven else f"{probe}_top1"
@@ -88,8 +91,8 @@ def _named(metric: str) -> str:
 
 
 def _margin(run: Run, model: str, metric: str, a: float, b: float) -> float:
-    """The noise in a gap to this model's backbone. Older runs did not pair their images."""
-    paired = run.diagnostics.get("margins", {}).get(model, {})
+    """The noise in a gap to this model's backbone. It is smaller where the images are paired."""
+    paired = run.diagnostics["margins"].get(model, {})
     return paired.get(metric) or noise(a, b, run.diagnostics["test_images"])
 
 
@@ -97,10 +100,8 @@ def _references(run: Run) -> list[str]:
     """How the student stands to its teacher."""
     metric, details = _judged(run, "linear"), []
     for model in (each for each in run.models if each not in _MODELS):
-        ours, theirs = (
-            run.scores["trained", run.main_tap, metric],
-            run.scores[model, "backbone", metric],
-        )
+        ours = run.scores["trained", run.main_tap, metric]
+        theirs = run.scores[model, "backbone", metric]
         is_clear = abs(ours - theirs) > _margin(run, model, metric, ours, theirs)
         details.append(
             f"The {model}'s {_named(metric)} is {theirs:.1%}, so the student is "
@@ -140,9 +141,8 @@ def _sparseness(run: Run) -> list[str]:
 
 def _without_labels(run: Run) -> Answer:
     if not run.recipe.get("evaluate", True):
-        return Answer(
-            "unclear", "This run was not scored.", ["Score it with `keras-ssl evaluate`."]
-        )
+        details = ["Score it with `keras-ssl evaluate`."]
+        return Answer("unclear", "This run was not scored.", details)
     details = []
     before, after = (run.measures(model).get(run.main_tap) for model in _MODELS)
     if before and after:
@@ -152,7 +152,7 @@ def _without_labels(run: Run) -> Answer:
             "how many directions the features use, and not whether they suit your task."
         )
     details += _sparseness(run)
-    if problem := run.diagnostics.get("no_score"):
+    if problem := run.evaluation.get("no_score"):
         return Answer("unclear", "Only a proxy can tell whether it helped.", [*details, problem])
     details.append(
         f"For a real answer, label a few {'new ' * ('teacher' in run.recipe)}images of each class "
@@ -163,17 +163,17 @@ def _without_labels(run: Run) -> Answer:
 
 
 def _choice(run: Run) -> list[str]:
-    choice = run.diagnostics["choice"]
-    if choice is None:
+    if run.best_tap is None:
         return ["No training labels were left to choose a tap with. `backbone` is the usual one."]
-    if "task" not in choice:
-        return [f"Best tap: `{choice['tap']}`."]
-    own = of_fitted(choice)
-    tap = f"Best tap: `{choice['tap']}`. `predict` and `export --classifier` use it."
-    return [" ".join([tap, own.details[0], *[own.headline] * bool(choice["results"])])]
+    text = f"Best tap: `{run.best_tap}`."
+    if fitted := run.evaluation.get("fitted"):
+        own = of_fitted(fitted)
+        text += f" `predict` and `export --classifier` use it. {own.details[0]}"
+        text += f" {own.headline}" if fitted["results"] else ""
+    return [text]
 
 
-def of_fitted(found: Mapping[str, Any]) -> Answer:
+def of_fitted(found: Row) -> Answer:
     """From the `evaluation.json` of a fitted model."""
     task, rows = found["task"], found["results"]
     details = [
@@ -184,10 +184,9 @@ def of_fitted(found: Mapping[str, Any]) -> Answer:
     if not rows:
         return Answer("unclear", "It was fitted, but has no score.", [*details, found["no_score"]])
 
-    def score(row: Mapping[str, Any]) -> str:
-        return (
-            f"{row['value']:.1%} (95% interval: {100 * row['low']:.1f} to {100 * row['high']:.1f})"
-        )
+    def score(row: Row) -> str:
+        low, high = 100 * row["low"], 100 * row["high"]
+        return f"{row['value']:.1%} (95% interval: {low:.1f} to {high:.1f})"
 
     plain, balanced, *recalls = rows
     details.append(
@@ -203,3 +202,39 @@ def of_fitted(found: Mapping[str, Any]) -> Answer:
     details += ["That may be no better than guessing."] * is_chance
     headline = f"Its accuracy is {score(plain)}, and its balanced accuracy {score(balanced)}."
     return Answer("unclear" if is_chance else "good", headline, details + never_named(rows))
+
+
+def verdict(found: Row) -> Answer:
+    """`found` is what `runs.compare` returns."""
+    leader, *others = found["models"]
+    basis = (
+        f"Tested on {describe_test(found['test_images'], found['folds'], found['groups'])}. "
+        "Accuracy is the mean of a kNN and a linear probe, and each class counts the same."
+    )
+    if not others:
+        return Answer("unclear", f"{leader['model']} scores {leader['accuracy']:.1%}.", [basis])
+    gaps = {gap["behind"]: gap for gap in found["gaps"] if gap["ahead"] == leader["model"]}
+    details = [_gap(leader, other, gaps[other["model"]]) for other in others]
+    tied = [other for other in others if not gaps[other["model"]]["is_clear"]]
+    if not tied:
+        return Answer("good", f"{leader['model']} is the most accurate.", [*details, basis])
+    fastest = max(tied, key=lambda row: row["images_per_second"])
+    if (ratio := fastest["images_per_second"] / leader["images_per_second"]) > _MUCH_FASTER:
+        details.append(
+            f"{fastest['model']} runs {ratio:,.1f} times as fast, and is the better choice if you "
+            f"can risk losing up to {100 * gaps[fastest['model']]['high']:.1f} points."
+        )
+    if any(gaps[x["model"]]["high"] - gaps[x["model"]]["low"] > _WIDEST_USEFUL for x in tied):
+        unit = "labelled images" if found["groups"] is None else "groups"
+        details.append(f"Four times as many {unit} would about halve the intervals.")
+    names = " or ".join(other["model"] for other in tied)
+    headline = f"These labels cannot tell {leader['model']} from {names}."
+    return Answer("unclear", headline, [*details, basis])
+
+
+def _gap(leader: Row, other: Row, gap: Row) -> str:
+    return (
+        f"{leader['model']} leads {other['model']} by {100 * gap['value']:.1f} points (95% "
+        f"interval {100 * gap['low']:+.1f} to {100 * gap['high']:+.1f}), which is "
+        f"{'beyond' if gap['is_clear'] else 'within'} noise."
+    )

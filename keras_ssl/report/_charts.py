@@ -1,7 +1,7 @@
 """Chooses the charts of a report."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,12 @@ _LID = "The share of images (%) whose neighbourhood has at most this many dimens
 
 def of_one(run: Run) -> Sections:
     def by_depth(metric: str) -> list[Line]:
-        places = range(len(run.taps))
-        colours, lines = itertools.cycle(COLOURS), []
-        for model, title in run.models.items():
+        values = {}
+        for model, title in run.models.items() if run.scores else ():
             # A teacher has one tap, which is drawn as a level.
             level = run.scores[model, "backbone", metric]
-            values = [100 * run.scores.get((model, tap, metric), level) for tap in run.taps]
-            is_start = model == "initial"
-            lines.append(Line(title, places, values, GREY if is_start else next(colours), is_start))
-        return lines
+            values[title] = [run.scores.get((model, tap, metric), level) for tap in run.taps]
+        return _of_models(values, run.models["initial"])
 
     def by_tap(points: Callable[[dict[str, Any]], Points]) -> list[Line]:
         colours = itertools.cycle(COLOURS)
@@ -49,7 +46,7 @@ def of_one(run: Run) -> Sections:
     def over_time(name: str) -> list[Line]:
         return [Line("", *_curve(run, name), COLOURS[0])]
 
-    return _sections(run.taps, by_depth if run.scores else lambda _: [], over_time, by_tap)
+    return _sections(run.taps, by_depth, over_time, by_tap)
 
 
 def of_several(found: Sequence[Group]) -> Sections:
@@ -74,6 +71,25 @@ def of_several(found: Sequence[Group]) -> Sections:
         lambda name: each_run(lambda run: _curve(run, name)),
         lambda points: each_run(lambda run: points(run.measures().get(run.main_tap, {}))),
     )
+
+
+def by_labels(models: Mapping[str, Any], start: str = "") -> list[Chart]:
+    """From each model's class details. There is no chart if there is only one point to draw."""
+    curves = {name: details["curve"] for name, details in models.items() if details["curve"]}
+    sizes = [f"{point['labels_per_class']:,g}" for point in next(iter(curves.values()), ())]
+    values = {name: [point["value"] for point in curve] for name, curve in curves.items()}
+    note = "Where a line still rises at the right, more labels will help."
+    title, lines = "Accuracy by labels per class (%)", _of_models(values, start)
+    return [Chart(title, note, lines, "labels per class", sizes)] if len(sizes) > 1 else []
+
+
+def _of_models(accuracies: Mapping[str, Sequence[float]], start: str) -> list[Line]:
+    """The model that is called `start` is grey and dashed."""
+    colours, lines = itertools.cycle(COLOURS), []
+    for name, y in accuracies.items():
+        colour = GREY if name == start else next(colours)
+        lines.append(Line(name, range(len(y)), [100 * x for x in y], colour, name == start))
+    return lines
 
 
 def _sections(
@@ -102,12 +118,8 @@ def _sections(
 
 
 def _curve(run: Run, name: str) -> Points:
-    rows = [
-        row for row in (run.log if name == "loss" else run.monitor.get("checks", ())) if name in row
-    ]
-    return [row["step"] for row in rows], [
-        row[name] * (100 if name == "knn" else 1) for row in rows
-    ]
+    rows = [x for x in (run.log if name == "loss" else run.monitor.get("checks", ())) if name in x]
+    return [x["step"] for x in rows], [x[name] * (100 if name == "knn" else 1) for x in rows]
 
 
 def _spectrum(measures: dict[str, Any]) -> Points:

@@ -1,8 +1,8 @@
 """Compares runs, with those that differ only in their seed taken together."""
 
-import csv
+import collections
 import dataclasses
-import io
+import enum
 import json
 import math
 import statistics
@@ -11,7 +11,7 @@ from typing import Any
 
 from scipy import stats
 
-from keras_ssl._base import recipe_keys, writing
+from keras_ssl._base import recipe_keys
 from keras_ssl._base.run_record import ALL_METRICS, Run
 from keras_ssl.report import _answer
 from keras_ssl.report._answer import Answer
@@ -25,16 +25,30 @@ MEASURES = {
 _IGNORED = ("seed", "checkpoint_seconds", "evaluate", "monitor_every", "tensorboard", "rules_off")
 
 
+class Standing(enum.StrEnum):
+    """Of a group's linear accuracy, to the highest on its test set."""
+
+    BEST = "best"
+    FIRST = "first on its data"
+    ALONE = "other data"
+    BEYOND_NOISE = "beyond noise"
+    WITHIN_NOISE = "within noise"
+    FEW_SEEDS = "needs more seeds"
+    UNSCORED = "not scored"
+
+
 @dataclasses.dataclass
 class Group:
-    label: str
     # Those in which the groups differ.
     settings: dict[str, Any]
     runs: list[Run]
     # Equal for groups whose accuracies compare.
     test_set: tuple[Any, ...] = ()
+    label: str = ""
     # The tap that ranks it.
     tap: str = "backbone"
+    standing: Standing = Standing.UNSCORED
+    gap: float | None = None
 
     @property
     def taps(self) -> list[str]:
@@ -48,8 +62,11 @@ class Group:
     @property
     def best_tap(self) -> str:
         """The one that its runs chose most often, without the help of a test split."""
-        choices = (run.diagnostics.get("choice") for run in self.runs)
-        return statistics.mode([each["tap"] for each in choices if each] or ["backbone"])
+        return statistics.mode([run.best_tap for run in self.runs if run.best_tap] or ["backbone"])
+
+    @property
+    def accuracy(self) -> float:
+        return statistics.fmean(self.values("linear_top1") or [-1])
 
     def values(self, metric: str, tap: str | None = None, model: str = "trained") -> list[float]:
         """One for each run that has it. The default tap is the one that ranks the group."""
@@ -77,6 +94,7 @@ class Group:
 
 
 def groups(runs: Sequence[Run]) -> list[Group]:
+    """The most accurate first."""
     flats = [recipe_keys.flatten(run.recipe) for run in runs]
     for run, flat in zip(runs, flats, strict=True):
         # Runs of one time budget are alike, although their steps differ.
@@ -88,7 +106,7 @@ def groups(runs: Sequence[Run]) -> list[Group]:
     found: dict[str, Group] = {}
     for run, flat, test_set in zip(runs, flats, test_sets, strict=True):
         settings = {key: flat.get(key) for key in keys}
-        group = found.setdefault(json.dumps(settings, default=str), Group("", settings, []))
+        group = found.setdefault(json.dumps(settings, default=str), Group(settings, []))
         group.test_set = group.test_set or test_set
         # A repeat of a seed is no new evidence.
         if all(other.recipe["seed"] != run.recipe["seed"] for other in group.runs):
@@ -99,16 +117,21 @@ def groups(runs: Sequence[Run]) -> list[Group]:
         key.startswith("backbone.") for key in keys
     )
     for group in found.values():
-        parts = [(key, group.settings[key]) for key in telling if group.settings[key] is not None]
-        words = [f"{_short(key)} {value}" for key, value in parts]
+        words = [
+            f"{key.removesuffix('.type').replace('.0', '')} {group.settings[key]}"
+            for key in telling
+            if group.settings[key] is not None
+        ]
         group.label = ", ".join(words) or ("baseline" if keys else "all runs")
         if group.runs[0].recipe.get("freeze_backbone"):
             group.tap = "projection" if is_of_heads else group.best_tap
-    return list(found.values())
+    order = sorted(found.values(), key=lambda group: group.accuracy, reverse=True)
+    _set_standings([group for group in order if group.test_set])
+    return order
 
 
 def _test_sets(runs: Sequence[Run]) -> list[tuple[Any, ...]]:
-    """What each run was scored on, or nothing if it was not. Older runs have no hash of it."""
+    """What each run was scored on, or nothing if it was not. A hash counts if all have one."""
     is_hashed = all("test_set" in run.diagnostics for run in runs if run.scores)
     counts = "labelled_images", "test_images", *["test_set"] * is_hashed
     return [
@@ -124,12 +147,11 @@ def _test_sets(runs: Sequence[Run]) -> list[tuple[Any, ...]]:
 
 def _number_changed_data(flats: list[dict[str, Any]], test_sets: list[tuple[Any, ...]]) -> None:
     """Runs of one recipe are no seeds of one set-up if the files changed between them."""
-    seen: dict[str, dict[object, int]] = {}
+    seen: dict[str, dict[object, int]] = collections.defaultdict(dict)
     recipes = [repr(sorted((k, v) for k, v in flat.items() if k not in _IGNORED)) for flat in flats]
     for recipe, test_set in zip(recipes, test_sets, strict=True):
-        numbers = seen.setdefault(recipe, {})
         if test_set:
-            numbers.setdefault(test_set, len(numbers) + 1)
+            seen[recipe].setdefault(test_set, len(seen[recipe]) + 1)
     for flat, recipe, test_set in zip(flats, recipes, test_sets, strict=True):
         if len(seen[recipe]) > 1:
             flat["test set"] = seen[recipe].get(test_set)
@@ -148,119 +170,60 @@ def _telling(found: Sequence[Group]) -> list[str]:
     return chosen
 
 
-def _short(key: str) -> str:
-    return key.removesuffix(".type").replace(".0", "")
-
-
 def spread(values: Sequence[float]) -> tuple[float, float | None]:
     """The mean, and the deviation if there are several values."""
     return statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None
 
 
-def is_real(a: Sequence[float], b: Sequence[float]) -> bool:
-    """Whether Welch's t-test, at 5%, tells two sets of at least two values apart."""
-    (mean_a, deviation_a), (mean_b, deviation_b) = spread(a), spread(b)
-    if not deviation_a and not deviation_b:
-        return not math.isclose(mean_a, mean_b)
-    test = stats.ttest_ind_from_stats(
-        mean_a, deviation_a, len(a), mean_b, deviation_b, len(b), equal_var=False
-    )
-    return bool(test.pvalue < 0.05)
+def _set_standings(scored: Sequence[Group]) -> None:
+    by_test_set = collections.defaultdict(list)
+    for group in scored:
+        by_test_set[group.test_set].append(group)
+    for best, *others in by_test_set.values():
+        own = Standing.FIRST if others else Standing.ALONE
+        best.standing = Standing.BEST if len(by_test_set) == 1 else own
+        for group in others:
+            group.standing, group.gap = _behind(group, best), group.accuracy - best.accuracy
 
 
-def ranked(found: Sequence[Group]) -> list[Group]:
-    def accuracy(group: Group) -> float:
-        return statistics.fmean(group.values("linear_top1") or [-1])
-
-    return sorted(found, key=accuracy, reverse=True)
-
-
-def gap(group: Group, best: Group) -> str:
-    """How a group's linear accuracy stands to the best one's."""
-    ours, theirs = (each.values("linear_top1") for each in (group, best))
-    if not ours or not theirs:
-        return "not scored"
-    if group is best:
-        return "best"
-    if group.test_set != best.test_set:
-        return "other data"
-    a, b = statistics.fmean(ours), statistics.fmean(theirs)
-    if min(len(ours), len(theirs)) > 1:
-        verdict = "beyond noise" if is_real(ours, theirs) else "within noise"
-    else:
+def _behind(group: Group, best: Group) -> Standing:
+    """By Welch's t-test at 5%, which takes several seeds of each."""
+    a, b = group.values("linear_top1"), best.values("linear_top1")
+    if min(len(a), len(b)) == 1:
         images = best.runs[0].diagnostics.get("test_images") or 1
-        verdict = "needs more seeds" if b - a > _answer.noise(a, b, images) else "within noise"
-    return f"{100 * (a - b):+.1f}, {verdict}"
-
-
-def gaps(order: Sequence[Group]) -> list[str]:
-    """For ranked groups. With several test sets, each group is held only against its own set's."""
-    if _share_a_test_set(order):
-        return [gap(group, order[0]) for group in order]
-    found = []
-    for group in order:
-        peers = [other for other in order if other.test_set == group.test_set]
-        if not group.test_set or group is not peers[0]:
-            found.append(gap(group, peers[0]))
-        else:
-            found.append("first on its data" if len(peers) > 1 else "other data")
-    return found
-
-
-def _share_a_test_set(found: Sequence[Group]) -> bool:
-    return len({group.test_set for group in found if group.test_set}) < 2
+        noise = _answer.noise(group.accuracy, best.accuracy, images)
+        is_wide = best.accuracy - group.accuracy > noise
+        return Standing.FEW_SEEDS if is_wide else Standing.WITHIN_NOISE
+    is_clear = not math.isclose(group.accuracy, best.accuracy)
+    if spread(a)[1] or spread(b)[1]:
+        test = stats.ttest_ind_from_stats(*spread(a), len(a), *spread(b), len(b), equal_var=False)
+        is_clear = test.pvalue < 0.05
+    return Standing.BEYOND_NOISE if is_clear else Standing.WITHIN_NOISE
 
 
 def answer(found: Sequence[Group]) -> Answer:
-    best, *others = ranked(found)
-    single = [_answer.of(run) for g in found for run in g.runs if run.main_tap == "backbone"]
-    if not best.values("linear_top1"):
+    best, *others = found
+    if best.standing is Standing.UNSCORED:
         details = ["The table and the charts compare proxies. Score the runs for a real answer."]
         return Answer("unclear", "Without labels, these runs cannot be ranked.", details)
-    mean, _ = spread(best.values("linear_top1"))
+    single = [_answer.of(run) for g in found for run in g.runs if run.main_tap == "backbone"]
     helped = sum(each.tone == "good" for each in single)
-    chosen = [
-        run.diagnostics["choice"]["tap"] for run in best.runs if run.diagnostics.get("choice")
-    ]
     details = [f"Training clearly helped in {helped} of {len(single)} runs."] if single else []
-    if not _share_a_test_set(found):
+    if best.standing is not Standing.BEST:
         details.append(
             "Their data, their labels or the images that tested them differ. To score them on the "
             "same ones, run `keras-ssl compare RUN... --data DATA`."
         )
         return Answer("unclear", "These runs have different test sets, so none leads.", details)
-    if chosen:
-        tap = statistics.mode(chosen)
+    if chosen := [run.best_tap for run in best.runs if run.best_tap]:
         details.append(
-            f"Best tap: `{tap}`, chosen in {chosen.count(tap)} of the "
+            f"Best tap: `{best.best_tap}`, chosen in {chosen.count(best.best_tap)} of the "
             f"{len(chosen)} runs of that set-up."
         )
     if not others:
-        return Answer(
-            "good" if helped == len(single) else "unclear",
-            f"Linear accuracy is {mean:.1%} on average.",
-            details,
-        )
-    is_clear = all(gap(group, best).endswith("beyond noise") for group in others)
+        headline = f"Linear accuracy is {best.accuracy:.1%} on average."
+        return Answer("good" if helped == len(single) else "unclear", headline, details)
+    is_clear = all(group.standing is Standing.BEYOND_NOISE for group in others)
     lead = "beyond noise" if is_clear else "but not clearly"
-    headline = f"Ahead, {lead}: {best.label}, with {mean:.1%} linear accuracy."
+    headline = f"Ahead, {lead}: {best.label}, with {best.accuracy:.1%} linear accuracy."
     return Answer("good" if is_clear else "unclear", headline, details)
-
-
-def as_csv(found: Sequence[Group]) -> str:
-    """A row for each group and tap."""
-    order, text = ranked(found), io.StringIO()
-    metrics = [*ALL_METRICS, *MEASURES]
-    columns = [f"{x}_{part}" for x in (*metrics, "minutes") for part in ("mean", "deviation")]
-    rows: list[list[Any]] = [["group", *found[0].settings, "runs", "seeds", "tap", *columns, "gap"]]
-    for group, standing in zip(order, gaps(order), strict=True):
-        seeds = len(group.runs)
-        start = [group.label, *group.settings.values(), " ".join(r.name for r in group.runs), seeds]
-        for tap in group.taps or [""]:
-            values = (group.values(metric, tap) for metric in metrics)
-            figures = [x for each in values for x in (spread(each) if each else (None, None))]
-            verdict = standing.split(", ")[-1] if tap == group.tap else ""
-            rows.append([*start, tap, *figures, *spread(group.minutes), verdict])
-    safe = ([writing.text_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
-    return text.getvalue()

@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 # Told apart with the common kinds of colour blindness (Okabe and Ito, 2008), then some more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c564b")
 GREY = "#8a919c"
@@ -71,10 +73,7 @@ class Chart:
             marker = "o" if len(line.x) <= 12 else None
             axes.plot(line.x, line.y, style, color=line.colour, lw=1.7, marker=marker, ms=4)
             if line.spread is not None:
-                low, high = (
-                    [y + sign * s for y, s in zip(line.y, line.spread, strict=True)]
-                    for sign in (-1, 1)
-                )
+                low, high = np.subtract(line.y, line.spread), np.add(line.y, line.spread)
                 axes.fill_between(line.x, low, high, color=line.colour, alpha=0.15, lw=0)
         axes.set(xlabel=self.x_label, yscale=self.y_scale)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))

@@ -1,9 +1,8 @@
 """Fills the template."""
 
 import base64
-import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,10 @@ import jinja2
 
 from keras_ssl._base import locks, recipe_keys, run_record, writing
 from keras_ssl._base.settings import PathLike
-from keras_ssl._migrations import recipes as older
-from keras_ssl.report import (
-    _answer,
-    _charts,
-    _class_tables,
-    _comparison,
-    _latex,
-    _templates,
-    _verdict,
-)
+from keras_ssl._migrations import runs as older
+from keras_ssl.report import _answer, _charts, _comparison, _tables, _templates
+
+_NAMING_KEYS = {"model", "ahead", "behind", "best"}
 
 
 @locks.holding("out", "csv", "latex")
@@ -53,11 +46,11 @@ def write(
     if csv is not None:
         _check_file(csv, ".csv", b'"group",')
     if latex is not None:
-        _check_file(latex, ".tex", _latex.MARK.encode())
+        _check_file(latex, ".tex", _tables.MARK.encode())
     found = _read([runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
-        table = _comparison.as_csv(groups)
+        table = _tables.as_csv(groups)
         page = _render(found, groups, table)
     except (KeyError, TypeError, AttributeError, jinja2.UndefinedError) as error:
         raise ValueError(f"A run's files lack something that a report needs: {error!r}") from error
@@ -65,23 +58,25 @@ def write(
     if csv is not None:
         writing.write_text(Path(csv).expanduser(), table)
     if latex is not None:
-        writing.write_text(Path(latex).expanduser(), _latex.table(groups))
+        writing.write_text(Path(latex).expanduser(), _tables.as_latex(groups))
 
 
 def _read(folders: Sequence[PathLike]) -> list[run_record.Run]:
     """With no path of this machine in their recipes."""
-    runs = run_record.read_all(folders)
-    places = [
-        (table, key)
-        for run in runs
-        for table in (run.recipe, run.recipe.get("backbone", {}))
-        for key in table
-        if isinstance(table[key], str)
-    ]
+    runs = list(map(older.record, run_record.read_all(folders)))
+    places = [place for run in runs for place in _texts_in(run.recipe)]
     names = _templates.distinct_names([table[key] for table, key in places])
     for table, key in places:
         table[key] = names[table[key]]
-    return [dataclasses.replace(run, recipe=older.for_its_run(run.recipe)) for run in runs]
+    return runs
+
+
+def _texts_in(table: Any) -> Iterator[tuple[Any, Any]]:
+    for key, value in table.items() if isinstance(table, dict) else enumerate(table):
+        if isinstance(value, dict | list):
+            yield from _texts_in(value)
+        elif isinstance(value, str):
+            yield table, key
 
 
 def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
@@ -95,23 +90,18 @@ def write_models(found: Mapping[str, Any], out: Path) -> None:
     names = _templates.distinct_names([row["model"] for row in found["models"]])
 
     def renamed(row: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            k: names.get(x) if k in ("model", "ahead", "behind", "best") else x
-            for k, x in row.items()
-        }
+        return {**row, **{k: names.get(row[k]) for k in row.keys() & _NAMING_KEYS}}
 
     found = renamed(found) | {key: list(map(renamed, found[key])) for key in ("models", "gaps")}
     details = {row["model"]: row for row in found["models"]}
-    own = {"found": found, "details": details, "curve": _class_tables.curve(details)}
-    page = _templates.environment().get_template("models.html")
-    writing.write_text(out, page.render(**own, answer=_verdict.verdict(found), charts={}))
+    own = {"found": found, "details": details, "curve": _charts.by_labels(details)}
+    writing.write_text(out, _filled("models.html", _answer.verdict(found), {}, **own))
 
 
 def write_fitted(found: Mapping[str, Any], details: Any, model: str, out: Path) -> None:
     """The page of `runs.fit`, from its `evaluation.json`."""
     own = {"found": found, "details": details, "name": _templates.shareable(model)}
-    page = _templates.environment().get_template("fitted.html")
-    writing.write_text(out, page.render(**own, answer=_answer.of_fitted(found), charts={}))
+    writing.write_text(out, _filled("fitted.html", _answer.of_fitted(found), {}, **own))
 
 
 def check_page(out: PathLike) -> None:
@@ -125,27 +115,18 @@ def _check_file(path: PathLike, ending: str, mark: bytes) -> None:
 
 
 def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
-    environment = _templates.environment()
-    shared: dict[str, Any] = {
-        "csv": base64.b64encode(table.encode(writing.FOR_SPREADSHEETS, "replace")).decode(),
-        "metrics": run_record.METRICS,
-        "measures": _comparison.MEASURES,
-    }
-    if len(runs) == 1:
-        (run,) = runs
-        stored = run.diagnostics.get("by_class", {})
-        details = {title: stored[model] for model, title in run.models.items() if model in stored}
-        own = {"answer": _answer.of(run), "charts": _charts.of_one(run), "details": details}
-        own["curve"] = details and _class_tables.curve(details, [run.models["initial"]])
-        return environment.get_template("one.html").render(
-            **shared, **own, run=run, settings=recipe_keys.flatten(run.recipe)
-        )
-    order = _comparison.ranked(groups)
-    return environment.get_template("several.html").render(
-        **shared,
-        answer=_comparison.answer(groups),
-        charts=_charts.of_several(order),
-        groups=order,
-        gaps=_comparison.gaps(order),
-        count=len(runs),
-    )
+    csv = base64.b64encode(table.encode(writing.FOR_SPREADSHEETS, "replace")).decode()
+    if len(runs) > 1:
+        answer, charts = _comparison.answer(groups), _charts.of_several(groups)
+        return _filled("several.html", answer, charts, csv=csv, groups=groups, count=len(runs))
+    (run,) = runs
+    stored = run.diagnostics.get("by_class", {})
+    details = {title: stored[model] for model, title in run.models.items() if model in stored}
+    own = {"run": run, "details": details, "settings": recipe_keys.flatten(run.recipe)}
+    curve = _charts.by_labels(details, run.models["initial"])
+    return _filled("one.html", _answer.of(run), _charts.of_one(run), csv=csv, curve=curve, **own)
+
+
+def _filled(template: str, answer: _answer.Answer, charts: _charts.Sections, **own: Any) -> str:
+    page = _templates.environment().get_template(template)
+    return page.render(**own, answer=answer, charts=charts)

@@ -16,20 +16,11 @@ def picture(image: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
 
 
-def thumbnail(image: np.ndarray) -> str:
-    """A JPEG in base 64."""
-    return _encoded(image, "JPEG", quality=88)
-
-
-def small_thumbnail(image: np.ndarray) -> str:
-    """A WebP in base 64, for a page that has thousands."""
-    return _encoded(image, "WEBP", quality=55, method=2)
-
-
-def _encoded(image: np.ndarray, kind: str, **options: int) -> str:
+def thumbnail(image: np.ndarray, kind: str = "JPEG", quality: int = 88, **options: int) -> str:
+    """The file's content, in base 64."""
     small, content = picture(image), io.BytesIO()
     small.thumbnail((96, 96))
-    small.save(content, kind, **options)
+    small.save(content, kind, quality=quality, **options)
     return base64.b64encode(content.getvalue()).decode()
 
 

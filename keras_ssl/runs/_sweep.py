@@ -5,10 +5,11 @@ import gc
 import hashlib
 import itertools
 import json
+import math
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from keras_ssl._base import locks, run_folder, stages, writing
 from keras_ssl._base.settings import PathLike
 from keras_ssl._recipes import objects, resolving
 from keras_ssl.data.internal import absolute_source
+from keras_ssl.report.internal import shareable
 from keras_ssl.runs._training._train import resume, train
 
 _MOST_CELLS = 10_000
@@ -71,27 +73,22 @@ def sweep(
     with locks.exclusive_folder(folder):
         for chosen in combinations:
             changes, values = objects.as_tables(base | chosen, folder), objects.label(chosen)
-            name = _name(values, content, changes)
-            outcome = _attempt(folder / name, recipe, changes, progress)
-            cells.append({"name": name, "values": values, **outcome})
+            run = _cell(folder, values, content, changes)
+            outcome = _attempt(run, recipe, changes, progress)
+            cells.append({"name": run.name, "values": values, **outcome})
             writing.write_json(folder / "sweep.json", {"cells": cells})
             gc.collect()
         if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
-            report.write(
-                done,
-                folder / run_folder.REPORT,
-                csv=folder / "report.csv",
-                latex=folder / "report.tex",
-            )
+            page = folder / run_folder.REPORT
+            report.write(done, page, csv=page.with_suffix(".csv"), latex=page.with_suffix(".tex"))
     return cells
 
 
 def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    count = 1
     for key, values in grid.items():
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise ValueError(f"`grid` needs a list of values for {key!r}. Received: {values!r}")
-        count *= len(values)
+    count = math.prod(map(len, grid.values()))
     if not grid or count > _MOST_CELLS:
         raise ValueError(
             f"A sweep needs a grid of 1 to {_MOST_CELLS:,} cells, such as --grid "
@@ -101,19 +98,20 @@ def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, reversed(each), strict=True)) for each in chosen]
 
 
-def _name(values: Mapping[str, Any], *everything: Any) -> str:
+def _cell(folder: Path, values: Mapping[str, Any], *everything: Any) -> Path:
     """Readable, and different whenever any setting is, so that no stale cell counts as done."""
-    words = "_".join(f"{key.split('.')[-1]}-{value}" for key, value in values.items())
-    text = json.dumps(everything, sort_keys=True, default=str)
-    readable = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:80].strip("-.")
-    return f"{readable}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    mark = hashlib.sha256(json.dumps(everything, sort_keys=True, default=str).encode()).hexdigest()
+
+    def named(form: Callable[[Any], Any]) -> Path:
+        words = "_".join(f"{key.split('.')[-1]}-{form(value)}" for key, value in values.items())
+        return folder / f"{re.sub(r'[^A-Za-z0-9._]+', '-', words)[:80].strip('-.')}_{mark[:6]}"
+
+    # Reports show the name, so a new one spells out no path.
+    return whole if (whole := named(str)).exists() else named(shareable)
 
 
 def _attempt(
-    run: Path,
-    recipe: PathLike | None,
-    settings: Mapping[str, Any],
-    progress: stages.Report | None,
+    run: Path, recipe: PathLike | None, settings: Mapping[str, Any], progress: stages.Report | None
 ) -> dict[str, str]:
     def titled(state: stages.Progress) -> None:
         (progress or stages.silent)(dataclasses.replace(state, title=run.name))

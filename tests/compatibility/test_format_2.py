@@ -25,8 +25,14 @@ def root(tmp_path):
     return root
 
 
+def of_first_frames(found):
+    """By path. In data that is given anew, each frame of a file has a row of its own."""
+    return {path.removesuffix("#1"): x for path, x in found if not path.endswith(("#2", "#3"))}
+
+
 def assert_features(model, data, name, tap="backbone", tolerance=1e-4):
     found = store.features(model, data, tap)
+    found = found if data is None else of_first_frames(found.items())
     with np.load(STORED / "features.npz") as file:
         expected = dict(zip(file[f"{name} paths"].tolist(), file[f"{name} {tap}"], strict=True))
     assert found.keys() == expected.keys()
@@ -36,10 +42,11 @@ def assert_features(model, data, name, tap="backbone", tolerance=1e-4):
 
 def assert_predictions(found, name):
     expected = {row["path"]: row for row in EXPECTED["predictions"][name]}
-    assert [row["path"] for row in found] == list(expected)
-    for row in found:
-        assert row["label"] == expected[row["path"]]["label"], row["path"]
-        assert row["confidence"] == pytest.approx(expected[row["path"]]["confidence"], abs=2e-3)
+    found = of_first_frames((row["path"], row) for row in found)
+    assert list(found) == list(expected)
+    for path, row in found.items():
+        assert row["label"] == expected[path]["label"], path
+        assert row["confidence"] == pytest.approx(expected[path]["confidence"], abs=2e-3)
 
 
 def assert_right_on_test_rows(predictions):
@@ -84,9 +91,21 @@ def test_a_run_that_was_cut_off_resumes_to_the_stored_end(root, name):
     assert_features(run, None, name, "projection", 2e-3)
 
 
+@pytest.mark.slow
 def test_a_finished_run_resumes_to_itself(root):
     kssl.runs.resume(root / "runs/tiles")
     assert_features(root / "runs/tiles", None, "tiles")
+
+
+def test_a_student_is_tested_only_on_the_images_that_were_kept_from_it(root):
+    run, copies = root / "runs/student", shutil.copytree(root / "leaves", root / "copies")
+    for file in copies.glob("*/*"):
+        file.rename(file.with_name(f"copy of {file.name}"))
+    assert {row["test_images"] for row in kssl.runs.evaluate(run, copies)} == {6}
+    # Without its data, nothing tells which those were.
+    shutil.rmtree(root / "leaves")
+    with pytest.raises(ValueError, match="no honest score"):
+        kssl.runs.evaluate(run, copies)
 
 
 @pytest.mark.parametrize("name", store.CLASSIFIERS)
@@ -98,7 +117,8 @@ def test_a_classifier_predicts_as_it_did(root, name):
 def test_a_run_predicts_and_exports_a_classifier(root):
     run, photos = root / "runs/photos", root / "photos"
     found = kssl.runs.predict(run, photos)
-    assert [x["path"] for x in found] == [x["path"] for x in EXPECTED["predictions"]["photos"]]
+    paths = of_first_frames((row["path"], row) for row in found)
+    assert list(paths) == [x["path"] for x in EXPECTED["predictions"]["photos"]]
     assert_right_on_test_rows(found)
     exported = kssl.runs.export(run, root / "again.keras", classifier=True)
     assert list(exported["classes"]) == list(store.CLASSES)

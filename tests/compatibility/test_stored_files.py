@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import keras_ssl as kssl
+from keras_ssl._base.settings import Recipe
 from keras_ssl._recipes import assembly
 from keras_ssl.runs._training import _checkpoint, _variables
 from tests import parts
@@ -57,7 +58,7 @@ def test_format_1_gives_each_array_the_name_that_format_2_has_for_it(method):
     # As NumPy 2.0 and 2.1 wrote it.
     old.arrays["allow_pickle"] = np.array(False)
     for saved in (old, new):
-        model = assembly.compiled(saved.state.recipe, (28, 28, 1))
+        model = assembly.compiled(Recipe.of(saved.state.recipe), (28, 28, 1))
         best = {f"best {i}": weights for i, weights in enumerate(saved.restore(model))}
         restored.append(_variables.snapshot(model) | best)
     for name, expected in restored[1].items():
@@ -119,4 +120,4 @@ def test_a_run_on_files_resumes_to_the_same_end_and_its_recipe_keeps_its_crops(o
     (run / "encoder.keras").unlink()
     kssl.runs.resume(run)
     assert_features(run, tiles, expected, 2e-3)
-    kssl.runs.resume(run)
+    kssl.runs.resume(run, settings={"evaluate": False})

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_ssl as kssl
-from keras_ssl.runs._training._logging import StepCounter
+from keras_ssl.runs._training._recording import StepCounter
 
 data, out, settings, fate = sys.argv[1:]
 resumes, fate = fate.startswith("resume"), fate.removeprefix("resume+")

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_ssl import regularizers
-from keras_ssl._recipes import arguments, catalog, resolving, top_level
+from keras_ssl._base import settings as declared
+from keras_ssl._recipes import arguments, catalog, resolving
 from tests import parts
 
 
 def resolve(settings, recipe=None):
     recipe = resolving.read(recipe) if isinstance(recipe, str) else recipe or {}
-    tables = resolving.tables(recipe, settings, (32, 32, 3))
-    return {**resolving.options(recipe, settings).table(), **tables}
+    return resolving.resolve(recipe, settings, (32, 32, 3)).table()
 
 
 @given(
@@ -90,7 +90,7 @@ def test_mistakes_are_explained(settings, message):
         ("epochs", True, "an integer of at least 1"),
         ("steps", 2.0, "an integer of at least 1"),
         ("micro_batch_size", 0, "an integer of at least 1"),
-        ("batch_size", 1, "an integer of at least 2"),
+        ("batch_size", 1, "an integer above 1"),
         ("seed", 2**31, "an integer from 0 to 2147483647"),
         ("frozen_views", 65, "an integer from 0 to 64"),
         ("monitor_every", -1, '"auto" or an integer of at least 0'),
@@ -98,16 +98,16 @@ def test_mistakes_are_explained(settings, message):
         ("evaluate", "no", "true or false"),
         ("jit_compile", 2, '"auto", true or false'),
         ("checkpoint_seconds", float("inf"), "a number of at least 0"),
-        ("max_time", True, "a time such as 90s, 5m or 1h30m"),
+        ("max_time", True, "a time such as 90s or 1h30m"),
         ("data", 3, "a path"),
         ("image_size", [1, 2, 3], "a side or (height, width)"),
-        ("pixel_range", [0, float("nan")], '"auto" or [low, high]'),
-        ("pixel_range", [1.0, 1.0], "[low, high] with low < high"),
+        ("pixel_range", [0, float("nan")], '"auto" or [low, high] with low < high'),
+        ("pixel_range", [1.0, 1.0], '"auto" or [low, high] with low < high'),
     ],
 )
 def test_a_bad_option_gets_one_sentence(key, value, expected):
     with pytest.raises(ValueError, match=key) as caught:
-        top_level.Options.of({key: value})
+        declared.Recipe.of({key: value})
     assert str(caught.value) == f"`{key}` must be {expected}. Received: {key}={value!r}"
 
 
@@ -127,7 +127,7 @@ def test_a_bad_option_gets_one_sentence(key, value, expected):
     ],
 )
 def test_options_from_python_become_plain_values(key, value, stored):
-    assert repr(top_level.Options.of({key: value}).table()[key]) == repr(stored)
+    assert repr(declared.Recipe.of({key: value}).table()[key]) == repr(stored)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -160,15 +160,15 @@ def test_an_unreadable_recipe_is_explained(tmp_path, text, message):
 @given(st.integers(0, 99), st.integers(0, 99), st.integers(1, 99))
 def test_durations_add_up(hours, minutes, seconds):
     assert (
-        top_level.seconds(f"{hours}h{minutes}m {seconds}s") == 3600 * hours + 60 * minutes + seconds
+        declared.seconds(f"{hours}h{minutes}m {seconds}s") == 3600 * hours + 60 * minutes + seconds
     )
-    assert top_level.seconds(f"{seconds}.5") == seconds + 0.5
+    assert declared.seconds(f"{seconds}.5") == seconds + 0.5
 
 
 @pytest.mark.parametrize("text", ["", "0", "-5m", "5ms", "five", "1.2.3", "5m3", "inf", 0])
 def test_bad_durations_are_refused(text):
     with pytest.raises(ValueError, match="max_time"):
-        top_level.seconds(text)
+        declared.seconds(text)
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,14 @@ import re
 import shutil
 import tomllib
 
+import keras
 import pytest
 import tomli_w
 
 from keras_ssl import report, runs, zoo
 from keras_ssl._base import run_record
 from keras_ssl.cli import _display
-from keras_ssl.data.internal import Preprocessing
 from keras_ssl.report import _answer, _comparison
-from keras_ssl.runs._training import _subjects
 from tests import files, parts
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -70,13 +69,6 @@ def test_the_answer_tells_a_gain_from_noise(run, tmp_path, after, headline):
     assert headline in _answer.of(found).headline
 
 
-def test_the_training_labels_decide_when_the_test_split_is_too_small(run, tmp_path):
-    (found,) = run_record.read_all([variant(run, tmp_path / "a", 0.52, start=0.5)])
-    found.monitor["samples"] = 4000
-    found.monitor["checks"][0]["knn"], found.monitor["checks"][-1]["knn"] = 0.5, 0.55
-    assert _answer.of(found).headline == "Training helped."
-
-
 def test_several_runs_give_means_differences_and_verdicts(family, tmp_path):
     report.write([family, family / "a0"], tmp_path / "a.html", csv=tmp_path / "a.csv")
     with (tmp_path / "a.csv").open(newline="") as file:
@@ -97,11 +89,9 @@ def test_one_seed_or_other_data_is_no_evidence(run, tmp_path):
     variant(run, tmp_path / "a", 0.9)
     variant(run, tmp_path / "b", 0.5, batch_size=9)
     variant(run, tmp_path / "c", 0.4, data="other")
-    best, *others = _comparison.ranked(_comparison.groups(run_record.read_all([tmp_path])))
-    assert [_comparison.gap(each, best) for each in others] == [
-        "-40.0, needs more seeds",
-        "other data",
-    ]
+    report.write(tmp_path, tmp_path / "a.html")
+    cells = re.findall(r'<td class="wrap">(.+?)</td>', (tmp_path / "a.html").read_text())
+    assert cells == ["first on its data", "-40.0, needs more seeds", "other data"]
 
 
 def edit(file, change):
@@ -131,6 +121,7 @@ def test_a_frozen_run_is_ranked_by_its_best_tap_unless_only_heads_differ(run, tm
     for name, score, size in (("a", 0.7, 8), ("b", 0.6, 9)):
         frozen = variant(run, tmp_path / name, score, freeze_backbone=True, batch_size=size)
         edit(frozen / "evaluation.json", lift_the_backbone)
+        edit(frozen / "diagnostics.json", lambda found: found.update(choice={"tap": "backbone"}))
     variant(run, tmp_path / "c", 0.75)
     for names, expected in ((("a", "c"), "80.0%"), (("a", "b"), "70.0%")):
         found = _comparison.groups(run_record.read_all([tmp_path / name for name in names]))
@@ -138,18 +129,11 @@ def test_a_frozen_run_is_ranked_by_its_best_tap_unless_only_heads_differ(run, tm
     assert found[0].asides() == [("best tap", "backbone", "trained")]
 
 
-def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, monkeypatch, capsys):
-    def references(subject):
-        def colours():
-            return [
-                x[:].mean(axis=(1, 2)) for x in subject.inputs.scored_at(Preprocessing((4, 4), 3))
-            ]
-
-        return {"teacher": colours}
-
-    monkeypatch.setattr(_subjects.Subject, "references", references)
-    photos, run = files.by_class(tmp_path / "photos", 12), tmp_path / "run"
-    results = runs.train(photos, run, settings=parts.settings(steps=1, evaluate=True))
+def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, capsys):
+    keras.Sequential([keras.Input((4, 4, 3)), keras.layers.Rescaling(1)]).save(tmp_path / "t.keras")
+    photos, run = files.by_class(tmp_path / "photos", 30), tmp_path / "run"
+    settings = parts.settings(steps=1, evaluate=True, teacher=str(tmp_path / "t.keras"))
+    results = runs.train(photos, run, settings=settings | {"method": "distillation"})
     assert [row["value"] for row in results if row["model"] == "teacher"] == [1] * 4
     _display.print_run(results)
     report.write([run, variant(run, tmp_path / "b", 0.5, seed=1)], tmp_path / "a.html")
@@ -167,6 +151,21 @@ def test_runs_of_one_time_budget_are_seeds_of_one_set_up(run, tmp_path):
         )
         file.write_text(json.dumps(json.loads(file.read_text()) | {"max_time": 60}))
     assert len(_comparison.groups(run_record.read_all([tmp_path]))) == 1
+
+
+def test_a_page_names_no_path_of_this_machine(run, tmp_path):
+    changes = {
+        "labels": "C:\\Users\\ann\\a.csv",
+        "loss": {"type": "mine", "files": ["/home/ann/b"]},
+    }
+    folders = variant(run, tmp_path / "a", 0.5, **changes), variant(run, tmp_path / "b", 0.6)
+    for some in (folders[:1], folders):
+        report.write(some, tmp_path / "a.html", csv=tmp_path / "a.csv")
+        text = (tmp_path / "a.html").read_text() + (tmp_path / "a.csv").read_text()
+        assert "a.csv" in text
+        assert not re.search(
+            rf"\Wann\W|{run.parent.name}|{tmp_path.name}", re.sub("base64,.*", "", text)
+        )
 
 
 def test_only_an_earlier_report_is_replaced(run, tmp_path):

@@ -10,7 +10,6 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl.runs._training import _checkpoint, _stopwatch, _variables
-from keras_ssl.runs._training._state import State
 from tests import parts
 
 
@@ -72,7 +71,7 @@ def test_a_run_books_its_time(trained):
     ],
 )
 def test_upkeep_stays_under_a_twentieth_and_is_done_when_cheap(epoch, costs, least, monkeypatch):
-    now, state, done = [0.0], State({}, 0), dict.fromkeys(costs, 0)
+    now, state, done = [0.0], _checkpoint.State({}), dict.fromkeys(costs, 0)
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     stopwatch = _stopwatch.Stopwatch(state)
     stopwatch.switch(_stopwatch.STEPS)

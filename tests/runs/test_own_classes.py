@@ -54,8 +54,8 @@ def distance(z1, z2):
 
 def made(folder, **settings):
     settings = objects.as_tables(settings, folder)
-    recipe = resolving.options({}, settings).table() | resolving.tables({}, settings, parts.SHAPE)
-    return assembly.compiled({**recipe, "precision": "float32"}, parts.SHAPE)
+    recipe = resolving.resolve({}, settings, parts.SHAPE)
+    return assembly.compiled(recipe.replace(precision="float32"), parts.SHAPE)
 
 
 def test_a_made_method_brings_its_parts_and_their_arguments(tmp_path):

@@ -2,6 +2,7 @@ import json
 import shutil
 import time
 import tomllib
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -11,9 +12,10 @@ from PIL import Image
 
 import keras_ssl as kssl
 from keras_ssl import runs
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import _cache
-from keras_ssl.data.internal import DataConfig, Dataset, Preprocessing
-from keras_ssl.runs._jobs._request import Request
+from keras_ssl.data.internal import open_dataset
+from keras_ssl.runs import _inputs
 from tests import files, parts
 
 
@@ -50,27 +52,21 @@ def test_a_supervised_method_trains_on_a_csv_without_its_held_out_labels(tmp_pat
     rows = files.flat(tmp_path)[:24]
     (tmp_path / "labels.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
     settings = {"data": tmp_path, "labels": tmp_path / "labels.csv", "method": "supervised"}
-    inputs = runs._inputs.resolve({}, settings, lambda _: None, "float32")
-    names = np.array(inputs.images.train_paths)
-    known = inputs.training_labels >= 0
-    found = {
-        n: inputs.scored.class_names[y]
-        for n, y in zip(names[known], inputs.training_labels[known], strict=True)
-    }
-    assert found == {name: label for name, label in rows if name not in inputs.scored.test_paths}
-    assert (len(found), inputs.images.skipped) == (18, {})
+    setup = parts.about_to_train(**settings)
+    training, tested = setup.training, setup.split.dataset.ids[setup.split.folds.tested]
+    found = {name: training.label(row) for row, name in enumerate(training.ids)}
+    found = {name: label for name, label in found.items() if label}
+    assert found == {name: label for name, label in rows if name not in tested}
+    assert (len(found), len(training), training.skipped) == (18, 30, {})
 
 
+@pytest.mark.slow
 def test_a_streamed_run_equals_one_in_memory_and_resumes_exactly(tmp_path):
     folder, settings = files.by_class(tmp_path / "photos"), parts.settings(checkpoint_seconds=0)
     images = kssl.data.load(folder)
     np.savez(tmp_path / "a.npz", x_train=images.x_train, y_train=images.y_train)
     runs.train(tmp_path / "a.npz", tmp_path / "memory", settings=settings)
-
-    def stop(progress):
-        if progress.stage == "training" and progress.step == 5:
-            raise KeyboardInterrupt
-
+    stop = parts.stopping("training", 5)
     with pytest.raises(KeyboardInterrupt):
         runs.train(folder, tmp_path / "streamed", settings=settings, progress=stop)
     runs.resume(tmp_path / "streamed")
@@ -91,7 +87,9 @@ def test_a_slowed_loader_is_reported_as_such(tmp_path, monkeypatch, recwarn):
         runs.train(folder, tmp_path / "slow", settings=settings)
 
 
-@pytest.mark.parametrize("channels", [1, 2, 4, 13])
+@pytest.mark.parametrize(
+    "channels", [*(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2, 4)), 13]
+)
 def test_any_channels_of_12_bits_train_embed_and_export(tmp_path, channels, recwarn):
     (tmp_path / "tiles").mkdir()
     tiles = parts.images(16, (16, 16, channels)).astype("uint16") * 16
@@ -108,6 +106,7 @@ def test_any_channels_of_12_bits_train_embed_and_export(tmp_path, channels, recw
     np.testing.assert_allclose(np.load(tmp_path / "a.npz")["features"], exported, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_dark_deep_images_train_as_their_8_bit_twins_do(tmp_path):
     images, found = parts.images(32), []
     for name, x in (("bytes", images), ("deep", images.astype("uint16") * 16)):
@@ -127,8 +126,8 @@ def test_inspect_counts_and_draws_what_a_run_would_see(tmp_path):
         found = runs.inspect(folder, tmp_path / "a.png", settings={"augmenter": "colour"})
     assert found.pop("duplicates") == {"groups": [], "across_splits": 0}
     inferred = {each["topic"]: each for each in found.pop("inferences")}
-    assert "by its centre, without the edges of some" in inferred["Framing"]["finding"]
-    assert inferred["Framing"]["setting"] == "--framing whole"
+    assert "stretched" in inferred["Framing"]["finding"]
+    assert inferred["Framing"]["setting"] == "--framing centre"
     assert found == {
         "train_images": 31,
         "test_images": 0,
@@ -155,11 +154,14 @@ def test_the_colour_preset_keeps_each_images_colour_and_the_photo_one_does_not()
     assert ratios("photo").min() < 1.5
 
 
-def test_a_cache_that_fails_in_training_gives_its_own_message(tmp_path):
+def test_a_cache_that_fails_in_training_gives_its_own_message(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
+
     def damage(progress):
         if progress.stage == "training" and progress.step == 1:
-            path = kssl.data.load(tmp_path / "photos").x_train.cache.path
-            path.write_bytes(bytes(path.stat().st_size))
+            for path in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
+                with path.open("r+b") as file:
+                    file.write(bytes(path.stat().st_size))
 
     folder, settings = files.by_class(tmp_path / "photos", 240), parts.settings(monitor_every=0)
     with pytest.raises(OSError, match="was damaged"):
@@ -186,7 +188,7 @@ def test_inspect_counts_copies_and_puts_those_across_the_split_first(tmp_path):
 
 
 def test_a_table_of_the_test_split_alone_leaves_the_probes_to_the_class_folders(tmp_path):
-    files.by_class(tmp_path / "photos/train", 12)
+    files.by_class(tmp_path / "photos/train", 12, seed=1)
     rows = files.flat(tmp_path / "photos/val", 6)
     (tmp_path / "val.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
     found = runs.inspect(tmp_path / "photos", settings={"labels": tmp_path / "val.csv"})
@@ -201,11 +203,12 @@ def test_a_setting_of_the_layout_goes_to_the_data_or_to_the_labels_whichever_has
         files.by_class(tmp_path / "sites" / site, 9)
 
     def scored(labels, **settings):
-        origin = DataConfig(str(tmp_path / "photos"), str(tmp_path / labels), **settings)
-        return Dataset(origin).labelled(Preprocessing())
+        paths = {"data": tmp_path / "photos", "labels": tmp_path / labels}
+        return open_dataset(DataConfig.of(paths | settings))
 
     with pytest.warns(UserWarning, match="are not used"):
-        assert set(scored("a.csv", test_split="val").test_paths) == {x for x, _ in rows[6:12]}
+        found = scored("a.csv", test_split="val")
+    assert set(found.ids[found.is_test & (found.labels >= 0)]) == {x for x, _ in rows[6:12]}
     assert scored("sites", class_depth=2, leave_out=["ant"]).class_names == files.CLASSES[1:]
     for labels, settings in (("a.csv", {"leave_out": ["ant"]}), ("sites", {"test_split": "c"})):
         with pytest.raises(ValueError, match=r"There is no (folder 'ant'|split 'c')"):
@@ -221,8 +224,32 @@ def test_patients_that_are_called_as_files_are_not_taken_for_paths(tmp_path):
 
 
 def test_a_runs_settings_go_with_its_data_under_any_name_and_its_groups_can_be_dropped(tmp_path):
-    own = DataConfig(str(tmp_path / "a"), str(tmp_path / "a.csv"), "patient", test_split="b")
-    again = tmp_path / "b/../a", tmp_path / "b/../a.csv"
-    assert Request(*again, None, {}, None).origin(own) == own
-    found = Request(None, None, None, {"group_column": "none"}, None).origin(own)
-    assert (found.group_column, found.test_split) == (None, "b")
+    paths = {"data": tmp_path / "a", "labels": tmp_path / "a.csv"}
+    own = DataConfig.of({**paths, "group_column": "patient", "test_split": "b"})
+    again = _inputs.given({}, data=tmp_path / "b/../a", labels=tmp_path / "b/../a.csv")
+    found = _inputs.with_own(again, own)
+    assert (found.group_column, found.test_split) == ("patient", "b")
+    found = _inputs.with_own(_inputs.given({"group_column": "none"}), own)
+    assert (found.group_column, found.test_split) == ("none", "b")
+
+
+def test_the_test_rows_of_a_table_are_not_trained_on(tmp_path):
+    rows, table = files.flat(tmp_path / "photos", 24), tmp_path / "photos/a.csv"
+    lines = [f"{a},{b},{'train' if i % 4 else 'test'}" for i, (a, b) in enumerate(rows)]
+    table.write_text("\n".join(["path,label,split", *lines]), "utf-8")
+    trained_on = {name for i, (name, _) in enumerate(rows) if i % 4}
+    for places in ({"data": table}, {"data": table.parent, "labels": table}):
+        setup = parts.about_to_train(**parts.settings(**places, batch_size=99, evaluate=True))
+        assert set(setup.training.ids) == trained_on
+        assert len(setup.source().batch(0, 0)["image"]) == 18
+        assert len(setup.split.folds.tested) == 6
+
+
+def test_a_patient_in_both_splits_is_refused_before_the_first_step(tmp_path):
+    rows = files.flat(tmp_path / "photos", 12)
+    lines = [f"{a},{b},{['train', 'test'][i % 2]},p{i // 2}" for i, (a, b) in enumerate(rows)]
+    (tmp_path / "a.csv").write_text("\n".join(["path,label,split,patient", *lines]), "utf-8")
+    settings = parts.settings(labels=tmp_path / "a.csv", group_column="patient", evaluate=True)
+    with pytest.raises(ValueError, match="both the training and the test split"):
+        runs.train(tmp_path / "photos", tmp_path / "run", settings=settings)
+    assert not (tmp_path / "run").exists()

@@ -10,8 +10,6 @@ import tifffile
 
 import keras_ssl as kssl
 from keras_ssl import data, runs
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._training import _teaching
 from tests import files, parts
 
 
@@ -34,7 +32,7 @@ def run(tmp_path_factory):
     """Its first tile is so dark that it could be in 0-1, and one bright tile sets its white."""
     folder = tmp_path_factory.mktemp("floats")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("keras_ssl.data._sources._files._SAMPLE", 2)
+        patch.setattr("keras_ssl.data._sources._cached._SAMPLE", 2)
         source = tiles(folder / "tiles", [1.5, *[200] * 14, 3000])
         runs.train(source, folder / "run", settings=parts.settings(steps=2))
     return folder / "run"
@@ -82,7 +80,7 @@ def test_without_a_run_each_file_has_its_own_white_and_a_mixture_is_pointed_out(
 
 
 def test_a_deep_file_among_many_of_8_bits_is_not_rounded(tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_ssl.data._sources._files._SAMPLE", 1)
+    monkeypatch.setattr("keras_ssl.data._sources._cached._SAMPLE", 1)
     files.flat(tmp_path, 12)
     files.save(tmp_path / "z.png", np.full((8, 8), 100, "uint16"))
     np.testing.assert_allclose(data.load(tmp_path).x_train[-1], 100 / 257)
@@ -100,15 +98,13 @@ def test_a_model_of_8_bit_images_is_given_the_range_of_dark_deep_ones(trained, t
 
 def test_a_range_is_applied_once_and_reaches_a_teacher_that_has_none(run, trained):
     def inputs(**settings):
-        return _inputs.resolve(
-            {}, {"data": run.parent / "tiles", **settings}, lambda _: None, "float32"
-        )
+        return parts.about_to_train(data=run.parent / "tiles", **settings)
 
     with pytest.raises(ValueError, match="a pixel range of its own"):
         inputs(backbone=str(run), pixel_range=[0, 9])
     with pytest.warns(UserWarning, match="as for deep images, and these have 8 bits"):
         embedded(run, trained.parent / "photos")
     student = inputs(teacher=str(trained), **{"method.live": False})
-    expected = kssl.zoo.load(trained, "backbone")(student.rescale(student.images.x_train[:]))
-    found = _teaching.of(student, lambda _: None).columns["teacher"]
+    images = student.dataset.preprocessing.spread(student.training.images[:])
+    expected, found = kssl.zoo.load(trained, "backbone")(images), student.for_method["teacher"]
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)

@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 
 from keras_ssl import runs
 from keras_ssl.data.internal import WithPositives
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._training._subjects import Subject
 from tests import files, parts
 
 
@@ -34,10 +32,9 @@ def test_a_partner_is_another_image_of_the_group_if_there_is_one(groups, step):
 def test_the_second_view_shows_the_partner_and_the_column_is_no_label(table):
     plain = {"augmenter.jitter_probability": 0, "augmenter.grayscale_probability": 0}
     settings = parts.settings(data=table, positives_column="part", image_size=8, **plain)
-    inputs = _inputs.resolve({}, settings, lambda _: None, "float32")
-    assert inputs.images.y_train is None
-    subject = Subject(inputs, lambda _: None)
-    views = subject.observer._views_of(**subject.source().batch(0, 0))
+    setup = parts.about_to_train(**settings)
+    assert (setup.dataset.labels < 0).all()
+    views = setup.observer._views_of(**setup.source().batch(0, 0))
     first, second = (np.round(np.asarray(view)[:, 0, 0, 0] / 10) for view in views)
     assert (first != second).all()
     assert (first // 3 == second // 3).all()
@@ -54,7 +51,7 @@ def test_a_run_trains_on_pairs_and_notices_other_groups_when_it_resumes(table, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"positives_column": "patient"}, r"no column 'patient' .* \['path', 'Part'\]"),
+        ({"positives_column": "patient"}, r"no column 'patient' .* 'path', 'Part'"),
         ({"positives_column": "path"}, "12 training images in 12 groups"),
         ({"method": "mae"}, "compares no views"),
     ],

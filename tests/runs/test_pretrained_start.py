@@ -8,11 +8,9 @@ import pytest
 
 import keras_ssl as kssl
 from keras_ssl import runs
-from keras_ssl._base import stages
-from keras_ssl.evaluation import _cached_taps
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._training import _subjects
-from tests import parts
+from keras_ssl.evaluation import _features
+from keras_ssl.runs._training import _setup
+from tests import files, parts
 
 
 def continued(source, **changes):
@@ -43,17 +41,19 @@ def test_a_destructive_rate_is_called_worse_and_the_start_is_best(tmp_path):
         runs.resume(tmp_path)
 
 
+@pytest.mark.slow
 def test_test_labels_never_pick_the_best_weights_or_tap(tmp_path):
     found = []
     for name, y_test in (("a", parts.labels(32)), ("b", parts.labels(32)[::-1])):
         arrays = {"x_train": parts.images(32), "y_train": parts.labels(32), "y_test": y_test}
-        np.savez(tmp_path / "a.npz", x_test=arrays["x_train"], **arrays)
+        np.savez(tmp_path / "a.npz", x_test=parts.images(32, seed=1), **arrays)
         results = runs.train(
             tmp_path / "a.npz",
             tmp_path / name,
             settings=parts.settings(evaluate=True, monitor_every=1),
         )
-        choice = json.loads((tmp_path / name / "diagnostics.json").read_text())["choice"]
+        choice = json.loads((tmp_path / name / "evaluation.json").read_text())["fitted"]
+        del choice["results"]
         found.append((results, choice, (tmp_path / name / "monitor.json").read_text()))
     assert found[0][0] != found[1][0]
     assert found[0][1:] == found[1][1:]
@@ -86,21 +86,42 @@ def test_the_teacher_starts_as_the_loaded_student_with_a_gentle_optimizer(traine
     np.testing.assert_allclose(model.teacher(parts.images())["backbone"], expected, atol=1e-6)
 
 
-def test_a_run_does_not_replace_its_own_backbone(trained, tmp_path):
-    run = shutil.copytree(trained, tmp_path / "run")
-    for source in (run, run / "encoder.keras"):
-        with pytest.raises(FileExistsError, match="The backbone is in"):
-            runs.train(out=run, settings=continued(trained, backbone=str(source)), overwrite=True)
+def silencing(z1, z2):
+    return keras.ops.mean(z1 + z2)
+
+
+def test_a_run_ships_and_names_its_best_weights_when_they_are_clearly_better(tmp_path):
+    # The start keeps each colour apart, and training drives every feature to zero.
+    start = keras.Sequential(
+        [keras.Input(parts.SHAPE), keras.layers.Conv2D(3, 1, activation="relu")]
+    )
+    start.set_weights([np.eye(3)[None, None] / 255, np.zeros(3)])
+    settings = parts.settings(backbone=start, evaluate=True, monitor_every=2)
+    settings["optimizer"] = {"type": "sgd", "learning_rate": 1}
+    settings |= {"loss": silencing, "projector.units": []}
+    photos, run = files.by_class(tmp_path / "photos", 90), tmp_path / "run"
+    with pytest.warns(UserWarning, match="collapsed|worse than the start"):
+        results = runs.train(photos, run, settings=settings)
+    assert parts.rows_of("trained", results)[1]["value"] < 0.8
+    fitted = json.loads((run / "evaluation.json").read_text())["fitted"]
+    assert fitted["weights"] == "best.keras"
+    assert f"<code>{fitted['tap']}</code> of <code>best.keras" in (run / "report.html").read_text()
+    # On another machine, without its data.
+    moved, new = run.rename(tmp_path / "moved"), files.by_class(tmp_path / "new", 12, seed=1)
+    shutil.rmtree(photos)
+    found = runs.predict(moved, new)
+    assert [row["label"] for row in found] == [row["path"].split("/")[0] for row in found]
 
 
 def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path, monkeypatch):
-    seen, run = [], _cached_taps.run_encoder
+    seen, run = [], _features.run_encoder
 
     def counting(encoder, batch):
         seen.append(len(batch) * (batch.shape[1:] == parts.SHAPE))
         return run(encoder, batch)
 
-    monkeypatch.setattr(_cached_taps, "run_encoder", counting)
+    for module in (_features, _setup):
+        monkeypatch.setattr(module, "run_encoder", counting)
     settings = continued(trained, freeze_backbone=True, frozen_views=3, checkpoint_seconds=0)
     results = runs.train(out=tmp_path / "a", settings=settings)
     assert sum(seen) == 60 * (3 + 1)
@@ -121,9 +142,8 @@ def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path
 def test_a_head_without_views_learns_from_the_backbones_own_features(trained):
     changes = {"teacher": str(trained), "frozen_views": 0, "evaluate": False, "epochs": 1}
     settings = continued(trained, freeze_backbone=True, method="distillation", **changes)
-    inputs = _inputs.resolve({}, settings, stages.silent, "float32")
-    batch = _subjects.HeadOnly(inputs, stages.silent).source().batch(0, 0)
-    np.testing.assert_array_equal(batch["image"][:, 0, 0, 0], batch["teacher"])
+    batch = parts.about_to_train(**settings).source().batch(0, 0)
+    np.testing.assert_array_equal(batch["image"][:, 0], batch["teacher"])
 
 
 @pytest.mark.parametrize(

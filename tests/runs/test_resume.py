@@ -31,7 +31,8 @@ def newest(run):
     return max((run / "checkpoint").glob("step-*"))
 
 
-@pytest.mark.parametrize("fate", [pytest.param("kill", marks=pytest.mark.slow), "kill_in_write"])
+@pytest.mark.slow
+@pytest.mark.parametrize("fate", ["kill", "kill_in_write"])
 def test_after_sigkill(whole, tmp_path, fate):
     run = tmp_path / "run"
     parts.finish(parts.program("run", parts.npz(tmp_path), run, json.dumps(SETTINGS), fate), -9)
@@ -60,6 +61,7 @@ def test_ctrl_c_saves_the_step_in_progress(whole, tmp_path):
     parts.assert_same_run(run, whole)
 
 
+@pytest.mark.slow
 def test_the_loss_scale_is_restored(tmp_path):
     settings = parts.settings("vicreg", precision="mixed_float16", checkpoint_seconds=0)
     runs.train(parts.npz(tmp_path), tmp_path / "whole", settings=settings)
@@ -138,7 +140,23 @@ def test_a_changed_recipe_is_refused_with_the_difference(copy):
 
 
 def test_moved_data_is_accepted_and_changed_data_is_not(whole, copy, tmp_path):
-    with pytest.raises(ValueError, match="not those that this run started with"):
-        runs.resume(copy, settings={"data": str(parts.npz(tmp_path, 33))})
-    runs.resume(copy, settings={"data": str(parts.npz(tmp_path))})
+    np.savez(tmp_path / "other.npz", x_train=parts.images(32, seed=1))
+    for data in (tmp_path / "other.npz", parts.npz(tmp_path, 31)):
+        with pytest.raises(ValueError, match="not those that this run started with"):
+            runs.resume(copy, settings={"data": data})
+    runs.resume(copy, settings={"data": parts.npz(tmp_path)})
     parts.assert_same_run(copy, whole)
+
+
+def test_photos_that_were_added_meanwhile_play_no_part(tmp_path):
+    photos, run = files.by_class(tmp_path / "photos"), tmp_path / "run"
+    runs.train(photos, run, settings=parts.settings("supervised", checkpoint_seconds=0))
+    cut = shutil.copytree(run, tmp_path / "cut")
+    newest(cut).unlink()
+    for index, name in enumerate(("ant/0.png", "ant/new.png", "猫/new.png", "aphid/0.png")):
+        files.save(photos / name, parts.images(1, (20, 30, 3), seed=index)[0])
+    runs.resume(cut)
+    parts.assert_same_run(cut, run)
+    (photos / "ant/03.png").unlink()
+    with pytest.raises(ValueError, match=r"1 are gone or unreadable, such as ant/03\.png"):
+        runs.resume(cut)

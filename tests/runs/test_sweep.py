@@ -1,10 +1,12 @@
 import csv
 import json
+import re
+import shutil
 
 import pytest
 
 from keras_ssl import runs
-from tests import parts
+from tests import files, parts
 
 
 @pytest.mark.slow
@@ -29,6 +31,24 @@ def test_a_sweep_outlives_a_failure_and_an_interruption_and_skips_what_is_done(t
     with (tmp_path / "report.csv").open(newline="") as file:
         assert [row["seeds"] for row in csv.DictReader(file)] == ["2"] * 3
     assert sweep(seeds=[0], batch_size=32) == ["finished", "failed"]
+
+
+@pytest.mark.slow
+def test_the_reports_of_a_sweep_and_of_its_runs_hold_no_path(trained, tmp_path):
+    starts = [shutil.copytree(trained, tmp_path / "secret" / x / "start") for x in "ab"]
+    photos = shutil.copytree(trained.parent / "photos", tmp_path / "secret/photos")
+    labels = files.by_class(tmp_path / "secret/sorted", 9, seed=1)
+    settings = parts.settings(steps=1, labels=labels, evaluate=True, freeze_backbone=True)
+    del settings["backbone"]
+    out, grid = tmp_path / "sweep", {"backbone": list(map(str, starts))}
+    cells = runs.sweep(photos, out, grid=grid, settings=settings)
+    assert [cell["status"] for cell in cells] == ["finished"] * 2
+    shared = list(out.glob("**/report.*"))
+    assert len(shared) == 5
+    for file in shared:
+        text = file.read_text(encoding="utf-8")
+        assert not re.search(f"secret|{tmp_path.name}", text), file
+    assert "start (2)" in (out / "report.csv").read_text()
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,12 @@ import tomllib
 import keras
 import numpy as np
 import pytest
+from PIL import Image
 
 import keras_ssl as kssl
 from keras_ssl._backend import backend
 from keras_ssl._backend.interface import Gpu
-from keras_ssl._base import stages
 from keras_ssl._recipes import distilling, resolving
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._training import _subjects, _teaching
 from tests import files, parts
 
 
@@ -77,17 +75,12 @@ def test_a_zoo_folder_names_the_teacher_without_its_place(taught, tmp_path):
 
 
 def test_each_image_gets_its_own_features_and_the_pass_is_not_repeated(taught, caplog):
-    def teaching(report):
-        changes = settings(taught.parent / "t.keras", max_time="1m")
-        changes["data"] = str(taught.parent / "photos")
-        inputs = _inputs.resolve({}, changes, stages.silent, "float32")
-        return inputs, _teaching.of(inputs, report)
-
+    changes = settings(taught.parent / "t.keras", max_time="1m", data=taught.parent / "photos")
     seen = []
     with caplog.at_level(logging.INFO, "keras_ssl"):
-        inputs, found = teaching(lambda state: seen.append(state.stage))
-    expected = np.asarray(inputs.images.x_train).mean(axis=(1, 2))
-    np.testing.assert_allclose(found.columns["teacher"], expected, atol=1.5)
+        setup = parts.about_to_train(lambda state: seen.append(state.stage), **changes)
+        found = setup.for_method["teacher"]
+    np.testing.assert_allclose(found, setup.training.images[:].mean(axis=(1, 2)), atol=1.5)
     assert "embedding" not in seen
     assert "--max-time leaves this pass out" in caplog.text
 
@@ -110,7 +103,7 @@ def test_a_head_on_a_frozen_backbone_is_taught(taught, tmp_path):
 @pytest.mark.parametrize("gpus", [[], [Gpu("A card", (8, 0))]])
 def test_the_teacher_is_live_on_a_gpu_unless_the_recipe_says_otherwise(gpus, monkeypatch):
     def method(recipe):
-        return resolving.tables(*distilling.with_teacher(recipe, {}), (8, 8, 3))["method"]
+        return resolving.resolve(*distilling.with_teacher(recipe, {}), (8, 8, 3)).method
 
     monkeypatch.setattr(backend, "gpus", lambda: gpus)
     assert method({"teacher": "MobileNet"})["live"] == bool(gpus)
@@ -131,13 +124,7 @@ def test_the_teacher_is_live_on_a_gpu_unless_the_recipe_says_otherwise(gpus, mon
 def test_mistakes_are_named_and_leave_no_run(changes, message, tmp_path):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         kssl.runs.train(parts.npz(tmp_path), tmp_path / "run", settings=changes)
-    assert not (tmp_path / "run/config.toml").exists()
-
-
-def test_a_run_cannot_replace_its_teacher(taught, tmp_path):
-    run = shutil.copytree(taught, tmp_path / "run")
-    with pytest.raises(FileExistsError, match="The teacher is in"):
-        kssl.runs.train(parts.npz(tmp_path), run, settings=settings(run), overwrite=True)
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize(
@@ -145,7 +132,7 @@ def test_a_run_cannot_replace_its_teacher(taught, tmp_path):
 )
 def test_a_student_of_few_images_gets_a_thousand_steps(changes, epochs, tmp_path):
     changes = {"data": str(parts.npz(tmp_path)), "teacher": "MobileNet", **changes}
-    assert _inputs.resolve({}, changes, stages.silent, "float32").recipe["epochs"] == epochs
+    assert parts.prepared(**changes)[0].epochs == epochs
 
 
 @pytest.mark.parametrize(("labelled", "withheld"), [(12, 12), (60, 12)])
@@ -155,9 +142,9 @@ def test_no_image_that_tests_a_student_is_in_its_batches(taught, labelled, withh
         data := tmp_path / "x.npz", x_train=x, y_train=np.where(np.arange(60) < labelled, y, -1)
     )
     changes = settings(taught.parent / "t.keras", data=str(data), batch_size=60)
-    inputs = _inputs.resolve({}, changes, stages.silent, "float32")
-    batch = _subjects.Subject(inputs, stages.silent).source().batch(0, 0)
-    tested = x[:labelled] if labelled == withheld else np.asarray(inputs.scored.x_test)
+    setup = parts.about_to_train(**changes | {"evaluate": True})
+    batch, tested = setup.source().batch(0, 0), setup.split.dataset.images[setup.split.folds.tested]
+    assert len(tested) == withheld
     assert len(batch["image"]) == 60 - withheld
     assert not {each.tobytes() for each in tested} & {each.tobytes() for each in batch["image"]}
     np.testing.assert_allclose(batch["teacher"], batch["image"].mean(axis=(1, 2)), atol=1.5)
@@ -166,7 +153,52 @@ def test_no_image_that_tests_a_student_is_in_its_batches(taught, labelled, withh
 def test_later_scores_test_a_student_only_on_withheld_files(taught, tmp_path):
     assert {row["test_images"] for row in kssl.runs.evaluate(taught)} == {6}
     photos = taught.parent / "photos"
-    rows = [f"{x.relative_to(photos)},{x.parent.name}" for x in sorted(photos.glob("*/*"))[::2]]
+    trained_on = json.loads((taught / "training-images.json").read_text())["images"]
+    rows = [f"{name},{name.split('/')[0]}" for name in trained_on]
     (tmp_path / "later.csv").write_text("\n".join(rows), encoding="utf-8")
-    with pytest.warns(UserWarning, match="scores may be too high"):
-        kssl.runs.evaluate(taught, labels=tmp_path / "later.csv")
+    with pytest.raises(ValueError, match="no honest score"):
+        kssl.runs.evaluate(taught, photos, labels=tmp_path / "later.csv")
+
+
+def test_copies_in_a_folder_of_labels_are_kept_from_the_student(taught, tmp_path):
+    scenes = files.scenes(60)
+    for index, scene in enumerate(scenes):
+        files.save(tmp_path / f"photos/{index:02}.png", scene)
+    for index in range(0, 60, 6):
+        copy = Image.fromarray(scenes[index]).resize((40, 40))
+        name = f"sorted/{'ab'[index % 12 > 0]}/pick {99 - index}.jpg"
+        files.save(tmp_path / name, copy, format="JPEG", quality=90)
+    places = {"data": tmp_path / "photos", "labels": tmp_path / "sorted"}
+    setup = parts.about_to_train(**settings(taught.parent / "t.keras", **places, evaluate=True))
+    assert set(setup.training.ids) == {f"{index:02}.png" for index in range(60) if index % 6}
+    assert len(setup.split.folds.tested) == 10
+
+
+def test_a_student_that_gets_labels_later_is_tested_on_the_new_images_alone(taught, tmp_path):
+    rows, run = files.flat(tmp_path / "photos"), tmp_path / "run"
+    changes = settings(taught.parent / "t.keras", steps=1, class_depth=0)
+    kssl.runs.train(tmp_path / "photos", run, settings=changes)
+    (tmp_path / "a.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    assert kssl.runs.resume(run, settings={"labels": tmp_path / "a.csv", "evaluate": True}) == []
+    assert "no honest score" in (run / "report.html").read_text()
+    assert len(kssl.runs.predict(run, tmp_path / "photos")) == 30
+    for index, (image, label) in enumerate(zip(*files.tinted(9, seed=1), strict=True)):
+        rows.append((f"new {index}.png", files.CLASSES[label]))
+        files.save(tmp_path / "photos" / rows[-1][0], image)
+    (tmp_path / "a.csv").write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    assert {row["test_images"] for row in kssl.runs.resume(run)} == {9}
+
+
+@pytest.mark.parametrize("resumes", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_run_that_stopped_in_the_teachers_pass_goes_on(taught, resumes, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_SSL_CACHE", str(tmp_path / "cache"))
+    arguments = taught.parent / "photos", tmp_path / "run"
+    changes = settings(taught.parent / "t.keras")
+    with pytest.raises(KeyboardInterrupt):
+        kssl.runs.train(*arguments, settings=changes, progress=parts.stopping("embedding", 0))
+    assert not (tmp_path / "run/checkpoint").exists()
+    if resumes:
+        kssl.runs.resume(tmp_path / "run")
+    else:
+        kssl.runs.train(*arguments, settings=changes)
+    parts.assert_same_run(tmp_path / "run", taught)

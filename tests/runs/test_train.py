@@ -1,5 +1,6 @@
 import gc
 import json
+import shutil
 import tomllib
 
 import keras
@@ -10,15 +11,14 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._recipes import resolving
-from keras_ssl.data import _splits
-from tests import parts
+from tests import files, parts
 
 
 def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     data, run = parts.npz(tmp_path), tmp_path / "run"
     settings = parts.settings(evaluate=True, precision="mixed_bfloat16", monitor_every=1)
     results = runs.train(data, run, settings=settings)
-    assert json.loads((run / "evaluation.json").read_text()) == {"format": 1, "results": results}
+    assert json.loads((run / "evaluation.json").read_text())["results"] == results
     # The released rows keep their places.
     assert [(row["model"], row["tap"], row["metric"]) for row in results] == [
         (model, tap, f"{probe}_{kind}")
@@ -40,6 +40,7 @@ def test_the_run_folder_is_whole_and_its_config_repeats_it(tmp_path):
     parts.assert_same_run(run, tmp_path / "again")
 
 
+@pytest.mark.slow
 def test_a_run_equals_a_bare_compile_and_fit(tmp_path):
     runs.train(
         parts.npz(tmp_path),
@@ -75,15 +76,61 @@ def test_an_existing_run_is_replaced_only_on_request(tmp_path):
     assert data.exists()
 
 
-def test_a_run_that_appears_meanwhile_is_not_replaced(tmp_path):
+def test_a_second_run_into_the_same_folder_is_refused(tmp_path):
     def rival(_):
-        (tmp_path / "config.toml").write_text("theirs")
+        runs.train(data, tmp_path / "run", overwrite=True)
 
-    with pytest.raises(FileExistsError, match="already holds a run"):
-        runs.train(
-            parts.npz(tmp_path), tmp_path, settings=parts.settings(max_time=1), progress=rival
-        )
-    assert (tmp_path / "config.toml").read_text() == "theirs"
+    data = files.by_class(tmp_path / "photos", seed=7)
+    with pytest.raises(FileExistsError, match="Another job is writing"):
+        runs.train(data, tmp_path / "run", settings=parts.settings(), progress=rival)
+
+
+def test_a_run_that_fails_before_its_start_leaves_nothing(tmp_path):
+    for changes in ({"epoch": 1}, {"loss.temperature": -1}):
+        settings = parts.settings(backbone=parts.backbone(), **changes)
+        with pytest.raises(ValueError, match=r"epoch|temperature"):
+            runs.train(parts.npz(tmp_path), tmp_path / "new/run", settings=settings)
+        assert not (tmp_path / "new").exists()
+
+
+def broken_loss(z1, z2):
+    raise ZeroDivisionError
+
+
+def test_a_run_is_replaced_only_by_one_that_can_take_a_step(trained, tmp_path):
+    run, data = shutil.copytree(trained, tmp_path / "run"), parts.npz(tmp_path)
+    before = files.contents(run)
+    with pytest.raises(ZeroDivisionError):
+        runs.train(data, run, settings=parts.settings(loss=broken_loss), overwrite=True)
+    assert files.contents(run) == before
+    for folder in (run, tmp_path / "fresh"):
+        runs.train(data, folder, settings=parts.settings("moco", steps=3), overwrite=True)
+    parts.assert_same_run(run, tmp_path / "fresh")
+    assert not (run / "fitted.keras").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("data", "tensorboard/images.npz"),
+        ("labels", "checkpoint/sorted"),
+        ("recipe", "config.toml"),
+        ("backbone", "."),
+        ("backbone", "encoder.keras"),
+        ("teacher", "."),
+        ("teacher", "fitted.keras"),
+    ],
+)
+def test_a_run_never_replaces_its_own_input(trained, tmp_path, key, name):
+    run = shutil.copytree(trained, tmp_path / "run")
+    (run / "tensorboard").mkdir()
+    parts.npz(run / "tensorboard"), files.by_class(run / "checkpoint/sorted", 6)
+    before, settings = files.contents(run), {"data": trained.parent / "photos", "steps": 1}
+    settings[key] = str(run / name)
+    recipe = settings.pop("recipe", None)
+    with pytest.raises(FileExistsError, match="would destroy"):
+        runs.train(out=run, recipe=recipe, settings=settings, overwrite=True)
+    assert files.contents(run) == before
 
 
 def test_a_bare_backbone_scores_as_it_does_inside_its_encoder(tmp_path):
@@ -111,13 +158,6 @@ def test_a_warm_up_longer_than_the_run_still_trains(tmp_path):
         for path in sorted(tmp_path.glob("checkpoint/*"))
     )
     assert np.abs(after - before).max() > 1e-4
-
-
-def test_held_out_images_lose_their_labels_in_training():
-    images = kssl.data.ImageSet(np.arange(40).reshape(40, 1, 1, 1), parts.labels(40))
-    split = _splits.with_test_split(images)
-    assert np.bincount(split.y_test).tolist() == [2] * 4
-    assert np.flatnonzero(split.y_train < 0).tolist() == split.x_test.ravel().tolist()
 
 
 @pytest.mark.slow

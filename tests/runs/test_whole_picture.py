@@ -2,6 +2,7 @@
 
 import logging
 import tomllib
+import types
 
 import keras
 import numpy as np
@@ -11,11 +12,11 @@ from hypothesis import strategies as st
 
 import keras_ssl as kssl
 from keras_ssl import data, runs
+from keras_ssl._base.settings import Recipe
 from keras_ssl.data._images import _decoding
 from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import make_views
-from keras_ssl.runs import _inputs, _pixels
-from keras_ssl.runs._training import _subjects
+from keras_ssl.runs._training import _pixels
 from tests import files, parts
 
 
@@ -30,18 +31,16 @@ def strips(folder, count=48, seed=0):
     return folder
 
 
-def resolved(folder, **settings):
-    return _inputs.resolve({}, {"data": folder, **settings}, lambda _: None, "float32")
-
-
-def views_of(inputs, count, **changes):
-    batch = {name: x[np.zeros(count, int)] for name, x in inputs.to_crop().items()}
-    table = {**inputs.recipe["augmenter"][0], "jitter_probability": 0, **changes}
+def views_of(folder, count, settings, **changes):
+    recipe, dataset = parts.prepared(data=folder, framing="centre", **settings)
+    batch = {name: x[np.zeros(count, int)] for name, x in _pixels.to_crop(dataset).items()}
+    table = {**recipe.augmenter[0], "jitter_probability": 0, **changes}
     table = {key: value for key, value in table.items() if key != "type"}
     augmenter = kssl.layers.Augmenter(**table | {"grayscale_probability": 0})
     return np.asarray(make_views(batch["image"], [augmenter], 0, batch.get("aspect"))[0])
 
 
+@pytest.mark.slow
 def test_a_mark_in_the_outer_tenth_is_learned_and_scored(tmp_path, caplog):
     folder = tmp_path / "strips"
     strips(folder / "train"), strips(folder / "test", 40, seed=1)
@@ -66,6 +65,7 @@ def test_a_mark_in_the_outer_tenth_is_learned_and_scored(tmp_path, caplog):
     assert np.mean([row["path"].startswith(row["label"]) for row in rows]) > 0.95
 
 
+@pytest.mark.slow
 def test_long_images_are_framed_whole_by_default_in_every_form_of_the_model(tmp_path):
     folder = strips(tmp_path / "strips", 20)
     settings = parts.settings(steps=2, image_size=12, micro_batch_size=3, checkpoint_seconds=0)
@@ -75,12 +75,6 @@ def test_long_images_are_framed_whole_by_default_in_every_form_of_the_model(tmp_
     assert "stretched" in (tmp_path / "run/data-inferences.json").read_text()
     assert runs.export(tmp_path / "run", tmp_path / "a.keras")["framing"] == "whole"
     runs.embed(tmp_path / "a.keras", folder, tmp_path / "a.npz")
-    assert (
-        resolved(files.by_class(tmp_path / "squares"), teacher=str(tmp_path / "run")).recipe[
-            "framing"
-        ]
-        == "whole"
-    )
     whole = data.read_image(folder / "blue/01.png", size=12, framing="whole")
     assert whole[0, 0].tolist()[2] > 200
     expected = keras.saving.load_model(tmp_path / "a.keras")(whole[None].astype("float32"))
@@ -92,12 +86,10 @@ def test_crops_reach_both_ends_of_a_picture_that_is_scored_by_its_centre(tmp_pat
     image = np.zeros((40, width, 3), "uint8")
     image[:, : width // 10, 0] = image[:, -width // 10 :, 2] = 255
     files.save(tmp_path / "a.png", image)
-    inputs = resolved(tmp_path, image_size=16, framing="centre")
-    assert not inputs.images.x_train[0].any()
-    seen = (views_of(inputs, 400).max(axis=(1, 2)) > 200).mean(axis=0)
+    assert not parts.prepared(data=tmp_path, image_size=16, framing="centre")[1].images[0].any()
+    seen = (views_of(tmp_path, 400, {"image_size": 16}).max(axis=(1, 2)) > 200).mean(axis=0)
     assert min(seen[0], seen[2]) > 0.05
-    inputs = resolved(tmp_path, image_size=16, framing="centre", whole_picture=False)
-    assert not views_of(inputs, 50).any()
+    assert not views_of(tmp_path, 50, {"image_size": 16, "whole_picture": False}).any()
 
 
 @pytest.mark.parametrize(
@@ -109,7 +101,7 @@ def test_views_keep_the_shape_of_things(tmp_path, shape, size):
     files.save(tmp_path / "a.png", np.dstack([2 * rows, 2 * columns, 0 * rows]).astype("uint8"))
     for index in range(3):
         files.save(tmp_path / f"other {index}.png", parts.images(1, (80, 80, 3))[0])
-    views = views_of(resolved(tmp_path, image_size=size, framing="centre"), 100, flip_probability=0)
+    views = views_of(tmp_path, 100, {"image_size": size}, flip_probability=0)
     down = np.diff(views[:, 2:-2, :, 0], axis=1).mean(axis=(1, 2))
     across = np.diff(views[:, :, 2:-2, 1], axis=2).mean(axis=(1, 2))
     assert 0.72 < min(across / down) < 0.85
@@ -118,9 +110,10 @@ def test_views_keep_the_shape_of_things(tmp_path, shape, size):
 
 @given(st.integers(16, 3000), st.integers(16, 3000), st.integers(8, 128), st.floats(0.1, 1))
 def test_the_smallest_crop_has_the_pixels_of_a_view_if_the_file_has(height, width, side, area):
-    augmenter = kssl.layers.Augmenter(size=side, crop_area=(area, 1))
-    sample = np.array([[height, width, 3, 0]])
-    found = _pixels.picture_size(Preprocessing((side, side), 3), sample, [augmenter])
+    recipe = Recipe(augmenter=[{"type": "augmenter", "size": side, "crop_area": [area, 1]}])
+    sample = np.array([(height, width)], [("height", int), ("width", int)])
+    dataset = types.SimpleNamespace(sample=lambda _: sample)
+    found = _pixels.picture_size(recipe, dataset, Preprocessing((side, side), 3, framing="centre"))
     assert np.prod(found) >= min(side**2 / area, height * width) * 0.999
     assert (np.array(found) <= np.maximum([height, width], side)).all()
 
@@ -128,9 +121,9 @@ def test_the_smallest_crop_has_the_pixels_of_a_view_if_the_file_has(height, widt
 def test_one_decoding_of_a_photo_serves_its_frame_and_its_picture(tmp_path, monkeypatch):
     for index in range(3):
         files.save(tmp_path / f"{index}.jpg", parts.images(1, (150, 200, 3))[0], format="JPEG")
-    sizes, decode = [], _decoding.decode
-    monkeypatch.setattr(_decoding, "decode", lambda *x: sizes.append(x[1].at_least) or decode(*x))
-    assert resolved(tmp_path).pictures.images.shape == (3, 78, 104, 3)
+    sizes, decode = [], _decoding.frames
+    monkeypatch.setattr(_decoding, "frames", lambda *x: sizes.append(x[1].size) or decode(*x))
+    assert parts.prepared(data=tmp_path, framing="centre")[1].pictures.shape == (3, 78, 104, 3)
     assert [size for size in sizes if size != (32, 32)] == [(64, 64)] * 3
 
 
@@ -143,7 +136,7 @@ def test_a_frozen_backbone_gets_its_views_from_the_whole_picture(trained, tmp_pa
         files.save(tmp_path / f"{name}.png", image)
 
     def spread(**changes):
-        subject = _subjects.HeadOnly(resolved(tmp_path, **settings, **changes), lambda _: None)
-        return np.ptp(subject.views()[:], axis=(0, 1)).max()
+        views = parts.about_to_train(data=tmp_path, **settings, **changes).views
+        return np.ptp(views, axis=(0, 1)).max()
 
     assert spread() > 0.1 > 1e-4 > spread(whole_picture=False)

@@ -37,7 +37,7 @@ def explorer_page(shown: Shown, found: Findings, marks: Sequence[str]) -> str:
 def _of_images(shown: Shown) -> dict[str, Any]:
     similarities, neighbours = nearest_others(shown.features, _NEIGHBOURS)
     return {
-        "pictures": [_pictures.small_thumbnail(image) for image in shown.pictures],
+        "pictures": [_pictures.thumbnail(x, "WEBP", 55, method=2) for x in shown.pictures],
         **{name: list(getattr(shown, name)) for name in ("paths", "labels", "is_test", "lines")},
         "places": _map.places(shown.features).round(4).tolist(),
         "clusters": clusters(shown.features, _CLUSTERS).tolist(),

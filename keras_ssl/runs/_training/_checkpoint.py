@@ -11,10 +11,26 @@ import numpy as np
 from keras_ssl._base import run_folder, writing
 from keras_ssl._migrations import runs as older
 from keras_ssl.runs._training import _variables
-from keras_ssl.runs._training._run import State
 
 FORMAT = 2
 _KEPT = 2
+
+
+@dataclasses.dataclass
+class State:
+    """What a run knows beside its variables."""
+
+    recipe: dict[str, Any]
+    step: int = 0
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    # Spent on the steps of the epoch in progress.
+    seconds: float = 0.0
+    # Seconds of the whole run, by activity.
+    spent: dict[str, float] = dataclasses.field(default_factory=dict)
+    # The monitor's checks, and a checksum of the images and labels that it uses.
+    checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    checked: int = 0
+    best_step: int = 0
 
 
 @dataclasses.dataclass
@@ -43,8 +59,7 @@ def write(folder: Path, state: State, arrays: dict[str, np.ndarray]) -> None:
 
 def read(folder: Path) -> Checkpoint | None:
     """The newest checkpoint, if there is one."""
-    paths = _all(folder)
-    if not paths:
+    if not (paths := _all(folder)):
         return None
     try:
         # The archive's checksums are tested as each array is read.

@@ -1,31 +1,27 @@
 """Writes what a finished run holds: the encoder, its scores, a classifier, and the report."""
 
-import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from keras_ssl import report
 from keras_ssl._backend import graphs
 from keras_ssl._base import run_folder, stages, writing
+from keras_ssl._base.settings import Table
 from keras_ssl.data.internal import Dataset, Provenance, digest
 from keras_ssl.evaluation.internal import (
     Features,
     LabelledSplit,
     Outcome,
     examine,
-    has_classes,
     sample_rows,
     score_rows,
-    split_for_testing,
 )
 from keras_ssl.report.internal import TapDetails, class_details
 from keras_ssl.runs import _fitted
 from keras_ssl.runs._inputs import Results
 from keras_ssl.runs._training import _teaching
-from keras_ssl.runs._training._monitoring import RunMonitor
-from keras_ssl.runs._training._run import State
+from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._setup import TrainingSetup
 from keras_ssl.transfer import Classify
 from keras_ssl.zoo.internal import TrainedModel
@@ -34,31 +30,24 @@ _SAMPLES = 2000
 _FEWEST_TEST_IMAGES_TO_MEASURE = 200
 
 
-def finish(
-    folder: Path,
-    setup: TrainingSetup,
-    monitor: RunMonitor | None,
-    state: State,
-    weights: list[np.ndarray],
-) -> Results:
-    seconds = {activity: round(value, 3) for activity, value in state.spent.items()}
+def finish(run: Run) -> Results:
+    folder, setup, monitor = run.folder, run.setup, run.monitor
+    seconds = {activity: round(value, 3) for activity, value in run.state.spent.items()}
     writing.write_json(folder / run_folder.TIMING, {"seconds": seconds})
     models = {run_folder.ENCODER: setup.model}
     if monitor is not None:
         writing.write_json(folder / run_folder.MONITOR, monitor.summary())
         if (best := monitor.earlier_best()) is not None:
             setup.encoder.set_weights(best)
-            picked = functools.cache(
-                lambda: setup.model.provenance() | Provenance.of(monitor.voters)
-            )
+            picked = setup.model.provenance() | Provenance.of(monitor.voters)
             copy = graphs.copy(setup.model.network)
-            models[run_folder.BEST] = setup.model.replace(network=copy, provenance=picked)
-    setup.encoder.set_weights(weights)
+            models[run_folder.BEST] = setup.model.replace(network=copy, provenance=lambda: picked)
+    setup.encoder.set_weights(run.model.encoder.get_weights())
     (folder / run_folder.BEST).unlink(missing_ok=True)
     for name, model in reversed(models.items()):
         model.save(folder / name)
 
-    evaluation: dict[str, Any] = {"results": []}
+    evaluation: Table = {"results": []}
     if setup.recipe.evaluate:
         setup.report(stages.Progress("evaluating"))
         (folder / run_folder.FITTED).unlink(missing_ok=True)
@@ -72,44 +61,55 @@ def finish(
 
 def _examined(
     folder: Path, setup: TrainingSetup, models: dict[str, TrainedModel]
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> tuple[Table, Table]:
     """The encoder holds the trained weights, and is left with the initial ones."""
-    model, dataset, tap = setup.model, setup.dataset, setup.tap
+    model, dataset, split, progress = setup.model, setup.dataset, setup.split, setup.report
     details = TapDetails(_sample(dataset), model)
-    evaluation: dict[str, Any] = {"results": []}
-    diagnostics: dict[str, Any] = {
+    # A frozen backbone's features are kept from here on, so each image passes through it once.
+    setup.inputs(details.sample)
+    evaluation: Table = {"results": []}
+    diagnostics: Table = {
         "images": len(setup.training),
         "input_shape": model.preprocessing.shape,
         "samples": len(details.sample),
         "withheld": int(dataset.is_train.sum()) - len(setup.training),
-        **{"labelled_images": 0, "test_images": 0, "choice": None},
+        **{"labelled_images": 0, "test_images": 0, "folds": 1},
+        **{"choice": None, "by_class": {}, "margins": {}},
     }
-    scoring = None
-    if has_classes(dataset):
-        split = split_for_testing(dataset, model.provenance())
-        features = model.features(split.dataset, split.folds, progress=setup.report)
+    outcomes = {}
+
+    def score(name: str, features: dict[str, Features]) -> None:
+        assert split is not None
+        outcomes[name] = examine(features)
+        tap = setup.tap if setup.tap in features else "backbone"
+        found = class_details(outcomes[name][tap], split.dataset, features[tap])
+        shown = found if name == "trained" else ("classes", "curve")
+        diagnostics["by_class"][name] = {key: found[key] for key in shown}
+
+    if split is not None:
+        features = model.features(split.dataset, split.folds, progress=progress)
         if _fitted.can_learn(split):
-            fitted = _fitted.fit(Classify(), models, dataset, setup.report, None, (split, features))
+            fitted = _fitted.fit(Classify(), models, dataset, progress, None, (split, features))
             fitted.model.save(folder / run_folder.FITTED)
-            evaluation["fitted"] = diagnostics["choice"] = fitted.evaluation()
+            evaluation["fitted"] = fitted.evaluation()
+            diagnostics["choice"] = {"tap": fitted.model.tap}
         if split.problem is None:
-            (scoring := _Scoring(split, tap)).add("trained", features)
+            score("trained", features)
         else:
-            evaluation["no_score"] = diagnostics["no_score"] = split.problem
+            evaluation["no_score"] = split.problem
     taps = details.features()
     diagnostics["trained"] = details.measures(taps)
-    diagnostics |= details.gallery(taps, (diagnostics["choice"] or {"tap": tap})["tap"])
+    diagnostics |= details.gallery(taps, (diagnostics["choice"] or {"tap": setup.tap})["tap"])
 
     setup.encoder.set_weights(setup.initial_weights)
-    diagnostics["initial"] = details.measures(details.features([tap]))
-    if scoring is not None:
-        labelled, folds = scoring.split.dataset, scoring.split.folds
-        scoring.add("initial", model.features(labelled, folds, progress=setup.report))
+    diagnostics["initial"] = details.measures(details.features([setup.tap]))
+    if split is not None and outcomes:
+        score("initial", model.features(split.dataset, split.folds, progress=progress))
         if setup.teacher is not None:
-            x = _teaching.features(setup.teacher, labelled, setup.report)
-            scoring.add("teacher", {"backbone": Features(x, folds, np.arange(len(x)))})
-        evaluation["results"] = score_rows(scoring.outcomes, labelled.class_name)
-        diagnostics |= scoring.diagnostics()
+            x = _teaching.features(setup.teacher, split.dataset, progress)
+            score("teacher", {"backbone": Features(x, split.folds, np.arange(len(x)))})
+        evaluation["results"] = score_rows(outcomes, split.dataset.class_name)
+        diagnostics |= _of_test(split, outcomes, setup.tap)
     return evaluation, diagnostics
 
 
@@ -120,35 +120,18 @@ def _sample(dataset: Dataset) -> Dataset:
     return dataset.take(sample_rows(np.flatnonzero(is_used), _SAMPLES))
 
 
-class _Scoring:
-    """The probes' outcomes for each model, all on one split."""
-
-    def __init__(self, split: LabelledSplit, tap: str) -> None:
-        self.split, self._tap = split, tap
-        self.outcomes: dict[str, dict[str, Outcome]] = {}
-        self._by_class: dict[str, Any] = {}
-
-    def add(self, model: str, features: dict[str, Features]) -> None:
-        self.outcomes[model] = outcomes = examine(features)
-        tap = self._tap if self._tap in features else "backbone"
-        found = class_details(outcomes[tap], self.split.dataset, features[tap])
-        shown = found if model == "trained" else {x: found[x] for x in ("classes", "curve")}
-        self._by_class[model] = shown
-
-    def diagnostics(self) -> dict[str, Any]:
-        folds, judged = self.split.folds, self.outcomes["trained"][self._tap]
-        tested = self.split.dataset.take(folds.tested)
-        names = map(tested.class_name, tested.labels)
-        return {
-            "labelled_images": len(folds.taught),
-            "test_images": len(folds.tested),
-            "folds": folds.count,
-            "test_set": digest(sorted(zip(tested.ids, names, strict=True))).hex(),
-            "by_class": self._by_class,
-            # By model and metric, the noise in the paired gap from its backbone to the judged tap.
-            "margins": {
-                model: {metric: judged.margin(x, metric) for metric in judged.guesses}
-                for model, taps in self.outcomes.items()
-                if (x := taps["backbone"]) is not judged and x.folds is judged.folds
-            },
-        }
+def _of_test(split: LabelledSplit, outcomes: dict[str, dict[str, Outcome]], tap: str) -> Table:
+    tested, judged = split.dataset.take(split.folds.tested), outcomes["trained"][tap]
+    names = map(tested.class_name, tested.labels)
+    return {
+        "labelled_images": len(split.folds.taught),
+        "test_images": len(tested),
+        "folds": split.folds.count,
+        "test_set": digest(sorted(zip(tested.ids, names, strict=True))).hex(),
+        # By model and metric, the noise in the paired gap from its backbone to the judged tap.
+        "margins": {
+            model: {metric: judged.margin(x, metric) for metric in judged.guesses}
+            for model, taps in outcomes.items()
+            if (x := taps["backbone"]) is not judged and x.folds is judged.folds
+        },
+    }

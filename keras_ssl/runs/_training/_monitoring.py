@@ -1,17 +1,18 @@
 """The monitor of a run. What it has seen is part of each checkpoint."""
 
+import time
 import zlib
 from typing import Any
 
 import keras
 import numpy as np
 
+from keras_ssl._backend.devices import Devices
 from keras_ssl._base import run_folder
 from keras_ssl.callbacks import Monitor
 from keras_ssl.callbacks.internal import Board, Probe, Sample, create_probe
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import has_classes, holdout_rows, related, sample_rows, to_score
-from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._setup import TrainingSetup
 from keras_ssl.runs._training._stopwatch import MONITOR, Stopwatch
 
@@ -23,9 +24,14 @@ class RunMonitor(Monitor):
     """
 
     def __init__(
-        self, run: Run, setup: TrainingSetup, stopwatch: Stopwatch, board: Board | None
+        self,
+        setup: TrainingSetup,
+        loss: Any,
+        devices: Devices,
+        watch: Stopwatch,
+        board: Board | None,
     ) -> None:
-        every, training = run.recipe.monitor_every, setup.training
+        every, training = setup.recipe.monitor_every, setup.training
         # A larger set has longer epochs, which pay for a more exact check.
         most = int(np.clip(len(training) // 20, 512, 4096))
         self.voters = voters = _voters(setup.dataset, most)
@@ -35,15 +41,14 @@ class RunMonitor(Monitor):
         else:
             # A handful of labelled images is too few to show a collapse.
             images = setup.inputs(training.take(sample_rows(np.arange(len(training)), most)))
-        self._is_paced = every == "auto"
         super().__init__(images, every=1 if every == "auto" else every, tap=setup.tap, samples=most)
-        self._state, self._devices, self._setup = run.state, run.devices, setup
-        self._stopwatch, self._run_board = stopwatch, board
+        self._state, self._devices, self._setup = watch.state, devices, setup
+        self._stopwatch, self._run_board = watch, board
         self.best_weights = setup.initial_weights
         columns = () if voters is None else (voters.facts["hash"], voters.labels)
         self._identity = zlib.crc32(b"".join(column.tobytes() for column in columns))
         sample = Sample(images, labelled)
-        self._probe = create_probe(setup.observer, run.model.loss, sample, self.tap, setup.views)
+        self._probe = create_probe(setup.observer, loss, sample, self.tap, setup.views)
 
     def _create_probe(self) -> Probe:
         return self._probe
@@ -60,13 +65,12 @@ class RunMonitor(Monitor):
         self.checks = state.checks = []
         state.checked = self._identity
         for step in sorted(known):
-            with self._stopwatch.pausing_for(MONITOR):
-                figures = self._check_weights(step, known[step])
+            figures = self._check_weights(step, known[step])
             if self._run_board is not None:
                 self._run_board.write(step, figures)
 
     def _is_due(self, epochs_done: int) -> bool:
-        if self._is_paced:
+        if self._setup.recipe.monitor_every == "auto":
             return self._stopwatch.affords(MONITOR, epochs_done / self.params["epochs"])
         return super()._is_due(epochs_done)
 
@@ -74,19 +78,22 @@ class RunMonitor(Monitor):
         return self._state.step
 
     def _check_now(self) -> dict[str, float]:
-        with self._stopwatch.pausing_for(MONITOR):
-            return self._check_weights(self._step(), self.model.encoder.get_weights())
+        return self._check_weights(self._step(), self.model.encoder.get_weights())
 
     def _check_weights(self, step: int, weights: list[np.ndarray]) -> dict[str, float]:
-        with self._devices.aside():
+        with self._stopwatch.pausing_for(MONITOR), self._devices.aside():
             self._setup.encoder.set_weights(weights)
             return self._check(step, self._setup.encoder)
 
     def _note_best(self, step: int, encoder: keras.Model) -> None:
         self._state.best_step, self.best_weights = step, encoder.get_weights()
 
-    def rehearse(self) -> None:
+    def seconds_per_check(self) -> float:
+        # The first one traces.
         self._probe.check(self._setup.encoder)
+        began = time.perf_counter()
+        self._probe.check(self._setup.encoder)
+        return time.perf_counter() - began
 
     def earlier_best(self) -> list[np.ndarray] | None:
         """The best weights, unless they are the present ones."""

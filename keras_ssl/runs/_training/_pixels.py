@@ -36,12 +36,10 @@ def to_crop(dataset: Dataset) -> dict[str, Images]:
     """The columns of a batch that views are made of."""
     if dataset.pictures is None:
         return {"image": dataset.images}
-    aspects, (height, width, _) = (
-        dataset.facts["width"] / dataset.facts["height"],
-        dataset.preprocessing.shape,
-    )
+    aspects = dataset.facts["width"] / dataset.facts["height"]
     # A picture that is stretched for scoring is stretched alike for training.
     if dataset.preprocessing.framing == "whole":
+        height, width, _ = dataset.preprocessing.shape
         aspects = np.full(len(dataset), width / height)
     return {"image": dataset.pictures, "aspect": aspects.astype("float32")}
 

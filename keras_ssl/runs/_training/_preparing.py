@@ -10,7 +10,6 @@ from keras_ssl._recipes import arguments, catalog, distilling, resolving, traine
 from keras_ssl.data.internal import Dataset, Preprocessing, absolute_source, open_dataset, tell
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._training import _pixels
-from keras_ssl.zoo.internal import load_model
 
 _WHOLE_RANGE = [0.0, 255.0]
 
@@ -29,28 +28,25 @@ def prepare(
     written, settings = distilling.with_teacher(older.for_any_data(written), settings)
     # Reading the data can take minutes, so look for misspelt keys first.
     recipe = resolving.resolve(written, settings, (32, 32, 3))
-    settings = {
-        **trained_backbone.published_settings(recipe, written.get("backbone"), settings),
-        **settings,
-    }
+    published = trained_backbone.published_settings(recipe, written.get("backbone"), settings)
+    settings = {**published, **settings}
     recipe = resolving.resolve(written, settings, (32, 32, 3))
     if recipe.freeze_backbone and recipe.backbone["type"] != trained_backbone.TYPE:
         raise ValueError(
             f"Only a trained backbone is worth freezing, and {recipe.backbone['type']!r} starts "
             "random. Give one, such as --backbone hf://facebook/dinov2-small."
         )
-    source = trained_backbone.saved(recipe.backbone)
-    saved = load_model(source, revision=recipe.backbone.get("revision")) if source else None
+    saved = trained_backbone.load(recipe.backbone)
     own_range = saved.preprocessing.pixel_range if saved else None
     if own_range and "pixel_range" in settings and recipe.pixel_range not in ("auto", _WHOLE_RANGE):
-        raise ValueError(f"{source} has a pixel range of its own inside. Leave --pixel-range out.")
+        raise ValueError(
+            "The backbone has a pixel range of its own inside. Leave --pixel-range out."
+        )
 
     places = {key: absolute_source(getattr(recipe, key)) for key in ("data", "labels")}
     dataset = open_dataset(recipe.replace(**places), stages.counting(report, "reading"))
     tell(dataset.assumptions if is_told else ())
-    wanted, side = trained_backbone.preprocessing_for(
-        recipe, saved.preprocessing if saved else None
-    )
+    wanted, side = trained_backbone.preprocessing_for(recipe, saved)
     first = dataset.settled(wanted, side or distilling.side_for(recipe))
     recipe = resolving.resolve(written, settings, first.shape).replace(**places)
     if "picture_size" not in settings and written.get("image_size") != recipe.image_size:
@@ -104,6 +100,4 @@ def _with_classes(recipe: Recipe, dataset: Dataset) -> Recipe:
         )
     if "num_classes" not in arguments.defaults("method", name):
         return recipe
-    return recipe.replace(
-        method={**recipe.method, "num_classes": recipe.method.get("num_classes", count)}
-    )
+    return recipe.replace(method={"num_classes": count, **recipe.method})

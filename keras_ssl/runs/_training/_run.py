@@ -1,22 +1,66 @@
-"""A run in progress, as its callbacks see it."""
+"""A run in progress."""
 
 import dataclasses
 import time
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from keras_ssl import models
 from keras_ssl._backend import cluster
 from keras_ssl._backend.devices import Devices
-from keras_ssl._base.settings import Recipe
+from keras_ssl._base import run_folder
 from keras_ssl._recipes import arguments
+from keras_ssl.callbacks.internal import Board
 from keras_ssl.data.internal import Batch, BatchSource, Mapped
 from keras_ssl.models.internal import Plan
+from keras_ssl.runs._training._checkpoint import Checkpoint, State
+from keras_ssl.runs._training._monitoring import RunMonitor
+from keras_ssl.runs._training._setup import TrainingSetup
+from keras_ssl.runs._training._stopwatch import Stopwatch
+
+Logs = Mapping[str, float] | None
 
 # Reading is the bottleneck when it fills this share of the time that steps take.
 _BUSY = 0.7
+
+
+class Run:
+    """Making one writes nothing into its folder."""
+
+    def __init__(
+        self, setup: TrainingSetup, folder: Path, devices: Devices, saved: Checkpoint | None = None
+    ) -> None:
+        self.setup, self.recipe, self.folder, self.devices = setup, setup.recipe, folder, devices
+        state, began = State(self.recipe.table()), time.perf_counter()
+        if setup.for_method and not self.recipe.method["live"]:
+            state.spent["teacher"] = time.perf_counter() - began
+        self.state = dataclasses.replace(saved.state, recipe=state.recipe) if saved else state
+        self.source = Timed(setup.source())
+        devices.check_batch_size(self.source.batch_size)
+        with devices.scope():
+            self.model = setup.method()
+            best = saved.restore(self.model) if saved else setup.initial_weights
+        self.stopwatch = Stopwatch(self.state)
+        self.board = Board(folder / run_folder.TENSORBOARD) if self.recipe.tensorboard else None
+        self.monitor = None
+        if devices.is_chief and self.recipe.monitor_every:
+            self.monitor = RunMonitor(setup, self.model.loss, devices, self.stopwatch, self.board)
+            self.monitor.best_weights = best
+
+    def plan(self, total_steps: int) -> Plan:
+        schedule = arguments.create("schedule", self.recipe.schedule)
+        rate = self.recipe.optimizer["learning_rate"]
+        return Plan(total_steps, self.source.steps_per_epoch, rate, schedule)
+
+    def fit(self, plan: Plan, *callbacks: object) -> None:
+        """Trains from the state's step on."""
+        with self.devices.fitting():
+            arguments = plan.arguments(self.state.step)
+            self.model.fit(self.source, **arguments, verbose=0, callbacks=[plan, *callbacks])
+
+    def agreed(self, value: float, logs: Logs) -> float:
+        """The workers' largest value, or 0 at a step at which they do not talk."""
+        return self.devices.largest(value)[0] if logs or not cluster.has_peers() else 0
 
 
 class Timed(Mapped):
@@ -43,46 +87,3 @@ class Timed(Mapped):
                 "or `picture_size`.",
                 stacklevel=1,
             )
-
-
-@dataclasses.dataclass
-class State:
-    """What a run knows beside its variables. It is part of each checkpoint."""
-
-    recipe: dict[str, Any]
-    step: int = 0
-    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
-    # Spent on the steps of the epoch in progress.
-    seconds: float = 0.0
-    # Seconds of the whole run, by activity.
-    spent: dict[str, float] = dataclasses.field(default_factory=dict)
-    # The monitor's checks, and a checksum of the images and labels that it uses.
-    checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    checked: int = 0
-    best_step: int = 0
-
-
-@dataclasses.dataclass
-class Run:
-    recipe: Recipe
-    folder: Path
-    devices: Devices
-    model: models.Method
-    source: Timed
-    state: State
-
-    def plan(self, total_steps: int) -> Plan:
-        recipe = self.recipe
-        schedule = arguments.create("schedule", recipe.schedule)
-        rate = recipe.optimizer["learning_rate"]
-        return Plan(total_steps, self.source.steps_per_epoch, rate, schedule)
-
-    def fit(self, plan: Plan, *callbacks: object) -> None:
-        """Trains from the state's step on."""
-        with self.devices.fitting():
-            arguments = plan.arguments(self.state.step)
-            self.model.fit(self.source, **arguments, verbose=0, callbacks=[plan, *callbacks])
-
-    def agreed(self, value: float, logs: Mapping[str, float] | None) -> float:
-        """The workers' largest value, or 0 at a step at which they do not talk."""
-        return self.devices.largest(value)[0] if logs or not cluster.has_peers() else 0

@@ -22,7 +22,14 @@ from keras_ssl.data.internal import (
     Rows,
     WithPositives,
 )
-from keras_ssl.evaluation.internal import Pass, identity_of, results, run_encoder
+from keras_ssl.evaluation.internal import (
+    Pass,
+    has_classes,
+    identity_of,
+    results,
+    run_encoder,
+    split_for_testing,
+)
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
 from keras_ssl.runs._training import _pixels, _teaching, _training_set
 from keras_ssl.runs._training._preparing import needs_labels
@@ -34,7 +41,7 @@ _PIXELS = ("image", "positive")
 class TrainingSetup:
     """A whole encoder. It is made outside any strategy, and its own networks are in float32.
 
-    Making one passes no image through a network, so a wrong recipe is refused quickly.
+    Making one passes no image through a network, so a wrong recipe or split is refused quickly.
 
     Attributes:
         dataset: All the images, of which the run trains on `training`.
@@ -42,6 +49,7 @@ class TrainingSetup:
         encoder: The observer's encoder, for what `inputs` returns.
         model: The same weights, for the user's images.
         initial_weights: Those of `encoder` before training.
+        split: The labelled images that score it at the end, if any do.
     """
 
     tap = "backbone"
@@ -56,7 +64,6 @@ class TrainingSetup:
     ) -> None:
         self.recipe, self.dataset, self.training = recipe, dataset, training
         self.teacher, self.report = teacher, report
-        self._positives = _training_set.positives(recipe, training)
         self._whole = assembly.create(recipe, dataset.preprocessing.shape)
         self.observer = self._observer()
         if needs_labels(recipe):
@@ -73,6 +80,8 @@ class TrainingSetup:
         self.model = TrainedModel(name, network, how, functools.cache(self._provenance))
         self.encoder = network if self.observer is self._whole else self.observer.encoder
         self.initial_weights = self.encoder.get_weights()
+        is_scored = recipe.evaluate and has_classes(dataset)
+        self.split = split_for_testing(dataset, self.model.provenance()) if is_scored else None
 
     def _observer(self) -> models.Method:
         return self._whole
@@ -100,8 +109,9 @@ class TrainingSetup:
     def _rows(self, own: Mapping[str, Images]) -> Rows:
         columns = {**own, **{k: x for k, x in self.for_method.items() if isinstance(x, np.ndarray)}}
         columns |= {"label": self.training.labels} if needs_labels(self.recipe) else {}
-        if self._positives is not None:
-            return WithPositives(columns, self.recipe.batch_size, self._positives)
+        if self.recipe.positives_column is not None:
+            groups = _training_set.positives(self.training)
+            return WithPositives(columns, self.recipe.batch_size, groups)
         return Rows(columns, self.recipe.batch_size)
 
     def method(self) -> models.Method:
@@ -162,14 +172,12 @@ class FrozenSetup(TrainingSetup):
             return np.stack([run_encoder(trunk, view)["backbone"] for view in views], axis=1)
 
         made = recipe.seed, recipe.augmenter, recipe.pixel_range, columns["image"].shape[1:]
-        keys, name = (
-            list(enumerate(self.training.keys.tolist())),
-            f"{self.model.name} for {count} views",
-        )
+        keys = list(enumerate(self.training.keys.tolist()))
+        name = f"{self.model.name} for {count} views"
         job = Pass(identity_of(trunk, made), keys, (count, *self._shape), compute, name, keep=True)
         with any_size(graphs.walk(trunk)):
             return results(job, columns["image"].shape, stages.counting(self.report, "embedding"))
 
 
-def _identity(shape: Sequence[int]) -> keras.Model:
-    return keras.Sequential([keras.Input(tuple(shape)), keras.layers.Identity()])
+def _identity(input_shape: Sequence[int]) -> keras.Model:
+    return keras.Sequential([keras.Input(tuple(input_shape)), keras.layers.Identity()])

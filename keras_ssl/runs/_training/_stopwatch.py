@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from keras_ssl.runs._training._run import State
+from keras_ssl.runs._training._checkpoint import State
 
 FIRST_STEP, STEPS, CHECKPOINTS, MONITOR = "first_step", "steps", "checkpoints", "monitor"
 # Of the time that the steps take. Together they stay under 5%.
@@ -15,7 +15,7 @@ class Stopwatch:
     """Books each second to one activity. The first step has its own, because it compiles."""
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self.state = state
         state.spent = dict.fromkeys((FIRST_STEP, STEPS, CHECKPOINTS, MONITOR), 0.0) | state.spent
         self._activity: str | None = None
         self._since = 0.0
@@ -27,8 +27,8 @@ class Stopwatch:
         now = time.perf_counter()
         seconds, self._since = now - self._since, now
         if self._activity is not None:
-            self._state.spent[self._activity] += seconds
-            self._state.seconds += seconds * (self._activity not in SHARES)
+            self.state.spent[self._activity] += seconds
+            self.state.seconds += seconds * (self._activity not in SHARES)
         self._activity = activity
         return seconds
 
@@ -44,7 +44,7 @@ class Stopwatch:
 
         It must be done at the start and at the end. What that leaves is spread evenly between.
         """
-        costs, spent = self._costs[activity] or [0.0], self._state.spent
+        costs, spent = self._costs[activity] or [0.0], self.state.spent
         first, usual = costs[0], costs[-1]
         spare = SHARES[activity] * spent[STEPS] / progress - first - usual
         return spent[activity] - first + usual <= spare * progress

@@ -28,9 +28,8 @@ def load(recipe: Recipe, run: Preprocessing) -> TrainedModel | None:
         rules_off=own.rules_off | run.rules_off,
     )
     teacher = teacher.replace(network=teacher.layers(), preprocessing=how)
-    return (
-        with_range(teacher, run.pixel_range) if run.pixel_range and not own.pixel_range else teacher
-    )
+    ends = None if own.pixel_range else run.pixel_range
+    return with_range(teacher, ends) if ends else teacher
 
 
 def checksums(teacher: TrainedModel | None) -> list[int]:

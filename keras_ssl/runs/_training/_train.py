@@ -3,25 +3,41 @@
 import contextlib
 import logging
 import os
-from collections.abc import Mapping
+import platform
+import shutil
+from collections.abc import Iterable, Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import keras
 
+from keras_ssl._backend import backend, failures, hardware, processor
 from keras_ssl._backend import devices as _devices
-from keras_ssl._backend import failures, hardware
-from keras_ssl._base import locks, recipe_keys, run_folder, stages
+from keras_ssl._base import locks, recipe_keys, run_folder, stages, writing
 from keras_ssl._base.settings import PathLike, Recipe, Table, seconds
 from keras_ssl._migrations import recipes as older
-from keras_ssl._recipes import objects, resolving, trained_backbone
+from keras_ssl._recipes import objects, own_backbone, resolving
+from keras_ssl._version import __version__
 from keras_ssl.callbacks.internal import require_tensorboard
 from keras_ssl.data.internal import Dataset, absolute_source
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._inputs import Results
-from keras_ssl.runs._training import _checkpoint, _files, _preparing, _teaching, _training_set
-from keras_ssl.runs._training._fitting import Training
+from keras_ssl.runs._training import (
+    _checkpoint,
+    _finish,
+    _pixels,
+    _preparing,
+    _recording,
+    _rehearsing,
+    _teaching,
+    _training_set,
+)
+from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._setup import FrozenSetup, TrainingSetup
+
+# A run that was stopped with only these has nothing to lose.
+_AT_START = {run_folder.TRAINING_SET, run_folder.DATA, run_folder.CONFIG}
 
 
 @failures.in_one_message()
@@ -62,34 +78,37 @@ def train(
     True
     """
     folder, devices = Path(out).expanduser(), _devices.find()
-    report = _of_chief(progress, devices)
+    report = progress if progress and devices.is_chief else stages.silent
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
+    outputs = [folder / name for name in run_folder.ALL] * devices.is_chief
     with _holding(folder, devices):
-        if devices.is_chief:
-            _files.check_free(folder, overwrite)
-        whole, dataset = _prepare(
-            resolving.read(recipe), objects.as_tables(changes, folder), devices, report
-        )
-        outputs, is_empty = [folder / name for name in run_folder.ALL], not _files.holds_run(folder)
-        sources = trained_backbone.saved(whole.backbone), whole.teacher
-        files = [Path(x, name) for x in filter(None, sources) for name in ("", run_folder.ENCODER)]
-        _inputs.spare(outputs, whole, None if is_empty else recipe, *files)
-        setup = _setup(whole, dataset, report)
-        # A teacher's pass may take hours, and the run must be there to resume. An earlier run is
-        # replaced only once this one is sure to start.
-        is_early = devices.is_chief and is_empty
+        # An empty folder of checkpoints is no run.
+        taken = [x.name for x in outputs if x.is_file() or any(x.glob("*"))]
+        holds_run = bool(taken) and not {run_folder.TRAINING_SET} <= {*taken} <= _AT_START
+        if holds_run and not overwrite:
+            raise FileExistsError(
+                f"{folder} already holds a run ({', '.join(taken)}). Choose another folder with "
+                "--out, continue it with --resume, or replace it with --overwrite."
+            )
+        backbones, written = {*folder.glob(own_backbone.FILES)}, []
         try:
-            if is_early:
-                _files.write_start(folder, setup.recipe, setup)
-            training = Training(setup, folder, devices)
-            _plan(training)
+            changes = objects.as_tables(changes, folder)
+            whole, dataset = _prepare(resolving.read(recipe), changes, devices, report)
+            _inputs.spare(outputs, whole, recipe, *_model_files(whole))
+            setup = _setup(whole, dataset, report)
+            if devices.is_chief and not holds_run:
+                # A teacher's pass may take hours, and the run must be there to resume.
+                written = outputs
+                _write_start(folder, setup.recipe, setup)
+            _rehearsing.settle_length(run := Run(setup, folder, devices))
+            if devices.largest(holds_run)[0]:
+                # An earlier run is replaced only by one that can take a step.
+                _rehearsing.rehearse(run, run.plan(1))
+                _remove(outputs)
         except Exception:
-            if is_early:
-                _files.clear(folder)
+            _remove([*written, *{*folder.glob(own_backbone.FILES)} - backbones])
             raise
-        if devices.is_chief and not is_early:
-            _files.clear(folder)
-        return _started(training, setup)
+        return _to_the_end(run)
 
 
 @failures.in_one_message()
@@ -123,27 +142,24 @@ def resume(
             f"There is no run to resume in {folder}: it has no {run_folder.CONFIG}."
         )
     devices = _devices.find()
-    report = _of_chief(progress, devices)
+    report = progress if progress and devices.is_chief else stages.silent
     with _holding(folder, devices):
         saved = _checkpoint.read(folder)
-        written = config = older.for_its_run(resolving.read(folder / run_folder.CONFIG))
+        config = older.for_its_run(resolving.read(folder / run_folder.CONFIG))
+        started_with = saved.state.recipe if saved else dict(config)
         settings = objects.as_tables(settings or {}, folder)
-        if settings.get("labels") and absolute_source(str(settings["labels"])) != config.get(
-            "labels"
-        ):
+        labels = settings.get("labels")
+        if labels and absolute_source(str(labels)) != config.get("labels"):
             # Those were about another table.
-            written = {
-                k: v for k, v in config.items() if k not in ("label_column", "labels_encoding")
-            }
-        recipe, dataset = _prepare(written, settings, devices, report)
-        _refuse_changes(config if saved is None else saved.state.recipe, recipe, dataset, saved)
-        setup = _setup(recipe, dataset, report, folder)
-        training = Training(setup, folder, devices, saved)
-        newest, minus_oldest = devices.largest(training.run.state.step, -training.run.state.step)
+            config |= {"label_column": None, "labels_encoding": None}
+        recipe, dataset = _prepare(config, settings, devices, report)
+        _refuse_changes(started_with, recipe, dataset, has_steps=bool(saved and saved.state.step))
+        run = Run(_setup(recipe, dataset, report, folder), folder, devices, saved)
+        newest, minus_oldest = devices.largest(run.state.step, -run.state.step)
         if newest != -minus_oldest:
             raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
-        _plan(training)
-        return _started(training, setup)
+        _rehearsing.settle_length(run)
+        return _to_the_end(run)
 
 
 def _prepare(
@@ -175,39 +191,71 @@ def _setup(
     return kind(recipe, dataset, training, teacher, report)
 
 
-def _plan(training: Training) -> None:
-    if (limit := training.run.recipe.max_time) is not None:
-        training.fit_into(seconds(limit))
+def _model_files(recipe: Recipe) -> list[Path]:
+    """Those that the backbone and the teacher may be read from."""
+    sources = recipe.teacher, *map(recipe.backbone.get, ("source", "weights", "file"))
+    names = "", run_folder.ENCODER, run_folder.FITTED
+    return [Path(source, name) for source in filter(None, sources) for name in names]
 
 
-def _started(training: Training, setup: TrainingSetup) -> Results:
-    run, limit = training.run, setup.recipe.max_time
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+
+
+def _write_start(folder: Path, recipe: Recipe, setup: TrainingSetup) -> None:
+    """From its last file on, the run can be resumed."""
+    dataset = setup.dataset
+    _training_set.store(folder, setup.training, _teaching.checksums(setup.teacher))
+    found = *dataset.assumptions, *_pixels.assumptions(recipe, dataset, even_if_plain=True)
+    writing.write_json(folder / run_folder.DATA, {"inferences": [x._asdict() for x in found]})
+    if not (file := folder / run_folder.CONFIG).is_file() or resolving.read(file) != recipe.table():
+        writing.write_toml(file, recipe.table())
+
+
+def _to_the_end(run: Run) -> Results:
     if run.devices.is_chief:
-        _files.write_start(run.folder, run.recipe, setup)
-        if not (run.folder / run_folder.ENVIRONMENT).exists():
-            budget = None if limit is None else seconds(limit)
-            _files.write_environment(run.folder, run.devices, run.source.batch_size, budget)
-    return training.finish()
+        _write_start(run.folder, run.recipe, run.setup)
+        if not (file := run.folder / run_folder.ENVIRONMENT).exists():
+            writing.write_json(file, _environment(run))
+    _recording.fit(run)
+    return _finish.finish(run) if run.devices.is_chief else []
 
 
-def _of_chief(progress: stages.Report | None, devices: _devices.Devices) -> stages.Report:
-    return progress if progress and devices.is_chief else stages.silent
+def _environment(run: Run) -> Table:
+    versions = {"python": platform.python_version(), "keras_ssl": __version__}
+    for name in ("keras", keras.backend.backend(), "numpy"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return {
+        "versions": versions,
+        "platform": platform.platform(),
+        "processor": processor.name(),
+        "cores": os.cpu_count(),
+        "backend": keras.backend.backend(),
+        "devices": run.devices.names(),
+        "gpus": [gpu.name for gpu in backend.gpus()],
+        "replicas": run.devices.replicas,
+        # A set smaller than the recipe's batch is one batch.
+        "batch_size": run.source.batch_size,
+        "max_time": run.setup.recipe.max_time and seconds(run.setup.recipe.max_time),
+    }
 
 
 def _holding(folder: Path, devices: _devices.Devices) -> contextlib.AbstractContextManager[None]:
     return locks.exclusive_folder(folder) if devices.is_chief else contextlib.nullcontext()
 
 
-def _refuse_changes(
-    old: Table, new: Recipe, dataset: Dataset, saved: _checkpoint.Checkpoint | None
-) -> None:
+def _refuse_changes(old: Table, new: Recipe, dataset: Dataset, has_steps: bool) -> None:
     # A key that is newer than the run has its default.
     whole = resolving.resolve(old, {}, dataset.preprocessing.shape)
     before, after = recipe_keys.flatten(whole.table()), recipe_keys.flatten(new.table())
     # These do not change the weights. The data is compared by its checksum instead.
     free = [key for key, setting in Recipe.settings().items() if setting.may_change]
     # A run that ran out of memory at its first step has nothing yet that micro-batches change.
-    free += [] if saved and saved.state.step else ["micro_batch_size"]
+    free += [] if has_steps else ["micro_batch_size"]
     # A run that met no floats has no white on record.
     free += ["white"] * (before["white"] == "auto")
     keys = [key for key in recipe_keys.differing([before, after]) if key not in free]

@@ -42,7 +42,10 @@ def choose(recipe: Recipe, dataset: Dataset) -> Dataset:
 
 def _taken(recipe: Recipe, dataset: Dataset, rows: np.ndarray, hidden: np.ndarray) -> Dataset:
     is_shown = needs_labels(recipe) & ~np.isin(np.arange(len(dataset)), hidden)
-    return dataset.replace(labels=np.where(is_shown, dataset.labels, -1).astype("int32")).take(rows)
+    training = dataset.replace(labels=np.where(is_shown, dataset.labels, -1)).take(rows)
+    if recipe.positives_column is not None:
+        _check_pairs(recipe, training)
+    return training
 
 
 def store(folder: Path, training: Dataset, teacher: Sequence[int]) -> None:
@@ -50,6 +53,7 @@ def store(folder: Path, training: Dataset, teacher: Sequence[int]) -> None:
     content = {
         "images": training.ids.tolist(),
         "labelled": np.flatnonzero(training.labels >= 0).tolist(),
+        "classes": training.class_names,
         "checksum": _checksum(training, teacher),
     }
     writing.write_json(folder / run_folder.TRAINING_SET, content, indent=None)
@@ -73,6 +77,11 @@ def restore(folder: Path, recipe: Recipe, dataset: Dataset, teacher: Sequence[in
             "start a new run."
         )
     rows = np.array([row_of[name] for name in stored["images"]])
+    if classes := stored["classes"]:
+        # A new class must not change the numbers of the others.
+        numbers = [classes.index(x) if x in classes else -1 for x in dataset.class_names]
+        labels = np.array([*numbers, -1], "int32")[dataset.labels]
+        dataset = dataset.replace(labels=labels, class_names=tuple(classes))
     training = _taken(recipe, dataset, rows, np.delete(rows, stored["labelled"]))
     if _checksum(training, teacher) != stored["checksum"]:
         raise ValueError(f"{problem}. Restore them, or start a new run.")
@@ -82,39 +91,31 @@ def restore(folder: Path, recipe: Recipe, dataset: Dataset, teacher: Sequence[in
 
 
 def _checksum(training: Dataset, teacher: Sequence[int]) -> int:
-    columns = training.facts["hash"], training.labels, _numbered(training), teacher
-    return zlib.crc32(
-        b"".join(np.asarray(x, "<u8" if x is columns[0] else "<i8").tobytes() for x in columns)
-    )
+    columns = training.facts["hash"], training.labels, positives(training), teacher
+    return zlib.crc32(b"".join(np.asarray(x).astype("<u8").tobytes() for x in columns))
 
 
-def _numbered(training: Dataset) -> np.ndarray:
-    """An image without a group is a group of its own."""
+def positives(training: Dataset) -> np.ndarray:
+    """The number of each image's group. An image in none has one to itself."""
     numbers: dict[object, int] = {}
     groups = (name or row for row, name in enumerate(training.positives))
     return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
 
 
-def positives(recipe: Recipe, training: Dataset) -> np.ndarray | None:
-    """The number of each image's group, if views come from two images of one."""
-    if (column := recipe.positives_column) is None:
-        return None
-    has_views = catalog.kind("method", method := recipe.method["type"]).num_views > 1
-    if not has_views or recipe.freeze_backbone:
-        why = (
-            "a frozen backbone's views are computed once"
-            if has_views
-            else f"{method!r} compares no views"
-        )
-        raise ValueError(f"--positives-column pairs images as views, and {why}. Leave it out.")
-    sizes = np.bincount(groups := _numbered(training))
+def _check_pairs(recipe: Recipe, training: Dataset) -> None:
+    column = recipe.positives_column
+    refusal = "--positives-column pairs images as views, and {}. Leave it out."
+    if catalog.kind("method", method := recipe.method["type"]).num_views < 2:
+        raise ValueError(refusal.format(f"{method!r} compares no views"))
+    if recipe.freeze_backbone:
+        raise ValueError(refusal.format("a frozen backbone's views are computed once"))
+    sizes = np.bincount(positives(training))
     if len(sizes) < 2 or sizes.max() < 2:
         raise ValueError(
-            f"The column {column!r} puts {len(groups):,} training images in {len(sizes):,} groups. "
-            "Expected several groups, and some with several images, for --positives-column."
+            f"The column {column!r} puts {len(training):,} training images in {len(sizes):,} "
+            "groups. Expected several groups, and some with several images, for --positives-column."
         )
     _logger.info(
         f"Views come from two images of one {column!r}, of which there are {np.sum(sizes > 1):,}. "
         f"{np.sum(sizes == 1):,} images have no partner, and give both views themselves."
     )
-    return groups
