@@ -1,22 +1,14 @@
 """Turns the bytes of a user's file into text."""
 
-import codecs
 import itertools
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from keras_ssl._base import file_kinds
 
 # What Excel and Notepad write in Western locales.
 ASSUMED = "Windows-1252"
 _FOREIGN_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*[\x80-\xff][@-\xff]*")
-
-
-class Text(NamedTuple):
-    text: str
-    # The encoding that was detected, if it is not Unicode. The caller must say so.
-    guessed: str | None = None
 
 
 def decode(
@@ -26,11 +18,11 @@ def decode(
     remedy: str,
     encoding: str | None = None,
     fallback: str | None = None,
-) -> Text:
-    """`fallback` is the encoding of what is not Unicode.
+) -> tuple[str, str | None]:
+    """The text, and its encoding if that was guessed, which the caller must say.
 
-    `expected` completes "Expected ..." for a file of another kind, and `remedy` is a sentence for
-    text in another encoding.
+    `fallback` is the encoding of what is not Unicode. `expected` completes "Expected ..." for a
+    file of another kind, and `remedy` is a sentence for text in another encoding.
     """
     kind = file_kinds.describe(content[: file_kinds.ENOUGH_BYTES])
     is_text = not content or kind in (file_kinds.TEXT, file_kinds.UNKNOWN)
@@ -38,7 +30,7 @@ def decode(
     if not found and kind != file_kinds.TEXT:
         raise ValueError(f"{path} is {kind}. Expected {expected}.")
     guessed = None
-    if encoding or (found and codecs.lookup(found[0]).name.startswith(("ascii", "utf-"))):
+    if encoding or (found and found[0].lower().startswith(("ascii", "utf-"))):
         chosen = found[0]
     elif fallback:
         chosen = fallback
@@ -53,7 +45,7 @@ def decode(
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ValueError(f"Line {line} of {path} is not {chosen}. {remedy}") from error
-    return Text(text.removeprefix("\ufeff"), guessed)
+    return text.removeprefix("\ufeff"), guessed
 
 
 def _plausible(content: bytes) -> list[str]:

@@ -9,11 +9,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from PIL import Image
 
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import NONE, DataConfig
 from keras_ssl.data._containers._container import Container, Opener
+from keras_ssl.data._images import _decoding
+from keras_ssl.data._images._preprocessing import Preprocessing
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import folded, listed, words
 from keras_ssl.data._listing import TEST_NAMES, Assumption, Entry, Listing, Topic
@@ -26,7 +27,6 @@ SIDE_TABLES = ("_classes.csv", "metadata.csv", "metadata.jsonl")
 _MASK_SUFFIX = re.compile(r"[-_. ](mask|seg|segmentation|gt|labels?)(_\d+)?$", re.IGNORECASE)
 # Fewer pairs may be chance. Of more, only some are opened.
 _FEWEST_MASKS, _MASKS_OPENED = 3, 16
-_LARGEST_MASK = 120_000_000
 
 
 def labelled(listing: Listing, container: Container, config: DataConfig) -> Listing:
@@ -168,14 +168,9 @@ def _without_masks(listing: Listing, container: Container) -> Listing:
 def _looks_like_mask(opener: Opener) -> bool:
     """Whether it has only a few values, or hardly any place where they change."""
     try:
-        with (
-            opener() as file,
-            Image.open(file, formats=("PNG", "JPEG", "TIFF", "BMP", "GIF")) as image,
-        ):
-            if image.width * image.height > _LARGEST_MASK:
-                return False
-            pixels = np.atleast_3d(np.asarray(image))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        with opener() as file:
+            pixels = next(_decoding.frames(file, Preprocessing())).pixels
+    except (OSError, ValueError):
         return False
     rows = pixels[:: 1 + len(pixels) // 64]
     colours = np.unique(rows.reshape(-1, rows.shape[2]), axis=0)

@@ -199,6 +199,17 @@ def test_openers_outlive_their_pass_and_work_in_threads(tmp_path, kind):
     assert found == list(map(archives.png, tones))
 
 
+@pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE, None])
+def test_a_bad_header_inside_a_tar_is_not_passed_over(tmp_path, kind):
+    whole = pack(tmp_path / "a.tar", {"1.png": 1, "2.png": 2}).read_bytes()
+    info = tarfile.TarInfo("long")
+    info.type, info.size = kind, 2**30
+    header = info.tobuf(tarfile.GNU_FORMAT) if kind else b"?" * 512
+    (tmp_path / "a.tar").write_bytes(whole[:1024] + header + whole[1024:])
+    with pytest.raises(ValueError, match=r"damaged \((a header has an impossible|invalid header)"):
+        data.load(tmp_path / "a.tar")
+
+
 def test_joined_tars_are_read_whole(tmp_path):
     contents = [pack(tmp_path / "a.tar", {f"{i}.png": i}).read_bytes() for i in range(2)]
     (tmp_path / "a.tar").write_bytes(b"".join(contents))

@@ -44,8 +44,9 @@ def test_webdataset_json_gives_labels_and_groups(tmp_path):
 
 def test_webdataset_samples_of_several_images(tmp_path):
     path = pack(tmp_path / "a.tar", {"0.png": 1, "0.seg.png": 2})
-    with pytest.warns(UserWarning, match=r"`seg.png`, as masks"):
-        assert read(path)[0] == [("0.png", None, 1)]
+    with pytest.raises(ValueError, match=r"`png` and `seg.png`. Choose one with --path-column"):
+        data.load(path)
+    assert read(path, path_column="png")[0] == [("0.png", None, 1)]
     pack(path, {"0.left.png": 1, "0.right.png": 2, "0.cls": b"5\n"})
     with pytest.raises(ValueError, match=r"`left.png` and `right.png`. Choose one with --path-col"):
         data.load(path)
@@ -86,6 +87,8 @@ def test_parquet_stops_where_two_columns_are_plausible(tmp_path):
     assert read(path, path_column="edited", label_column="Kind")[0] == expected
     config = DataConfig(path_column="image", label_column="kind", group_column="who")
     assert open_container(path).listing(config).groups == {"1": "1"}
+    with pytest.raises(ValueError, match=r"no column '4' .* for --group-column"):
+        open_container(path).listing(config.replace(group_column="4"))
 
 
 def test_parquet_with_a_column_of_splits_and_a_row_without_bytes(tmp_path):

@@ -28,7 +28,6 @@ from keras_ssl.data._images._decoders import _decoder
 from keras_ssl.data._images._decoding import begins_as_image, has_image_ending
 from keras_ssl.data._layout._leaving_out import is_mask
 from keras_ssl.data._layout._names import folders_of, is_ordinary, is_run
-from keras_ssl.data._listing import Assumption
 
 # What the standard library raises for a stream that is damaged.
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
@@ -66,10 +65,8 @@ class Archive(Shard):
         folders = (name[: name.rfind("/") + 1] for name in rows if name.endswith("/config.toml"))
         runs = tuple(x for x in folders if is_run(rows, x))
         names = [name for name in rows if not name.startswith(runs)]
-        names, columns = samples.images(names, self.path) or (names, {})
-        return Members(
-            names, [rows[x] for x in names], folders_of(names), columns, {}, samples.told
-        )
+        names, columns = samples.images(names, self.path)
+        return Members(names, [rows[x] for x in names], folders_of(names), columns, {})
 
     @staticmethod
     def distinct(inside: Mapping[str, Sequence[str]]) -> list[str]:
@@ -88,7 +85,7 @@ class _Samples:
     """It is shown each small file of an archive, and then picks the images."""
 
     def __init__(self, config: DataConfig) -> None:
-        self._config, self._unread, self.told = config, list[str](), list[Assumption]()
+        self._config, self._unread = config, list[str]()
         # The cell of each key under each heading, or `None` for a heading that does not matter.
         self._cells: dict[str, dict[str, str] | None] = {}
         self._has_seen = False
@@ -100,13 +97,13 @@ class _Samples:
             try:
                 record = json.loads(content)
             except (ValueError, RecursionError):
-                return self._unread.append(name)
+                record = None
+                self._unread.append(name)
             for heading in record if isinstance(record, dict) else ():
                 if (cells := self._column(heading)) is not None:
                     cells[key] = _columns.cell(record[heading])
         elif field and not has_image_ending(name) and (cells := self._column(field)) is not None:
             cells[key] = _columns.cell(read())
-        return None
 
     def _column(self, heading: str) -> dict[str, str] | None:
         if heading not in self._cells:
@@ -116,12 +113,10 @@ class _Samples:
                 self._cells[heading] = None
         return self._cells.get(heading)
 
-    def images(
-        self, names: Sequence[str], subject: object
-    ) -> tuple[list[str], dict[str, list[str]]] | None:
-        """With their columns. `None` if these are no samples, but the files of a folder."""
+    def images(self, names: list[str], subject: object) -> tuple[list[str], dict[str, list[str]]]:
+        """With their columns. If these are no samples but the files of a folder, all stay."""
         if not self._has_seen:
-            return None
+            return names, {}
         parts = {name: _split(name) for name in names}
         counts = collections.Counter(parts[x][0] for x in names if has_image_ending(x))
         # An array is a sample's image only if it has no picture.
@@ -132,7 +127,7 @@ class _Samples:
         masked = {key for key, field in images.values() if counts[key] > 1 and is_mask(field)}
         is_labelled = any(not keys.isdisjoint(cells or ()) for cells in self._cells.values())
         if not is_labelled and 2 * len(masked | {parts[x][0] for x in sidecars}) <= len(keys):
-            return None
+            return names, {}
         if self._unread:
             count, first = len(self._unread), self._unread[0]
             warnings.warn(
@@ -141,7 +136,7 @@ class _Samples:
         has_several = 2 * sum(count > 1 for count in counts.values()) > len(keys)
         if has_several or (self._config.path_column and not self._config.labels):
             fields = sorted({field for _, field in images.values()})
-            chosen, self.told = _columns.image_column(fields, self._config, subject)
+            chosen = _columns.image_column(fields, self._config, subject)
             sidecars |= {name for name, (_, field) in images.items() if field != chosen}
             self._cells[chosen] = None
         kept = [name for name in names if name not in sidecars]

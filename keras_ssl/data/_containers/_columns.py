@@ -3,16 +3,13 @@
 import re
 import sys
 import unicodedata
-import warnings
 from collections.abc import Collection, Sequence
 
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data._layout import _leaving_out, _settings
 from keras_ssl.data._layout._entries import Labels
 from keras_ssl.data._layout._names import listed, words
-from keras_ssl.data._listing import Assumption, Topic
 from keras_ssl.data._tables._formats._grid import text_of
-from keras_ssl.data._tables._headings import column_named, places_of
+from keras_ssl.data._tables._headings import no_column, places_of
 
 # These say what they are, whatever other columns there may be.
 _USUAL = ("cls", "label")
@@ -22,6 +19,12 @@ _FILLERS = {"id", "idx", "index", "name", "txt", "output", "fine", "coarse"}
 
 def named(wanted: str | None, headings: Sequence[str]) -> str | None:
     return next((headings[place] for place in places_of(wanted, headings, by_number=False)), None)
+
+
+def required(wanted: str, headings: Sequence[str], flag: str, subject: object) -> str:
+    if (found := named(wanted, headings)) is None:
+        raise no_column(wanted, headings, flag, subject)
+    return found
 
 
 def looks_like_labels(heading: str) -> bool:
@@ -41,7 +44,7 @@ def label_column(
     if headings and config.label_column and not config.labels:
         if config.class_depth is not None:
             raise ValueError("--label-column and --class-depth each name the classes. Give one.")
-        return headings[column_named(config.label_column, headings, "--label-column", subject)]
+        return required(config.label_column, headings, "--label-column", subject)
     usual = [x for name in _USUAL if (x := named(name, candidates))]
     if usual or len(candidates) <= 1:
         return next(iter([*usual, *candidates]), None)
@@ -53,28 +56,16 @@ def label_column(
     )
 
 
-def image_column(
-    candidates: Sequence[str], config: DataConfig, subject: object
-) -> tuple[str, list[Assumption]]:
-    setting, masks = "--path-column NAME", []
+def image_column(candidates: Sequence[str], config: DataConfig, subject: object) -> str:
     # With labels from elsewhere, `path_column` may be about those.
     if config.path_column and (not config.labels or named(config.path_column, candidates)):
-        chosen = candidates[column_named(config.path_column, candidates, "--path-column", subject)]
-    else:
-        if not (_settings.keeps_masks(config) or all(map(_leaving_out.is_mask, candidates))):
-            masks = list(filter(_leaving_out.is_mask, candidates))
-        chosen, *others = (x for x in candidates if x not in masks)
-        if others:
-            raise ValueError(
-                f"The images of {subject} could be those in {listed([chosen, *others])}. Choose "
-                f"one with {setting}."
-            )
-    found = [Assumption(Topic.COLUMNS, f"The images are those in `{chosen}`.", setting)]
-    if masks:
-        finding = f"Left out the images in {listed(masks)}, as masks or other annotations."
-        warnings.warn(finding, stacklevel=2)
-        found.append(Assumption(Topic.LEFT_OUT, finding, setting))
-    return chosen, found
+        return required(config.path_column, candidates, "--path-column", subject)
+    if len(candidates) > 1:
+        raise ValueError(
+            f"The images of {subject} could be those in {listed(candidates)}. Choose one with "
+            "--path-column NAME."
+        )
+    return candidates[0]
 
 
 def cell(value: object) -> str:

@@ -13,7 +13,7 @@ from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder, too_deep, walk
 from keras_ssl.data._containers._packed import Packed, Shard
 from keras_ssl.data._containers._parquet import Parquet, is_parquet
-from keras_ssl.data._containers._tar import Tar
+from keras_ssl.data._containers._tar import Tar, is_tar
 from keras_ssl.data._images._decoding import begins_as_image, has_image_ending
 from keras_ssl.data._layout._names import in_order, listed
 
@@ -98,8 +98,8 @@ def _joined(
 
 
 def _shard(path: Path) -> Shard | None:
-    if (start := _start(path)) and (tar := Tar(path, start)).is_tar():
-        return tar
+    if is_tar(path, start := _start(path)):
+        return Tar(path)
     if start.startswith(_zip.MAGIC) and path.suffix.lower() != ".npz":
         names = set(_zip.names_in(path))
         return None if names & _DOCUMENTS or names >= _KERAS_MODEL else _zip.Zip(path)

@@ -17,7 +17,7 @@ from keras_ssl.data._containers import _columns
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries, _splits
 from keras_ssl.data._layout._names import Folder, in_order
-from keras_ssl.data._listing import Assumption, Listing
+from keras_ssl.data._listing import Listing
 
 
 class Members(NamedTuple):
@@ -30,7 +30,6 @@ class Members(NamedTuple):
     columns: Mapping[str, Sequence[str]]
     # Under the headings whose classes the shard names.
     classes: Mapping[str, Sequence[str]]
-    assumptions: Sequence[Assumption]
 
 
 class Shard(abc.ABC):
@@ -100,11 +99,13 @@ class Packed(Container):
         if kind.is_tree:
             entries = sorted(found.entries, key=lambda entry: in_order(entry.name))
             found = dataclasses.replace(found, entries=entries)
-        if group := _columns.named(config.group_column, headings):
+        group = config.group_column or ""
+        # A table may have it instead. These columns have no numbers.
+        if _columns.named(group, headings) or (headings and group.isdigit() and not config.labels):
+            group = _columns.required(group, headings, "--group-column", self.root)
             groups = {name: x for name, x in zip(names, cells(group), strict=True) if x}
             found = dataclasses.replace(found, groups=groups)
-        told = dict.fromkeys([*found.assumptions, *(x for part in parts for x in part.assumptions)])
-        return dataclasses.replace(found, assumptions=list(told), headings=headings)
+        return dataclasses.replace(found, headings=headings)
 
     def stamp(self, name: str) -> object:
         if name not in self._addresses:

@@ -64,7 +64,7 @@ class Parquet(Shard):
                 raise ValueError("A column lacks rows.")
 
     def members(self, config: DataConfig) -> Members:
-        self.column, told = _columns.image_column(self.image_columns, config, self.path)
+        self.column = _columns.image_column(self.image_columns, config, self.path)
         if self.column not in self._types:
             raise ValueError(
                 f"{self.path} lacks the column {self.column!r}, which holds the images of the "
@@ -80,12 +80,9 @@ class Parquet(Shard):
             known = dict(enumerate(classes.get(heading, ())))
             columns[heading] = [known.get(x) or _columns.cell(x) for x in self._cells(heading)]
         # A column that names each row's split stands for folders of those names.
-        for place in _headings.of_splits(plain):
-            cells = list(map(_columns.cell, self._cells(plain[place])))
-            if SPLIT_WORDS.intersection(map(folded, set(cells))):
-                folders = folders_of(f"{cell}/" for cell in cells)
-                return Members(names, rows, folders, columns, classes, told)
-        return Members(names, rows, [()] * len(rows), columns, classes, told)
+        splits = ([*map(_columns.cell, self._cells(plain[i]))] for i in _headings.of_splits(plain))
+        cells = next((x for x in splits if SPLIT_WORDS & {*map(folded, x)}), [""] * len(rows))
+        return Members(names, rows, folders_of(f"{x}/" for x in cells), columns, classes)
 
     @staticmethod
     def distinct(inside: Mapping[str, Sequence[str]]) -> list[str]:

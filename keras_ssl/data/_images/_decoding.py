@@ -11,12 +11,12 @@ from PIL import Image
 
 from keras_ssl._base import file_kinds
 from keras_ssl._base.rules import Rule
-from keras_ssl.data._images._decoders import _array, _dicom, _jpeg2000, _picture, _tiff
+from keras_ssl.data._images._decoders import _dicom, _jpeg2000, _picture, _pixels, _tiff
 from keras_ssl.data._images._decoders._decoder import TOO_LARGE, Decoded, Decoder, UnreadableError
 from keras_ssl.data._images._preprocessing import Preprocessing
 
 # These need no `Rule.FORMATS`.
-_BASIC = (_array.ARRAY, _tiff.TIFF, _picture.PICTURE)
+_BASIC = (_pixels.ARRAY, _tiff.TIFF, _picture.PICTURE)
 # The first that owns a file reads it. DICOM may begin as a TIFF does, and AVIF as HEIC does.
 _DECODERS = (_dicom.DICOM, *_BASIC, _picture.AVIF, _picture.HEIC, _jpeg2000.JPEG_2000)
 _ENDINGS = tuple(ending for each in _DECODERS for ending in each.endings)
@@ -83,10 +83,8 @@ def _decoder_of(start: bytes, preprocessing: Preprocessing) -> Decoder:
     if not start:
         raise UnreadableError("it is empty")
     owners = [each for each in _DECODERS if each.owns(start)]
-    basic = [each for each in owners if each in _BASIC]
-    if preprocessing.follows(Rule.FORMATS) and owners:
-        return owners[0] if preprocessing.follows(Rule.TAGS) else (basic or owners)[0]
-    if basic:
-        return basic[0]
+    for each in owners:
+        if each in _BASIC or preprocessing.follows(Rule.FORMATS):
+            return each
     why = "which this run's recipe does not read" if owners else "and no image that can be read"
     raise UnreadableError(f"it is {file_kinds.describe(start)}, {why}")

@@ -107,10 +107,11 @@ def _masks(tree: Tree) -> tuple[set[Folder], set[Folder]]:
         if found := _beside_images(named, sizes.keys() - named):
             paired.add(parent)
         found |= _by_name(sizes, tree.get(parent, 0))
-        if not found and len(sizes) == 2 and list(map(folded, named)) == ["masks"]:
+        alike = [name for name in sizes if "mask" in name.lower()]
+        if not found and len(sizes) == 2 and list(map(folded, alike)) == ["masks"]:
             warnings.warn(
-                f"The folder `{min(named)}` is read as images. If it holds the masks of the folder "
-                f"beside it, give --leave-out {min(named)}.",
+                f"The folder `{alike[0]}` is read as images. If it holds the masks of the folder "
+                f"beside it, give --leave-out {alike[0]}.",
                 stacklevel=2,
             )
         masks |= {(*parent, name) for name in found}

@@ -71,7 +71,7 @@ class Finder:
             name = self._endings.only(_as_uploaded, unquote(uploaded[1]))
         # A spreadsheet makes 12 of 0012.
         if not name and cell.isdigit():
-            name = self._by_ending(self._endings.with_zeros(cell))
+            name = self._endings.only(_without_zeros, cell)
         return name or next(filter(None, (self._on_disk(x, cell) for x in self._folders)), None)
 
     @property
@@ -141,11 +141,6 @@ class Endings:
         """The one name that has the same key."""
         found = self._by_key(key).get(key(name), ())
         return found[0] if len(found) == 1 else None
-
-    def with_zeros(self, number: str) -> str:
-        found = self._by_key(_without_zeros).get(number.lstrip("0"), ())
-        stems = {_stem(_end(name, 1)) for name in found[:100]}
-        return stems.pop() if len(stems) == 1 else number
 
     def _index(self, key: Callable[[str], str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}

@@ -1,8 +1,14 @@
-"""Steps on decoded pixels that several formats need."""
+"""Arrays of pixels: the `.npy` format, and steps that several formats need."""
+
+import math
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
+from numpy.lib import format as npy
 
-from keras_ssl.data._images._decoders._decoder import UnreadableError
+from keras_ssl.data._images._decoders._decoder import Decoded, Decoder, UnreadableError, check_size
+from keras_ssl.data._images._preprocessing import Preprocessing
 
 # The tag of EXIF and TIFF.
 ORIENTATION = 0x0112
@@ -48,3 +54,18 @@ def filled(x: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
     valid = x[~is_missing & np.isfinite(x)]
     fill = np.clip(0, valid.min(), valid.max()) if valid.size else 0
     return np.where(is_missing, x.dtype.type(fill), x)
+
+
+def _read(file: BinaryIO, preprocessing: Preprocessing) -> Iterator[Decoded]:
+    is_short = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+    shape, is_by_column, dtype = read_header(file)
+    check_size(*one_image(shape, dtype))
+    # `np.load` would ask the file for its descriptor.
+    x = np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype)
+    x = x.reshape(shape, order="F" if is_by_column else "C").astype(dtype.newbyteorder("="))
+    x = bands_last(x)
+    yield Decoded(x, x.shape[:2])
+
+
+ARRAY = Decoder(rb"\x93NUMPY", _read, ())
