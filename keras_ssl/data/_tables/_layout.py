@@ -158,11 +158,12 @@ def _is_convincing(best: _Reading, path_column: str | None, grids: int, is_first
     """Whether a more thorough search could hardly find a better column."""
     if (places := places_of(path_column, best.headings)) and best.column not in places:
         return False
-    is_usual = 2 * sum(map(bool, best.files)) > len(best.files)
-    if not is_first:
-        return is_usual or best.has_endings
-    # Another column or sheet may have bare names.
     is_best_headed = best.hint >= max(map(path_hint, best.header), default=0)
+    if not is_first:
+        # Labels such as 1 and 2 may name a few files too.
+        return best.has_endings or (is_best_headed and 2 * best.file_count > len(best.files))
+    # Another column or sheet may have bare names.
+    is_usual = 2 * sum(map(bool, best.files)) > len(best.files)
     return is_usual and best.has_endings and is_best_headed and not (best.grid.sheet and grids > 1)
 
 

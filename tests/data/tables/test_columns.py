@@ -113,6 +113,13 @@ def test_the_header_is_found_above_rows_whose_files_are_missing(read):
     assert found.headings == ["Bild", "Art"]
 
 
+@pytest.mark.parametrize("header", [None, ("Bild", "Art"), ("path", "label")])
+def test_numbered_classes_are_no_files_where_the_first_rows_name_none(labels, header):
+    rows = [(f"gone{i}.png", 1 + i % 2) for i in range(300)] + [("01.png", 2), ("02.png", 1)]
+    with pytest.warns(UserWarning, match="Left out 300 rows"):
+        assert labels(table(rows, header), ["01.png", "02.png"]) == ["2", "1"]
+
+
 def test_labels_may_begin_far_down_a_table_without_a_header(labels):
     assert labels("a.png\n" * 300 + "b.png,oak\n") == [None, "oak"]
 
