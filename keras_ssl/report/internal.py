@@ -2,8 +2,7 @@
 
 from keras_ssl.report._answer import of_fitted, verdict
 from keras_ssl.report._details import TapDetails, class_details
-from keras_ssl.report._explorer._contents import Findings, Shown, rows_to_show
-from keras_ssl.report._explorer._page import explorer_page
+from keras_ssl.report._explorer import Findings, Shown, explorer_page, rows_to_show
 from keras_ssl.report._page import answer_about, check_page, write_fitted, write_models
 from keras_ssl.report._pictures import contact_sheet
 from keras_ssl.report._templates import shareable

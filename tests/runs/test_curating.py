@@ -13,7 +13,7 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl.cli import main
 from keras_ssl.data.internal import Cache
-from keras_ssl.report._explorer import _contents, _reasons
+from keras_ssl.report import _explorer
 from tests import files
 
 MARKUP = "=<img src=x onerror=alert(1)><!--<script>"
@@ -105,8 +105,8 @@ def test_its_output_inside_the_data_is_not_read_as_images(desk, explored, tmp_pa
 
 
 def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypatch):
-    monkeypatch.setattr(_contents, "MOST_SAMPLED", 5)
-    monkeypatch.setattr(_contents, "MOST_IN_GALLERY", 1)
+    monkeypatch.setattr(_explorer, "MOST_SAMPLED", 5)
+    monkeypatch.setattr(_explorer, "MOST_IN_GALLERY", 1)
     x = files.scenes(40, 24)
     np.savez(tmp_path / "a.npz", x_train=np.concatenate([x, x[17:18]]))
     found = kssl.runs.explore(desk / "m.keras", tmp_path / "a.npz", tmp_path / "out")
@@ -169,7 +169,7 @@ def test_a_wrong_query_is_refused_first(desk):
 
 
 def test_shared_features_are_the_terms_of_the_cosine():
-    found = _reasons.of(np.array([[3.0, 4, 0, 0], [4, 1, 8, 0]]), np.array([[1], [0]]))
+    found = _explorer._reasons(np.array([[3.0, 4, 0, 0], [4, 1, 8, 0]]), np.array([[1], [0]]))
     assert found["shared"] == [[[(0, 75), (1, 25)]]] * 2
     assert found["strongest"][0] == [(1, 64), (0, 36)]
     assert [(x["number"], x["top"]) for x in found["features"]] == [

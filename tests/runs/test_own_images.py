@@ -13,8 +13,7 @@ from PIL import Image
 import keras_ssl as kssl
 from keras_ssl import runs
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data import _cache
-from keras_ssl.data.internal import open_dataset
+from keras_ssl.data.internal import Rows, open_dataset
 from keras_ssl.runs import _inputs
 from tests import files, parts
 
@@ -81,8 +80,8 @@ def test_a_slowed_loader_is_reported_as_such(tmp_path, monkeypatch, recwarn):
     folder, settings = files.by_class(tmp_path / "photos"), parts.settings(monitor_every=0)
     runs.train(folder, tmp_path / "quick", settings=settings)
     assert not [each for each in recwarn if "bottleneck" in str(each.message)]
-    read = _cache._Reader.read
-    monkeypatch.setattr(_cache._Reader, "read", lambda *args: time.sleep(0.4) or read(*args))
+    read = Rows.batch
+    monkeypatch.setattr(Rows, "batch", lambda *args: time.sleep(0.4) or read(*args))
     with pytest.warns(UserWarning, match="Input is the bottleneck"):
         runs.train(folder, tmp_path / "slow", settings=settings)
 
