@@ -6,9 +6,7 @@ Classifiers whose names differ only in their ending share one.
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from keras_ssl._base import writing
 from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
@@ -63,7 +61,7 @@ def data_of(model: Path, content: Table) -> DataConfig | None:
     return DataConfig.of(found)
 
 
-def provenance(model: Path, content: Mapping[str, Any], mark: str) -> Provenance:
+def provenance(model: Path, content: Table, mark: str) -> Provenance:
     if mark not in content.get("provenances", {}):
         raise ValueError(
             f"There is no honest score: {model} is too small to record all the images that it "

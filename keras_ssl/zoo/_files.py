@@ -2,15 +2,15 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import keras
 
 from keras_ssl import layers, models
 from keras_ssl._backend import graphs
 from keras_ssl._base import extras, model_file
+from keras_ssl._base.settings import Table
 from keras_ssl._migrations import models as older
 from keras_ssl.backbones.internal import PRETRAINED_SIDE, pretrained_at
 from keras_ssl.data.internal import Preprocessing, Provenance
@@ -87,13 +87,13 @@ def with_taps(network: keras.Model, shape: Sequence[int]) -> keras.Model:
     return keras.Model(whole.input, {"backbone": whole.output["backbone"]}, name="encoder")
 
 
-def provenance_in(descriptions: Mapping[str, Any]) -> Provenance:
+def provenance_in(descriptions: Table) -> Provenance:
     """A model that holds others has the past of all."""
     tables = [x["provenance"] for x in descriptions.values() if "provenance" in x]
     return functools.reduce(Provenance.__or__, map(Provenance.from_table, tables), Provenance())
 
 
-def _opened(file: Path) -> tuple[keras.Model, dict[str, Any]]:
+def _opened(file: Path) -> tuple[keras.Model, Table]:
     """The network, and the descriptions in the file."""
     if file.suffix in _runtimes.ENDINGS:
         runtime = _runtimes.read(file)
@@ -103,11 +103,10 @@ def _opened(file: Path) -> tuple[keras.Model, dict[str, Any]]:
     return network.encoder if isinstance(network, models.Method) else network, descriptions
 
 
-def _facts(
-    descriptions: Mapping[str, Any], file: Path, beside: Mapping[str, Any]
-) -> dict[str, Any]:
+def _facts(descriptions: Table, file: Path, beside: Table) -> Table:
     """The fields of a `TrainedModel`. Of nested models, the outermost gives the preprocessing."""
-    own, facts = descriptions.get("", {}), dict[str, Any]()
+    own = descriptions.get("", {})
+    facts: Table = {}
     try:
         tables = [x["preprocessing"] for x in descriptions.values() if "preprocessing" in x]
         facts["preprocessing"] = Preprocessing.from_table(tables[0] if tables else {})

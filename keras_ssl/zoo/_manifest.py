@@ -58,26 +58,23 @@ class _Counts(DataConfig, frozen=True):
     checksum: _Hash | None = None
 
 
-class _Transfer(_Strict):
+class _Scores(_Strict):
     dataset: str
     results: list[_Result]
-    scored_on: _Counts
+    scored_on: _Counts | None = None
 
 
-class _Fields(_Strict):
+class _Fields(_Scores):
     """The fields that are relied on."""
 
     name: str
     license: str
-    dataset: str
     input_shape: list[PositiveInt] = Field(min_length=3, max_length=3)
     taps: dict[str, PositiveInt]
     weights: _Weights
     preprocessing: dict[str, Any] | None = None
     backbone: _Backbone | None = None
-    results: list[_Result]
-    scored_on: _Counts | None = None
-    transfer: list[_Transfer] = []
+    transfer: list[_Scores] = []
     outputs: dict[str, list[float]]
 
 

@@ -1,7 +1,6 @@
 """Scores an entry's weights, and describes the data so that it can be known again."""
 
 import hashlib
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from keras_ssl.data.internal import Dataset, Preprocessing, Provenance, open_dat
 from keras_ssl.evaluation import internal as evaluation
 from keras_ssl.evaluation.internal import Folds, LabelledSplit
 from keras_ssl.zoo._model import TrainedModel
-
-Rows = list[dict[str, Any]]
 
 
 def scored(model: TrainedModel, config: DataConfig, progress: stages.Report | None) -> Table:
@@ -38,9 +35,9 @@ def plain_split(dataset: Dataset, how: Preprocessing, may_cross: bool) -> Labell
     return evaluation.split_for_testing(labelled, Provenance(), most_to_cross=most)
 
 
-def results(model: TrainedModel, split: LabelledSplit, progress: stages.Report | None) -> Rows:
-    features = model.features(split.dataset, split.folds, progress=progress)
-    (progress or stages.silent)(stages.Progress("evaluating"))
+def results(model: TrainedModel, split: LabelledSplit, report: stages.Report | None) -> list[Table]:
+    features = model.features(split.dataset, split.folds, progress=report)
+    (report or stages.silent)(stages.Progress("evaluating"))
     rows = evaluation.score_rows({"trained": evaluation.examine(features)}, str)
     return list(map(without_class_names, rows))
 

@@ -11,6 +11,7 @@ import keras_ssl as kssl
 from tests import files, parts
 
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+SHAPE = (112, 112, 3)
 DINO = "hf://facebook/dinov2-small"
 
 
@@ -33,9 +34,7 @@ def test_an_application_gets_its_own_preprocessing(tmp_path, name, family):
         include_top=False, weights=None, input_shape=(112, 112, 3)
     )
     network.save_weights(tmp_path / "a.weights.h5")
-    backbone = kssl.backbones.pretrained(
-        name, (112, 112, 3), weights=str(tmp_path / "a.weights.h5")
-    )
+    backbone = kssl.backbones.pretrained(name, SHAPE, weights=str(tmp_path / "a.weights.h5"))
     prepared = getattr(keras.applications, family).preprocess_input(photos())
     expected = np.mean(network(prepared), axis=(1, 2))
     found = kssl.models.SimCLR(backbone).encoder(photos())["backbone"]
@@ -53,7 +52,9 @@ def test_efficientnets_imagenet_file_gives_what_the_download_gives(tmp_path, mon
     norm.set_weights([MEAN, DEVIATION, np.array(0)])
     norm.finalize_state()
     network.save_weights(tmp_path / "a.weights.h5")
-    backbone = kssl.backbones.pretrained("EfficientNetB0", weights=str(tmp_path / "a.weights.h5"))
+    backbone = kssl.backbones.pretrained(
+        "EfficientNetB0", SHAPE, weights=str(tmp_path / "a.weights.h5")
+    )
     expected = np.mean(network(photos()), axis=(1, 2))
     np.testing.assert_allclose(backbone(photos()), expected, atol=1e-3 * np.abs(expected).max())
 
@@ -90,7 +91,9 @@ def test_a_hub_preset_trains_saves_and_exports_with_its_own_preprocessing(tmp_pa
 
     network = keras_hub.models.Backbone.from_preset(source, image_shape=(112, 112, 3))
     expected = pool(np.asarray(network((photos() / 255 - MEAN) / DEVIATION)))
-    np.testing.assert_allclose(kssl.backbones.pretrained(source)(photos()), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        kssl.backbones.pretrained(source, SHAPE)(photos()), expected, atol=2e-3
+    )
     model = kssl.models.BYOL(kssl.backbones.pretrained(source, (8, 8, 1)))
     model.compile(keras.optimizers.Adam(1e-4))
     grey = parts.images(4, (8, 8, 1))
@@ -133,7 +136,7 @@ def test_a_keras_cv_backbone_and_augmenter(tmp_path, rescales):
     network = keras_cv.models.ResNetBackbone(**stack, include_rescaling=rescales)
     save_to_preset(network, tmp_path)
     expected = np.mean(network(photos() / (1 if rescales else 255)), axis=(1, 2))
-    backbone = kssl.backbones.pretrained(f"cv:{tmp_path}")
+    backbone = kssl.backbones.pretrained(f"cv:{tmp_path}", SHAPE)
     np.testing.assert_allclose(backbone(photos()), expected, atol=1e-4)
     augmenter = keras.Sequential(
         [

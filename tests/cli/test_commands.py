@@ -37,19 +37,18 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert re.match(r"Training on .+, with tensorflow in \w+\.$", process.stderr.readline())
     assert "--test-split" in process.stderr.readline()
     assert "classes" in process.stderr.readline()
-    assert process.stderr.readline().startswith("epoch 1/40  step 1/160  loss")
+    first = next(line for line in process.stderr if "in pretraining" not in line)
+    assert first.startswith("epoch 1/40  step 1/160  loss")
     process.send_signal(signal.SIGTERM)
     output, errors = parts.finish(process, 143)
     assert (output, f"--resume {tmp_path}" in errors) == ("", True)
     output, errors = parts.finish(parts.start(*command, "--resume", tmp_path))
     assert output.split()[:2] == ["tap", "kNN"]
     assert "Best tap" in output
-    assert all(
-        line.startswith(("Training on", "epoch", "Scoring", "The run", "Warning: The encoder"))
-        # What was inferred about the data, with its flag.
-        or re.search(r"\. \[--.+\]$", line)
-        for line in errors.splitlines()
-    )
+    ours = "Training on", "epoch", "Scoring", "Choosing", "The run", "Warning: The encoder"
+    # What was inferred about the data has its flag.
+    others = [x for x in errors.splitlines() if not re.search(r"\. \[--.+\]$|in pretraining", x)]
+    assert [line for line in others if not line.startswith(ours)] == []
     assert "left" in errors
     scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)
     stored = json.loads((tmp_path / "evaluation.json").read_text())["results"]

@@ -1,11 +1,13 @@
 """The entries that ship with the package."""
 
+import gzip
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from keras_ssl import data, runs, zoo
+from keras_ssl import runs, zoo
 from keras_ssl.zoo import _card, _registry, _verifying
 from tests import files, parts
 from tests.zoo import editing
@@ -18,6 +20,7 @@ KINDS = [
     "cifar10-simclr-quantized",
     "cifar10-simclr-bottleneck",
 ]
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 HEADS = ["dinov2-small-nonneg", "imagenette-dinov2-topk"]
 
 
@@ -66,9 +69,15 @@ def test_scores_that_were_of_each_images_centre_are_checked_on_it():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not FASHION.is_dir(), reason="needs Debian's dataset-fashion-mnist")
 def test_the_scores_on_fashion_mnist_are_reproduced(tmp_path):
-    sample = data.load()
-    arrays = {x: getattr(sample, x) for x in ("x_train", "y_train", "x_test", "y_test")}
+    def read(name, header):
+        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), "uint8")[header:]
+
+    arrays = {}
+    for split, name in [("train", "train"), ("test", "t10k")]:
+        arrays[f"x_{split}"] = read(f"{name}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28, 1)
+        arrays[f"y_{split}"] = read(f"{name}-labels-idx1-ubyte.gz", 8)
     np.savez(tmp_path / "a.npz", **arrays)
     assert zoo.verify(KINDS[0], tmp_path / "a.npz") == ["hash", "outputs", "scores"]
 

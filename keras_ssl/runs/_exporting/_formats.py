@@ -1,6 +1,7 @@
 """How each format of export is written, and run again."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,6 @@ def _write_saved_model(model: keras.Model, path: Path) -> None:
     # JAX would compile for its default device alone, and the file is checked on the CPU.
     for_jax = {"jax2tf_kwargs": {"native_serialization_platforms": ("cpu", "cuda")}}
     _export(model, path, "tf_saved_model", **(for_jax if keras.backend.backend() == "jax" else {}))
-
-
-def _write_litert(model: keras.Model, path: Path) -> None:
-    _export(model, path, "litert")
 
 
 def _write_onnx(model: keras.Model, path: Path) -> None:
@@ -91,6 +88,7 @@ class Format:
     quantize: _quantizers.Quantizer | None = None
 
 
+_write_litert = functools.partial(_export, name="litert")
 KERAS = Format("keras", ".keras", keras.Model.save, ("tensorflow", "jax", "torch"))
 _ONNX, _LITERT = ("tf2onnx", "onnxruntime"), ("ai_edge_litert",)
 FORMATS = (

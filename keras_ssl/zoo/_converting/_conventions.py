@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from keras_ssl._base import checks
+from keras_ssl._base.settings import Table
 from keras_ssl.backbones.internal import INTERPOLATIONS
 from keras_ssl.zoo._converting._ledger import Ledger
-
-Table = dict[str, Any]
 
 # The mean and the deviation of each channel, for pixels from 0 to 1.
 NORMALIZATIONS = {
