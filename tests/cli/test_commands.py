@@ -25,7 +25,7 @@ def test_help_imports_no_framework():
     )
     imported = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "click" in imported
-    assert not imported & {"tensorflow", "keras"}
+    assert not imported & {"tensorflow", "keras", "numpy"}
     for section in ("method", "projector", "regularizer"):
         assert all(name in output for name in catalog.TYPES[section])
 
@@ -47,7 +47,11 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert "Best tap" in output
     ours = "Training on", "epoch", "Scoring", "Choosing", "The run", "Warning: The encoder"
     # What was inferred about the data has its flag.
-    others = [x for x in errors.splitlines() if not re.search(r"\. \[--.+\]$|in pretraining", x)]
+    others = [
+        x
+        for x in errors.splitlines()
+        if not re.search(r"\. \[--.+\]$|in pretraining|not test it", x)
+    ]
     assert [line for line in others if not line.startswith(ours)] == []
     assert "left" in errors
     scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)

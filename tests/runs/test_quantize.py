@@ -43,7 +43,7 @@ def scales_per_kernel(file):
     return sorted(shapes[inputs[1]][0] for inputs in kernels)
 
 
-@pytest.mark.parametrize("name", ["a.onnx", "a.tflite"])
+@pytest.mark.parametrize("name", ["a.onnx", pytest.param("a.tflite", marks=pytest.mark.slow)])
 def test_an_int8_classifier_is_small_right_and_needs_only_its_runtime(student, tmp_path, name):
     found = runs.export(student, tmp_path / name, quantize="int8")["quantization"]
     whole, small = found["files"]["float32"], found["files"]["int8"]

@@ -76,6 +76,7 @@ def test_the_lock_of_a_killed_job_is_no_obstacle(trained, tmp_path):
 
 
 @pytest.mark.parametrize("good_writes", [0, 3])
+@pytest.mark.slow
 def test_after_a_full_disk_at_the_start_the_advice_works(good_writes, tmp_path, monkeypatch):
     data, run, settings, writes = parts.npz(tmp_path), tmp_path / "run", parts.settings(steps=1), []
 

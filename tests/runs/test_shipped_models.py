@@ -78,9 +78,9 @@ WAYS = {
     "added to a zoo": lambda run, folder: zoo.add(run, "a", folder, float16=True),
     "keras": exported("a.keras"),
     "onnx": exported("a.onnx"),
-    "backbone": trained_from("backbone"),
 }
 SLOW_WAYS = {
+    "backbone": trained_from("backbone"),
     "litert": exported("a.tflite", quantize="int8"),
     "teacher": trained_from("teacher"),
     "backbone object": trained_from("backbone", lambda run: zoo.load(run, "backbone")),

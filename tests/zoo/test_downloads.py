@@ -90,6 +90,7 @@ def test_failures_leave_nothing_in_the_cache(server, cache, entry, tmp_path):
     assert not cache()
 
 
+@pytest.mark.slow
 def test_a_hub_repository_is_followed_and_works_offline(server, entry, tmp_path, monkeypatch):
     folder = shutil.copytree(entry, server.root / "me/mine/resolve/main")
     assert weights("hf://me/mine") == weights(entry)

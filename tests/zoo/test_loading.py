@@ -75,6 +75,7 @@ def test_a_network_that_flattens_keeps_its_size(tmp_path):
         zoo.load(tmp_path / "a.keras", input_shape=(9, 9, 3))
 
 
+@pytest.mark.slow
 def test_a_loaded_model_is_pretrained_further_and_fine_tuned_at_another_size(entry):
     images, backbone = parts.images(16, (12, 12, 3)), zoo.load(entry, "backbone")
     before = backbone.get_weights()[0]

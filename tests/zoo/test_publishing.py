@@ -35,6 +35,7 @@ def test_an_entry_holds_the_runs_figures_and_no_path(run, entry):
         zoo.add(run, "../mine", entry.parent)
 
 
+@pytest.mark.slow
 def test_its_recipe_trains_the_same_model_again(run, entry, tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_SSL_ZOO", str(entry.parent))
     runs.train(
@@ -75,6 +76,7 @@ def test_a_recipe_keeps_no_path_or_password(source, shown):
     assert _publishing._portable(recipe) == {"precision": "auto", "backbone": {"source": shown}}
 
 
+@pytest.mark.slow
 def test_a_set_smaller_than_a_batch_has_its_own_batch_and_time(tmp_path):
     settings = parts.settings(batch_size=600, epochs=1, monitor_every=0)
     runs.train(parts.npz(tmp_path, 6), tmp_path, settings=settings)
