@@ -59,8 +59,8 @@ def test_a_mark_in_the_outer_tenth_is_learned_and_scored(tmp_path, caplog):
     assert min(row["value"] for row in wholes) > 0.95
     found = runs.export(tmp_path / "run", tmp_path / "a.keras", classifier=True)
     assert found["input_shape"] == (None, 8, 24, 3)
-    with pytest.raises(FileExistsError, match="reads them otherwise"):
-        runs.export(tmp_path / "run", tmp_path / "a.onnx", classifier=True, framing="whole")
+    with pytest.raises(FileExistsError, match="reads its images"):
+        runs.export(tmp_path / "run", tmp_path / "a.onnx", classifier=True, framing="centre")
     rows = runs.predict(tmp_path / "a.keras", folder / "test")
     assert np.mean([row["path"].startswith(row["label"]) for row in rows]) > 0.95
 
