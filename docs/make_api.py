@@ -1,14 +1,17 @@
-"""Writes docs/reference/api.md from the docstrings.
+"""Writes the API reference from the docstrings, and the table of settings from their declarations.
 
 Usage: python -m docs.make_api
 """
 
 import inspect
 import itertools
+import json
+import re
 from pathlib import Path
 
 import keras_ssl as kssl
 from docs.public_names import PUBLIC, members, signature
+from keras_ssl._base.settings import Recipe
 
 HEADER = """# API reference
 
@@ -38,5 +41,27 @@ def page() -> str:
     return "\n".join(sections)
 
 
+def settings() -> str:
+    lines = ["| Key | Flag | Default | Meaning |", "|---|---|---|---|"]
+    for key, setting in Recipe.settings().items():
+        default, flag = (
+            Recipe.model_fields[key].default,
+            setting.flag or "--" + key.replace("_", "-"),
+        )
+        cells = [
+            key,
+            flag * (setting.metavar is not None),
+            json.dumps(default) * (default is not None),
+        ]
+        lines.append(
+            "| {} | {} | {} | {} |".format(*(x and f"`{x}`" for x in cells), setting.meaning[:-1])
+        )
+    return "\n".join(["<!-- recipe keys -->", *lines, "<!-- /recipe keys -->"])
+
+
 if __name__ == "__main__":
-    Path(__file__).with_name("reference").joinpath("api.md").write_text(page(), encoding="utf-8")
+    folder = Path(__file__).with_name("reference")
+    (folder / "api.md").write_text(page(), encoding="utf-8")
+    text = (folder / "runs.md").read_text(encoding="utf-8")
+    text = re.sub(r"(?s)<!-- recipe keys -->.*<!-- /recipe keys -->", settings(), text)
+    (folder / "runs.md").write_text(text, encoding="utf-8")

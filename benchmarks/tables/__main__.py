@@ -12,6 +12,7 @@ from benchmarks.tables import (
     curation,
     goals,
     heads,
+    honesty,
     overview,
     reading,
     speed,
@@ -19,7 +20,19 @@ from benchmarks.tables import (
     zoo,
 )
 
-MODULES = (accuracy, claims, curation, goals, heads, overview, reading, speed, students, zoo)
+MODULES = (
+    accuracy,
+    claims,
+    curation,
+    goals,
+    heads,
+    honesty,
+    overview,
+    reading,
+    speed,
+    students,
+    zoo,
+)
 
 
 def filled(text: str) -> str:
