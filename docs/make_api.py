@@ -27,7 +27,7 @@ def summary(thing: object) -> str:
 def rows(name: str, thing: object) -> list[str]:
     lines = [f"| `{name}{signature(thing)}` | {summary(thing)} |"]
     for key, member in members(thing).items():
-        if callable(member) and member.__doc__:
+        if callable(member) and inspect.getdoc(member):
             lines.append(f"| `{name}.{key}{signature(member)}` | {summary(member)} |")
     return lines
 

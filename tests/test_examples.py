@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import keras_ssl as kssl
-from tests import parts
 from docs.public_names import PUBLIC
+from tests import parts
 
 
 def case(name):
