@@ -14,6 +14,7 @@ features = model.encoder.predict(images)["backbone"]
 
 import importlib
 import os
+import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -22,7 +23,7 @@ from typing import TYPE_CHECKING
 from keras_ssl._version import __version__
 
 if TYPE_CHECKING:
-    from keras_ssl import (
+    from keras_ssl import (  # noqa: F401
         activations,
         backbones,
         callbacks,
@@ -43,27 +44,8 @@ if TYPE_CHECKING:
         zoo,
     )
 
-__all__ = [
-    "__version__",
-    "activations",
-    "backbones",
-    "callbacks",
-    "curation",
-    "data",
-    "diagnostics",
-    "evaluation",
-    "layers",
-    "losses",
-    "models",
-    "optimizers",
-    "regularizers",
-    "report",
-    "runs",
-    "tasks",
-    "theory",
-    "transfer",
-    "zoo",
-]
+_packages = {module.name for module in pkgutil.iter_modules(__path__)} - {"cli"}
+__all__ = ["__version__", *sorted(x for x in _packages if not x.startswith("_"))]
 
 # TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
 # some processors.
@@ -74,7 +56,7 @@ _program = Path(*sys.orig_argv[-len(sys.argv) :][:1]).name
 # `models` registers every class that `keras.saving.load_model` may need. The command line imports
 # it later, so that its help is quick and it can silence the backend's start.
 if _program not in ("keras-ssl", "keras-ssl.exe", "keras_ssl"):
-    from keras_ssl import models
+    from keras_ssl import models  # noqa: F401
 
 
 def __getattr__(name: str) -> ModuleType:

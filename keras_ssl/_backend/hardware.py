@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import warnings
 from pathlib import Path
 
 import keras
 
 from keras_ssl._backend import backend
+from keras_ssl._base import notes
 
 _DRIVER = Path("/proc/driver/nvidia/version")
 _WITH_CUDA = {
@@ -22,9 +22,8 @@ def warn_of_unused_gpu() -> None:
     is_declined = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     name = keras.backend.backend()
     if has_driver and not is_declined and name in _WITH_CUDA and not backend.gpus():
-        warnings.warn(
+        notes.warn(
             f"This machine has an NVIDIA driver, but {name} sees no GPU, so training runs on the "
             f"CPU. To use the GPU, install its libraries: {_WITH_CUDA[name]}. To stay on the CPU "
-            "without this warning, set CUDA_VISIBLE_DEVICES=-1.",
-            stacklevel=1,
+            "without this warning, set CUDA_VISIBLE_DEVICES=-1."
         )

@@ -1,6 +1,8 @@
-"""Imports the libraries that only some features need."""
+"""Imports the libraries that only some features need, and explains the errors of libraries."""
 
+import contextlib
 import importlib
+from collections.abc import Callable, Iterator
 from types import ModuleType
 
 
@@ -16,3 +18,14 @@ def require(module: str, extra: str) -> ModuleType:
             f"This needs {module}, which cannot be imported ({error}). "
             f'Install it with: pip install "keras-ssl[{extra}]"'
         ) from error
+
+
+@contextlib.contextmanager
+def explaining(message: Callable[[str], str]) -> Iterator[None]:
+    """Bad input shows up in a library as almost any error. `message` gets the start of its text."""
+    try:
+        yield
+    except ImportError:
+        raise
+    except Exception as error:
+        raise ValueError(message(str(error)[:400])) from error

@@ -4,14 +4,13 @@ import contextlib
 import errno
 import functools
 import inspect
-import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import filelock
 
-from keras_ssl._base import run_folder, writing
+from keras_ssl._base import notes, run_folder, writing
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -40,7 +39,7 @@ def waiting(lock_file: Path, blocking: bool = True) -> Iterator[None]:
     except filelock.Timeout as held:
         if not blocking:
             raise
-        logging.getLogger("keras_ssl").warning(f"Waiting for the job that holds {held.lock_file}.")
+        notes.logger.warning(f"Waiting for the job that holds {held.lock_file}.")
         lock = _acquired(lock_file, -1)
     try:
         yield

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -15,7 +16,7 @@ from keras_ssl._base.rules import Rule
 Table = dict[str, Any]
 PathLike = str | os.PathLike[str]
 
-NONE = "none"
+NONE, TFDS_PREFIX = "none", "tfds:"
 # A recipe gives the length of its run by one of these.
 LENGTHS = ("epochs", "steps", "max_time")
 # The keys about data that a model keeps as its preprocessing.
@@ -288,3 +289,10 @@ def seconds(duration: str | float) -> float:
             f"`max_time` must be a time such as 90s, 5m or 1h30m. Received {duration!r}."
         )
     return total
+
+
+def absolute_source(source: str | None) -> str | None:
+    """The same source from any working directory."""
+    if source is None or source.startswith(TFDS_PREFIX):
+        return source
+    return str(Path(source).expanduser().absolute())

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from scipy import sparse
 
 from keras_ssl._base import checks
 
@@ -67,3 +68,9 @@ def full_batches(count: int, batch_size: int) -> list[slice]:
     """Equal batches, for a measure that depends on their size. A smaller set is one batch."""
     size = min(checks.integer("batch_size", batch_size, minimum=2), count)
     return [slice(start, start + size) for start in range(0, count - size + 1, size)]
+
+
+def components(pairs: np.ndarray, count: int) -> np.ndarray:
+    """A number for each of `count` rows, which those that (pairs, 2) connect share."""
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return sparse.csgraph.connected_components(links, directed=False)[1]

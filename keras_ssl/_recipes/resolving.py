@@ -3,13 +3,12 @@
 import copy
 import os
 import tomllib
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_ssl import layers
-from keras_ssl._base import checks, file_kinds, texts, writing
+from keras_ssl._base import checks, file_kinds, notes, texts, writing
 from keras_ssl._base.settings import LENGTHS, Recipe, Table
 from keras_ssl._recipes import arguments, catalog, trained_backbone, views
 from keras_ssl._recipes.catalog import LISTS, TYPES
@@ -57,10 +56,9 @@ def read(source: str | os.PathLike[str] | None) -> Table:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
     if guessed:
-        warnings.warn(
+        notes.warn(
             f"{path} is not Unicode, so it was read as {guessed}. If that is wrong, save it "
-            "as UTF-8.",
-            stacklevel=2,
+            "as UTF-8."
         )
     writing.check_format(recipe.pop("format", writing.FORMAT), path)
     return recipe

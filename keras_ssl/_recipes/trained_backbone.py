@@ -1,6 +1,5 @@
 """Backbones that a run starts from, when they are trained already."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,32 +7,17 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import checks, model_file
+from keras_ssl._base import checks, model_file, notes
 from keras_ssl._base.settings import Recipe, Table
 from keras_ssl._recipes import own_backbone
-from keras_ssl.backbones.internal import (
-    PRETRAINED_SIDE,
-    is_pretrained_source,
-    pretrained_at,
-    pretraining,
-    published,
-)
+from keras_ssl.backbones import internal as backbones
 from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.models.internal import heads_of
-from keras_ssl.zoo.internal import (
-    TrainedModel,
-    is_saved_encoder,
-    load_model,
-    networks,
-    provenance_in,
-    tapped,
-)
+from keras_ssl.zoo import internal as zoo
 
 TYPE = "pretrained"
 # At 224 pixels, this many images take the memory of a default batch at 112.
 _MICRO_BATCH_SIZE = 64
-
-_logger = logging.getLogger("keras_ssl")
 
 
 def backbone(
@@ -43,15 +27,15 @@ def backbone(
     interpolation: str | None = None,
     revision: str | None = None,
 ) -> keras.Model:
-    if is_saved_encoder(source):
-        network = load_model(source, shape=input_shape, revision=revision).layers()
-        return pretraining.declare(tapped(network, "backbone"))
-    source = networks.pinned(source, revision)
-    return pretrained_at(source, input_shape, None, interpolation, weights)
+    if zoo.is_saved_encoder(source):
+        network = zoo.load_model(source, shape=input_shape, revision=revision).layers()
+        return backbones.pretraining.declare(zoo.tapped(network, "backbone"))
+    source = zoo.networks.pinned(source, revision)
+    return backbones.pretrained_at(source, input_shape, None, interpolation, weights)
 
 
 def is_source(name: Any) -> bool:
-    return is_pretrained_source(name) or is_saved_encoder(name)
+    return backbones.is_pretrained_source(name) or zoo.is_saved_encoder(name)
 
 
 def absolute(source: Any) -> Any:
@@ -60,10 +44,10 @@ def absolute(source: Any) -> Any:
     return str(Path(source).expanduser().absolute()) if is_path else source
 
 
-def load(table: Table) -> TrainedModel | None:
+def load(table: Table) -> zoo.TrainedModel | None:
     """The source of a backbone table, if it is an encoder that `zoo.load` opens."""
-    is_saved = is_saved_encoder(table.get("source"))
-    return load_model(table["source"], revision=table.get("revision")) if is_saved else None
+    is_saved = zoo.is_saved_encoder(table.get("source"))
+    return zoo.load_model(table["source"], revision=table.get("revision")) if is_saved else None
 
 
 def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]) -> Table:
@@ -80,31 +64,31 @@ def published_settings(recipe: Recipe, written: Any, settings: Mapping[str, Any]
     revision = settings.get("backbone.revision", own.get("revision"))
     if isinstance(chosen := settings.get("backbone"), Mapping):
         revision = chosen.get("revision", revision)
-    added: Table = {"backbone.revision": (revision := revision or networks.revision_of(source))}
-    if is_saved_encoder(source) or recipe.backbone.get("weights") == "random":
+    added: Table = {"backbone.revision": (revision := revision or zoo.networks.revision_of(source))}
+    if zoo.is_saved_encoder(source) or recipe.backbone.get("weights") == "random":
         return added
-    form = published(networks.pinned(source, revision))
+    form = backbones.published(zoo.networks.pinned(source, revision))
     interpolation = settings.get("backbone.interpolation", own.get("interpolation"))
     interpolation = interpolation or form.interpolation
     asked = checks.size("image_size", recipe.image_size) if recipe.image_size else None
     added["backbone.interpolation"] = interpolation
     if recipe.framing == "centre" and recipe.crop_fraction == 1:
         added["crop_fraction"] = form.crop_fraction
-    notes = [form.describe(source, asked, interpolation)]
+    lines = [form.describe(source, asked, interpolation)]
     if asked is None:
         added["image_size"] = list(form.usual_size)
         is_large = not recipe.freeze_backbone and recipe.batch_size > _MICRO_BATCH_SIZE
         if is_large and recipe.micro_batch_size is None:
             added["micro_batch_size"] = _MICRO_BATCH_SIZE
-            notes.append(f"To save memory it runs {_MICRO_BATCH_SIZE} at a time (--micro-batch).")
-    elif min(asked) < PRETRAINED_SIDE:
-        notes.append(f"In training it enlarges them to {PRETRAINED_SIDE}.")
-    _logger.info(" ".join(notes))
+            lines.append(f"To save memory it runs {_MICRO_BATCH_SIZE} at a time (--micro-batch).")
+    elif min(asked) < backbones.PRETRAINED_SIDE:
+        lines.append(f"In training it enlarges them to {backbones.PRETRAINED_SIDE}.")
+    notes.tell(" ".join(lines))
     return added
 
 
 def preprocessing_for(
-    recipe: Recipe, saved: TrainedModel | None
+    recipe: Recipe, saved: zoo.TrainedModel | None
 ) -> tuple[Preprocessing, int | None]:
     """What the recipe leaves open, a backbone may say.
 
@@ -123,17 +107,18 @@ def preprocessing_for(
         max_value=own.max_value or "auto",
         channels=recipe.channels or own.channels,
     )
-    return own.overridden(recipe), PRETRAINED_SIDE if table["type"] == TYPE and not saved else None
+    is_download = table["type"] == TYPE and not saved
+    return own.overridden(recipe), backbones.PRETRAINED_SIDE if is_download else None
 
 
 def start_of(table: Table) -> tuple[tuple[float, float] | None, Provenance]:
     """The range of pixels that the backbone spreads out by itself, and what it has learned from."""
     if table["type"] == own_backbone.TYPE:
-        return None, provenance_in(model_file.read(Path(table["file"]).expanduser()))
+        return None, zoo.provenance_in(model_file.read(Path(table["file"]).expanduser()))
     if model := load(table):
         return model.preprocessing.pixel_range, model.provenance()
     if table["type"] == TYPE and table.get("weights") != "random":
-        return None, networks.provenance(table["source"], table.get("revision"))
+        return None, zoo.networks.provenance(table["source"], table.get("revision"))
     return None, Provenance()
 
 

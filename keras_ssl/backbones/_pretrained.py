@@ -2,9 +2,8 @@
 
 import contextlib
 import dataclasses
-import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_ssl._base import checks, extras
+from keras_ssl._base import checks, extras, notes
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels, _pretraining, _published
 
@@ -22,8 +21,6 @@ _IDENTITY = np.eye(3)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
 _APPLICATIONS = [name for name in dir(keras.applications) if name[0].isupper()]
 _OF_HUB = ("hf://", "kaggle://", "hub:")
-
-_logger = logging.getLogger("keras_ssl")
 
 
 @dataclasses.dataclass
@@ -88,7 +85,7 @@ def pretrained_at(
     x = images = keras.Input((height, width, channels), name="images")
     if None not in (own := tuple(network.model.inputs[0].shape[1:3])) and own != shape[:2]:
         if size is not None:
-            _logger.info(f"{source} runs only at {own[0]}x{own[1]}, so it resizes what it gets.")
+            notes.tell(f"{source} runs only at {own[0]}x{own[1]}, so it resizes what it gets.")
         shape = (*own, 3)
     if shape[:2] != (height, width):
         # The `Resizing` layer would switch every later layer to training mode in a plain call.
@@ -121,14 +118,8 @@ def freeze_unsaved_weights(model: keras.Model) -> None:
             variable.trainable = False
 
 
-@contextlib.contextmanager
-def _explaining(source: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError:
-        raise
-    except Exception as error:  # Keras raises a bare Exception when a download fails.
-        raise ValueError(f"Cannot load the backbone {source!r}: {str(error)[:400]}") from error
+def _explaining(source: str) -> contextlib.AbstractContextManager[None]:
+    return extras.explaining(lambda cause: f"Cannot load the backbone {source!r}: {cause}")
 
 
 def _opener(source: str) -> Callable[..., _Scaled]:

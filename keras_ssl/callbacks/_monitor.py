@@ -1,14 +1,13 @@
 """The callback that tells whether training helps."""
 
 import os
-import warnings
 from typing import Any
 
 import keras
 import numpy as np
 
 from keras_ssl import models
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import arrays
 from keras_ssl.callbacks import _board, _judgement, _probe
 from keras_ssl.data.internal import checked_labels
@@ -125,7 +124,7 @@ class Monitor(keras.callbacks.Callback):
         if self._judge.best(self.checks) == len(self.checks) - 1:
             self._note_best(step, encoder)
         for problem in self._judge.news(self.checks):
-            warnings.warn(problem, stacklevel=2)
+            notes.warn(problem)
         return _judgement.figures(self.checks[-1])
 
     def _note_best(self, step: int, encoder: keras.Model) -> None:

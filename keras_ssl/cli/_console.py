@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 
+from keras_ssl._base import notes
 from keras_ssl._base.extras import MissingExtra
 
 _STYLE_CODES = re.compile(r"\x1b\[\d+m")
@@ -121,7 +122,7 @@ class _Notes(logging.Handler):
 
 @contextlib.contextmanager
 def _showing_notes() -> Iterator[None]:
-    logger, handler = logging.getLogger("keras_ssl"), _Notes()
+    logger, handler = notes.logger, _Notes()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     logger.propagate = False

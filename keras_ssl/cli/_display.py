@@ -171,7 +171,7 @@ def _print_duplicates(groups: Sequence[Sequence[str]], across_splits: int) -> No
     text = f"{sum(map(len, groups)):,} byte-identical files"
     text += f", of {len(groups):,} image{'s' * (len(groups) > 1)}" if groups else ""
     if across_splits:
-        text += f". Both splits have {across_splits:,} of them, which flatters the scores"
+        text += f". Both splits have {across_splits:,} of them, and scoring leaves those out of one"
     _line("Copies", text)
     for group in groups[:_MOST_GROUPS]:
         # Test files come last.

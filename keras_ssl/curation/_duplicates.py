@@ -4,8 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
@@ -91,8 +89,7 @@ def grouped(
         chunks = arrays.chunks(count, math.prod(images.shape[1:]))
         stored = np.concatenate([signatures(images[part]) for part in chunks])
         pairs = np.hstack([pairs, matches(stored).T])
-    links = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count))
-    _, parts = csgraph.connected_components(links, directed=False)
+    parts = arrays.components(pairs.T, count)
     sizes, tested = np.bincount(parts), np.bincount(parts, is_test)
     crosses = (tested > 0) & (tested < sizes)
     numbers = np.argsort(np.lexsort((-sizes, ~crosses)))

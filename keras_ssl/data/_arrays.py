@@ -1,10 +1,10 @@
 """The checks that arrays of images and of labels pass."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from keras_ssl._base import notes
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.data._lazy import Images, LazyArray
 
@@ -47,10 +47,9 @@ def check_scale(x: Any, name: str) -> None:
         return
     low, high = float(x.min()), float(x.max())
     if 0 < high <= 1 or low < 0 or high > 255.5:
-        warnings.warn(
+        notes.warn(
             f"`{name}` ranges from {low:g} to {high:g}, but pixels are taken to be on the 0-255 "
-            "scale. Rescale them first.",
-            stacklevel=3,
+            "scale. Rescale them first."
         )
 
 

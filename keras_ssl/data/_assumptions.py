@@ -1,10 +1,10 @@
 """Puts into words how the pixels of a set are read."""
 
-import logging
 from collections.abc import Iterable
 
 import numpy as np
 
+from keras_ssl._base import notes
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._preprocessing import Preprocessing
 from keras_ssl.data._listing import Assumption, Topic
@@ -12,7 +12,7 @@ from keras_ssl.data._listing import Assumption, Topic
 
 def tell(assumptions: Iterable[Assumption]) -> None:
     for each in assumptions:
-        logging.getLogger("keras_ssl").info(f"{each.finding} [{each.setting}]")
+        notes.tell(f"{each.finding} [{each.setting}]")
 
 
 def of_pixels(dataset: Dataset, even_if_plain: bool = False) -> list[Assumption]:

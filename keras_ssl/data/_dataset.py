@@ -1,12 +1,12 @@
 """The table of images that every source ends in."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from keras_ssl._base import notes
 from keras_ssl._base.rules import Rule
 from keras_ssl.data import _lazy
 from keras_ssl.data._images._preprocessing import Preprocessing, Size, shared_max_value
@@ -195,20 +195,18 @@ class Dataset:
             named = [f"{name} ({why})" for name, why in list(self.skipped.items())[:_MOST_NAMED]]
             more = f", and {count - _MOST_NAMED} more; `keras-ssl inspect` lists all"
             listed = ", ".join(named) + more * (count > _MOST_NAMED)
-            warnings.warn(f"Skipped {count} unreadable files: {listed}", stacklevel=3)
+            notes.warn(f"Skipped {count} unreadable files: {listed}")
         tops, given = self.facts["max_value"], self.preprocessing.max_value
         found = np.unique(tops[tops > 0]).tolist()
         if given is None and len(found) > 1:
-            warnings.warn(
+            notes.warn(
                 "Each file of floats is scaled by its own values, and these take white to be "
                 f"{' or '.join(map(str, found))}. If they share a scale, give it with `white` or "
-                f"--white, such as {found[-1]}.",
-                stacklevel=3,
+                f"--white, such as {found[-1]}."
             )
         # The usual values of white are 255 times apart.
         elif isinstance(given, float) and found and not given / 100 < found[-1] < given * 100:
-            warnings.warn(
+            notes.warn(
                 f"Floats are read with white at {given:g}, and these files look as if theirs were "
-                f"{found[-1]}. If so, give that with `white` or --white.",
-                stacklevel=3,
+                f"{found[-1]}. If so, give that with `white` or --white."
             )

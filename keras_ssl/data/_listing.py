@@ -32,6 +32,14 @@ class Assumption(NamedTuple):
     setting: str
 
 
+class NoSuchPart(ValueError):
+    """A source lacks the split or the folder that the setting `key` names. Its labels may not."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class Entry(NamedTuple):
     # With forward slashes. It is relative to the container, or the absolute path of a file outside.
     name: str

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_ssl._base import file_kinds
+from keras_ssl._base import file_kinds, notes
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import NONE
+from keras_ssl._base.settings import NONE, TFDS_PREFIX, DataConfig
 from keras_ssl.data import _side_tables
-from keras_ssl.data._config import TFDS_PREFIX, DataConfig, NoSuchPart
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder
 from keras_ssl.data._containers._opening import open_container
@@ -21,14 +20,15 @@ from keras_ssl.data._containers._with_outsiders import WithOutsiders
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._layout import _named_splits, _settings
-from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
+from keras_ssl.data._listing import Assumption, Entry, Listing, NoSuchPart, Topic
 from keras_ssl.data._sources import _npz
 from keras_ssl.data._sources._cached import Files
 from keras_ssl.data._sources._source import Joined, Report
 from keras_ssl.data._sources._tfds import Tfds
+from keras_ssl.data._tables._formats._grid import NotATable
 from keras_ssl.data._tables._headings import no_column, places_of
 from keras_ssl.data._tables._paths import Finder
-from keras_ssl.data._tables._table import NotATable, read_table
+from keras_ssl.data._tables._table import read_table
 
 _EXPECTED = (
     "Expected a folder of images, a zip or tar archive, parquet files, a table, an .npz, an image "
@@ -81,10 +81,9 @@ def _opened(config: DataConfig, group_flag: str) -> Dataset:
         return data
     data = data.replace(groups=np.array([group_of.get(name, "") for name in data.ids], object))
     if len(missing := data.ids[(data.labels >= 0) & (data.groups == "")]):
-        warnings.warn(
+        notes.warn(
             f"{len(missing):,} labelled images have no group, and each is taken as a group of its "
-            f"own: {', '.join(missing[:10])}",
-            stacklevel=2,
+            f"own: {', '.join(missing[:10])}"
         )
     return data
 

@@ -5,11 +5,11 @@ import dataclasses
 import functools
 import posixpath
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from keras_ssl._base import notes
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import NONE, DataConfig
 from keras_ssl.data._containers._container import Container, Opener
@@ -83,7 +83,7 @@ def _read(
             headings=table.headings,
         )
     for message in errors[:3]:
-        warnings.warn(message, stacklevel=2)
+        notes.warn(message)
     # The table that is nearest to a file comes last, and so decides.
     return dict(sorted(found.items(), key=lambda each: (each[0].count("/"), each[0])))
 
@@ -161,7 +161,7 @@ def _without_masks(listing: Listing, container: Container) -> Listing:
     finding = (
         f"Left out {len(masks):,} files such as `{masks[0]}`, as masks of the images beside them."
     )
-    warnings.warn(f"{finding} To keep them, give --leave-out none.", stacklevel=2)
+    notes.warn(f"{finding} To keep them, give --leave-out none.")
     return _without(listing, set(masks), Assumption(Topic.LEFT_OUT, finding, _settings.LEAVE_OUT))
 
 

@@ -4,7 +4,6 @@ from keras_ssl.data._arrays import as_images, check_scale, checked_images, check
 from keras_ssl.data._assumptions import of_pixels, tell
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositives
 from keras_ssl.data._cache import Cache, digest
-from keras_ssl.data._config import absolute_source
 from keras_ssl.data._copies import SIGNATURE_BYTES, matches, signatures
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._decoding import is_image

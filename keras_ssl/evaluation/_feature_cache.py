@@ -4,16 +4,14 @@ Every batch is stored as soon as it is computed, so a pass that is stopped loses
 """
 
 import dataclasses
-import logging
 import math
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from keras_ssl._base import cache_folder
+from keras_ssl._base import cache_folder, notes
 from keras_ssl.data.internal import Cache, digest
 
 # Below this, a pass is not worth a note.
@@ -24,8 +22,6 @@ _SECONDS_TO_KEEP = 120
 _MOST_BYTES_IN_MEMORY = 2**27
 _BYTES_PER_READ = 2**24
 _PIXELS_PER_BATCH = 256 * 32 * 32
-
-_logger = logging.getLogger("keras_ssl")
 
 
 @dataclasses.dataclass
@@ -116,7 +112,7 @@ class _Store:
             for start in range(0, len(places), size):
                 self._found[places[start : start + size]] = stored[start : start + size]
         except OSError:
-            _logger.info(f"The stored features of {self._job.name} cannot be read.")
+            notes.tell(f"The stored features of {self._job.name} cannot be read.")
             return rows
         return rows[~is_stored]
 
@@ -128,7 +124,7 @@ class _Store:
                 for row in rows:
                     add(self._key(row), self._found[row])
         except OSError as error:
-            warnings.warn(f"{error} The work goes on, but is not kept.", stacklevel=1)
+            notes.warn(f"{error} The work goes on, but is not kept.")
             self.cache = None
 
     def _key(self, row: int) -> bytes:
@@ -149,7 +145,7 @@ def _tell(name: str, seconds_each: float, count: int, total: int, is_kept: bool)
         note += f" The other {total - count:,} are in the cache."
     if is_kept:
         note += " The features are kept for later commands, even if you stop this one."
-    _logger.info(note)
+    notes.tell(note)
 
 
 def _duration(seconds: float) -> str:

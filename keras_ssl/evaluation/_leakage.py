@@ -5,23 +5,16 @@ choose what is scored.
 """
 
 import dataclasses
-import logging
-import warnings
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
+from keras_ssl._base import notes
+from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Dataset, Provenance, matches
 from keras_ssl.evaluation._folds import FOLDS, Folds, holdout_rows, is_in_several_groups
 
 # Beyond this, one fifth is test enough, and five probes for one would only cost time.
 MOST_TO_CROSS = 5000
-_logger = logging.getLogger("keras_ssl")
-
-
-class NoHonestScore(ValueError):
-    """Too few labelled images are left that may be tested."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +33,7 @@ class LabelledSplit:
 
     def require_score(self) -> None:
         if self.problem is not None:
-            raise NoHonestScore(self.problem)
+            raise ValueError(self.problem)
 
 
 def to_score(dataset: Dataset) -> Dataset:
@@ -66,10 +59,8 @@ def related(dataset: Dataset) -> np.ndarray | None:
         pairs.append(np.array(rows, int).reshape(-1, 2))
     if dataset.signatures is not None:
         pairs.append(matches(dataset.signatures[:]))
-    ends = tuple(np.concatenate(pairs).T)
-    links = sparse.coo_array((np.ones(len(ends[0])), ends), (count, count))
-    parts, numbers = csgraph.connected_components(links, directed=False)
-    return None if parts == count else numbers
+    numbers = arrays.components(np.concatenate(pairs), count)
+    return None if len(np.unique(numbers)) == count else numbers
 
 
 def split_for_testing(
@@ -140,7 +131,7 @@ def _parted(is_test: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray,
         return ~is_test, is_test
     spares_test = is_shared[~is_test].mean() < is_shared[is_test].mean()
     is_dropped = is_shared & (is_test != spares_test)
-    _logger.info(
+    notes.tell(
         f"{is_dropped.sum():,} {'training' if spares_test else 'test'} images have a copy in the "
         "other split, and are left out."
     )
@@ -161,10 +152,9 @@ def _check_split(dataset: Dataset) -> None:
             "side, or remove the split to have the images cross-validated by group."
         )
     if len(unknown := np.setdiff1d(test.labels, train.labels)):
-        warnings.warn(
+        notes.warn(
             f"The test split has classes that no training image has, and that no probe can "
-            f"get right: {_names(dataset, unknown)}.",
-            stacklevel=3,
+            f"get right: {_names(dataset, unknown)}."
         )
 
 
@@ -194,17 +184,16 @@ def _problem(
 
 def _tell(dataset: Dataset, folds: Folds, seen: int, provenance: Provenance) -> None:
     if seen:
-        _logger.info(
+        notes.tell(
             f"The model has learned from {seen:,} of the labelled images, or from their copies or "
             "groups, so those do not test it."
         )
     if count := np.isin(dataset.facts["hash"][folds.tested], provenance.unlabelled).sum():
-        _logger.info(f"{count:,} tested images were in pretraining, with no label and no teacher.")
+        notes.tell(f"{count:,} tested images are also for pretraining, with no label or teacher.")
     if folds.count > 1 and len(rest := np.setdiff1d(folds.labels, folds.truth)):
-        warnings.warn(
+        notes.warn(
             "No score covers these classes, whose images lie in one group, are copies of one, or "
-            f"were learned from: {_names(dataset, rest)}.",
-            stacklevel=3,
+            f"were learned from: {_names(dataset, rest)}."
         )
 
 

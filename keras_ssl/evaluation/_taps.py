@@ -1,6 +1,5 @@
 """Scores and measures every tap of an encoder."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import keras
 import numpy as np
 
 from keras_ssl import diagnostics
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import arrays
 from keras_ssl.data.internal import joined, subset
 from keras_ssl.evaluation import _features
@@ -90,10 +89,9 @@ def tap_features(compute: Compute, widths: Mapping[str, int], folds: Folds) -> d
         taps = [tap for tap in sizes if sizes[tap] == size]
         some = sample_rows(rows, size)
         if size < len(rows):
-            warnings.warn(
+            notes.warn(
                 f"The tap `{taps[0]}` is scored on {size / len(rows):.0%} of the images, to keep "
-                f"its features within {_FEATURE_BYTES // 2**30} GiB.",
-                stacklevel=3,
+                f"its features within {_FEATURE_BYTES // 2**30} GiB."
             )
         among = folds.among(some) if size < len(rows) else folds
         found |= {tap: Features(x, among, some) for tap, x in compute(some, taps).items()}

@@ -15,7 +15,6 @@ from keras_ssl.evaluation._folds import FOLDS, Folds, assign_folds, holdout_rows
 from keras_ssl.evaluation._leakage import (
     MOST_TO_CROSS,
     LabelledSplit,
-    NoHonestScore,
     has_classes,
     related,
     split_for_testing,

@@ -1,13 +1,12 @@
 """The augmentation layer."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
 from keras import ops
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Tensor, draws
 from keras_ssl.layers import _colour, _geometry
 
@@ -149,10 +148,9 @@ class Augmenter(keras.layers.Layer):
     def build(self, input_shape: Sequence[int]) -> None:
         is_for_colour = self.saturation or self.hue or self.grayscale_probability
         if is_for_colour and len(input_shape) == 4 and input_shape[-1] not in (1, 3):
-            warnings.warn(
+            notes.warn(
                 f"The images have {input_shape[-1]} channels, so saturation, hue and greyscale, "
-                "which are for RGB, are left out of the augmentation.",
-                stacklevel=1,
+                "which are for RGB, are left out of the augmentation."
             )
 
     def call(

@@ -1,7 +1,6 @@
 """The projection heads."""
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_ssl import activations
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.layers import _head
 
@@ -168,10 +167,9 @@ class QuantizedProjector(Projector):
         super().__init__(units, **kwargs)
         self.levels = checks.integer("levels", levels, minimum=2)
         if levels == 2:
-            warnings.warn(
+            notes.warn(
                 "With levels=2 the only step is at -1.56, so almost every output is 0. "
-                "Use 3 levels or more.",
-                stacklevel=2,
+                "Use 3 levels or more."
             )
 
     def constrain(self, x: Tensor) -> Tensor:

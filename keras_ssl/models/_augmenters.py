@@ -1,11 +1,11 @@
 """Suits a method's augmenters to its images and its backbone."""
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 
 import keras
 
+from keras_ssl._base import notes
 from keras_ssl.layers import Augmenter
 from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.models import _encoder
@@ -42,10 +42,9 @@ def _fitted(
     if size is None or size == own or takes(tuple(size)):
         return augmenter
     if augmenter.local:
-        warnings.warn(
+        notes.warn(
             f"The backbone cannot take local views of size {size}, so they are enlarged to its "
-            "own, and cost as much as global ones.",
-            stacklevel=1,
+            "own, and cost as much as global ones."
         )
     elif not is_default:
         raise ValueError(

@@ -1,7 +1,6 @@
 """Distillation from a frozen teacher."""
 
 import types
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from keras import ops
 
 from keras_ssl import layers, losses
 from keras_ssl._backend import backend
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Taps, Tensor, rows
 from keras_ssl.backbones.internal import with_feature_map
 from keras_ssl.data.internal import Images
@@ -149,7 +148,7 @@ class Distillation(Method):
             if self._unsaved.network is not None:
                 self._unsaved.network.open_feature_map()
         except ValueError as error:
-            warnings.warn(f"The term `tokens` is left out. {error}", stacklevel=1)
+            notes.warn(f"The term `tokens` is left out. {error}")
             self.token_weight = 0.0
             return
         self._unsaved.student = student

@@ -1,7 +1,6 @@
 """The base class of all methods: their parts, their hooks, and the two halves of a step."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -9,7 +8,7 @@ import keras
 from keras import ops
 
 from keras_ssl._backend import backend, graphs
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones.internal import pretraining
 from keras_ssl.layers import Augmenter, Projector
@@ -88,11 +87,8 @@ class Method(Trainer):
         if pretrained is None and pretraining.is_declared(backbone):
             pretrained = True
         self._must_tell_of_guess = pretrained is None and pretraining.shows_training(backbone)
-        self.pretrained = (
-            self._must_tell_of_guess
-            if pretrained is None
-            else checks.flag("pretrained", pretrained)
-        )
+        pretrained = self._must_tell_of_guess if pretrained is None else pretrained
+        self.pretrained = checks.flag("pretrained", pretrained)
         projector = self.default_projector() if projector is None else projector
         self.projectors = _listed("projector", projector, keras.Layer) or [Projector(())]
         self.regularizers = [
@@ -129,11 +125,10 @@ class Method(Trainer):
         """For choosing a default."""
         if self._must_tell_of_guess:
             self._must_tell_of_guess = False
-            warnings.warn(
+            notes.warn(
                 "The backbone's weights show that it has been trained, so it gets the defaults "
                 "that keep what it knows: AdamW at 1e-4, and views at full size. Pass "
-                "`pretrained=True` to confirm this, or `pretrained=False` for the usual defaults.",
-                stacklevel=1,
+                "`pretrained=True` to confirm this, or `pretrained=False` for the usual defaults."
             )
         return self.pretrained
 

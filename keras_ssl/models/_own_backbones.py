@@ -1,12 +1,12 @@
 """Fits a user's backbone to an encoder, and points out what would go wrong in silence."""
 
-import warnings
 from typing import Any
 
 import keras
 from keras import layers
 
 from keras_ssl._backend.graphs import is_graph, walk
+from keras_ssl._base import notes
 from keras_ssl._maths import Tensor
 
 _SCALING_LAYERS = (layers.Rescaling, layers.Normalization)
@@ -19,16 +19,14 @@ def scales_itself(backbone: keras.Layer) -> bool:
         return True
     given = "The backbone is given `pixels / 64 - 2`"
     if any(type(layer).__module__.startswith("keras_hub.src.models") for layer in walk(backbone)):
-        warnings.warn(
+        notes.warn(
             f"{given}, and a KerasHub network expects the scaling of its own preprocessor. Open it "
-            "with `kssl.backbones.pretrained`, or put a `keras.layers.Rescaling` before it.",
-            stacklevel=1,
+            "with `kssl.backbones.pretrained`, or put a `keras.layers.Rescaling` before it."
         )
     elif _computes_on_pixels(backbone):
-        warnings.warn(
+        notes.warn(
             f"{given}, and seems to scale them again, as `x / 255` or `preprocess_input` would. To "
-            "be given pixels from 0 to 255, begin it with `keras.layers.Rescaling(1.0)`.",
-            stacklevel=1,
+            "be given pixels from 0 to 255, begin it with `keras.layers.Rescaling(1.0)`."
         )
     return False
 
@@ -54,9 +52,8 @@ def features_among(outputs: Any) -> Tensor:
     named = [key for key in _FEATURE_KEYS if key in places]
     chosen = parts[named[0] if named else places[-1]]
     if len(places) > 1 and not named:
-        warnings.warn(
+        notes.warn(
             f"The backbone has {len(places)} outputs, and the last one, {places[-1]!r}, is taken "
-            "as its features. For another, wrap it in a model that returns only that.",
-            stacklevel=1,
+            "as its features. For another, wrap it in a model that returns only that."
         )
     return features_among(chosen)

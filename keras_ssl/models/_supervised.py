@@ -10,8 +10,7 @@ from keras import ops
 from keras_ssl import layers
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor
-from keras_ssl.models._method import Layers, Method
-from keras_ssl.regularizers import Regularizer
+from keras_ssl.models._method import Method
 
 
 @keras.saving.register_keras_serializable("keras_ssl")
@@ -38,17 +37,8 @@ class Supervised(Method):
     needs_labels = True
     num_views = 1
 
-    def __init__(
-        self,
-        backbone: keras.Model,
-        projector: Layers | None = None,
-        regularizers: Sequence[Regularizer] = (),
-        augmenter: Layers | None = None,
-        *,
-        num_classes: int,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(backbone, projector, regularizers, augmenter, **kwargs)
+    def __init__(self, *args: Any, num_classes: int, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.num_classes = checks.integer("num_classes", num_classes, minimum=2)
 
     @classmethod

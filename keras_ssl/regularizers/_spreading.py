@@ -1,14 +1,13 @@
 """Penalties that spread features out."""
 
 import copy
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Taps, Tensor, normality, rows
 from keras_ssl.regularizers._base import TapRegularizer, read
 
@@ -81,11 +80,10 @@ class SIGReg(TapRegularizer):
 
     def _fitted_to(self, method: Any) -> "SIGReg":
         if reason := method._limit_of(self.tap):
-            warnings.warn(
+            notes.warn(
                 f"SIGReg wants the tap {self.tap!r} to be Gaussian, which it cannot be: {reason}. "
                 "The penalty will stay high and fight the head. Use a head that ends in a plain "
-                "`Projector`, or another method or regularizer, such as KoLeo.",
-                stacklevel=1,
+                "`Projector`, or another method or regularizer, such as KoLeo."
             )
         fitted = copy.copy(self)
         fitted._seed = method.step_seed

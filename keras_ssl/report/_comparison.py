@@ -134,13 +134,9 @@ def _test_sets(runs: Sequence[Run]) -> list[tuple[Any, ...]]:
     """What each run was scored on, or nothing if it was not. A hash counts if all have one."""
     is_hashed = all("test_set" in run.diagnostics for run in runs if run.scores)
     counts = "labelled_images", "test_images", *["test_set"] * is_hashed
+    keys = "data", "labels", "group_column"
     return [
-        (
-            *map(run.recipe.get, ("data", "labels", "group_column")),
-            *map(run.diagnostics.get, counts),
-        )
-        if run.scores
-        else ()
+        (*map(run.recipe.get, keys), *map(run.diagnostics.get, counts)) if run.scores else ()
         for run in runs
     ]
 

@@ -5,22 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import diagnostics, evaluation
+from keras_ssl import diagnostics
 from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Dataset
 from keras_ssl.diagnostics.internal import singular_values
-from keras_ssl.evaluation.internal import (
-    Features,
-    Outcome,
-    confusion,
-    diagnose_features,
-    label_curve,
-    nearest_others,
-    recalls,
-    sample_rows,
-    tap_widths,
-    worst_mistakes,
-)
+from keras_ssl.evaluation import internal as evaluation
 from keras_ssl.report import _pictures
 from keras_ssl.report._templates import shareable
 from keras_ssl.zoo.internal import TrainedModel
@@ -39,7 +28,7 @@ class TapDetails:
     model: TrainedModel
 
     def features(self, taps: list[str] | None = None) -> dict[str, np.ndarray]:
-        widths = tap_widths(self.model.network, self.sample.images, taps)
+        widths = evaluation.tap_widths(self.model.network, self.sample.images, taps)
         kept = [tap for tap, width in widths.items() if width <= _WIDEST]
         return self.model.embed(self.sample, kept) if kept else {}
 
@@ -50,8 +39,8 @@ class TapDetails:
         shown: dict[str, Any] = {}
         if tap in taps:
             others = min(_COLUMNS, len(self.sample)) - 1
-            nearest = nearest_others(arrays.unit_rows(taps[tap]), others)
-            queries = sample_rows(np.arange(len(nearest)), _ROWS)
+            nearest = evaluation.nearest_others(arrays.unit_rows(taps[tap]), others)
+            queries = evaluation.sample_rows(np.arange(len(nearest)), _ROWS)
             rows = [[_image(self.sample, x) for x in (row, *nearest[row])] for row in queries]
             shown["neighbours"] = {"tap": tap, "rows": rows}
         sparse = [t for t in _SPARSE_TAPS if t in taps and diagnostics.sparsity(taps[t]) > 0.5]
@@ -61,7 +50,7 @@ class TapDetails:
 
     def _favourites(self, z: np.ndarray) -> list[dict[str, Any]]:
         unit, rows = arrays.unit_rows(z), []
-        for column in evaluation.select_features(z, min(z.shape[1], 12)):
+        for column in np.argsort(-diagnostics.expected_activation(z), kind="stable")[:12]:
             values = unit[:, column]
             top = [_image(self.sample, x) for x in np.argsort(-values)[:_COLUMNS] if values[x] > 0]
             share = float(np.mean(values != 0))
@@ -70,7 +59,7 @@ class TapDetails:
 
 
 def class_details(
-    outcome: Outcome, dataset: Dataset, features: Features | None = None
+    outcome: evaluation.Outcome, dataset: Dataset, features: evaluation.Features | None = None
 ) -> dict[str, Any]:
     """`classes`, `confusion`, `mistakes` and, for a probe of `features`, `curve`.
 
@@ -78,18 +67,20 @@ def class_details(
     """
     name, metric = dataset.class_name, [*outcome.guesses][-1]
     rows = range(len(dataset)) if features is None else features.rows
-    mistakes = [(rows[row], guess) for row, guess in worst_mistakes(outcome, metric, _MISTAKES)]
+    mistakes = [
+        (rows[row], guess) for row, guess in evaluation.worst_mistakes(outcome, metric, _MISTAKES)
+    ]
     return {
         "classes": [
             {"label": name(number), "images": count, "recall": recall}
-            for number, count, recall in recalls(outcome, metric)
+            for number, count, recall in evaluation.recalls(outcome, metric)
         ],
         "confusion": [
             {"label": name(number), "guess": name(guess), "images": count}
-            for (number, guess), count in confusion(outcome, metric).items()
+            for (number, guess), count in evaluation.confusion(outcome, metric).items()
         ],
         "mistakes": [{**_image(dataset, row), "guess": name(guess)} for row, guess in mistakes],
-        "curve": [] if features is None else label_curve(features, outcome),
+        "curve": [] if features is None else evaluation.label_curve(features, outcome),
     }
 
 
@@ -108,4 +99,4 @@ def _measures(x: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     if lids is not None:
         curves["lid_percentiles"] = np.percentile(lids, np.arange(0.5, 100))
     rounded = {name: [float(f"{value:.4g}") for value in each] for name, each in curves.items()}
-    return diagnose_features(x, labels, lids) | rounded
+    return evaluation.diagnose_features(x, labels, lids) | rounded

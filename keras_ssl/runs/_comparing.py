@@ -5,7 +5,6 @@ import math
 import os
 import statistics
 import timeit
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._base import checks, locks, stages
+from keras_ssl._base import checks, locks, notes, stages
 from keras_ssl._base.settings import PathLike
 from keras_ssl.data.internal import Dataset, Provenance
 from keras_ssl.evaluation import internal as evaluation
@@ -32,9 +31,7 @@ def compare(
     out: PathLike | None = None,
     *,
     labels: PathLike | None = None,
-    group_column: str | None = None,
     tap: str = "backbone",
-    image_size: int | Sequence[int] | None = None,
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
@@ -46,11 +43,10 @@ def compare(
 
     Args:
         models: Each is anything that `kssl.zoo.load` takes.
-        data: As for `evaluate`, like `labels`, `group_column`, `image_size` and `progress`.
+        data: As for `evaluate`, like `labels`, `progress` and `**reading`.
         out: An `.html` file for a page that also shows each class, the worst mistakes, and the
             accuracy with fewer labels. An earlier page is replaced.
         tap: The tap that is scored, in every model.
-        **reading: As for `evaluate`.
 
     Returns:
         A dict of:
@@ -77,9 +73,7 @@ def compare(
         raise ValueError(f"Expected one model or more, each named once. Received {names}.")
     if out is not None:
         check_page(out)
-    said = _inputs.given(
-        reading, data=data, labels=labels, image_size=image_size, group_column=group_column
-    )
+    said = _inputs.given(reading, data=data, labels=labels)
     # A mistake in the last name should not wait for the first model's pass.
     loaded = {name: load_model(name, said) for name in names}
     encoders = {name: model for name, model in loaded.items() if model.task is None}
@@ -89,10 +83,9 @@ def compare(
     for model in loaded.values():
         count, dataset = len(dataset) * (dataset.images is not None), _inputs.read(dataset, model)
         if len(dataset) < count:
-            warnings.warn(
+            notes.warn(
                 f"Left out {count - len(dataset):,} images that not every model can read: "
-                f"{', '.join([*dataset.skipped][:10])}",
-                stacklevel=2,
+                f"{', '.join([*dataset.skipped][:10])}"
             )
     past = functools.reduce(Provenance.__or__, (x.provenance() for x in loaded.values()))
     split = evaluation.split_for_testing(dataset, past, is_fitted=not encoders)

@@ -29,7 +29,6 @@ def embed(
     *,
     tap: str = "backbone",
     dims: int | None = None,
-    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
@@ -44,7 +43,6 @@ def embed(
         tap: The tap to write. `"feature_map"` needs an `.npz`, whose `features` are then
             (rows, height, width, channels).
         dims: Keep only this many features, those with the largest expected activation on this data.
-        image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
         **reading: As for `evaluate`.
@@ -63,7 +61,7 @@ def embed(
     if tap == FEATURE_MAP and is_csv:
         raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
-    said = _inputs.given(reading, data=data, image_size=image_size)
+    said = _inputs.given(reading, data=data)
     loaded = load_model(model, said)
     config = _inputs.with_own(said, loaded.data)
     _inputs.spare([path], loaded, config)

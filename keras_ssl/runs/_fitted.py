@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._base import run_folder, stages
+from keras_ssl._base import notes, run_folder, stages
 from keras_ssl._base.settings import DataConfig
 from keras_ssl.data.internal import Dataset, Provenance, subset
 from keras_ssl.evaluation.internal import (
@@ -73,7 +72,7 @@ def fit(
     weights = _weights(task, models, dataset, tap, progress)
     model = models[weights]
     if known is None or weights != next(iter(models)):
-        split = split_for_testing(dataset, model.provenance())
+        split = split_for_testing(dataset, model.provenance(), is_told=known is None)
         features = model.embed(split.dataset, _taps(model, tap), progress)
     else:
         split = known[0]
@@ -174,7 +173,7 @@ def fit_now(
         )
     models, dataset = with_best(model, said), _inputs.read(to_score(dataset), model)
     fitted = fit(Classify(), models, dataset, progress, tap, with_score=False)
-    logging.getLogger("keras_ssl").info(
+    notes.tell(
         f"A {fitted.choice.task.kind} head was fitted on the tap {fitted.model.tap}, with "
         f"{len(fitted.split.may_learn):,} labels. `keras-ssl fit` also scores and keeps one."
     )

@@ -1,7 +1,5 @@
 """The jobs that learn from labels: `fit` and `fine_tune`."""
 
-import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +7,7 @@ import keras
 import numpy as np
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, locks, run_folder, stages, writing
+from keras_ssl._base import checks, locks, notes, run_folder, stages, writing
 from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import Features, FineTuner, Outcome, examine, split_for_testing
@@ -33,7 +31,6 @@ def fit(
     task: str | Task = "classify",
     labels: PathLike | None = None,
     tap: str | None = None,
-    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
@@ -45,7 +42,7 @@ def fit(
     the labels that are no test labels.
 
     Args:
-        model: As for `evaluate`, like `data`, `labels`, `image_size`, `progress` and `**reading`.
+        model: As for `evaluate`, like `data`, `labels`, `progress` and `**reading`.
         out: A folder for `fitted.keras`, `evaluation.json` and `report.html`. `predict`,
             `evaluate`, `compare` and `export` take it.
         task: Its name, or an object such as `kssl.transfer.Classify(balanced=False)`.
@@ -69,7 +66,7 @@ def fit(
         folder / x for x in (run_folder.FITTED, run_folder.EVALUATION, run_folder.REPORT)
     )
     outputs = [file, class_file.beside(file), scores, page]
-    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    said = _inputs.given(reading, data=data, labels=labels)
     with locks.exclusive_folder(folder):
         if any((folder / x).exists() for x in (run_folder.ENCODER, run_folder.CONFIG, MANIFEST)):
             raise FileExistsError(f"{folder} holds a run or a zoo entry. Choose another --out.")
@@ -101,9 +98,7 @@ def fine_tune(
     out: PathLike | None = None,
     *,
     labels: PathLike | None = None,
-    group_column: str | None = None,
     tap: str = "backbone",
-    image_size: int | Sequence[int] | None = None,
     task: Classify | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
@@ -116,8 +111,7 @@ def fine_tune(
     cross-validated, and of more a fixed fifth is tested. The classifier then learns from them all.
 
     Args:
-        model: As for `evaluate`, like `data`, `labels`, `group_column`, `image_size` and
-            `progress`.
+        model: As for `evaluate`, like `data`, `labels` and `progress`.
         out: A `.keras` file for the classifier, which loads without this package. The name of
             each of its outputs is written beside it, in `NAME.classes.json`.
         tap: The tap that the classifier reads.
@@ -144,9 +138,7 @@ def fine_tune(
             raise ValueError(f"The classifier's file must end in .keras. Received {out}.")
         writing.check_free(file, overwrite)
     reading = {key: options.pop(key) for key in DataConfig.settings() if key in options}
-    said = _inputs.given(
-        reading, data=data, labels=labels, image_size=image_size, group_column=group_column
-    )
+    said = _inputs.given(reading, data=data, labels=labels)
     encoder = load_model(model, said)
     config = _inputs.with_own(said, encoder.data)
     checks.choice("tap", tap, encoder.taps)
@@ -160,42 +152,26 @@ def fine_tune(
 
     x = encoder.embed(dataset, [tap], progress)[tap]
     callbacks = [_Reporting(progress or stages.silent)]
-    tuner = FineTuner(
-        encoder.layers(),
-        dataset.images,
-        y,
-        x,
-        len(task.classes),
-        tap,
-        callbacks=callbacks,
-        **options,
-    )
+    network, count = encoder.layers(), len(task.classes)
+    tuner = FineTuner(network, dataset.images, y, x, count, tap, callbacks=callbacks, **options)
+
+    def tuned(rows: np.ndarray) -> Network:
+        return Network(tuner.fit(rows))
+
     candidates = task.candidates(x, y, tap=tap)[:1]
     if tuner.epochs:
-        candidates.append(
-            Candidate(
-                "fine_tune",
-                dataset.images,
-                lambda rows: Network(tuner.fit(rows)),
-                {"tap": tap},
-                True,
-            )
-        )
+        candidates.append(Candidate("fine_tune", dataset.images, tuned, {"tap": tap}, True))
     selection = Selection(
         task, candidates, y, split.folds.groups, split.may_learn, _MOST_TO_CROSS_TUNING
     )
     fitted = _fitted.select(selection, encoder, split, with_score=True)
     if file is not None:
         network = fitted.model.network
-        fitted.model.save(
-            file,
-            graphs.in_stock_layers(
-                keras.Model(network.input, network.output[PREDICTION], name="classifier")
-            ),
-        )
+        classifier = keras.Model(network.input, network.output[PREDICTION], name="classifier")
+        fitted.model.save(file, graphs.in_stock_layers(classifier))
         class_file.write(file, fitted.model.replace(data=config))
     if fitted.outcome is None:
-        logging.getLogger("keras_ssl").warning(split.problem)
+        notes.logger.warning(split.problem)
         return []
     frozen = examine({tap: Features(x, split.folds, np.arange(len(x)))})[tap]
     scored = ("knn", frozen), ("linear", frozen), (fitted.choice.task.kind, fitted.outcome)

@@ -2,21 +2,19 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import checks, stages
-from keras_ssl._base.settings import DataConfig, PathLike
+from keras_ssl._base import checks, notes, stages
+from keras_ssl._base.settings import DataConfig, PathLike, absolute_source
 from keras_ssl.data.internal import (
     SIDE_TABLES,
     Dataset,
     Images,
     Topic,
-    absolute_source,
     of_pixels,
     open_dataset,
     tell,
@@ -132,16 +130,14 @@ def usual_range(images: Images) -> list[float] | None:
 def check_range(ends: Sequence[float] | None, images: Images) -> None:
     """Warns if a model with this range would see these images as nearly flat, or all white."""
     if ends and images.dtype == np.uint8 and ends[1] - ends[0] < _NARROWEST_RANGE:
-        warnings.warn(
+        notes.warn(
             "The pixel range is {:.3g} to {:.3g}, as for deep images, and these have 8 bits. Most "
-            "of their pixels lie outside it.".format(*ends),
-            stacklevel=2,
+            "of their pixels lie outside it.".format(*ends)
         )
     elif not ends and (found := usual_range(images)) and found[1] - found[0] < _NARROWEST_RANGE:
-        warnings.warn(
+        notes.warn(
             "These images fill only {0:g} to {1:g} of the 0-255 scale, so the model sees little in "
-            "them. Spread them out with --pixel-range {0:g} {1:g}.".format(*found),
-            stacklevel=2,
+            "them. Spread them out with --pixel-range {0:g} {1:g}.".format(*found)
         )
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ def predict(
     *,
     labels: PathLike | None = None,
     probabilities: bool = False,
-    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
@@ -37,7 +35,6 @@ def predict(
         labels: A table or a class folder to fit on. It labels images of a run's own data, and for
             other encoders images of `data`.
         probabilities: Also give each class's probability, under `p_` and its name.
-        image_size: A side, or (height, width), in place of the model's own size.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
         **reading: As for `evaluate`.
@@ -59,7 +56,7 @@ def predict(
         if path.suffix.lower() != ".csv":
             raise ValueError(f"The file of predictions must end in .csv. Received {out}.")
         writing.check_free(path, overwrite)
-    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    said = _inputs.given(reading, data=data, labels=labels)
     model = load_model(classifier, said)
     _inputs.spare([path] if path else [], model, said)
     if labels is not None and model.task is not None:

@@ -1,7 +1,6 @@
 """Scores a saved model with labels."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 from keras_ssl._base import stages
@@ -18,8 +17,6 @@ def evaluate(
     data: PathLike | None = None,
     *,
     labels: PathLike | None = None,
-    group_column: str | None = None,
-    image_size: int | Sequence[int] | None = None,
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
@@ -33,13 +30,10 @@ def evaluate(
         data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
             `None` is a run's own data and labels, and otherwise the bundled sample.
         labels: A table or a class folder, in place of the data's own labels.
-        group_column: A column of the table, such as a patient. No probe is tested on a group that
-            it learned from.
-        image_size: A side, or (height, width), in place of the model's own size.
         progress: Called with a `Progress` as files are read and features are computed.
-        **reading: In place of what is inferred or on record: `framing`, `white`, `pixel_range`,
-            `label_column`, `path_column`, `labels_encoding`, `test_split`, `class_depth` and
-            `leave_out`, as in a recipe.
+        **reading: Keys of a recipe, in place of what is inferred or on record: `image_size`,
+            `framing`, `white`, `pixel_range`, `label_column`, `path_column`, `labels_encoding`,
+            `test_split`, `class_depth`, `leave_out` and `group_column`, such as a patient's column.
 
     Returns:
         Rows of `model` (always `"trained"`), `tap`, `metric` and `value`, with the ends `low` and
@@ -55,9 +49,7 @@ def evaluate(
     >>> [row["metric"] for row in kssl.runs.evaluate(folder / "m.keras")]
     ['knn_top1', 'linear_top1', 'knn_balanced', 'linear_balanced']
     """
-    said = _inputs.given(
-        reading, data=data, labels=labels, image_size=image_size, group_column=group_column
-    )
+    said = _inputs.given(reading, data=data, labels=labels)
     loaded = load_model(model, said)
     task = loaded.task
     dataset = _inputs.labelled(_inputs.with_own(said, loaded.data), progress, task is not None)

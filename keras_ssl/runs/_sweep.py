@@ -8,17 +8,15 @@ import json
 import math
 import os
 import re
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_ssl import report
 from keras_ssl._backend import cluster
-from keras_ssl._base import locks, run_folder, stages, writing
-from keras_ssl._base.settings import PathLike
+from keras_ssl._base import locks, notes, run_folder, stages, writing
+from keras_ssl._base.settings import PathLike, absolute_source
 from keras_ssl._recipes import objects, resolving
-from keras_ssl.data.internal import absolute_source
 from keras_ssl.report.internal import shareable
 from keras_ssl.runs._training._train import resume, train
 
@@ -127,6 +125,6 @@ def _attempt(
         stop.args = ("Stopped. Run the same sweep again to continue it.",)
         raise
     except Exception as error:  # Whatever went wrong, the other cells may be fine.
-        warnings.warn(f"The cell {run.name} failed: {error}", stacklevel=1)
+        notes.warn(f"The cell {run.name} failed: {error}")
         return {"status": "failed", "error": str(error)}
     return {"status": "finished"}

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ import keras
 import numpy as np
 from scipy import special
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths import Tensor
 from keras_ssl.data.internal import Dataset, Images, subset
 from keras_ssl.evaluation.internal import ABSENT, Folds, Outcome, sample_rows, sharpening
@@ -97,7 +96,7 @@ class Classify(Task):
             problem = f"The classifier does not know these classes: {', '.join(unknown[:10])}."
             if len(unknown) == len(set(names)):
                 raise ValueError(f"{problem} Its own are {', '.join(self.classes[:10])}.")
-            warnings.warn(f"{problem} Their images count as mistakes.", stacklevel=2)
+            notes.warn(f"{problem} Their images count as mistakes.")
         labels = np.array([numbers.setdefault(name, len(numbers)) for name in names])
         return dataset.replace(labels=labels, class_names=tuple(numbers))
 

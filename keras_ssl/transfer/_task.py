@@ -44,9 +44,8 @@ class Task(abc.ABC):
         task, y = self._with_targets(arrays.labels(targets, len(x), "targets"))
         rows = np.flatnonzero(y >= 0)
         if groups is not None:
-            groups = np.unique(arrays.labels(groups, len(x), "groups")[rows], return_inverse=True)[
-                1
-            ]
+            _, groups = np.unique(arrays.labels(groups, len(x), "groups"), return_inverse=True)
+            groups = groups[rows]
         candidates = task.candidates(x[rows], y[rows])
         return Selection(task, candidates, y[rows], groups).fit(np.arange(len(rows))).task
 

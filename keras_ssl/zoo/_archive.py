@@ -28,7 +28,7 @@ _RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper")
 
 
 def read(file: Path) -> keras.Model:
-    try:
+    with extras.explaining(lambda cause: f"Cannot load {file} as a Keras model: {cause}"):
         _check_kind(file)
         with zipfile.ZipFile(file) as archive:
             if archive.getinfo(_CONFIG).file_size > _LARGEST_CONFIG:
@@ -42,10 +42,6 @@ def read(file: Path) -> keras.Model:
             # It does not notice weights that match no layer.
             if spare := _spare_values(archive, model):
                 raise ValueError(f"{spare:,} of its weights match no layer")
-    except extras.MissingExtra:
-        raise
-    except Exception as error:  # Damage shows up as almost any error, by where it falls.
-        raise ValueError(f"Cannot load {file} as a Keras model: {str(error)[:300]}") from error
     return model
 
 

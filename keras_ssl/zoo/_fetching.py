@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import logging
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from keras_ssl._base import cache_folder
+from keras_ssl._base import cache_folder, notes
 
 HUB = "hf://"
 SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -157,7 +156,7 @@ def _ask(address: str, request: Callable[[], _Answer], patience: int = _LONGEST_
         if seconds > patience:
             token = ", or set HF_TOKEN for a higher limit" * address.startswith(HUB)
             raise ConnectionError(f"{limit} Try again in {seconds} seconds{token}.") from error
-    logging.getLogger("keras_ssl").warning(f"{limit} Waiting {seconds} seconds.")
+    notes.logger.warning(f"{limit} Waiting {seconds} seconds.")
     time.sleep(seconds)
     return _ask(address, request, patience - seconds)
 

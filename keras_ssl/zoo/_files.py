@@ -1,7 +1,6 @@
 """Reads a trained model from its files: a network with its description, or a zoo entry."""
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import keras
 
 from keras_ssl import layers, models
 from keras_ssl._backend import graphs
-from keras_ssl._base import extras, model_file
+from keras_ssl._base import extras, model_file, notes
 from keras_ssl._base.settings import Table
 from keras_ssl._migrations import models as older
 from keras_ssl.backbones.internal import PRETRAINED_SIDE, pretrained_at
@@ -125,9 +124,8 @@ def _size(own: Sequence[int | None], usual: Sequence[int] | None, file: Path) ->
     if height and width:
         return height, width
     height, width = height or PRETRAINED_SIDE, width or PRETRAINED_SIDE
-    warnings.warn(
+    notes.warn(
         f"{file} does not say which size of image it was trained on, so {height}x{width} is "
-        "assumed. For another size, save it with a `keras.Input` of that size.",
-        stacklevel=1,
+        "assumed. For another size, save it with a `keras.Input` of that size."
     )
     return height, width

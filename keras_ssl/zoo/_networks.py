@@ -2,17 +2,16 @@
 
 import contextlib
 import functools
-import logging
 import math
 import random
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import keras
 
 from keras_ssl import backbones
+from keras_ssl._base import notes
 from keras_ssl.backbones.internal import is_pretrained_source, pretrained_at, published
 from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.zoo import _fetching, _manifest
@@ -49,7 +48,7 @@ def backbone(
     asked = None if is_usual else (height, width)
     inner = asked or form.usual_size
     model = pretrained_at(source, (height, width, channels), inner, form.interpolation)
-    logging.getLogger("keras_ssl").info(form.describe(name, asked))
+    notes.tell(form.describe(name, asked))
     how = Preprocessing((height, width), channels, form.interpolation)
     return model, how.replace(crop_fraction=form.crop_fraction)
 
@@ -95,10 +94,9 @@ def _untrained(name: str, shape: Sequence[int]) -> keras.Model:
         model = UNTRAINED[name](input_shape=tuple(shape))
     finally:
         random.setstate(state)
-    warnings.warn(
+    notes.warn(
         f"{name} is untrained: its weights are random, so it is only a baseline. It gets "
         f"{shape[0]}x{shape[1]} pixels. For a pretrained network, give a name such as "
-        "hf://timm/resnet18.a1_in1k.",
-        stacklevel=1,
+        "hf://timm/resnet18.a1_in1k."
     )
     return model

@@ -1,7 +1,6 @@
 """Names a new entry, and writes its folder whole or not at all."""
 
 import contextlib
-import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import locks, run_folder, writing
+from keras_ssl._base import locks, notes, run_folder, writing
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _fetching, _files, _manifest, _verifying
 from keras_ssl.zoo._model import TrainedModel
@@ -34,7 +33,7 @@ def _default_zoo() -> Path:
     if not Path("keras_ssl", "zoo").is_dir():
         return Path("zoo")
     note = "Here `zoo` ships with the package, so the entry goes to `my-zoo`. [--out DIR]"
-    logging.getLogger("keras_ssl").info(note)
+    notes.tell(note)
     return Path("my-zoo")
 
 

@@ -2,11 +2,10 @@
 
 import re
 import tomllib
-import warnings
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._base import checks, locks, run_folder, run_record, stages, writing
+from keras_ssl._base import checks, locks, notes, run_folder, run_record, stages, writing
 from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
 from keras_ssl._migrations import recipes as older
 from keras_ssl.data.internal import open_dataset
@@ -204,7 +203,7 @@ def _scores_of_run(
     except (ValueError, OSError) as error:
         if is_rounded:
             raise
-        warnings.warn(f"The entry gets no checksum of its data. {error}", stacklevel=3)
+        notes.warn(f"The entry gets no checksum of its data. {error}")
     for row in _scoring.results(model, split, progress) if is_rounded else ():
         rows[row["model"], row["tap"], row["metric"]] = row
     return {"results": [*map(_scoring.without_class_names, rows.values())], "scored_on": scored_on}

@@ -47,15 +47,9 @@ class Runtime(keras.Model):
 
 
 def read(file: Path) -> Runtime:
-    try:
+    start = f"Cannot run {file}, which is {file_kinds.describe_file(file)}."
+    with extras.explaining(lambda x: f"{start} Expected a file that `keras-ssl export` wrote. {x}"):
         return _open_onnx(file) if file.suffix == ".onnx" else _open_litert(file)
-    except extras.MissingExtra:
-        raise
-    except Exception as error:  # Each runtime has errors of its own.
-        raise ValueError(
-            f"Cannot run {file}, which is {file_kinds.describe_file(file)}. Expected a file that "
-            f"`keras-ssl export` wrote. {str(error)[:300]}"
-        ) from error
 
 
 def describe(file: Path, description: Mapping[str, Any]) -> None:

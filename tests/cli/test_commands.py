@@ -37,7 +37,7 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert re.match(r"Training on .+, with tensorflow in \w+\.$", process.stderr.readline())
     assert "--test-split" in process.stderr.readline()
     assert "classes" in process.stderr.readline()
-    first = next(line for line in process.stderr if "in pretraining" not in line)
+    first = next(line for line in process.stderr if "for pretraining" not in line)
     assert first.startswith("epoch 1/40  step 1/160  loss")
     process.send_signal(signal.SIGTERM)
     output, errors = parts.finish(process, 143)
@@ -47,11 +47,7 @@ def test_sigterm_saves_and_resume_ends_with_the_table_and_no_noise(tmp_path):
     assert "Best tap" in output
     ours = "Training on", "epoch", "Scoring", "Choosing", "The run", "Warning: The encoder"
     # What was inferred about the data has its flag.
-    others = [
-        x
-        for x in errors.splitlines()
-        if not re.search(r"\. \[--.+\]$|in pretraining|not test it", x)
-    ]
+    others = [x for x in errors.splitlines() if not re.search(r"\. \[--.+\]$|for pretraining", x)]
     assert [line for line in others if not line.startswith(ours)] == []
     assert "left" in errors
     scored = json.loads(invoke("evaluate", tmp_path, tmp_path / "images.npz", "--json").stdout)

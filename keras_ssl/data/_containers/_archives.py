@@ -13,13 +13,12 @@ import re
 import shutil
 import tarfile
 import tempfile
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, BinaryIO, cast
 
-from keras_ssl._base import file_kinds
+from keras_ssl._base import file_kinds, notes
 from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._containers import _columns, _folder
 from keras_ssl.data._containers._container import Opener
@@ -130,9 +129,7 @@ class _Samples:
             return names, {}
         if self._unread:
             count, first = len(self._unread), self._unread[0]
-            warnings.warn(
-                f"Ignored {count} files that are not JSON, such as {first}.", stacklevel=2
-            )
+            notes.warn(f"Ignored {count} files that are not JSON, such as {first}.")
         has_several = 2 * sum(count > 1 for count in counts.values()) > len(keys)
         if has_several or (self._config.path_column and not self._config.labels):
             fields = sorted({field for _, field in images.values()})

@@ -3,11 +3,10 @@
 import glob
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from keras_ssl._base import file_kinds
+from keras_ssl._base import file_kinds, notes
 from keras_ssl.data._containers import _zip
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder, too_deep, walk
@@ -66,9 +65,8 @@ def _in_folder(root: Path) -> Container:
         return Folder(root)
     found = _joined(root, root, others)
     if found and loose:
-        warnings.warn(
-            f"Read the archives in {root}, and left out the loose images {listed(sorted(loose))}.",
-            stacklevel=2,
+        notes.warn(
+            f"Read the archives in {root}, and left out the loose images {listed(sorted(loose))}."
         )
     return found or Folder(root)
 

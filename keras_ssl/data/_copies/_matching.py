@@ -1,9 +1,8 @@
 """Decides which images are copies: they fit each other well, and far better than look-alikes."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
+from keras_ssl._maths import arrays
 from keras_ssl.data._copies import _fitting
 from keras_ssl.data._copies._search import Search, chunks
 from keras_ssl.data._copies._signatures import SIGNATURE_BYTES, spectra
@@ -30,8 +29,7 @@ def matches(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
         stored.view(f"V{SIGNATURE_BYTES}")[:, 0], return_index=True, return_inverse=True
     )
     pairs = _near_copies(stored[firsts], np.unique(kinds[: len(a)]))
-    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(firsts),) * 2)
-    groups = csgraph.connected_components(links, directed=False)[1][kinds]
+    groups = arrays.components(pairs, len(firsts))[kinds]
     others = groups if b is None else groups[len(a) :]
     known, places = np.unique(others, return_index=True)
     rows = np.flatnonzero(np.isin(groups[: len(a)], known))

@@ -1,16 +1,15 @@
 """Removes the folders that the user names, those that a NAS keeps, and those of masks."""
 
 import collections
-import warnings
 from collections.abc import Collection
 from typing import NamedTuple
 
+from keras_ssl._base import notes
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._layout import _names, _settings
 from keras_ssl.data._layout._names import SPLIT_WORDS, Folder, Tree, folded, listed, words
-from keras_ssl.data._listing import TEST_NAMES, Assumption, Topic
+from keras_ssl.data._listing import TEST_NAMES, Assumption, NoSuchPart, Topic
 
 # The bins, snapshots and previews of Synology, QNAP, NetApp and Apple's file sharing.
 _OF_SERVERS = {
@@ -54,7 +53,7 @@ def kept(tree: Tree, config: DataConfig) -> Kept:
     if masks:
         tree, what = _without(tree, masks)
         findings.append(f"Left out {what}, as masks or other annotations.")
-        warnings.warn(f"{findings[-1]} To keep them, give --leave-out none.", stacklevel=2)
+        notes.warn(f"{findings[-1]} To keep them, give --leave-out none.")
     return Kept(
         tree, paired, [Assumption(Topic.LEFT_OUT, x, _settings.LEAVE_OUT) for x in findings]
     )
@@ -109,10 +108,9 @@ def _masks(tree: Tree) -> tuple[set[Folder], set[Folder]]:
         found |= _by_name(sizes, tree.get(parent, 0))
         alike = [name for name in sizes if "mask" in name.lower()]
         if not found and len(sizes) == 2 and list(map(folded, alike)) == ["masks"]:
-            warnings.warn(
+            notes.warn(
                 f"The folder `{alike[0]}` is read as images. If it holds the masks of the folder "
-                f"beside it, give --leave-out {alike[0]}.",
-                stacklevel=2,
+                f"beside it, give --leave-out {alike[0]}."
             )
         masks |= {(*parent, name) for name in found}
     return masks, paired

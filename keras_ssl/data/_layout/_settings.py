@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import NONE, DataConfig
-from keras_ssl.data._config import NoSuchPart
 from keras_ssl.data._layout._names import folded, listed
-from keras_ssl.data._listing import Assumption, Topic
+from keras_ssl.data._listing import Assumption, NoSuchPart, Topic
 
 LEAVE_OUT = "--leave-out NAME|none"
 NO_CLASSES = Assumption(Topic.CLASSES, "No classes are read, as was asked.", "--class-depth N")

@@ -14,9 +14,9 @@ import numpy as np
 
 from keras_ssl._base.cache_folder import IMAGES
 from keras_ssl._base.rules import OF_PIXELS, Rule
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import _copies
 from keras_ssl.data._cache import Cache, digest
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images import _decoding, _scale

@@ -13,8 +13,8 @@ import numpy as np
 
 from keras_ssl._base import file_kinds
 from keras_ssl._base.rules import Rule
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data import _arrays, _copies, _lazy
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._containers import _zip
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images import _scale

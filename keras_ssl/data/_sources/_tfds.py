@@ -5,15 +5,15 @@ import difflib
 import functools
 import hashlib
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from keras_ssl._base import notes
+from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._cache import digest
-from keras_ssl.data._config import DataConfig
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._decoding import Decoded
 from keras_ssl.data._layout import _named_splits, _settings
@@ -116,7 +116,7 @@ def _prepared(name: str) -> Any:
         hint = f" Did you mean tfds:{nearest[0]}?" if nearest else ""
         raise ValueError(f"TensorFlow Datasets has no set {name!r}.{hint}") from None
     if not builder.is_prepared():
-        warnings.warn(f"Downloading tfds:{name} to {builder.data_dir}.", stacklevel=2)
+        notes.warn(f"Downloading tfds:{name} to {builder.data_dir}.")
         _check_reachable(name, list(builder.url_infos or ()))
         try:
             builder.download_and_prepare()

@@ -1,10 +1,10 @@
 """Reads a table of paths and labels, as people and programs write one."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from keras_ssl._base.notes import warn
 from keras_ssl._base.settings import NONE, DataConfig
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import in_order
@@ -12,13 +12,11 @@ from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
 from keras_ssl.data._tables import _cells, _columns
 from keras_ssl.data._tables._cells import NoClasses, Notes
 from keras_ssl.data._tables._columns import Columns
-from keras_ssl.data._tables._formats._grid import UNCOMPUTED, Grid, NotATable, cell_of
+from keras_ssl.data._tables._formats._grid import UNCOMPUTED, Grid, cell_of
 from keras_ssl.data._tables._formats._opening import grids
 from keras_ssl.data._tables._headings import column_named, places_of
 from keras_ssl.data._tables._layout import Table
 from keras_ssl.data._tables._paths import Finder
-
-__all__ = ["NotATable", "read_table"]
 
 _COLUMN_FLAGS = "--path-column NAME, --label-column NAME"
 
@@ -72,7 +70,7 @@ def read_table(
     classes = sorted({entry.label for entry in entries if entry.label})
     notes.assumptions.append(_settings.of_classes(path.name, classes, "--label-column NAME"))
     for message in notes.warnings:
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     told = sorted(notes.assumptions, key=lambda each: list(Topic).index(Topic(each.topic)))
     groups = {x.name: group for x in matched if x.group and (group := _cells.value_of(x.group))}
     return Listing(entries, told, (), None if columns.group is None else groups, table.headings)

@@ -1,7 +1,6 @@
 """Compiles a step with XLA where that works."""
 
 import itertools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import keras
 
 from keras_ssl._backend import backend
 from keras_ssl._backend.interface import Function
+from keras_ssl._base import notes
 
 
 def with_fallback(
@@ -27,10 +27,9 @@ def with_fallback(
             model.jit_compile = False
         # A mistake that has nothing to do with XLA is raised here, without the warning.
         result = remake()(*state, second_try)
-        warnings.warn(
+        notes.warn(
             "XLA cannot compile a layer, the augmenter or the loss, so training goes on without "
-            "it, which may be slower. Pass `jit_compile=True` to see why.",
-            stacklevel=1,
+            "it, which may be slower. Pass `jit_compile=True` to see why."
         )
         return result
 

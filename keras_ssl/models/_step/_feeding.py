@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import sys
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_ssl._backend import backend
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.data.internal import BatchSource, Images, as_images, checked_images, checked_labels
 from keras_ssl.models._step import _torch_loaders
@@ -84,10 +83,9 @@ def open_stream(x: Any, batch_size: int | None, need_length: bool) -> tuple[Any,
             "make the batch no larger than the number of images."
         )
     if _are_views(first):
-        warnings.warn(
+        notes.warn(
             "Each batch holds several images of one shape, which are taken as views that are "
-            "augmented already. To have them augmented, give one alone.",
-            stacklevel=1,
+            "augmented already. To have them augmented, give one alone."
         )
     if isinstance(x, Iterator):
         x = backend.prefetched(itertools.chain([first], x))

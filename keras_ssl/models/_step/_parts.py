@@ -89,11 +89,8 @@ class Parts:
         count, *moves = backend.add_up([ops.cast(self._count, "float32"), *self._moves.values()])
         for place, move in zip(self._moves, moves, strict=True):
             variable = self._state[place]
-            mean = (
-                move / count
-                if keras.backend.is_float_dtype(variable.dtype)
-                else ops.round(move / count)
-            )
+            is_float = keras.backend.is_float_dtype(variable.dtype)
+            mean = move / count if is_float else ops.round(move / count)
             variable.assign_add(ops.cast(mean, variable.dtype))
 
     def _over_all(self, run: Function, start: Function, add: Function) -> Any:

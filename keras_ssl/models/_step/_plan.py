@@ -17,13 +17,8 @@ class Plan(Paced):
 
     def __init__(self, total_steps: int, length: int, rate: float, schedule: Schedule) -> None:
         super().__init__()
-        self.total_steps, self.length, self.rate, self.schedule = (
-            total_steps,
-            length,
-            rate,
-            schedule,
-        )
-        self.step = 0
+        self.total_steps, self.length, self.step = total_steps, length, 0
+        self.rate, self.schedule = rate, schedule
 
     @property
     def epochs(self) -> int:

@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
-import logging
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import keras
+
+from keras_ssl._base import notes
 
 
 @dataclasses.dataclass
@@ -34,7 +35,7 @@ def with_channels_last(loader: Any) -> Any:
     if images is None or images.shape[-1] <= max(4, images.shape[-3]):
         return loader
     in_unit_range = images.is_floating_point() and images.min() >= 0 and images.max() <= 1
-    logging.getLogger("keras_ssl").warning(
+    notes.logger.warning(
         "The loader's images have their channels first, so those are moved to the end"
         + (", and they are in 0-1, so they are multiplied by 255." if in_unit_range else ".")
     )

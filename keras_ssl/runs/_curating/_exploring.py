@@ -1,7 +1,7 @@
 """Writes a page and tables about a set of images."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,7 @@ from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl._base.settings import PathLike
 from keras_ssl.curation.internal import MOST_TO_SELECT
 from keras_ssl.data.internal import Dataset
-from keras_ssl.report.internal import (
-    Shown,
-    check_page,
-    explorer_page,
-    rows_to_show,
-    shareable,
-)
+from keras_ssl.report.internal import Shown, check_page, explorer_page, rows_to_show, shareable
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._curating import _findings
 from keras_ssl.runs._curating._findings import PAGE
@@ -39,7 +33,6 @@ def explore(
     tap: str = "backbone",
     to_label: int = 50,
     threshold: float | None = None,
-    image_size: int | Sequence[int] | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
@@ -48,7 +41,7 @@ def explore(
 
     Args:
         model: Anything that `kssl.zoo.load` takes.
-        data: As for `embed`, like `tap`, `image_size`, `progress` and `**reading`.
+        data: As for `embed`, like `tap`, `progress` and `**reading`.
         out: A folder for `index.html`, `duplicates.csv`, `outliers.csv`, `to_label.csv` and, with
             labels, `doubtful_labels.csv`. Other files there are left alone.
         labels: A table or a class folder, in place of the data's own labels.
@@ -72,7 +65,7 @@ def explore(
     if threshold is not None:
         checks.number("threshold", threshold, maximum=1)
     folder = Path(out).expanduser()
-    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    said = _inputs.given(reading, data=data, labels=labels)
     _check_folder(folder, overwrite)
     loaded = load_model(model, said)
     _inputs.spare([folder / name for name in _findings.TABLES], loaded, said)

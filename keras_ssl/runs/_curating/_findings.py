@@ -2,16 +2,14 @@
 
 import csv
 import io
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from keras_ssl import curation
-from keras_ssl._base import writing
+from keras_ssl._base import notes, writing
+from keras_ssl._maths import arrays
 from keras_ssl.curation.internal import NEIGHBOURS, Neighbours, grouped, nearest_others, oddness
 from keras_ssl.data.internal import EXPLORED, Dataset
 from keras_ssl.evaluation.internal import related
@@ -52,10 +50,9 @@ def _doubts(
         groups = _merged(copies, related(dataset))
         scores, suggested = curation.doubtful_labels(features, labels, groups)
     if unjudged := int(np.isnan(scores[labels >= 0]).sum()):
-        warnings.warn(
+        notes.warn(
             f"{unjudged:,} labels cannot be checked. That needs two classes or more, and several "
-            "different images of a label's own class.",
-            stacklevel=1,
+            "different images of a label's own class."
         )
     rows = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist()
     names = [dataset.class_name(number) if number >= 0 else None for number in suggested]
@@ -66,9 +63,7 @@ def _merged(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """A copy with the same wrong label would vouch for it, so copies go with their groups."""
     groups = np.arange(len(copies)) if groups is None else groups
     count, rows = len(groups), np.flatnonzero(copies >= 0)
-    ends = groups[rows], count + copies[rows]
-    links = sparse.coo_array((np.ones(len(rows)), ends), (2 * count, 2 * count))
-    return csgraph.connected_components(links, directed=False)[1][groups]
+    return arrays.components(np.c_[groups[rows], count + copies[rows]], 2 * count)[groups]
 
 
 def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:

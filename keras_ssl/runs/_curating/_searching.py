@@ -1,12 +1,11 @@
 """Finds the images that are most like some others."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._base import checks, file_kinds, stages
+from keras_ssl._base import checks, file_kinds, notes, stages
 from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.curation import Index
 from keras_ssl.data.internal import Dataset, Preprocessing, is_image, open_dataset
@@ -23,7 +22,6 @@ def search(
     top: int = 10,
     tap: str = "backbone",
     labels: PathLike | None = None,
-    image_size: int | Sequence[int] | None = None,
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
@@ -34,7 +32,7 @@ def search(
 
     Args:
         model: Anything that `kssl.zoo.load` takes.
-        data: As for `embed`, like `tap`, `image_size`, `progress` and `**reading`.
+        data: As for `embed`, like `tap`, `progress` and `**reading`.
         queries: Image files, or folders of them.
         top: How many images to give for each query.
         labels: A table or a class folder, in place of the data's own labels.
@@ -56,7 +54,7 @@ def search(
         raise ValueError("`queries` is empty. Give at least one image file.")
     # The data may take minutes, so a wrong query is refused first.
     opened = [_opened(query) for query in given]
-    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    said = _inputs.given(reading, data=data, labels=labels)
     dataset = read_collection(loaded := load_model(model, said), tap, said, progress)
     asked = [_read(*each, dataset.preprocessing) for each in zip(given, opened, strict=True)]
     # For a few queries, one scan is cheaper than sorting the rows into cells.
@@ -92,10 +90,9 @@ def read_collection(
             "class folders inside it. For arrays, put labels in `y_train`, with -1 for none."
         )
     if said.labels and (count := dataset.is_extra.sum()):
-        warnings.warn(
+        notes.warn(
             f"{count:,} labelled files, such as {dataset.ids[dataset.is_extra][0]}, are not in the "
-            "data, so their labels are not used. Give data that holds them.",
-            stacklevel=1,
+            "data, so their labels are not used. Give data that holds them."
         )
     return _inputs.read(dataset.take(~dataset.is_extra), model)
 

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import own_classes
+from keras_ssl._base import notes, own_classes
 from keras_ssl._maths import arrays
 from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
 from keras_ssl.runs._exporting._formats import KERAS, USE_TENSORFLOW, Format, opened
@@ -40,10 +40,9 @@ def convertible(source: keras.Model, kind: Format) -> keras.Model:
         try:
             return graphs.in_stock_layers(source, own_too=True)
         except Exception as error:  # It is the user's code, and may raise anything.
-            warnings.warn(
+            notes.warn(
                 f"The file will need your classes {sorted(own)} to load, since their `call` is not "
-                f"written with stock layers and `keras.ops` alone: {str(error)[:200]}",
-                stacklevel=2,
+                f"written with stock layers and `keras.ops` alone: {str(error)[:200]}"
             )
     try:
         return graphs.in_stock_layers(source)

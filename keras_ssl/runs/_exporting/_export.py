@@ -1,6 +1,5 @@
 """Writes one tap of an encoder, or a classifier, in a format that runs without this package."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,6 @@ def export(
     quantize: str | None = None,
     data: PathLike | None = None,
     labels: PathLike | None = None,
-    image_size: int | Sequence[int] | None = None,
     any_size: bool = False,
     overwrite: bool = False,
     progress: stages.Report | None = None,
@@ -51,7 +49,6 @@ def export(
         data: The images that `classifier` is fitted on, and that `quantize` is calibrated and
             measured on. `None` is those that a run or a classifier was trained on.
         labels: A CSV or a class folder, in place of the data's own labels.
-        image_size: A side, or (height, width), in place of the model's own size.
         any_size: Leave the height and the width free. The file is checked at two sizes.
         overwrite: Replace an earlier export at `out`.
         progress: Called with a `Progress` after each batch of images.
@@ -86,7 +83,7 @@ def export(
         raise ValueError("--data and --labels serve --classifier and --quantize. Add one of those.")
     if classifier and tap == FEATURE_MAP:
         raise ValueError(f"A classifier reads pooled features. Choose another tap than {tap}.")
-    said = _inputs.given(reading, data=data, labels=labels, image_size=image_size)
+    said = _inputs.given(reading, data=data, labels=labels)
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
     with keras.device("cpu"):
         loaded = load_model(model, said)

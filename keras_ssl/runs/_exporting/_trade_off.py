@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._base import stages, writing
+from keras_ssl._base import notes, stages, writing
 from keras_ssl._base.settings import DataConfig
 from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Dataset, Images
@@ -53,7 +52,7 @@ def data_for(
         lack = f"The images that {model.name} was trained on are not at hand"
         if precision == "int8":
             raise ValueError(f"{lack}, and int8 is calibrated and tested on them. Give --data.")
-        warnings.warn(f"{lack}, so it is tested on noise. Give --data for accuracy.", stacklevel=2)
+        notes.warn(f"{lack}, so it is tested on noise. Give --data for accuracy.")
         noise = _converting.test_images(model.preprocessing.shape)
         return made(noise, noise)
     dataset = _inputs.read(_inputs.opened(config, progress), model)
@@ -81,7 +80,7 @@ def _held_out(model: TrainedModel, dataset: Dataset) -> tuple[Dataset | None, Da
     try:
         labelled = task.relabelled(split.dataset) if task else split.dataset
     except ValueError as error:
-        warnings.warn(f"{error} So accuracy is not measured.", stacklevel=2)
+        notes.warn(f"{error} So accuracy is not measured.")
         return None, None
     tested = _sample(labelled.take(split.folds.tested), _MOST_TO_TEST)
     if np.isin(dataset.keys, tested.keys).all():
@@ -151,7 +150,7 @@ def warn_of_loss(found: Mapping[str, Any], remedy: str) -> None:
         loss = f"agrees with the float32 one only to {found['agreement']:.2f}"
     else:
         return
-    warnings.warn(f"The quantized model {loss}. {remedy}", stacklevel=2)
+    notes.warn(f"The quantized model {loss}. {remedy}")
 
 
 def _run(

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from keras_ssl._base import stages
-from keras_ssl._base.settings import Recipe, Table
+from keras_ssl._base.settings import Recipe, Table, absolute_source
 from keras_ssl._migrations import recipes as older
 from keras_ssl._recipes import arguments, catalog, distilling, resolving, trained_backbone
-from keras_ssl.data.internal import Dataset, Preprocessing, absolute_source, open_dataset, tell
+from keras_ssl.data.internal import Dataset, Preprocessing, open_dataset, tell
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._training import _pixels
 

@@ -2,13 +2,12 @@
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from keras_ssl._backend import cluster
 from keras_ssl._backend.devices import Devices
-from keras_ssl._base import run_folder
+from keras_ssl._base import notes, run_folder
 from keras_ssl._recipes import arguments
 from keras_ssl.callbacks.internal import Board
 from keras_ssl.data.internal import Batch, BatchSource, Mapped
@@ -81,9 +80,8 @@ class Timed(Mapped):
         reading, self._seconds = self._seconds, 0.0
         if seconds > 1 and reading > _BUSY * seconds and not self._has_warned:
             self._has_warned = True
-            warnings.warn(
+            notes.warn(
                 f"Input is the bottleneck: reading images takes {min(reading / seconds, 1):.0%} of "
                 "the time. Set KERAS_SSL_CACHE to a folder on a fast disk, or lower `image_size` "
-                "or `picture_size`.",
-                stacklevel=1,
+                "or `picture_size`."
             )

@@ -1,17 +1,14 @@
 """The teacher of a run that distils."""
 
-import logging
 import zlib
 
 import keras
 import numpy as np
 
-from keras_ssl._base import stages
+from keras_ssl._base import notes, stages
 from keras_ssl._base.settings import DataConfig, Recipe
 from keras_ssl.data.internal import Dataset, Preprocessing
 from keras_ssl.zoo.internal import TrainedModel, load_model, with_range
-
-_logger = logging.getLogger("keras_ssl")
 
 
 def load(recipe: Recipe, run: Preprocessing) -> TrainedModel | None:
@@ -50,9 +47,9 @@ def for_method(
             "The teacher sees each image once, and its features are kept. If you stop it, "
             "the same command goes on from there."
         )
-        _logger.info(f"{note} --max-time leaves this pass out." if recipe.max_time else note)
+        notes.tell(f"{note} --max-time leaves this pass out." if recipe.max_time else note)
         return features(teacher, training, report)
-    _logger.info("The teacher is live: it sees every view that the student sees.")
+    notes.tell("The teacher is live: it sees every view that the student sees.")
     if (ends := training.preprocessing.pixel_range) is None:
         return teacher.network
     # Views are spread out already, and the teacher would spread them again.

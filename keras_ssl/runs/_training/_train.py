@@ -1,7 +1,6 @@
 """Starts and resumes runs."""
 
 import contextlib
-import logging
 import os
 import platform
 import shutil
@@ -14,13 +13,13 @@ import keras
 
 from keras_ssl._backend import backend, failures, hardware, processor
 from keras_ssl._backend import devices as _devices
-from keras_ssl._base import locks, recipe_keys, run_folder, stages, writing
-from keras_ssl._base.settings import PathLike, Recipe, Table, seconds
+from keras_ssl._base import locks, notes, recipe_keys, run_folder, stages, writing
+from keras_ssl._base.settings import PathLike, Recipe, Table, absolute_source, seconds
 from keras_ssl._migrations import recipes as older
 from keras_ssl._recipes import objects, own_backbone, resolving
 from keras_ssl._version import __version__
 from keras_ssl.callbacks.internal import require_tensorboard
-from keras_ssl.data.internal import Dataset, absolute_source
+from keras_ssl.data.internal import Dataset
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._inputs import Results
 from keras_ssl.runs._training import (
@@ -170,7 +169,7 @@ def _prepare(
     if asked.tensorboard:
         require_tensorboard()
     precision = devices.best_precision() if asked.precision == "auto" else asked.precision
-    logging.getLogger("keras_ssl").info(
+    notes.tell(
         "Training on %s, with %s in %s.", devices.describe(), keras.backend.backend(), precision
     )
     hardware.warn_of_unused_gpu()

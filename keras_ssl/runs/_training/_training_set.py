@@ -1,21 +1,18 @@
 """The images that a run trains on. They are chosen once, and stored by name."""
 
-import logging
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from keras_ssl._base import run_folder, writing
+from keras_ssl._base import notes, run_folder, writing
 from keras_ssl._base.settings import Recipe
 from keras_ssl._migrations import runs as older
 from keras_ssl._recipes import catalog
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import to_withhold
 from keras_ssl.runs._training._preparing import needs_labels
-
-_logger = logging.getLogger("keras_ssl")
 
 
 def choose(recipe: Recipe, dataset: Dataset) -> Dataset:
@@ -36,7 +33,7 @@ def choose(recipe: Recipe, dataset: Dataset) -> Dataset:
     if not recipe.teacher:
         return _taken(recipe, dataset, rows, withheld)
     if len(withheld):
-        _logger.info(f"{len(withheld):,} images are kept from the student, to test it.")
+        notes.tell(f"{len(withheld):,} images are kept from the student, to test it.")
     return _taken(recipe, dataset, np.setdiff1d(rows, withheld), none)
 
 
@@ -86,7 +83,7 @@ def restore(folder: Path, recipe: Recipe, dataset: Dataset, teacher: Sequence[in
     if _checksum(training, teacher) != stored["checksum"]:
         raise ValueError(f"{problem}. Restore them, or start a new run.")
     if added := np.sum(dataset.is_train) - np.sum(dataset.is_train[rows]):
-        _logger.info(f"The run keeps to its own images, and leaves out {added:,} others.")
+        notes.tell(f"The run keeps to its own images, and leaves out {added:,} others.")
     return training
 
 
@@ -115,7 +112,7 @@ def _check_pairs(recipe: Recipe, training: Dataset) -> None:
             f"The column {column!r} puts {len(training):,} training images in {len(sizes):,} "
             "groups. Expected several groups, and some with several images, for --positives-column."
         )
-    _logger.info(
+    notes.tell(
         f"Views come from two images of one {column!r}, of which there are {np.sum(sizes > 1):,}. "
         f"{np.sum(sizes == 1):,} images have no partner, and give both views themselves."
     )

@@ -1,14 +1,12 @@
 """What a network's results depend on, but its weights do not show."""
 
 import dataclasses
-import logging
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import checks
+from keras_ssl._base import checks, notes
 from keras_ssl._base.settings import Table
 from keras_ssl.backbones.internal import INTERPOLATIONS
 from keras_ssl.zoo._converting._ledger import Ledger
@@ -107,14 +105,13 @@ def settle(
         on_file.get("crop_fraction", 1.0),
     )
     if read := _as_flags({k: x for k, x in on_file.items() if k in given and k not in asked}):
-        logging.getLogger("keras_ssl").info(f"The file beside the weights says: {' '.join(read)}")
+        notes.tell(f"The file beside the weights says: {' '.join(read)}")
     assumed = _as_flags({k: x for k, x in habits.items() if k not in on_file | asked})
     if assumed:
-        warnings.warn(
+        notes.warn(
             "The weights do not show these settings, so the usual ones are assumed: "
             f"{' '.join(assumed)}. If the network was trained with others, convert it again with "
-            "those.",
-            stacklevel=3,
+            "those."
         )
     return conventions, assumed
 

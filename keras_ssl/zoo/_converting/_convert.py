@@ -1,13 +1,13 @@
 """Makes a zoo folder of a PyTorch checkpoint."""
 
 import dataclasses
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import keras
 
+from keras_ssl._base import notes
 from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import assemble_encoder
 from keras_ssl.zoo import _fetching, _new_entries
@@ -96,7 +96,7 @@ def convert(
     if head := _head.build(ledger, backbone.output_shape[-1], conventions.head_activation):
         encoder = assemble_encoder(backbone, [head], backbone.input_shape[1:])
     if left_out := ledger.close():
-        logging.getLogger("keras_ssl").info(f"These parts are left out: {', '.join(left_out)}.")
+        notes.tell(f"These parts are left out: {', '.join(left_out)}.")
     how = Preprocessing(conventions.image_size, 3, conventions.interpolation)
     model = TrainedModel(target.name, encoder, how.replace(crop_fraction=conventions.crop_fraction))
     about = {"name": target.name, "description": description, "license": license}

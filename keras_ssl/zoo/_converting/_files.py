@@ -56,16 +56,12 @@ def read(file: Path) -> Tensors:
     kind = file_kinds.describe_file(file)
     if kind not in (_SAFETENSORS, file_kinds.ZIP, "a Python pickle"):
         raise ValueError(f"Expected a safetensors or PyTorch file. {file} is {kind}.")
-    try:
+    problem = (
+        f"Cannot read {file} as weights. It is damaged, or holds objects that only its author's "
+        "code can make. Copy it again, or save just the model's `state_dict()` in PyTorch."
+    )
+    with extras.explaining(lambda _: problem):
         return _safetensors(file) if kind == _SAFETENSORS else _torch(file)
-    except extras.MissingExtra:
-        raise
-    except Exception as error:  # Damage shows up as almost any error, by where it falls.
-        raise ValueError(
-            f"Cannot read {file} as weights. It is damaged, or holds objects that only its "
-            "author's code can make. Copy it again, or save just the model's `state_dict()` in "
-            "PyTorch."
-        ) from error
 
 
 def _safetensors(file: Path) -> Tensors:

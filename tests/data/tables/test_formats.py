@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from keras_ssl._base.rules import Rule
 from keras_ssl.data._tables._formats import _grid, _opening
-from keras_ssl.data._tables._table import NotATable
+from keras_ssl.data._tables._formats._grid import NotATable
 from tests.tables import listed, parquet, table, workbook
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Some cells")
