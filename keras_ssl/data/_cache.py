@@ -93,9 +93,9 @@ class Cache:
         with self._seeking:
             if not all(map(self._is_read, rows.tolist(), found)):
                 # In place, since Windows cannot delete an open file.
-                for number in range(self._count()):
+                for key, number in list(self._numbers.items()):
                     if not self._is_read(number, found[0]):
-                        self._at(number).write(bytes(_HEADER.size))
+                        self._at(self._numbers.pop(key)).write(bytes(_HEADER.size))
                 raise OSError(
                     f"The cache {self.path} was damaged. Your images are untouched. Run the "
                     "command again, or resume the run, and it is mended."

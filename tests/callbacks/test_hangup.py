@@ -11,6 +11,7 @@ pytest.importorskip("pty")
 
 
 @pytest.mark.usefixtures("capfd")
+@pytest.mark.slow
 def test_a_hangup_saves_and_stops_unless_under_nohup(tmp_path):
     def hang_up(progress):
         if progress.stage == "training":

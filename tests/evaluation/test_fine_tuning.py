@@ -7,6 +7,7 @@ from keras_ssl.evaluation.internal import FineTuner
 from tests import parts
 
 
+@pytest.mark.slow
 def test_it_starts_as_the_probe_improves_on_it_and_spares_the_encoder():
     sample = kssl.data.load(image_size=14)
     x, y = sample.x_train[:1000], 2 * sample.y_train[:1000]

@@ -132,6 +132,7 @@ def test_the_size_is_checked_and_saved(tmp_path):
     assert keras.saving.load_model(tmp_path / "a.keras").micro_batch_size == 4
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_names_the_remedy(tmp_path, monkeypatch):
     def greedy(self, outputs):
         raise tf.errors.ResourceExhaustedError(

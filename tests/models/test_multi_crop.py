@@ -74,14 +74,13 @@ def test_a_backbone_of_one_size_gets_its_local_views_enlarged():
 
 def test_a_recipe_derives_its_local_views_and_keeps_them_when_it_is_stored(tmp_path):
     settings = {"views": "2+3", "augmenter.hue": 0.2, "augmenter.local.crop_area": [0.1, 0.2]}
-    tables = resolving.tables({}, settings, (64, 64, 3))
-    recipe = {**resolving.options({}, settings).table(), **tables}
-    assert resolving.tables(recipe, {}, (64, 64, 3)) == tables
+    recipe = resolving.resolve({}, settings, (64, 64, 3))
+    assert resolving.resolve(recipe.table(), {}, (64, 64, 3)) == recipe
     found = [
         (x.size[0], x.crop_area, x.hue) for x in assembly.create(recipe, (64, 64, 3)).augmenters
     ]
     assert found == [(40, (0.2, 1), 0.2)] * 2 + [(24, (0.1, 0.2), 0.2)] * 3
-    assert len(resolving.tables(recipe, {"views": 4}, (64, 64, 3))["augmenter"]) == 1
+    assert len(resolving.resolve(recipe.table(), {"views": 4}, (64, 64, 3)).augmenter) == 1
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class Follower(models.Method):
         )
 
 
+@pytest.mark.slow
 def test_a_method_of_public_parts_trains_and_saves(tmp_path):
     model = Follower(parts.backbone(), parts.PROJECTORS["mlp"]())
     model.compile(micro_batch_size=3)

@@ -93,6 +93,7 @@ def test_what_a_recipe_cannot_hold_is_refused(tmp_path, settings, message):
         made(tmp_path, **settings)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_classes_is_resumed_reported_and_exported_in_stock_layers(tmp_path):
     settings = parts.settings(steps=2, backbone=parts.backbone(), projector=Squashed)
     arguments = parts.npz(tmp_path), tmp_path / "sweep"

@@ -205,7 +205,7 @@ def test_a_setting_of_the_layout_goes_to_the_data_or_to_the_labels_whichever_has
         paths = {"data": tmp_path / "photos", "labels": tmp_path / labels}
         return open_dataset(DataConfig.of(paths | settings))
 
-    with pytest.warns(UserWarning, match="are not used"):
+    with pytest.warns(UserWarning, match="No label is taken"):
         found = scored("a.csv", test_split="val")
     assert set(found.ids[found.is_test & (found.labels >= 0)]) == {x for x, _ in rows[6:12]}
     assert scored("sites", class_depth=2, leave_out=["ant"]).class_names == files.CLASSES[1:]

@@ -40,6 +40,7 @@ def test_the_second_view_shows_the_partner_and_the_column_is_no_label(table):
     assert (first // 3 == second // 3).all()
 
 
+@pytest.mark.slow
 def test_a_run_trains_on_pairs_and_notices_other_groups_when_it_resumes(table, tmp_path):
     settings = parts.settings(steps=2, positives_column="part", micro_batch_size=3)
     runs.train(table, tmp_path / "run", settings=settings)

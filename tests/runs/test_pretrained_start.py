@@ -113,6 +113,7 @@ def test_a_run_ships_and_names_its_best_weights_when_they_are_clearly_better(tmp
     assert [row["label"] for row in found] == [row["path"].split("/")[0] for row in found]
 
 
+@pytest.mark.slow
 def test_a_frozen_backbone_runs_once_and_only_the_head_changes(trained, tmp_path, monkeypatch):
     seen, run = [], _features.run_encoder
 

@@ -12,6 +12,7 @@ DATA = {"strengths": [1.0, 1.5, 0.25, 0.8], "disruption": [0.0, 0.3, 0.1, 0.25],
 
 
 @pytest.mark.parametrize("depth", [2, 3])
+@pytest.mark.slow
 def test_gradient_descent_finds_the_weights(depth):
     _, views = theory.synthetic_views(**DATA, count=500 * 256)
     # Orthonormal layers of one scale are balanced.
