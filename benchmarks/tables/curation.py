@@ -36,22 +36,6 @@ def curated_labels() -> str:
     return table(["Data", "Encoder", "Flips found", "50 labels by `select`", "50 at random"], rows)
 
 
-def index() -> str:
-    runs = record.read("index")["runs"]
-    keys = "build_seconds", "peak_mib", "query_ms", "scan_ms"
-    rows = [
-        [NAMES[x["encoder"]], *(f"{x[key]:,}" for key in keys), f"{x['recall']:.1%}"] for x in runs
-    ]
-    header = ["Vectors of", "Seconds to build", "Peak MiB", "Query (ms)", "Scan (ms)", "Recall@10"]
-    times = [
-        [NAMES[x["encoder"]], *("{:.1f}, {:.1f}".format(*y) for y in x["seconds"].values())]
-        for x in runs
-    ]
-    corner = "Seconds for {:,} and {:,} rows".format(*runs[0]["sizes"])
-    jobs = [f"`{name}`" for name in runs[0]["seconds"]]
-    return f"{table(header, rows)}\n\n{table([corner, *jobs], times)}"
-
-
 def page() -> str:
     rows = [
         [
@@ -70,4 +54,4 @@ def page() -> str:
     )
 
 
-BLOCKS = (duplicates, curated_labels, index, page)
+BLOCKS = (duplicates, curated_labels, page)

@@ -20,7 +20,6 @@ def hardware() -> str:
         "method_tuning",
         "head_tuning",
         "photo_race",
-        "index",
         "page",
     ):
         measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]

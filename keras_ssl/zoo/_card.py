@@ -163,9 +163,10 @@ def _taps(widths: Mapping[str, int], scores: Table) -> str:
 
 
 def _basis(counts: Table) -> str:
+    text = "{test:,} test images, with the labels of {train:,} training images"
     if counts.get("folds", 1) > 1:
-        return "{test:,} images, cross-validated in {folds} folds".format(**counts)
-    return "{test:,} test images, with the labels of {train:,} training images".format(**counts)
+        text = "{test:,} images, cross-validated in {folds} folds"
+    return text.format(**counts) + " (centre crops)" * (counts.get("framing") == "centre")
 
 
 def _backbones(found: Mapping[tuple[str, str, str], float]) -> list[str]:
