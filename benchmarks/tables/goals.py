@@ -90,4 +90,16 @@ def upkeep() -> str:
     )
 
 
-BLOCKS = (gpu, micro_batches, upkeep)
+def versus_release() -> str:
+    names = {"train": "`keras-ssl train`", "fit": "`model.fit`", "quickstart": "The sample's run"}
+    rows = []
+    for run in record.runs_so_far("versus_release"):
+        key = "seconds" if run["part"] == "quickstart" else "images_per_second"
+        found = medians(run, key)
+        then, now = found["release"], found["current"]
+        what = f"{names[run['part']]}, {key.replace('_', ' ')}"
+        rows.append([what, run["release"][:7], f"{then:,.0f}", f"{now:,.0f}", f"{now / then:.2f}"])
+    return table(["Measure", "Release", "Then", "Now", "Ratio"], rows) if rows else MISSING
+
+
+BLOCKS = (gpu, micro_batches, upkeep, versus_release)

@@ -14,6 +14,8 @@ def hardware() -> str:
     measured += [(f"`methods` in {x['precision']}", x) for x in record.read("methods")["runs"]]
     measured += [(f"`gpu` on {x['backend']}", x) for x in record.runs_so_far("gpu")]
     for name in (
+        "intervals",
+        "versus_release",
         "photos",
         "photos_int8",
         "student_tuning",
@@ -22,10 +24,10 @@ def hardware() -> str:
         "photo_race",
         "page",
     ):
-        measured += [(f"`{name}`", x) for x in record.read(name)["runs"]]
+        measured += [(f"`{name}`", x) for x in record.runs_so_far(name)]
     measured += [
         (f"`{x}`", record.read(x))
-        for x in ("micro_batches", "upkeep", "scaling", "duplicates", "curated_labels")
+        for x in ("micro_batches", "upkeep", "scaling", "duplicates", "copies", "curated_labels")
         if record.exists(x)
     ]
     found: dict[str, dict[str, None]] = {}
