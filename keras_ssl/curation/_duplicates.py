@@ -84,11 +84,10 @@ def grouped(
     pairs = np.unique(np.sort([rows, neighbours.rows[rows, places]], axis=0), axis=1)
     if images is not None:
         # The farthest neighbours are no copies, unless even they are close.
-        has_others = distances[:, -1] > floor
-        pairs = _confirmed(pairs, images, neighbours.rows[:, -3:], has_others)
         chunks = arrays.chunks(count, math.prod(images.shape[1:]))
-        stored = np.concatenate([signatures(images[part]) for part in chunks])
-        pairs = np.hstack([pairs, matches(stored).T])
+        turned = matches(np.concatenate([signatures(images[part]) for part in chunks])).T
+        around = images, neighbours.rows[:, -3:], distances[:, -1] > floor
+        pairs = np.hstack([_confirmed(pairs, *around, False), _confirmed(turned, *around, True)])
     parts = arrays.components(pairs.T, count)
     sizes, tested = np.bincount(parts), np.bincount(parts, is_test)
     crosses = (tested > 0) & (tested < sizes)
@@ -97,9 +96,9 @@ def grouped(
 
 
 def _confirmed(
-    pairs: np.ndarray, images: Images, others: np.ndarray, has_others: np.ndarray
+    pairs: np.ndarray, images: Images, others: np.ndarray, has_others: np.ndarray, may_turn: bool
 ) -> np.ndarray:
-    mismatch = 1 - _overlay.agreement(images, pairs.T)
+    mismatch = 1 - _overlay.agreement(images, pairs.T, may_turn)
     pairs, mismatch = pairs[:, mismatch <= _MOST_MISMATCH], mismatch[mismatch <= _MOST_MISMATCH]
     # Products on a plain ground, or X-rays, all fit each other well. Copies must fit far better.
     rows, usual = np.intersect1d(pairs[0], np.flatnonzero(has_others)), np.ones(len(others))

@@ -11,7 +11,7 @@ _SIDE, _COMPARED = 32, 16
 _MARGIN, _STEPS = 0.16, 11
 
 
-def agreement(images: Images, pairs: np.ndarray) -> np.ndarray:
+def agreement(images: Images, pairs: np.ndarray, may_turn: bool = False) -> np.ndarray:
     """For each pair of row numbers, the correlation of their edges where they fit best."""
     rows, places = np.unique(pairs, return_inverse=True)
     small = np.empty((len(rows), _SIDE, _SIDE), "float32")
@@ -20,7 +20,9 @@ def agreement(images: Images, pairs: np.ndarray) -> np.ndarray:
         small[place] = grey.resize((_SIDE, _SIDE), Image.Resampling.BOX)
     places, found = places.reshape(-1, 2), np.empty(len(pairs))
     for part in arrays.chunks(len(pairs), 4 * _STEPS**2 * _COMPARED**2):
-        found[part] = _agreement(*small[places[part].T])
+        a, b = small[places[part].T]
+        turned = [np.rot90(x, n, (1, 2)) for x in (b, b.mT) for n in range(4)] if may_turn else [b]
+        found[part] = np.max([_agreement(a, each) for each in turned], axis=0)
     return found
 
 
