@@ -1,6 +1,7 @@
 """Tells the user things while work goes on."""
 
 import logging
+import sys
 import traceback
 import warnings
 
@@ -10,7 +11,7 @@ tell = logger.info
 
 def warn(text: str) -> None:
     """Python shows it with the line of the user's own code that led to it."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-    libraries = "keras_ssl", "keras", "contextlib"
+    frames, libraries = traceback.walk_stack(sys._getframe()), ("keras_ssl", "keras", "contextlib")
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
     level = next((n for n, x in enumerate(modules) if x.partition(".")[0] not in libraries), 0)
     warnings.warn(text, stacklevel=level + 1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from keras_ssl import curation
+from keras_ssl import curation, data
 from tests import files
 
 
@@ -113,3 +113,9 @@ def test_a_crowd_of_equal_rows_is_one_group_in_an_approximate_index(least, monke
     x, _ = classes([200] * 10, noise=1)
     x[:1000] = x[0]
     assert members(curation.duplicates(np.where(x > least, x, 0)).groups)[0] == list(range(1000))
+
+
+def test_garments_of_one_outline_are_no_copies():
+    images = data.load().x_test[:1000]
+    features = np.random.default_rng(0).normal(size=(len(images), 32))
+    assert curation.duplicates(features, images).groups[[86, 366]].tolist() == [-1, -1]
