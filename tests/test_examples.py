@@ -12,9 +12,10 @@ from tests import parts
 
 
 def case(name):
-    """Some examples are a whole run, and one downloads."""
-    is_run = "runs.train(" in PUBLIC[name].__doc__ or "runs.sweep(" in PUBLIC[name].__doc__
-    marks = [pytest.mark.slow] * is_run + [pytest.mark.extras] * (name == "zoo.convert")
+    """Some examples train, and one downloads."""
+    calls = "runs.train(", "runs.sweep(", "model.fit(", "fine_tune("
+    trains = name != "models.SimCLR" and any(call in PUBLIC[name].__doc__ for call in calls)
+    marks = [pytest.mark.slow] * trains + [pytest.mark.extras] * (name == "zoo.convert")
     return pytest.param(name, marks=marks)
 
 

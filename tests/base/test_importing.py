@@ -4,11 +4,13 @@ import importlib
 import pkgutil
 
 import keras
+import pytest
 
 import keras_ssl
 from tests import parts
 
 
+@pytest.mark.slow
 def test_it_registers_every_class_that_a_saved_file_may_hold():
     for module in pkgutil.walk_packages(keras_ssl.__path__, "keras_ssl."):
         if module.ispkg:

@@ -88,7 +88,7 @@ def tiny(**changes):
 def combinations():
     for seed in range(8):
         flags = [bool(seed & bit) for bit in (1, 2, 4)]
-        yield pytest.param(seed, *flags, marks=[] if seed in (1, 6) else [pytest.mark.slow])
+        yield pytest.param(seed, *flags, marks=[] if seed == 1 else [pytest.mark.slow])
 
 
 @pytest.mark.parametrize(("seed", "copies", "groups", "split"), list(combinations()))

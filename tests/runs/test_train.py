@@ -97,6 +97,7 @@ def broken_loss(z1, z2):
     raise ZeroDivisionError
 
 
+@pytest.mark.slow
 def test_a_run_is_replaced_only_by_one_that_can_take_a_step(trained, tmp_path):
     run, data = shutil.copytree(trained, tmp_path / "run"), parts.npz(tmp_path)
     before = files.contents(run)
