@@ -42,6 +42,7 @@ def test_the_run_reports_and_resumes_to_the_same_end(stored, tmp_path):
     np.testing.assert_allclose(store.outputs(run)["projection"], expected, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_the_method_trains_on(stored):
     model = keras.saving.load_model(stored / "method.keras")
     logs = model.fit(kssl.data.load().x_train[:16], verbose=0).history

@@ -129,6 +129,7 @@ def test_a_frozen_run_is_ranked_by_its_best_tap_unless_only_heads_differ(run, tm
     assert found[0].asides() == [("best tap", "backbone", "trained")]
 
 
+@pytest.mark.slow
 def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, capsys):
     keras.Sequential([keras.Input((4, 4, 3)), keras.layers.Rescaling(1)]).save(tmp_path / "t.keras")
     photos, run = files.by_class(tmp_path / "photos", 30), tmp_path / "run"

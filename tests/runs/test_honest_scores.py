@@ -138,9 +138,8 @@ def marked(scene, label):
     return x
 
 
-@pytest.mark.parametrize(
-    "when", ["after", *(pytest.param(x, marks=pytest.mark.slow) for x in ("before", "in a folder"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["after", "before", "in a folder"])
 def test_students_and_their_copies(tmp_path, when):
     """The labels come before or after training, as a table or as class folders of copies."""
     photos, labels, run = tmp_path / "photos", tmp_path / "sorted", tmp_path / "run"

@@ -59,6 +59,7 @@ def test_test_labels_never_pick_the_best_weights_or_tap(tmp_path):
     assert found[0][1:] == found[1][1:]
 
 
+@pytest.mark.slow
 def test_a_zoo_name_starts_a_gentle_run_at_another_size(trained, tmp_path, monkeypatch):
     kssl.zoo.add(trained, "mine", tmp_path / "zoo", license="MIT")
     monkeypatch.setenv("KERAS_SSL_ZOO", str(tmp_path / "zoo"))

@@ -97,6 +97,7 @@ def test_two_workers_resume_after_one_was_killed_or_told_to_stop(tmp_path):
     parts.assert_same_run(tmp_path / "cut", tmp_path / "straight")
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(whole, copy, monkeypatch):
     def full(path, **_):
         path.write_bytes(b"PK")
