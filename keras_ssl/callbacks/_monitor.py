@@ -1,5 +1,6 @@
 """The callback that tells whether training helps."""
 
+import functools
 import os
 from typing import Any
 
@@ -10,7 +11,7 @@ from keras_ssl import models
 from keras_ssl._base import checks, notes
 from keras_ssl._maths import arrays
 from keras_ssl.callbacks import _board, _judgement, _probe
-from keras_ssl.data.internal import checked_labels
+from keras_ssl.data.internal import checked_labels, subset
 from keras_ssl.evaluation.internal import nonempty_images
 
 
@@ -103,7 +104,8 @@ class Monitor(keras.callbacks.Callback):
                 f"takes. Received shape {self.images.shape}."
             )
         labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
-        sample = _probe.Sample.of(self.images, labelled, self.samples)
+        take = functools.partial(subset, self.images)
+        sample = _probe.Sample.of(take, len(self.images), labelled, self.samples)
         return _probe.create(model, model.loss, sample, self.tap)
 
     def _start(self) -> None:

@@ -32,11 +32,14 @@ class Sample:
     labelled: Labelled | None
 
     @classmethod
-    def of(cls, images: Images, labelled: Labelled | None, most: int) -> "Sample":
+    def of(
+        cls, take: Callable[[np.ndarray], Images], count: int, labelled: Labelled | None, most: int
+    ) -> "Sample":
+        """`take` gives some of `count` images by their rows."""
         # A handful of labelled images is too few to show a collapse.
-        if labelled is not None and 2 * len(labelled[1]) >= min(most, len(images)):
+        if labelled is not None and 2 * len(labelled[1]) >= min(most, count):
             return cls(labelled[0], labelled)
-        return cls(subset(images, sample_rows(np.arange(len(images)), most)), labelled)
+        return cls(take(sample_rows(np.arange(count), most)), labelled)
 
 
 def labelled_sample(images: Images, labels: np.ndarray | None, most: int) -> Labelled | None:

@@ -10,6 +10,7 @@ from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Dataset
 from keras_ssl.diagnostics.internal import singular_values
 from keras_ssl.evaluation import internal as evaluation
+from keras_ssl.evaluation import select_features
 from keras_ssl.report import _pictures
 from keras_ssl.report._templates import shareable
 from keras_ssl.zoo.internal import TrainedModel
@@ -50,7 +51,7 @@ class TapDetails:
 
     def _favourites(self, z: np.ndarray) -> list[dict[str, Any]]:
         unit, rows = arrays.unit_rows(z), []
-        for column in np.argsort(-diagnostics.expected_activation(z), kind="stable")[:12]:
+        for column in select_features(z, min(z.shape[1], 12)):
             values = unit[:, column]
             top = [_image(self.sample, x) for x in np.argsort(-values)[:_COLUMNS] if values[x] > 0]
             share = float(np.mean(values != 0))

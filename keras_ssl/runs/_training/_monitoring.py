@@ -36,18 +36,14 @@ class RunMonitor(Monitor):
         most = int(np.clip(len(training) // 20, 512, 4096))
         self.voters = voters = _voters(setup.dataset, most)
         labelled = None if voters is None else (setup.inputs(voters), voters.labels)
-        if labelled is not None and 2 * len(labelled[1]) >= min(most, len(training)):
-            images = labelled[0]
-        else:
-            # A handful of labelled images is too few to show a collapse.
-            images = setup.inputs(training.take(sample_rows(np.arange(len(training)), most)))
-        super().__init__(images, every=1 if every == "auto" else every, tap=setup.tap, samples=most)
+        sample = Sample.of(lambda x: setup.inputs(training.take(x)), len(training), labelled, most)
+        every = 1 if every == "auto" else every
+        super().__init__(sample.images, every=every, tap=setup.tap, samples=most)
         self._state, self._devices, self._setup = watch.state, devices, setup
         self._stopwatch, self._run_board = watch, board
         self.best_weights = setup.initial_weights
         columns = () if voters is None else (voters.facts["hash"], voters.labels)
         self._identity = zlib.crc32(b"".join(column.tobytes() for column in columns))
-        sample = Sample(images, labelled)
         self._probe = create_probe(setup.observer, loss, sample, self.tap, setup.views)
 
     def _create_probe(self) -> Probe:
