@@ -23,7 +23,19 @@ def for_any_data(recipe: Table) -> Table:
 def for_its_run(recipe: Table) -> Table:
     """The run must find the same files as it did then, and the same pixels in them."""
     older = {**_rules_off(1 if is_format_1(recipe) else 2), "crop_fraction": 1.0}
-    return {**older, **for_any_data(recipe)}
+    found = {**older, **for_any_data(recipe)}
+    return found if "rules_off" in recipe else _on_keras_hub(found)
+
+
+def _on_keras_hub(recipe: Table) -> Table:
+    """KerasHub built the networks that are now written here, with other layers and features."""
+
+    def marked(table: Table, key: str) -> Table:
+        is_ported = str(table.get(key)).startswith(("hf://timm/", "hf://facebook/"))
+        return {**table, key: f"hub:{table[key]}"} if is_ported else table
+
+    own = {"backbone": marked(x, "source")} if isinstance(x := recipe.get("backbone"), dict) else {}
+    return marked(recipe, "teacher") | own
 
 
 def manifest(fields: Table) -> Table:

@@ -8,6 +8,7 @@ from keras import layers
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
 from keras_ssl.backbones import _pixels
+from keras_ssl.backbones._pyramid import level
 
 # Images with no side above this keep their resolution for longer.
 _SMALL_SIDE = 64
@@ -93,9 +94,9 @@ def ResNet(
     images = keras.Input(shape, name="images")
     x = _pixels.pixel_scaling()(images)
     if max(shape[:2]) <= _SMALL_SIDE:
-        x = _convolve(x, 64, 3)
+        x, first = _convolve(x, 64, 3), 1
     else:
-        x = layers.MaxPooling2D(3, 2, padding="same")(_convolve(x, 64, 7, 2))
+        x, first = layers.MaxPooling2D(3, 2, padding="same")(level(_convolve(x, 64, 7, 2), 2)), 4
     for stage, blocks in enumerate(plans[depth]):
         for block in range(blocks):
             stride = 2 if stage and not block else 1
@@ -103,6 +104,7 @@ def ResNet(
             if stride > 1 or x.shape[-1] != residual.shape[-1]:
                 x = _linear(x, residual.shape[-1], 1, stride)
             x = layers.Activation("relu")(layers.Add()([x, residual]))
+        x = level(x, first * 2**stage)
     return keras.Model(images, layers.GlobalAveragePooling2D()(x), name=name or f"resnet{depth}")
 
 

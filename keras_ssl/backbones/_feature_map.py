@@ -109,20 +109,21 @@ class TokenGrid(layers.Layer):
         super().__init__(**kwargs)
         self.patch_size = tuple(patch_size)
 
-    def _sides(self, shape: Sequence[Any]) -> list[Any]:
-        sides = zip(shape[1:3], self.patch_size, strict=True)
+    @staticmethod
+    def sides(shape: Sequence[Any], patch_size: Sequence[int]) -> list[Any]:
+        sides = zip(shape[1:3], patch_size, strict=True)
         return [None if side is None else side // patch for side, patch in sides]
 
     def fits(self, tokens: Tensor, source: Tensor) -> bool:
-        (down, across), count = self._sides(source.shape), tokens.shape[1]
+        (down, across), count = self.sides(source.shape, self.patch_size), tokens.shape[1]
         return None in (down, across, count) or 0 <= count - down * across <= _MOST_EXTRA_TOKENS
 
     def call(self, tokens: Tensor, source: Tensor) -> Tensor:
-        down, across = self._sides(ops.shape(source))
+        down, across = self.sides(ops.shape(source), self.patch_size)
         return ops.reshape(tokens[:, -down * across :], (-1, down, across, tokens.shape[2]))
 
     def compute_output_shape(self, tokens_shape: Shape, source_shape: Shape) -> Shape:
-        return tokens_shape[0], *self._sides(source_shape), tokens_shape[2]
+        return tokens_shape[0], *self.sides(source_shape, self.patch_size), tokens_shape[2]
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "patch_size": self.patch_size}

@@ -1,4 +1,4 @@
-"""Other libraries' pretrained networks, each behind the preprocessing that it was trained with."""
+"""Pretrained networks, each behind the preprocessing that it was trained with."""
 
 import contextlib
 import dataclasses
@@ -13,7 +13,8 @@ from keras import layers
 
 from keras_ssl._base import checks, extras, notes
 from keras_ssl._maths import Tensor
-from keras_ssl.backbones import _pixels, _pretraining, _published
+from keras_ssl.backbones import _pixels, _pretraining, _published, _pyramid
+from keras_ssl.backbones._ported import catalog
 
 # Half the usual side, for a quarter of the cost. These networks do badly on smaller images.
 PRETRAINED_SIDE = 112
@@ -44,9 +45,12 @@ def pretrained(
 
     Args:
         source: One of these:
+            - A published network that this package builds itself: `"mobilenetv4-small"`,
+              `"dinov2-small"` and the others of `keras-ssl zoo list`, or its `"hf://"` address.
+              Its `pyramid_outputs` has the feature map of each stride, such as `"P3"` for 8.
             - A name from `keras.applications`, such as `"MobileNetV2"`.
-            - A KerasHub preset: `"hf://facebook/dinov2-small"`, a `"kaggle://"` handle, or
-              `"hub:"` and a built-in name or a folder. It needs the extra `hub`.
+            - A KerasHub preset: any other `"hf://"` address, a `"kaggle://"` handle, or `"hub:"`
+              and a built-in name, an address or a folder. It needs the extra `hub`.
             - A KerasCV preset: `"cv:"` and a built-in name or a folder. It needs the extra `cv`.
         input_shape: (height, width, channels), with 1 or 3 channels. The default is the size that
             the network was published with.
@@ -59,7 +63,13 @@ def pretrained(
     (None, 1024)
     """
     shape = (*published(source).usual_size, 3) if input_shape is None else input_shape
-    return pretrained_at(source, shape, weights=weights)
+    model = pretrained_at(source, shape, weights=weights)
+    if not is_ported(source):
+        return model
+    every = _pyramid.with_pyramid(model)
+    model = keras.Model(every.input, every.output["backbone"], name=model.name)
+    model.pyramid_outputs = {name: x for name, x in every.output.items() if name != "backbone"}
+    return _pretraining.declare(model)
 
 
 def pretrained_at(
@@ -103,11 +113,20 @@ def published(source: str) -> _published.Published:
     if (opener := _opener(source)) is _application:
         return _published.of_application(source)
     with _explaining(source):
-        return _published.of_hub(source) if opener is _hub else _published.Published()
+        if opener is _hub:
+            return _published.of_hub(source.removeprefix("hub:"))
+        found = opener is _ported and _published.of_config(catalog.address_of(source))
+        return found or _published.Published()
 
 
 def is_pretrained_source(name: Any) -> bool:
-    return isinstance(name, str) and (name in _APPLICATIONS or name.startswith((*_OF_HUB, "cv:")))
+    names = *catalog.PINNED, *_APPLICATIONS
+    return isinstance(name, str) and (name in names or name.startswith((*_OF_HUB, "cv:")))
+
+
+def is_ported(source: str) -> bool:
+    with _explaining(source):
+        return catalog.architecture(source) is not None
 
 
 def freeze_unsaved_weights(model: keras.Model) -> None:
@@ -124,8 +143,17 @@ def _explaining(source: str) -> contextlib.AbstractContextManager[None]:
 
 def _opener(source: str) -> Callable[..., _Scaled]:
     if not is_pretrained_source(source):
-        checks.choice("backbone", source, [*_APPLICATIONS, "hf://...", "hub:...", "cv:..."])
+        checks.choice("backbone", source, [*catalog.PINNED, *_APPLICATIONS, "hf://...", "cv:..."])
+    if is_ported(source):
+        return _ported
     return _hub if source.startswith(_OF_HUB) else _cv if source.startswith("cv:") else _application
+
+
+def _ported(source: str, shape: Sequence[int]) -> _Scaled:
+    images = keras.Input(tuple(shape), name="images")
+    scale, offset = _published.scaling(catalog.address_of(source))
+    model = keras.Model(images, catalog.features(source, images), name="network")
+    return _Scaled(model, _IDENTITY * scale, np.zeros(3) + offset)
 
 
 def _application(name: str, shape: Sequence[int], weights: str = "imagenet") -> _Scaled:
@@ -169,21 +197,11 @@ def _hub(source: str, shape: Sequence[int]) -> _Scaled:
         raise ValueError("it is not a network of images alone")
     converter = hub.layers.ImageConverter.from_preset(preset)
     if converter is None:
-        scale, offset = _published_scaling(preset)
+        # KerasHub has no converter for most Transformers models.
+        scale, offset = _published.scaling(preset)
     else:
         scale, offset = converter.scale or 1.0, converter.offset or 0.0
     return _Scaled(model, _IDENTITY * np.asarray(scale), np.zeros(3) + offset)
-
-
-def _published_scaling(preset: str) -> tuple[Any, Any]:
-    """KerasHub has no converter for most Transformers models, but the models publish theirs."""
-    if not (config := _published.read_json(preset, "preprocessor_config.json")):
-        raise ValueError("it has no preprocessor_config.json to say how its pixels are scaled")
-    mean, deviation = np.array(0.0), np.array(1.0)
-    if config.get("do_normalize", True):
-        mean, deviation = np.array(config["image_mean"]), np.array(config["image_std"])
-    factor = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
-    return factor / deviation, -mean / deviation
 
 
 def _cv(source: str, shape: Sequence[int]) -> _Scaled:

@@ -1,11 +1,13 @@
-"""The size and the interpolation that a pretrained network was published with."""
+"""The size, the interpolation and the scaling that a pretrained network was published with."""
 
 import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._base import extras
+import numpy as np
+
+from keras_ssl._base import extras, fetching
 
 Size = tuple[int, int]
 
@@ -55,28 +57,45 @@ def of_application(name: str) -> Published:
     return Published(size, "bicubic" if name.startswith(_BICUBIC_FAMILIES) else "bilinear")
 
 
-def of_hub(source: str) -> Published:
-    hub, preset = extras.require("keras_hub", "hub"), source.removeprefix("hub:")
+def of_config(preset: str) -> Published | None:
+    """What the files of timm or of Transformers say."""
     if timm := read_json(preset, "config.json").get("pretrained_cfg"):
         kept = min(timm.get("crop_pct") or 1.0, 1.0)
         return _checked(timm.get("input_size", [])[1:], timm.get("interpolation"), kept)
     if config := read_json(preset, "preprocessor_config.json"):
         size = config.get("do_center_crop", True) and config.get("crop_size")
         return _checked(size or config.get("size"), _RESAMPLING.get(config.get("resample", 2)))
+    return None
+
+
+def of_hub(preset: str) -> Published:
+    hub = extras.require("keras_hub", "hub")
+    if found := of_config(preset):
+        return found
     converter = hub.layers.ImageConverter.from_preset(preset)
     return _checked(converter.image_size, converter.interpolation) if converter else Published()
+
+
+def scaling(preset: str) -> tuple[Any, Any]:
+    """The factor and the offset that timm or Transformers apply to pixels from 0 to 255."""
+    if timm := read_json(preset, "config.json").get("pretrained_cfg"):
+        return 1 / 255 / np.array(timm["std"]), -np.divide(timm["mean"], timm["std"])
+    if not (config := read_json(preset, "preprocessor_config.json")):
+        raise ValueError("it has no preprocessor_config.json to say how its pixels are scaled")
+    mean, deviation = np.array(0.0), np.array(1.0)
+    if config.get("do_normalize", True):
+        mean, deviation = np.array(config["image_mean"]), np.array(config["image_std"])
+    factor = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
+    return factor / deviation, -mean / deviation
 
 
 def read_json(preset: str, name: str) -> dict[str, Any]:
     """A file of a folder or of a Hugging Face repository. It is empty if there is none."""
     path = Path(preset, name).expanduser()
-    if preset.startswith("hf://"):
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError
-
+    if preset.startswith(fetching.HUB):
         try:
-            path = Path(hf_hub_download(preset.removeprefix("hf://"), name))
-        except EntryNotFoundError:
+            path = fetching.from_hub(f"{preset}/{name}")
+        except FileNotFoundError:
             return {}
     return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
 

@@ -19,7 +19,7 @@ _of_a_new_entry = _flags.together(
     click.option("--description", default="", help="What the model is, for its card."),
 )
 _DATASET = "What the data is, and whom to credit."
-_NORMS = "imagenet, cifar10, cifar100, none, or three means and three deviations between commas."
+_NORMS = "imagenet, cifar10, cifar100, none, or the means and then the deviations, between commas."
 
 
 @click.group()
@@ -29,7 +29,7 @@ def zoo() -> None:
 
 @zoo.command("list")
 def list_models() -> None:
-    """List the bundled entries, and those in the folders of KERAS_SSL_ZOO.
+    """List the bundled entries, published networks, and the entries in KERAS_SSL_ZOO.
 
     The first ones say what to take them for.
     """
@@ -119,10 +119,10 @@ def verify(names: Sequence[str], data: str | None, labels: str | None) -> None:
     if labels is not None and data is None:
         raise click.UsageError("--labels needs --data.")
     with _console.engine("zoo") as (module, show):
-        from keras_ssl.zoo.internal import OtherData
+        from keras_ssl.zoo.internal import OtherData, entry_folders
 
         failed, is_scored = [], False
-        for name in names or module.list_models():
+        for name in names or sorted(entry_folders()):
 
             def report(state: Any, title: str = name) -> None:
                 show(dataclasses.replace(state, title=title))

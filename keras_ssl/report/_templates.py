@@ -10,9 +10,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from keras_ssl._base import run_record
+from keras_ssl._base.fetching import is_remote, without_secrets
 from keras_ssl._version import __version__
 from keras_ssl.report import _comparison
-from keras_ssl.zoo.internal import is_remote, without_secrets
 
 _MOST_CLASSES = 20
 _SHARES = (*run_record.ALL_METRICS, "sparsity", "class_consistency")

@@ -12,7 +12,7 @@ import numpy as np
 from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl._base.settings import PathLike
-from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
+from keras_ssl.backbones.internal import MAPS, with_map
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import inference_batch_size, largest_columns, run_encoder
 from keras_ssl.runs import _inputs, _tables
@@ -58,15 +58,15 @@ def embed(
     """
     path = Path(out).expanduser()
     is_csv = checks.choice("file ending", path.suffix.lower(), (".npz", ".csv")) == ".csv"
-    if tap == FEATURE_MAP and is_csv:
+    if tap in MAPS and is_csv:
         raise ValueError(f"A {tap} is a grid, which a CSV cannot hold. Choose an .npz for {out}.")
     writing.check_free(path, overwrite)
     said = _inputs.given(reading, data=data)
     loaded = load_model(model, said)
     config = _inputs.with_own(said, loaded.data)
     _inputs.spare([path], loaded, config)
-    if checks.choice("tap", tap, [*loaded.taps, FEATURE_MAP]) not in loaded.taps:
-        loaded = loaded.replace(network=with_feature_map(loaded.layers()))
+    if checks.choice("tap", tap, [*loaded.taps, *MAPS]) not in loaded.taps:
+        loaded = loaded.replace(network=with_map(loaded.layers(), tap))
     *grid, width = loaded.network.output[tap].shape[1:]
     if dims is not None:
         checks.integer("dims", dims, maximum=width)

@@ -8,14 +8,14 @@ import keras
 
 from keras_ssl import layers, models
 from keras_ssl._backend import graphs
-from keras_ssl._base import extras, model_file, notes
+from keras_ssl._base import fetching, model_file, notes
 from keras_ssl._base.settings import Table
 from keras_ssl._migrations import models as older
 from keras_ssl.backbones.internal import PRETRAINED_SIDE, pretrained_at
 from keras_ssl.data.internal import Preprocessing, Provenance
 from keras_ssl.models.internal import assemble_encoder, heads_of
 from keras_ssl.transfer.internal import TASKS
-from keras_ssl.zoo import _archive, _class_file, _fetching, _manifest, _runtimes
+from keras_ssl.zoo import _archive, _class_file, _manifest, _runtimes
 from keras_ssl.zoo._model import TrainedModel
 
 
@@ -49,9 +49,8 @@ def of_entry(entry: _manifest.Manifest, shape: Sequence[int] | None = None) -> T
     """The backbone of an entry that holds only a head is built anew, and so can take `shape`."""
     fields, file = entry.fields, entry.weights()
     if preset := fields.get("backbone"):
-        extras.require("keras_hub", "hub")
         (head, descriptions), shape = _opened(file), shape or fields["input_shape"]
-        base = pretrained_at(f"hub:{entry.backbone()}", shape, None, preset.get("interpolation"))
+        base = pretrained_at(entry.backbone(), shape, None, preset.get("interpolation"))
         network = assemble_encoder(base, heads_of(head), shape)
         model = TrainedModel(file.name, network, **_facts(descriptions, file, {}))
     else:
@@ -97,7 +96,7 @@ def _opened(file: Path) -> tuple[keras.Model, Table]:
     if file.suffix in _runtimes.ENDINGS:
         runtime = _runtimes.read(file)
         return runtime, runtime.descriptions(file)
-    with _fetching.forgetting_on_failure(file):
+    with fetching.forgetting_on_failure(file):
         network, descriptions = _archive.read(file), model_file.read(file)
     return network.encoder if isinstance(network, models.Method) else network, descriptions
 

@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 import keras
 
 from keras_ssl._backend import graphs
-from keras_ssl._base import checks, file_kinds, model_file, run_folder, run_record
+from keras_ssl._base import checks, fetching, file_kinds, model_file, run_folder, run_record
 from keras_ssl._base.settings import DataConfig
 from keras_ssl._migrations import models as older
 from keras_ssl.backbones import internal as backbones
 from keras_ssl.models.internal import Encoder
-from keras_ssl.zoo import _fetching, _files, _manifest, _networks, _registry, _runtimes
+from keras_ssl.zoo import _files, _manifest, _networks, _registry, _runtimes
 from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
 
@@ -37,14 +37,14 @@ def load(
             - `"hf://OWNER/REPO"`, a zoo folder on Hugging Face.
             - `"https://...#sha256=HASH"`, a `.keras` file or a `manifest.json`.
             - A pretrained network that `kssl.backbones.pretrained` takes, such as
-              `"hf://facebook/dinov2-small"`. Its only tap is `"backbone"`. It runs at the size that
-              it was published with, and enlarges images of a smaller `input_shape` to that.
+              `"dinov2-small"`. Its only pooled tap is `"backbone"`. It runs at the size that it
+              was published with, and enlarges images of a smaller `input_shape` to that.
             - `"convnet"`, `"resnet18"`, `"resnet34"`, `"resnet50"` or `"vit"`, with a warning: it
               has random weights, the same each time, and is a baseline.
         tap: Return only this tap: `"backbone"` is before the projection head, and `"projection"`
             after it. The result can be the backbone of a method. `None` gives a dict of all
-            but `"feature_map"`, which is the backbone's grid before it is pooled: (rows, height,
-            width, channels), of a transformer too.
+            but the grids, which are (rows, height, width, channels), of a transformer too:
+            `"feature_map"` is the last one before pooling, and `"P3"` the one of stride 2³.
         input_shape: (height, width, channels), for a model of just that size. By default it takes
             any height and width if its layers can, and otherwise those that it was trained on.
             Features are best near that size.
@@ -97,8 +97,8 @@ def with_range(model: TrainedModel, ends: Sequence[float]) -> TrainedModel:
 def tapped(encoder: keras.Model, tap: str | None) -> keras.Model:
     if tap is None:
         return Encoder(encoder.input, encoder.output, name=encoder.name)
-    if checks.choice("tap", tap, [*encoder.output, backbones.FEATURE_MAP]) not in encoder.output:
-        encoder = backbones.with_feature_map(encoder)
+    if checks.choice("tap", tap, [*encoder.output, *backbones.MAPS]) not in encoder.output:
+        encoder = backbones.with_map(encoder, tap)
     output = encoder.output[tap]
     if output.dtype != "float32":
         output = keras.layers.Activation("linear", dtype="float32", name=f"{tap}_tap")(output)
@@ -114,12 +114,14 @@ def is_saved_encoder(name: object) -> bool:
     """Whether it names a run, a file or a zoo entry. Hugging Face holds other networks too."""
     if not isinstance(name, str):
         return False
-    if name.startswith(_fetching.HUB) and "#" not in name:
+    if backbones.catalog.pinned(name) and fetching.is_remote(name):
+        return False
+    if name.startswith(fetching.HUB) and "#" not in name:
         # KerasHub has a cache of its own.
         with contextlib.suppress(ConnectionError):
             return _is_entry_on_the_hub(name)
         return False
-    if _fetching.is_remote(name) or name.endswith(".keras") or _registry.find(name):
+    if fetching.is_remote(name) or name.endswith(".keras") or _registry.find(name):
         return True
     return any(Path(name, x).expanduser().is_file() for x in (run_folder.CONFIG, *_IN_A_FOLDER))
 
@@ -137,7 +139,8 @@ def _is_network(source: Source) -> bool:
     if not _networks.is_name(source) or is_saved_encoder(source):
         return False
     try:
-        return not _fetching.is_remote(source) or bool(_fetching.from_hub(f"{source}/config.json"))
+        is_known = not fetching.is_remote(source) or backbones.catalog.pinned(source)
+        return bool(is_known or fetching.from_hub(f"{source}/config.json"))
     except (FileNotFoundError, ConnectionError):
         # The zoo then says what is wrong with the address, with or without KerasHub.
         return False
@@ -147,8 +150,8 @@ def _open(
     source: Source, shape: Sequence[int] | None, size: Sequence[int] | None, revision: str | None
 ) -> TrainedModel:
     """A model that is built anew takes `shape`, or `size` with its own channels."""
-    is_remote = _fetching.is_remote(source)
-    name = _fetching.without_secrets(str(source)) if is_remote else str(source)
+    is_remote = fetching.is_remote(source)
+    name = fetching.without_secrets(str(source)) if is_remote else str(source)
     if _is_network(source):
         backbone, how = _networks.backbone(name, size, shape, revision)
         network = _files.with_taps(backbone, backbone.input_shape[1:])
@@ -169,8 +172,8 @@ def _open(
 def _remote_file(source: str) -> Path | None:
     if not urlsplit(source).path.endswith(".keras"):
         return None
-    address, sha256 = _fetching.split_hash(source)
-    return _fetching.fetch(address, sha256, _fetching.cached(f"{sha256}.keras"))
+    address, sha256 = fetching.split_hash(source)
+    return fetching.fetch(address, sha256, fetching.cached(f"{sha256}.keras"))
 
 
 def _local_file(path: Path) -> Path | None:

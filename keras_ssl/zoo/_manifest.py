@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field, PositiveInt
 
-from keras_ssl._base import file_kinds, writing
+from keras_ssl._base import extras, fetching, file_kinds, writing
 from keras_ssl._base.settings import DataConfig
 from keras_ssl._migrations import models as older
 from keras_ssl.data.internal import Provenance
-from keras_ssl.zoo import _fetching
 
 MANIFEST = "manifest.json"
 RECIPE = "recipe.toml"
@@ -22,7 +21,7 @@ CARD = "README.md"
 _ADDRESS, _FILE_NAME = "^(?i:https?|hf)://", r"^[^./\\:\x00][^/\\:\x00]*$"
 _LOCATION = f"{_ADDRESS}|{_FILE_NAME}"
 _EXPECTED = {_LOCATION: "Input should be a file name, a URL or hf://OWNER/REPO/FILE"}
-_Hash = Annotated[str, Field(pattern=f"^{_fetching.SHA256.pattern}$")]
+_Hash = Annotated[str, Field(pattern=f"^{fetching.SHA256.pattern}$")]
 
 
 class _Strict(pydantic.BaseModel, strict=True):
@@ -31,7 +30,7 @@ class _Strict(pydantic.BaseModel, strict=True):
 
 class _Weights(_Strict):
     location: str = Field(pattern=_LOCATION)
-    size: PositiveInt = Field(le=_fetching.LARGEST_FILE)
+    size: PositiveInt = Field(le=fetching.LARGEST_FILE)
     sha256: _Hash
 
 
@@ -39,6 +38,8 @@ class _Backbone(_Strict):
     source: str = Field(pattern=_ADDRESS)
     files: dict[Annotated[str, Field(pattern=_FILE_NAME)], _Hash]
     interpolation: str | None = None
+    # Whether this package builds it. KerasHub's DINOv2 gives features that differ by 1%.
+    is_ported: bool = False
 
 
 class _Result(_Strict):
@@ -87,24 +88,29 @@ class Manifest:
     def weights(self) -> Path:
         """The weights on this machine, with their hash checked."""
         weights = _Weights(**self.fields["weights"])
-        address, cached = weights.location, _fetching.cached(f"{weights.sha256}.keras")
-        if _fetching.is_remote(address):
-            return _fetching.fetch(address, weights.sha256, cached, weights.size)
+        address, cached = weights.location, fetching.cached(f"{weights.sha256}.keras")
+        if fetching.is_remote(address):
+            return fetching.fetch(address, weights.sha256, cached, weights.size)
         if isinstance(self.place, str):
             address = f"{self.place.partition('?')[0].rpartition('/')[0]}/{address}"
-            return _fetching.fetch(address, weights.sha256, cached, weights.size)
+            return fetching.fetch(address, weights.sha256, cached, weights.size)
         if not (file := self.place / address).is_file():
             raise FileNotFoundError(f"{file} is missing. Get the whole zoo folder again.")
-        _fetching.check_hash(_fetching.sha256_of(file), weights.sha256, file)
+        fetching.check_hash(fetching.sha256_of(file), weights.sha256, file)
         return file
 
-    def backbone(self) -> Path:
-        """For an entry that holds only a head: a folder with its KerasHub preset."""
-        source, files = (self.fields["backbone"][key] for key in ("source", "files"))
-        folder = _fetching.cached(hashlib.sha256(json.dumps(files).encode()).hexdigest())
-        for name, sha256 in files.items():
-            _fetching.fetch(f"{source}/{name}", sha256, folder / name)
-        return folder
+    def backbone(self) -> str:
+        """For an entry that holds only a head: its backbone's source, with the hashes checked."""
+        backbone = _Backbone(**self.fields["backbone"])
+        if backbone.is_ported:
+            for name, sha256 in backbone.files.items():
+                fetching.from_hub(f"{backbone.source}/{name}", fetching.LARGEST_FILE, sha256)
+            return backbone.source
+        extras.require("keras_hub", "hub")
+        folder = fetching.cached(hashlib.sha256(json.dumps(backbone.files).encode()).hexdigest())
+        for name, sha256 in backbone.files.items():
+            fetching.fetch(f"{backbone.source}/{name}", sha256, folder / name)
+        return f"hub:{folder}"
 
     def provenance(self) -> Provenance:
         """What the entry adds to the past of a model that comes from it."""
@@ -120,9 +126,9 @@ class Manifest:
 
 def read(path: Path, place: Path | str) -> Manifest:
     with path.open("rb") as file:
-        content = file.read(_fetching.LARGEST_TEXT + 1)
+        content = file.read(fetching.LARGEST_TEXT + 1)
     where = place / MANIFEST if isinstance(place, Path) else place
-    if len(content) > _fetching.LARGEST_TEXT:
+    if len(content) > fetching.LARGEST_TEXT:
         kind = file_kinds.describe_file(path)
         raise ValueError(f"{where} is {kind} larger than 1 MiB, so it is not a manifest.")
     manifest = writing.parse_json(content, where)

@@ -1,4 +1,4 @@
-"""Opens networks by name: other libraries' pretrained ones, and our own with random weights."""
+"""Opens networks by name: pretrained ones, and our own with random weights."""
 
 import contextlib
 import functools
@@ -11,10 +11,16 @@ from pathlib import Path
 import keras
 
 from keras_ssl import backbones
-from keras_ssl._base import notes
-from keras_ssl.backbones.internal import is_pretrained_source, pretrained_at, published
+from keras_ssl._base import fetching, notes
+from keras_ssl.backbones.internal import (
+    catalog,
+    is_ported,
+    is_pretrained_source,
+    pretrained_at,
+    published,
+)
 from keras_ssl.data.internal import Preprocessing, Provenance
-from keras_ssl.zoo import _fetching, _manifest
+from keras_ssl.zoo import _manifest
 
 UNTRAINED: dict[str, Callable[..., keras.Model]] = {
     "convnet": backbones.ConvNet,
@@ -54,11 +60,13 @@ def backbone(
 
 
 def revision_of(source: str | None) -> str | None:
-    """The commit that a whole repository on Hugging Face is at."""
+    """The commit that a whole repository on Hugging Face is at, or is pinned to."""
+    if known := catalog.pinned(source):
+        return known.revision
     if source and re.fullmatch(r"hf://[^/@]+/[^/@]+", source):
         for name in ("config.json", _manifest.MANIFEST):
             with contextlib.suppress(FileNotFoundError, ConnectionError):
-                return _fetching.from_hub(f"{source}/{name}").parent.name
+                return fetching.from_hub(f"{source}/{name}").parent.name
     return None
 
 
@@ -66,21 +74,26 @@ def pinned(source: str, revision: str | None) -> str:
     """KerasHub takes no revision, so the files of an earlier one are given to it as a folder."""
     if revision is None or revision == revision_of(source):
         return source
-    folder = _fetching.from_hub(f"{source}@{revision}/config.json").parent
+    address = f"{catalog.address_of(source).partition('@')[0]}@{revision}"
+    if is_ported(address):
+        return address
+    folder = fetching.from_hub(f"{source}@{revision}/config.json").parent
     for name in _PRESET_FILES:
         with contextlib.suppress(FileNotFoundError, ConnectionError):
-            _fetching.from_hub(f"{source}@{revision}/{name}", _fetching.LARGEST_FILE)
+            fetching.from_hub(f"{source}@{revision}/{name}", fetching.LARGEST_FILE)
     return f"hub:{folder}"
 
 
 def provenance(name: str, revision: str | None = None) -> Provenance:
     """What a published network has learned from is not known, so no image is barred by it."""
+    if (known := catalog.pinned(name)) and revision in (None, known.revision):
+        return Provenance(sources=(known.source(),))
     prefix, _, rest = name.partition(":")
     source = {"name": f"{prefix}:{Path(rest).name}" if prefix in ("hub", "cv") else name}
     if revision := revision or revision_of(name):
         source["revision"] = revision
         with contextlib.suppress(FileNotFoundError, ConnectionError):
-            card = _fetching.from_hub(f"{name}@{revision}/README.md")
+            card = fetching.from_hub(f"{name}@{revision}/README.md")
             licences = re.findall(rb"(?m)^license: *([\w.-]+)", card.read_bytes())
             source |= {"license": licences[0].decode()} if licences else {}
     return Provenance(sources=() if name in UNTRAINED else (source,))
@@ -97,6 +110,6 @@ def _untrained(name: str, shape: Sequence[int]) -> keras.Model:
     notes.warn(
         f"{name} is untrained: its weights are random, so it is only a baseline. It gets "
         f"{shape[0]}x{shape[1]} pixels. For a pretrained network, give a name such as "
-        "hf://timm/resnet18.a1_in1k."
+        "resnet18-timm."
     )
     return model

@@ -8,9 +8,9 @@ from typing import Any
 
 import keras
 
-from keras_ssl._base import locks, notes, run_folder, writing
+from keras_ssl._base import fetching, locks, notes, run_folder, writing
 from keras_ssl.models.internal import heads_of, run_heads
-from keras_ssl.zoo import _archive, _card, _fetching, _files, _manifest, _verifying
+from keras_ssl.zoo import _archive, _card, _files, _manifest, _verifying
 from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
 
@@ -75,7 +75,7 @@ def store(
         "weights": {
             "location": file.name,
             "size": file.stat().st_size,
-            "sha256": _fetching.sha256_of(file),
+            "sha256": fetching.sha256_of(file),
             "dtype": "float16" if float16 else "float32",
         },
     }

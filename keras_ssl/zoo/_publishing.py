@@ -5,11 +5,12 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from keras_ssl._base import checks, locks, notes, run_folder, run_record, stages, writing
+from keras_ssl._base import checks, fetching, locks, notes, run_folder, run_record, stages, writing
 from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
 from keras_ssl._migrations import recipes as older
+from keras_ssl.backbones.internal import catalog, is_ported
 from keras_ssl.data.internal import open_dataset
-from keras_ssl.zoo import _fetching, _files, _loading, _manifest, _networks, _new_entries, _scoring
+from keras_ssl.zoo import _files, _loading, _manifest, _networks, _new_entries, _scoring
 from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source, require
 from keras_ssl.zoo._verifying import differing, fixed_outputs
@@ -32,8 +33,8 @@ def add(
 ) -> Path:
     """Writes the folder `zoo/name`: a run's weights, its recipe, a manifest and a card.
 
-    Of a run on a frozen `hf://` backbone only the head is stored, with the backbone's revision
-    and hashes.
+    Of a run on a frozen backbone from Hugging Face only the head is stored, with the backbone's
+    revision and hashes.
 
     Args:
         run: A finished run folder.
@@ -70,7 +71,7 @@ def add(
         **({"use": use} if use else {}),
         "license": license,
         "dataset": dataset or (Path(own).name if Path(own).is_absolute() else own),
-        **_frozen_backbone(recipe, model),
+        **_frozen_backbone(older.for_its_run(record.recipe), model),
     }
     with _new_entries.creating(target) as partial:
         entry = _new_entries.store(model, partial, fields, checks.flag("float16", float16))
@@ -153,8 +154,8 @@ def _portable(recipe: Table) -> Table:
     def placeless(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if _fetching.is_remote(value):
-            return _fetching.without_secrets(value)
+        if fetching.is_remote(value):
+            return fetching.without_secrets(value)
         prefix, path = re.findall(r"(?s)^(hub:|cv:|)(.*)", value)[0]
         is_path = Path(path).expanduser().is_absolute()
         return f"{prefix}PATH/TO/{Path(path).name}" if is_path else value
@@ -168,16 +169,19 @@ def _frozen_backbone(recipe: Table, model: TrainedModel) -> Table:
     """The revision and the hashes of a backbone that is still just as Hugging Face has it."""
     source, table = recipe["backbone"].get("source", ""), recipe["backbone"]
     is_unchanged = recipe["freeze_backbone"] and model.preprocessing.pixel_range is None
-    if not (is_unchanged and source.startswith(_fetching.HUB)) or _loading.is_saved_encoder(source):
+    address = catalog.address_of(source.removeprefix("hub:")).partition("@")[0]
+    if not (is_unchanged and address.startswith(fetching.HUB)) or _loading.is_saved_encoder(source):
         return {}
-    revision = table.get("revision") or _networks.revision_of(source)
-    # This brings the files that KerasHub needs into Hugging Face's cache.
-    _networks.backbone(source, None, model.preprocessing.shape, revision)
-    snapshot = _fetching.from_hub(f"{source}@{revision}/config.json").parent
+    revision = table.get("revision") or _networks.revision_of(address)
+    # This brings the files that it needs into Hugging Face's cache.
+    _networks.backbone(source, None, model.preprocessing.shape, table.get("revision"))
+    snapshot = fetching.from_hub(f"{address}@{revision}/config.json").parent
     files = sorted(x for x in snapshot.iterdir() if x.suffix in (".json", ".safetensors", ".h5"))
-    hashes = {file.name: _fetching.sha256_of(file) for file in files}
-    resizing = {key: value for key, value in table.items() if key == "interpolation"}
-    return {"backbone": {"source": f"{source}@{revision}", "files": hashes, **resizing}}
+    found = {key: value for key, value in table.items() if key == "interpolation"}
+    found |= {"files": {file.name: fetching.sha256_of(file) for file in files}}
+    return {
+        "backbone": {"source": f"{address}@{revision}", **found, "is_ported": is_ported(source)}
+    }
 
 
 def _scores_of_run(

@@ -5,22 +5,25 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from keras_ssl._base import checks, file_kinds
-from keras_ssl.zoo import _fetching, _manifest
+from keras_ssl._base import checks, fetching, file_kinds
+from keras_ssl.backbones.internal import catalog
+from keras_ssl.zoo import _manifest
 from keras_ssl.zoo._manifest import MANIFEST, Manifest
 
 Source = str | os.PathLike[str]
 
 
 def list_models() -> list[str]:
-    """The names that `load` knows: the bundled ones, and those in the folders of `KERAS_SSL_ZOO`.
+    """The names that `load` knows: bundled entries, published networks, and those in your own zoos.
+
+    Your own zoos are the folders that `KERAS_SSL_ZOO` lists.
 
     Example:
 
     >>> "fashion-mnist-simclr-nonneg" in kssl.zoo.list_models()
     True
     """
-    return sorted(entry_folders())
+    return sorted({*entry_folders(), *catalog.PINNED})
 
 
 def info(name: Source) -> dict[str, Any]:
@@ -34,7 +37,24 @@ def info(name: Source) -> dict[str, Any]:
     >>> kssl.zoo.info("fashion-mnist-simclr-nonneg")["taps"]
     {'backbone': 512, 'head_1': 512, 'projection': 128}
     """
-    return require(name).fields
+    if (known := published(name)) is None:
+        return require(name).fields
+    location = f"{known.address}/{catalog.WEIGHTS}"
+    return {
+        **known.source(),
+        "name": os.fspath(name),
+        "description": f"{known.description}. It is downloaded from Hugging Face.",
+        "input_shape": [224, 224, 3],
+        "taps": {"backbone": known.features},
+        "weights": {"location": location, "size": known.size, "sha256": known.sha256},
+        "results": [],
+    }
+
+
+def published(name: Source) -> catalog.Pinned | None:
+    """The published network of this name, unless an entry has the name."""
+    known = catalog.pinned(name)
+    return known if known and (fetching.is_remote(name) or not find(name)) else None
 
 
 def entry_folders() -> dict[str, Path]:
@@ -60,7 +80,7 @@ def require(source: Source, expected: str = "a zoo name or a zoo folder") -> Man
 
 
 def find(source: Source) -> Manifest | None:
-    if _fetching.is_remote(source):
+    if fetching.is_remote(source):
         return _download(str(source))
     path = Path(source).expanduser()
     path = path.parent if path.name == MANIFEST else path
@@ -69,13 +89,13 @@ def find(source: Source) -> Manifest | None:
 
 
 def _download(source: str) -> Manifest:
-    if source.startswith(_fetching.HUB) and "#" not in source:
+    if source.startswith(fetching.HUB) and "#" not in source:
         address = f"{source.removesuffix(f'/{MANIFEST}').rstrip('/')}/{MANIFEST}"
-        return _manifest.read(_fetching.from_hub(address), address)
-    address, sha256 = _fetching.split_hash(source)
+        return _manifest.read(fetching.from_hub(address), address)
+    address, sha256 = fetching.split_hash(source)
     if not urlsplit(address).path.endswith(".json"):
         raise ValueError(f"Expected a {MANIFEST}, or to load, a .keras file. Received {source}.")
-    file = _fetching.cached(f"{sha256}.json")
-    _fetching.fetch(address, sha256, file, _fetching.LARGEST_TEXT)
-    with _fetching.forgetting_on_failure(file):
+    file = fetching.cached(f"{sha256}.json")
+    fetching.fetch(address, sha256, file, fetching.LARGEST_TEXT)
+    with fetching.forgetting_on_failure(file):
         return _manifest.read(file, address)

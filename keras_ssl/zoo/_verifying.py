@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_ssl._base import stages
 from keras_ssl._base.settings import DataConfig, Table
+from keras_ssl.backbones.internal import catalog
 from keras_ssl.data.internal import Dataset, open_dataset
 from keras_ssl.evaluation.internal import run_encoder
 from keras_ssl.zoo import _files, _manifest, _registry, _scoring
@@ -40,7 +41,8 @@ def verify(
         progress: Called with a `kssl.runs.Progress` as files are read and features are computed.
 
     Returns:
-        What was checked: `"hash"`, `"outputs"`, and with `data`, `"scores"`.
+        What was checked: `"hash"`, `"outputs"`, and with `data`, `"scores"`. A published network
+        has only a hash.
 
     Raises:
         ValueError: If anything differs.
@@ -50,6 +52,11 @@ def verify(
     >>> kssl.zoo.verify("fashion-mnist-simclr-nonneg")
     ['hash', 'outputs']
     """
+    if _registry.published(name):
+        catalog.weights_file(str(name))
+        if data is not None:
+            raise OtherData(f"{name} has no scores to reproduce.")
+        return ["hash"]
     entry = _registry.require(name)
     if taps := differing(stored_outputs(entry), entry.fields["outputs"], _OUTPUT_TOLERANCE):
         raise ValueError(

@@ -4,7 +4,6 @@ from keras_ssl.zoo import _class_file as class_file
 from keras_ssl.zoo import _networks as networks
 from keras_ssl.zoo import _runtimes as runtimes
 from keras_ssl.zoo._archive import read as read_archive
-from keras_ssl.zoo._fetching import is_remote, without_secrets
 from keras_ssl.zoo._files import provenance_in
 from keras_ssl.zoo._loading import is_saved_encoder, is_untrained, load_model, tapped, with_range
 from keras_ssl.zoo._manifest import MANIFEST, RECIPE

@@ -158,7 +158,7 @@ def test_a_rate_limit_is_waited_out_for_a_minute_and_then_named(server, entry, r
 @pytest.mark.slow
 def test_the_hubs_offline_mode_is_obeyed(server, entry):
     shutil.copytree(entry, server.root / "me/mine/resolve/main")
-    code = "from keras_ssl.zoo import _fetching as f; f.from_hub('hf://me/mine/manifest.json', 9)"
+    code = "from keras_ssl._base import fetching as f; f.from_hub('hf://me/mine/manifest.json', 9)"
     _, errors = parts.finish(parts.start("-c", code, HF_HUB_OFFLINE="1"), 1)
     assert "HF_HUB_OFFLINE" in errors.splitlines()[-1]
 

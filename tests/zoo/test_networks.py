@@ -11,11 +11,11 @@ import tomli_w
 from PIL import Image
 
 import keras_ssl as kssl
+from keras_ssl._base import fetching
 from keras_ssl._base.settings import DataConfig
 from keras_ssl._recipes import resolving
 from keras_ssl.backbones import _pretrained, _published
 from keras_ssl.data.internal import Preprocessing, open_dataset
-from keras_ssl.zoo import _fetching
 from keras_ssl.zoo.internal import load_model
 from tests import files, parts
 from tests.golden import make_dinov2
@@ -104,7 +104,7 @@ def test_a_hub_network_without_the_extra_says_what_to_install(tmp_path, monkeypa
             raise FileNotFoundError(f"There is no {address}")
         return tmp_path
 
-    monkeypatch.setattr(_fetching, "from_hub", from_hub)
+    monkeypatch.setattr(fetching, "from_hub", from_hub)
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     with pytest.raises(ImportError, match=r'pip install "keras-ssl\[hub\]"'):
         kssl.runs.evaluate(DINO)

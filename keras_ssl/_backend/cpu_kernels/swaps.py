@@ -12,12 +12,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_ssl._backend import processor
-from keras_ssl._backend.cpu_kernels import switch, winograd
+from keras_ssl._backend.cpu_kernels import depthwise, switch, winograd
 from keras_ssl._maths import Tensor
 
 _BatchNorm = keras.layers.BatchNormalization
 # In pixels of the output. AMX makes matrix products so cheap that they win on larger maps.
 _SMALL_MAP = 25 if processor.has("amx_bf16") else 16
+_ELEMENTWISE = (keras.activations.linear, keras.activations.relu, keras.activations.gelu)
 
 
 @contextlib.contextmanager
@@ -35,6 +36,10 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
             swaps.append((layer, "convolution_op", _convolve_float32))
         elif is_tuned and _can_fuse(layer):
             swaps.append((layer, "call", _fused_call))
+        elif is_tuned and depthwise.fits(layer):
+            swaps.append((layer, "call", depthwise.call))
+        elif is_tuned and _is_plain_dense(layer):
+            swaps.append((layer, "call", _dense_call))
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
     for layer, name, function in swaps:
@@ -81,6 +86,22 @@ def _fused_call(
     for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
         moving.assign(layer.momentum * moving + (1 - layer.momentum) * value)
     return tf.ensure_shape(tf.reshape(outputs, tf.shape(x)), x.shape)
+
+
+def _is_plain_dense(layer: keras.Layer) -> bool:
+    is_dense = type(layer) is keras.layers.Dense and layer.built
+    return is_dense and layer.use_bias and not layer.quantization_mode
+
+
+def _dense_call(layer: keras.Layer, inputs: Tensor, training: bool | None = None) -> Tensor:
+    """On a matrix, TensorFlow fuses the product, the bias and the activation into one kernel."""
+    is_elementwise = layer.activation in _ELEMENTWISE
+    if not (is_elementwise and isinstance(inputs, tf.Tensor) and inputs.shape.rank > 2):
+        return keras.layers.Dense.call(layer, inputs, training)
+    product = tf.reshape(inputs, (-1, inputs.shape[-1])) @ tf.convert_to_tensor(layer.kernel)
+    y = layer.activation(tf.nn.bias_add(product, tf.convert_to_tensor(layer.bias)))
+    y = tf.reshape(y, tf.concat([tf.shape(inputs)[:-1], [layer.units]], axis=0))
+    return tf.ensure_shape(y, (*inputs.shape[:-1], layer.units))
 
 
 def _is_narrow_shortcut(layer: keras.Layer) -> bool:

@@ -12,14 +12,14 @@ import numpy as np
 from keras_ssl._backend import graphs
 from keras_ssl._base import notes, own_classes
 from keras_ssl._maths import arrays
-from keras_ssl.backbones.internal import FEATURE_MAP, with_feature_map
+from keras_ssl.backbones.internal import MAPS, with_map
 from keras_ssl.runs._exporting._formats import KERAS, USE_TENSORFLOW, Format, opened
 
 _TOLERANCE = 1e-3
 
 
 def one_output(model: keras.Model, tap: str, any_size: bool) -> keras.Model:
-    model = keras.Model(model.input, model.output["backbone" if tap == FEATURE_MAP else tap])
+    model = keras.Model(model.input, model.output["backbone" if tap in MAPS else tap])
     if any_size:
         height, width = model.input_shape[1:3]
         if None not in (model := graphs.of_any_size(model)).input_shape[1:3]:
@@ -27,9 +27,9 @@ def one_output(model: keras.Model, tap: str, any_size: bool) -> keras.Model:
                 f"This network works only on images of {height}x{width}, as when it flattens them "
                 "or has learned positions. Leave --any-size out."
             )
-    if tap == FEATURE_MAP:
-        both = with_feature_map(model)
-        return keras.Model(both.input, both.output[FEATURE_MAP])
+    if tap in MAPS:
+        both = with_map(model, tap)
+        return keras.Model(both.input, both.output[tap])
     return model
 
 

@@ -8,7 +8,7 @@ import keras
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, locks, model_file, stages, writing
 from keras_ssl._base.settings import DataConfig, PathLike
-from keras_ssl.backbones.internal import FEATURE_MAP
+from keras_ssl.backbones.internal import MAPS
 from keras_ssl.data.internal import open_dataset
 from keras_ssl.evaluation.internal import has_classes
 from keras_ssl.runs import _fitted, _inputs
@@ -81,7 +81,7 @@ def export(
     needs_data = checks.flag("classifier", classifier) or quantize is not None
     if not needs_data and (data is not None or labels is not None):
         raise ValueError("--data and --labels serve --classifier and --quantize. Add one of those.")
-    if classifier and tap == FEATURE_MAP:
+    if classifier and tap in MAPS:
         raise ValueError(f"A classifier reads pooled features. Choose another tap than {tap}.")
     said = _inputs.given(reading, data=data, labels=labels)
     # A GPU's shorter products differ from a correct file's by more than the tolerance.
@@ -89,7 +89,7 @@ def export(
         loaded = load_model(model, said)
         _inputs.spare([path, class_file.beside(path)], loaded, said)
         if tap is not None:
-            checks.choice("tap", tap, [*loaded.taps, FEATURE_MAP])
+            checks.choice("tap", tap, [*loaded.taps, *MAPS])
         config = _data(said, loaded)
         if classifier and loaded.task is None:
             loaded = _classifier(loaded, said, config, tap, progress)

@@ -66,6 +66,8 @@ def recorded(files: Mapping[str, Any], is_small: bool) -> Table:
 
 
 def _of_timm(config: Table) -> Table:
+    if config.get("downsample_in_first_stage") or config.get("downsample_in_bottleneck"):
+        raise ValueError("Its config.json puts the strides elsewhere than a plain ResNet has them.")
     if not (own := config.get("pretrained_cfg")):
         return {}
     # Some of its variants have a plain ResNet's weights, and other layers between them.
@@ -123,13 +125,15 @@ def _normalization(value: str | Sequence[float]) -> tuple[Sequence[float], Seque
         numbers = np.array(value.split(",") if isinstance(value, str) else value, float).ravel()
     except (TypeError, ValueError):
         numbers = np.array([])
-    if len(numbers) != 6 or not ((numbers >= 0) & (numbers <= 1)).all() or not numbers[3:].all():
+    half = len(numbers) // 2
+    is_valid = half and len(numbers) == 2 * half and ((numbers >= 0) & (numbers <= 1)).all()
+    if not (is_valid and numbers[half:].all()):
         raise ValueError(
-            f"`normalization` must be one of {', '.join(NORMALIZATIONS)}, or three means and three "
-            "deviations of pixels from 0 to 1, such as 0.5,0.5,0.5,0.2,0.2,0.2. Received "
-            f"{value!r}."
+            f"`normalization` must be one of {', '.join(NORMALIZATIONS)}, or the channels' means "
+            "and then their deviations, of pixels from 0 to 1, such as 0.5,0.5,0.5,0.2,0.2,0.2. "
+            f"Received {value!r}."
         )
-    return numbers[:3].tolist(), numbers[3:].tolist()
+    return numbers[:half].tolist(), numbers[half:].tolist()
 
 
 def _as_flags(values: Table) -> list[str]:

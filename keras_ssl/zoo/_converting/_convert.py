@@ -7,10 +7,10 @@ from pathlib import Path
 
 import keras
 
-from keras_ssl._base import notes
+from keras_ssl._base import fetching, notes
 from keras_ssl.data.internal import Preprocessing
 from keras_ssl.models.internal import assemble_encoder
-from keras_ssl.zoo import _fetching, _new_entries
+from keras_ssl.zoo import _new_entries
 from keras_ssl.zoo._converting import _conventions, _files, _head, _resnet
 from keras_ssl.zoo._converting._ledger import Ledger
 from keras_ssl.zoo._model import TrainedModel
@@ -35,9 +35,9 @@ def convert(
 ) -> Path:
     """Writes the folder `zoo/name`, from a ResNet-18, -34 or -50 that was trained in PyTorch.
 
-    It reads the layouts of torchvision, timm, solo-learn and lightly. A projection head becomes the
-    taps `head_1`, ... and `projection`. Classifiers, predictors and momentum copies are left out.
-    Any other weight that finds no place is an error.
+    It reads the layouts of torchvision, timm, Transformers, solo-learn and lightly. A projection
+    head becomes the taps `head_1`, ... and `projection`. Classifiers, predictors and momentum
+    copies are left out. Any other weight that finds no place is an error.
 
     Weights do not show the six settings from `normalization` to `head_activation`. Those that you
     do not give come from timm's `config.json` or solo-learn's `args.json` beside the file. Failing
@@ -49,7 +49,7 @@ def convert(
         name: As for `add`. The default follows the file's.
         zoo: As for `add`.
         normalization: `"imagenet"`, `"cifar10"`, `"cifar100"`, `"none"` for pixels from 0 to 1, or
-            three means and then three deviations. It becomes the model's first layer.
+            each channel's mean and then each one's deviation. It becomes the model's first layer.
         image_size: A side, or (height, width), that it was trained on.
         interpolation: How the commands bring images to that size, such as `"bicubic"`.
         stem_padding: The padding of the first convolution.
@@ -73,10 +73,10 @@ def convert(
     file = _files.locate(source)
     ledger = Ledger(_files.read(file), [leave_out] if isinstance(leave_out, str) else leave_out)
     layout = _resnet.find(ledger)
-    depth, has_head = _resnet.depth_of(ledger, layout), bool(_head.linear_layers(ledger))
+    depth, has_head = layout.depth(ledger), bool(_head.linear_layers(ledger))
     if head_activation not in (None, "none") and not has_head:
         raise ValueError(f"{source} has no projection head, so leave out --head-activation.")
-    if max_pool and not layout.may_pool:
+    if max_pool and not layout.has_pool:
         raise ValueError(f"The layers of {source} leave no place for a pool. Leave out --max-pool.")
     given = {
         "normalization": normalization,
@@ -87,22 +87,22 @@ def convert(
         "head_activation": head_activation,
     }
     conventions, assumed = _conventions.settle(
-        *_conventions.usual(ledger, layout.is_small, layout.may_pool, has_head),
+        *_conventions.usual(ledger, layout.is_small, layout.has_pool, has_head),
         _conventions.recorded(_files.settings_beside(file), layout.is_small),
         given,
     )
-    backbone = _resnet.build(ledger, layout, depth, conventions)
+    backbone = _resnet.build(ledger, layout, conventions)
     encoder = keras.Model(backbone.input, {"backbone": backbone.output}, name="encoder")
     if head := _head.build(ledger, backbone.output_shape[-1], conventions.head_activation):
         encoder = assemble_encoder(backbone, [head], backbone.input_shape[1:])
     if left_out := ledger.close():
         notes.tell(f"These parts are left out: {', '.join(left_out)}.")
-    how = Preprocessing(conventions.image_size, 3, conventions.interpolation)
+    how = Preprocessing(conventions.image_size, encoder.input_shape[3], conventions.interpolation)
     model = TrainedModel(target.name, encoder, how.replace(crop_fraction=conventions.crop_fraction))
     about = {"name": target.name, "description": description, "license": license}
     converted = {
-        "file": source if _fetching.is_remote(source) else file.name,
-        "sha256": _fetching.sha256_of(file),
+        "file": source if fetching.is_remote(source) else file.name,
+        "sha256": fetching.sha256_of(file),
         "depth": depth,
         **dataclasses.asdict(conventions),
         "assumed": assumed,

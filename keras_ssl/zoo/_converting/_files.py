@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import extras, file_kinds
-from keras_ssl.zoo import _fetching
+from keras_ssl._base import extras, fetching, file_kinds
 
 Tensors = dict[str, np.ndarray]
 
@@ -25,10 +24,10 @@ _OLDEST_TORCH = "2.10"
 
 
 def locate(source: str) -> Path:
-    if source.startswith(_fetching.HUB):
+    if source.startswith(fetching.HUB):
         with contextlib.suppress(FileNotFoundError):
-            _fetching.from_hub(f"{source}/config.json")
-        return _fetching.from_hub(f"{source}/{_IN_A_FOLDER}", _fetching.LARGEST_FILE)
+            fetching.from_hub(f"{source}/config.json")
+        return fetching.from_hub(f"{source}/{_IN_A_FOLDER}", fetching.LARGEST_FILE)
     path = Path(source).expanduser()
     path = path / _IN_A_FOLDER if path.is_dir() else path
     if not path.is_file():
@@ -36,7 +35,7 @@ def locate(source: str) -> Path:
             "Expected a .safetensors, .pth or .ckpt file, or hf://OWNER/REPO. There is none at "
             f"{path}."
         )
-    if path.stat().st_size > _fetching.LARGEST_FILE:
+    if path.stat().st_size > fetching.LARGEST_FILE:
         raise ValueError(f"{path} is larger than 8 GiB, the most that is read.")
     return path
 

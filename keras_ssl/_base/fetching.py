@@ -15,6 +15,7 @@ from keras_ssl._base import cache_folder, notes
 
 HUB = "hf://"
 SHA256 = re.compile(r"[0-9a-f]{64}")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 # Of weights, and of a file that describes them.
 LARGEST_FILE, LARGEST_TEXT = 2**33, 2**20
 # To connect, and between two pieces of a file.
@@ -86,7 +87,9 @@ def from_hub(address: str, most: int = LARGEST_TEXT, sha256: str | None = None) 
 
     file = _hub_parts(address)
     kept = hub.try_to_load_from_cache(**file)
-    if sha256 and isinstance(kept, str) and sha256_of(Path(kept)) == sha256:
+    # The files of a commit never change.
+    is_fixed = _COMMIT.fullmatch(file["revision"] or "")
+    if isinstance(kept, str) and (sha256_of(Path(kept)) == sha256 if sha256 else is_fixed):
         return Path(kept)
     file["endpoint"] = os.environ.get("HF_ENDPOINT")
 
@@ -99,7 +102,10 @@ def from_hub(address: str, most: int = LARGEST_TEXT, sha256: str | None = None) 
         with contextlib.suppress(ConnectionError, FileNotFoundError):
             kept = _ask(address, download, patience=0)
         return Path(kept)
-    return Path(_ask(address, download))
+    path = Path(_ask(address, download))
+    if sha256:
+        check_hash(sha256_of(path), sha256, address)
+    return path
 
 
 @contextlib.contextmanager
