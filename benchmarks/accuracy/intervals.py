@@ -1,32 +1,23 @@
 """Does the interval that `fit` prints hold the accuracy on new photos? Does its export agree?
 
-Each SET is a folder with `photos`, a folder `test` of class folders, and `truth.csv`, which has the
-`path` and the `label` of every photo.
+Each SET is laid out as `shared/photo_sets.py` says.
 
 Usage: python -m benchmarks.accuracy.intervals MODEL SET... [--exports N]
 """
 
 import argparse
-import csv
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 import keras_ssl as kssl
-from benchmarks.shared import record
+from benchmarks.shared import photo_sets, record
+from benchmarks.shared.photo_sets import LABELS
 
-DRAWS, LABELS = 10, 100
+DRAWS = 10
 
 
 def draw(model: str, folder: Path, seed: int, with_export: bool, scratch: Path) -> dict:
-    with (folder / "truth.csv").open(newline="") as file:
-        header, *rows = csv.reader(file)
-    rows = [row for row in rows if (folder / "photos" / row[0]).exists()]
-    with (labels := scratch / "labels.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(
-            [header, *np.random.default_rng(seed).permutation(rows)[:LABELS]]
-        )
+    labels = photo_sets.write_labels(folder, seed, scratch / "labels.csv")
     fitted = kssl.runs.fit(model, folder / "photos", scratch / "fitted", labels=labels)
     tested = kssl.runs.evaluate(scratch / "fitted", folder / "test")
     found = {"seed": seed, "tap": fitted["tap"], "head": fitted["task"]["kind"]}

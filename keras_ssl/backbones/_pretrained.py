@@ -34,7 +34,11 @@ class _Scaled:
 
 
 def pretrained(
-    source: str, input_shape: Sequence[int] | None = None, *, weights: str | None = None
+    source: str,
+    input_shape: Sequence[int] | None = None,
+    *,
+    weights: str | None = None,
+    frozen: str | None = None,
 ) -> keras.Model:
     """A pretrained network as a backbone: pixels from 0 to 255 in, one feature vector out.
 
@@ -56,6 +60,8 @@ def pretrained(
             the network was published with.
         weights: For `keras.applications`: a weights file in place of the ImageNet download, or
             `"random"`.
+        frozen: For a published convolutional network: a level such as `"P3"`. The layers that
+            give it do not train.
 
     Example:
 
@@ -63,7 +69,7 @@ def pretrained(
     (None, 1024)
     """
     shape = (*published(source).usual_size, 3) if input_shape is None else input_shape
-    model = pretrained_at(source, shape, weights=weights)
+    model = pretrained_at(source, shape, weights=weights, frozen=frozen)
     if not is_ported(source):
         return model
     every = _pyramid.with_pyramid(model)
@@ -78,6 +84,7 @@ def pretrained_at(
     size: Sequence[int] | None = None,
     interpolation: str | None = None,
     weights: str | None = None,
+    frozen: str | None = None,
 ) -> keras.Model:
     """As `pretrained`, with the size that the network runs at, and how images are brought to it."""
     height, width, channels = _pixels.checked_shape(input_shape)
@@ -92,6 +99,8 @@ def pretrained_at(
         raise ValueError(f"`weights` is only for keras.applications. {source} brings its own.")
     with _explaining(source):
         network = opener(source, shape, **({} if weights is None else {"weights": weights}))
+        if frozen is not None:
+            _pyramid.freeze_up_to(network.model, frozen)
     x = images = keras.Input((height, width, channels), name="images")
     if None not in (own := tuple(network.model.inputs[0].shape[1:3])) and own != shape[:2]:
         if size is not None:

@@ -54,6 +54,15 @@ def with_pyramid(backbone: keras.Model) -> keras.Model:
     return keras.Model(every.input, {"backbone": pooled, **found}, name=backbone.name)
 
 
+def freeze_up_to(network: keras.Model, tap: str) -> None:
+    """Of a network whose own graph marks its stages."""
+    marks = {layer.name: layer for layer in network.layers if _is_mark(layer)}
+    if not marks:
+        raise ValueError("only the published convolutional networks have stages to freeze")
+    last = marks[checks.choice("level to freeze", tap, marks)]
+    keras.Model(network.input, last.output).trainable = False
+
+
 def _opened(
     model: keras.Model, shape: Sequence[int | None], seen: list[Any], wanted: Mapping[int, str]
 ) -> keras.Model:

@@ -178,7 +178,9 @@ class Augmenter(keras.layers.Layer):
             seeds = draws.fold(seed, ops.arange(ops.shape(images)[0]))
         numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
         draw = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
-        x = self._recolour(self._reframe(images, draw, numbers[:, len(_DRAWS) :], aspects), draw)
+        x = self._reframe(images, draw, numbers[:, len(_DRAWS) :], aspects)
+        chances = self.jitter_probability, self.grayscale_probability, self.solarize_probability
+        x = self._recolour(x, draw) if any(chances) else _colour.clip(x)
         shape = self.compute_output_shape(images.shape)
         return ops.reshape(ops.transpose(x, (0, 2, 1)), (-1, *shape[1:]))
 

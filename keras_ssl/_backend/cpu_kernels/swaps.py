@@ -40,6 +40,8 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
             swaps.append((layer, "call", depthwise.call))
         elif is_tuned and _is_plain_dense(layer):
             swaps.append((layer, "call", _dense_call))
+        elif is_tuned and type(layer) is keras.layers.Rescaling:
+            swaps.append((layer, "call", _rescale_rows))
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
     for layer, name, function in swaps:
@@ -55,7 +57,6 @@ def _can_fuse(layer: keras.Layer) -> bool:
     return (
         type(layer) is _BatchNorm
         and layer.built
-        and layer.trainable
         and not layer.synchronized
         and layer.variable_dtype == "float32"
         and not getattr(layer, "renorm", False)
@@ -67,17 +68,25 @@ def _can_fuse(layer: keras.Layer) -> bool:
 def _fused_call(
     layer: keras.Layer, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
 ) -> Tensor:
-    """Batch norm through TensorFlow's fused kernel, which Keras does not use in training."""
+    """Batch norm through TensorFlow's fused kernel, which Keras does not use."""
     rank = len(inputs.shape)
-    if not training or mask is not None or rank not in (2, 4) or layer.axis not in (-1, rank - 1):
+    is_fixed = not (training and layer.trainable)
+    is_last = layer.axis in (-1, rank - 1)
+    if mask is not None or not is_last or rank not in ((4,) if is_fixed else (2, 4)):
         return _BatchNorm.call(layer, inputs, training=training, mask=mask)
     width = inputs.shape[-1]
     x = tf.cast(inputs, layer.compute_dtype)
+    scale = tf.convert_to_tensor(layer.gamma) if layer.scale else tf.ones(width)
+    offset = tf.convert_to_tensor(layer.beta) if layer.center else tf.zeros(width)
+    if is_fixed:
+        fixed = map(tf.convert_to_tensor, (layer.moving_mean, layer.moving_variance))
+        options = {"epsilon": layer.epsilon, "is_training": False}
+        return tf.compat.v1.nn.fused_batch_norm(x, scale, offset, *fixed, **options)[0]
     outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
         # With each pixel as an image of its own, the float32 kernel shares the work out best.
         x if rank == 4 and x.dtype != tf.float32 else tf.reshape(x, (-1, 1, 1, width)),
-        tf.convert_to_tensor(layer.gamma) if layer.scale else tf.ones(width),
-        tf.convert_to_tensor(layer.beta) if layer.center else tf.zeros(width),
+        scale,
+        offset,
         epsilon=layer.epsilon,
     )
     # The kernel reports the sample variance, and Keras tracks the population's.
@@ -102,6 +111,20 @@ def _dense_call(layer: keras.Layer, inputs: Tensor, training: bool | None = None
     y = layer.activation(tf.nn.bias_add(product, tf.convert_to_tensor(layer.bias)))
     y = tf.reshape(y, tf.concat([tf.shape(inputs)[:-1], [layer.units]], axis=0))
     return tf.ensure_shape(y, (*inputs.shape[:-1], layer.units))
+
+
+def _rescale_rows(layer: keras.Layer, inputs: Tensor) -> Tensor:
+    """Eigen broadcasts over three channels one number at a time, and over whole rows quickly."""
+    shape, dtype = inputs.shape, layer.compute_dtype
+    is_per_channel = np.ndim(layer.scale) == 1 and np.ndim(layer.offset) <= 1
+    if not (is_per_channel and isinstance(inputs, tf.Tensor) and shape[2:].is_fully_defined()):
+        return keras.layers.Rescaling.call(layer, inputs)
+    if shape.rank != 4 or keras.config.image_data_format() != "channels_last":
+        return keras.layers.Rescaling.call(layer, inputs)
+    scale, offset = (np.broadcast_to(x, shape[2:]).ravel() for x in (layer.scale, layer.offset))
+    rows = tf.reshape(tf.cast(inputs, dtype), (-1, len(scale)))
+    rows = rows * tf.cast(scale, dtype) + tf.cast(offset, dtype)
+    return tf.ensure_shape(tf.reshape(rows, tf.shape(inputs)), shape)
 
 
 def _is_narrow_shortcut(layer: keras.Layer) -> bool:
