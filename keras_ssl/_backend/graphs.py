@@ -49,6 +49,13 @@ def copy(model: keras.Model) -> keras.Model:
     return twin
 
 
+def set_precision(model: keras.Model, policy: str) -> None:
+    """Float16 is left out, since it can overflow in a network that was not trained in it."""
+    for layer in walk(model) if policy == "mixed_bfloat16" else ():
+        if layer.dtype_policy.name == "float32":
+            layer.dtype_policy = policy
+
+
 def resized(model: keras.Model, shape: Sequence[int | None]) -> keras.Model:
     """The same layers on images of another shape. The outputs must keep theirs."""
     result = _rewired(model, shape, operator.call)

@@ -39,6 +39,12 @@ class Run:
         return model_titles(model for model, _, _ in self.scores)
 
     @property
+    def classifier(self) -> dict[str, dict[str, Any]]:
+        """The scores of what it ships, under the names of the linear probe's."""
+        rows = self.evaluation.get("fitted", {}).get("results", ())
+        return dict(zip(("linear_top1", "linear_balanced"), rows, strict=False))
+
+    @property
     def tested_on(self) -> str:
         return describe_test(self.diagnostics["test_images"], self.diagnostics["folds"])
 
@@ -78,7 +84,7 @@ def model_titles(models: Iterable[str]) -> dict[str, str]:
     others = [model for model in dict.fromkeys(models) if model not in ("trained", "initial")]
     if not others:
         return {"trained": "trained", "initial": "at the start"}
-    return {"trained": "student", **{x: x for x in others}, "initial": "untrained student"}
+    return {"trained": "student", **{x: x for x in others}, "initial": "frozen start"}
 
 
 def describe_test(images: int, folds: int, groups: int | None = None) -> str:

@@ -180,7 +180,7 @@ class Recipe(DataConfig, frozen=True):
     teacher: Annotated[
         Annotated[str, Field(min_length=1)] | None,
         Setting(
-            "Distil this model into the backbone, such as hf://facebook/dinov2-small.",
+            "Distil this model into the backbone, such as dinov2-small.",
             "a model's name or path",
             "MODEL",
         ),
@@ -189,6 +189,13 @@ class Recipe(DataConfig, frozen=True):
         str | None, Setting("The commit of a teacher from Hugging Face.", "a commit's hash")
     ] = None
     teacher_image_size: Annotated[_Size, Setting("The size that the teacher sees.", _SIZE)] = None
+    holdout: Annotated[
+        Annotated[FiniteFloat, Field(ge=0, le=0.5)],
+        Setting(
+            "The share of a student's images that choose its best weights; 0.06 with a teacher.",
+            "a number from 0 to 0.5",
+        ),
+    ] = 0.0
     epochs: Annotated[
         PositiveInt | None,
         Setting("The length of the run: 20 by default, and more with a teacher.", _COUNT, "N"),
@@ -196,7 +203,7 @@ class Recipe(DataConfig, frozen=True):
     steps: Annotated[PositiveInt | None, Setting("The length in steps.", _COUNT)] = None
     max_time: Annotated[
         str | float | None,
-        Setting("Fit training into this time, such as 5m.", "a time such as 90s or 1h30m", "TIME"),
+        Setting("A limit on the whole command, such as 5m.", "a time such as 90s or 1h30m", "TIME"),
     ] = None
     views: Annotated[
         Annotated[_Name, Field(pattern=r"^[1-9]\d?(\+\d\d?)?$")] | None,
@@ -208,7 +215,7 @@ class Recipe(DataConfig, frozen=True):
     ] = None
     batch_size: Annotated[
         Annotated[int, Field(ge=2)],
-        Setting("Images a step, on all devices; 128 with a teacher.", "an integer above 1", "N"),
+        Setting("Images a step, on all devices; fewer with a teacher.", "an integer above 1", "N"),
     ] = 256
     micro_batch_size: Annotated[
         PositiveInt | None,

@@ -16,7 +16,8 @@ def is_format_1(recipe: Table) -> bool:
 def for_any_data(recipe: Table) -> Table:
     """Format 1 cut each image to its centre, for training too."""
     cut = {"framing": "centre", "whole_picture": False} if is_format_1(recipe) else {}
-    found = {**cut, **recipe}
+    # A student trained on all its images.
+    found = {**cut, **({"holdout": 0.0} if "teacher_image_size" in recipe else {}), **recipe}
     return {**_rules_off(1), **found} if found.pop("data_rules", 2) == 1 else found
 
 

@@ -4,26 +4,37 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from keras_ssl._backend import backend
+from keras_ssl._base import checks
 from keras_ssl._base.settings import LENGTHS, Recipe, Table
-from keras_ssl._recipes import resolving, trained_backbone
+from keras_ssl._recipes import arguments, resolving, trained_backbone
+from keras_ssl.backbones.internal import PRETRAINED_SIDE, catalog
+from keras_ssl.layers.internal import with_short_side
 from keras_ssl.zoo.internal import is_untrained, networks
 
 METHOD = "distillation"
-# These come from `benchmarks/accuracy/student_tuning.py`.
-_DEFAULTS: Table = {
-    "batch_size": 128,
-    "backbone": {
-        "type": "convnet",
-        "filters": [24, 48, 96, 96, 192, 192],
-        "strides": [1, 2, 2, 1, 2, 1],
-        "max_pool": True,
-    },
+_STUDENT = {"type": "mobilenetv4-small"}
+# For a student that starts from nothing. These come from `benchmarks/accuracy/student_tuning.py`.
+_CONVNET = {
+    "type": "convnet",
+    "filters": [24, 48, 96, 96, 192, 192],
+    "strides": [1, 2, 2, 1, 2, 1],
+    "max_pool": True,
 }
+_USUAL: Table = {"batch_size": 128, "holdout": 0.06}
 _SIDE = 80
 # A live teacher sees the student's views, and would gain nothing from enlarging very small ones.
 _LIVE_SIDE = 160
 _EPOCHS, _FEWEST_STEPS = 40, 1000
+# For a published convolutional one. These come from `benchmarks/accuracy/pretrained_tuning.py`.
+_OF_PUBLISHED: Table = {
+    "batch_size": 32,
+    "whole_picture": False,
+    "optimizer": {"learning_rate": 1e-3, "weight_decay": 0.05},
+    "schedule": {"warmup_share": 0.1},
+}
+_VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
+_FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P3", 224, 6 / 7
+_PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 600
 
 
 def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Mapping[str, Any]]:
@@ -37,9 +48,7 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
         changes["method"] = METHOD
     method = resolving.resolve(recipe, changes, (32, 32, 3)).method
     if options.teacher is None and method["type"] == METHOD:
-        raise ValueError(
-            "Distillation needs a teacher. Give one, such as --teacher hf://facebook/dinov2-small."
-        )
+        raise ValueError("Distillation needs a teacher. Give one, such as --teacher dinov2-small.")
     if options.teacher is None:
         return recipe, settings
     if method["type"] != METHOD:
@@ -55,18 +64,39 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
     if is_untrained(options.teacher):
         raise ValueError(
             f"A teacher must be trained, and {options.teacher!r} has random weights. Give a run, a "
-            "zoo name or a download, such as hf://facebook/dinov2-small."
+            "zoo name or a download, such as dinov2-small."
         )
     changes["teacher"] = trained_backbone.absolute(options.teacher)
     is_stored = "teacher" not in settings and "teacher_image_size" in recipe
     if not is_stored and "teacher_revision" not in settings:
         own = None if "teacher" in settings else options.teacher_revision
         changes["teacher_revision"] = own or networks.revision_of(options.teacher)
-    if "live" not in method:
-        changes["method.live"] = bool(backend.gpus()) and not options.freeze_backbone
-    if isinstance(own := recipe.get("backbone"), dict) and "type" not in own:
-        recipe = {**recipe, "backbone": {**_DEFAULTS["backbone"], **own}}
-    return {**_DEFAULTS, **recipe}, changes
+    recipe = _with_backbone(recipe, settings)
+    whole = resolving.resolve(recipe, changes, (32, 32, 3))
+    if not _is_published(whole):
+        return {**_USUAL, **recipe}, changes
+    # A stored recipe spells its backbone out, and has what it needs.
+    if "frozen" not in whole.backbone and recipe["backbone"] != whole.backbone:
+        changes["backbone.frozen"] = _FROZEN
+    size = checks.size("image_size", options.image_size or _PUBLISHED_SIDE)
+    # A network learns most from views that show things at the scale of the whole image.
+    side = max(round(_VIEW_SHARE * min(size)), PRETRAINED_SIDE)
+    views = {"augmenter": [{**_VIEWS, "size": with_short_side(size, side)}]}
+    return {**_USUAL, **_OF_PUBLISHED, **views, **recipe}, changes
+
+
+def _with_backbone(recipe: Table, settings: Mapping[str, Any]) -> Table:
+    """A backbone that names no type is the pretrained student, unless it has a ConvNet's keys."""
+    if not isinstance(own := recipe.get("backbone", {}), dict) or "type" in own:
+        return recipe
+    keys = {*own, *(key.partition(".")[2] for key in settings if key.startswith("backbone."))}
+    is_other = "backbone" in settings or keys & {"type", *arguments.defaults("backbone", "convnet")}
+    return {**recipe, "backbone": {**(_CONVNET if is_other else _STUDENT), **own}}
+
+
+def _is_published(recipe: Recipe) -> bool:
+    known = catalog.pinned(recipe.backbone.get("source"))
+    return known is not None and known.is_convolutional and not recipe.freeze_backbone
 
 
 def side_for(recipe: Recipe) -> int:
@@ -82,4 +112,6 @@ def with_length(whole: Recipe, given: Iterable[str], images: int) -> Recipe:
     if whole.teacher is None or set(given) & set(LENGTHS):
         return whole
     steps_per_epoch = max(1, images // whole.batch_size)
-    return whole.replace(epochs=max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))
+    is_short = _is_published(whole)
+    epochs, steps = (_PUBLISHED_EPOCHS, _PUBLISHED_STEPS) if is_short else (_EPOCHS, _FEWEST_STEPS)
+    return whole.replace(epochs=max(epochs, math.ceil(steps / steps_per_epoch)))

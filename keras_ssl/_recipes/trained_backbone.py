@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from keras_ssl._base import checks, model_file, notes
-from keras_ssl._base.settings import Recipe, Table
+from keras_ssl._base.settings import NONE, Recipe, Table
 from keras_ssl._recipes import own_backbone
 from keras_ssl.backbones import internal as backbones
 from keras_ssl.data.internal import Preprocessing, Provenance
@@ -26,12 +26,16 @@ def backbone(
     weights: str | None = None,
     interpolation: str | None = None,
     revision: str | None = None,
+    frozen: str | None = None,
 ) -> keras.Model:
+    frozen = None if frozen == NONE else frozen
     if zoo.is_saved_encoder(source):
+        if frozen is not None:
+            raise ValueError("`frozen` is for published convolutional networks. Leave it out.")
         network = zoo.load_model(source, shape=input_shape, revision=revision).layers()
         return backbones.pretraining.declare(zoo.tapped(network, "backbone"))
     source = zoo.networks.pinned(source, revision)
-    return backbones.pretrained_at(source, input_shape, None, interpolation, weights)
+    return backbones.pretrained_at(source, input_shape, None, interpolation, weights, frozen)
 
 
 def is_source(name: Any) -> bool:

@@ -11,13 +11,15 @@ _REMEDIES = "Try a lower learning rate, fewer epochs or milder augmentation."
 
 @dataclasses.dataclass(frozen=True)
 class Judge:
-    """`metric` is `knn`, `effective_rank` as a proxy, or `None` where only collapse counts."""
+    """`metric` is `knn`, a proxy, or `None` where only collapse counts."""
 
     metric: str | None
     samples: int
 
     @classmethod
     def of(cls, probe: Probe) -> "Judge":
+        if probe.sample.teacher is not None:
+            return cls("agreement", len(probe.sample.images))
         # A head is meant to discard directions, so its rank says nothing of its worth.
         proxy = "effective_rank" if probe.tap == "backbone" else None
         if probe.sample.labelled is None:
@@ -39,7 +41,7 @@ class Judge:
     def _noise(self, value: float) -> float:
         if self.metric == "knn":
             return math.sqrt(max(value * (1 - value), 1 / self.samples) / self.samples)
-        return 0.1 * value
+        return 0.01 if self.metric == "agreement" else 0.1 * value
 
     def problems(self, checks: Sequence[Check]) -> dict[str, str]:
         """What is wrong at the last check, by kind."""

@@ -26,10 +26,14 @@ Labelled = tuple[Images, np.ndarray]
 
 @dataclasses.dataclass
 class Sample:
-    """Images or stored features to measure, and labelled ones to vote among, perhaps the same."""
+    """Images or stored features to measure, and labelled ones to vote among, perhaps the same.
+
+    `teacher` has a teacher's features of `images`, which its student must not have trained on.
+    """
 
     images: Images
     labelled: Labelled | None
+    teacher: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -74,6 +78,8 @@ class Probe:
                 x if voters is self.sample.images else embed(encoder, voters, [self.tap])[self.tap]
             )
             check["knn"] = leave_one_out(bank, labels)
+        if self.sample.teacher is not None:
+            check["agreement"] = agreement(taps["projection"], self.sample.teacher)
         if self.loss is not None:
             check |= self._estimates(encoder)
         reasons = {tap: collapse(taps[tap]) for tap in self.watched}
@@ -113,6 +119,15 @@ def create(
         made = make_views(chosen, [*model.augmenters, *model.augmenters][:2], 0)
         probe.views, probe.loss = [arrays.as_array(view) for view in made[:2]], loss
     return probe
+
+
+def agreement(student: np.ndarray, teacher: np.ndarray) -> float:
+    """The correlation between two models' cosines of all pairs of images. Any widths will do."""
+    pairs = np.triu_indices(len(student), 1)
+    units = (arrays.unit_rows(x - x.mean(axis=0)) for x in (student, teacher))
+    cosines = np.stack([(x @ x.T)[pairs] for x in units])
+    first, second = arrays.unit_rows(cosines - cosines.mean(axis=1, keepdims=True))
+    return float(first @ second)
 
 
 def collapse(x: np.ndarray) -> str | None:

@@ -1,5 +1,6 @@
 """The commands that take a recipe."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -46,13 +47,13 @@ def train(
     if resume is not None and (out not in (None, resume) or recipe or overwrite):
         raise click.UsageError("--resume takes its folder and recipe from the run it continues.")
     settings, folder = _flags.settings(flags), Path(resume or out or "run").expanduser()
+    started = time.perf_counter()
     with _console.engine() as (runs, show):
+        given = {"settings": settings, "progress": show, "started": started}
         if resume is None:
-            results = runs.train(
-                out=folder, recipe=recipe, settings=settings, overwrite=overwrite, progress=show
-            )
+            results = runs.train(out=folder, recipe=recipe, overwrite=overwrite, **given)
         else:
-            results = runs.resume(folder, settings=settings, progress=show)
+            results = runs.resume(folder, **given)
     from keras_ssl._backend import cluster
 
     if cluster.is_chief():

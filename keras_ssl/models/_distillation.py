@@ -40,8 +40,7 @@ class Distillation(Method):
             Images are brought to its size. Or its features: an array with a row for each image
             that `fit` will be given.
         live: If false, the teacher sees each whole image, and for arrays only once in a call of
-            `fit`. If true, it sees every view that the student sees, which costs far more. `None`
-            is true on a GPU.
+            `fit`. If true, it sees every view that the student sees, which costs far more.
         token_weight: The weight of the term `tokens`, which only a live teacher gives. It asks the
             places of the student's feature map to resemble each other as the teacher's do, as in
             lightly-train. The other arguments are those of `Method`.
@@ -66,15 +65,12 @@ class Distillation(Method):
         augmenter: Layers | None = None,
         teacher: Any = None,
         *,
-        live: bool | None = None,
+        live: bool = False,
         token_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, projector, regularizers, augmenter, **kwargs)
-        is_network = isinstance(teacher, keras.Layer)
-        self.live = (
-            is_network and bool(backend.gpus()) if live is None else checks.flag("live", live)
-        )
+        self.live = checks.flag("live", live or False)
         self.token_weight = checks.number("token_weight", token_weight)
         self._width: int | None = None
         # Keras saves whatever an attribute holds, but does not look into a namespace.

@@ -34,11 +34,7 @@ class FrozenTeacher(keras.Model):
             )
         self.shape = model.input_shape[1:]
         copy = Teacher(model).network
-        # Float16 is left out, since it can overflow in a network that was not trained in it.
-        if policy.name == "mixed_bfloat16":
-            for layer in graphs.walk(copy):
-                if layer.dtype_policy.name == "float32":
-                    layer.dtype_policy = policy
+        graphs.set_precision(copy, policy.name)
         self.network = _encoder.assemble_encoder(copy, [Projector(())], self.shape)
         self.width = self.network.output["backbone"].shape[-1]
         self.built = True

@@ -17,6 +17,7 @@ _UNEVEN = 3
 _MUCH_FASTER = 1.5
 # With a wider interval than this, a tie says more of the labels than of the models.
 _WIDEST_USEFUL = 0.06
+_NOT_WORTH_IT = "Training was not worth it."
 _HEADS = {"linear": "linear head", "knn": "vote among neighbours"}
 
 
@@ -39,9 +40,14 @@ def of(run: Run) -> Answer:
         answer.details += _choice(run) if run.best_tap else []
     else:
         answer = _frozen(run) if run.recipe.get("freeze_backbone") else _with_labels(run)
+        if "teacher" in run.recipe and run.main_tap == "backbone":
+            answer = _of_student(run) or answer
         rows = [row for key, row in run.rows.items() if key[:2] == ("trained", run.main_tap)]
         answer.details += _references(run) + never_named(rows) + _choice(run)
-    if problems := run.monitor.get("warnings"):
+    answer.details += _agreement(run)
+    if run.monitor.get("metric") == "agreement" and not run.monitor["best"]["step"]:
+        answer.tone, answer.headline = "bad", _NOT_WORTH_IT
+    elif problems := run.monitor.get("warnings"):
         answer.details += problems
         collapsed = run.monitor["checks"][-1]["collapsed"]
         if run.main_tap in collapsed or (collapsed and answer.tone == "unclear"):
@@ -78,6 +84,42 @@ def _with_labels(run: Run) -> Answer:
     return Answer("unclear", headline, details)
 
 
+def _of_student(run: Run) -> Answer | None:
+    """What is shipped, beside what its start gives with no teacher and no training."""
+    if not (fitted := run.evaluation.get("fitted", {})).get("results"):
+        return None
+    metric = _judged(run, "linear")
+    ours, start = run.classifier[metric]["value"], run.scores["initial", "backbone", metric]
+    paired = fitted.get("margins", {}).get("initial", {})
+    margin = paired.get(metric) or noise(ours, start, run.diagnostics["test_images"])
+    kind = "balanced accuracy" if metric.endswith("balanced") else "accuracy"
+    details = [
+        f"On {run.tested_on}, the {kind} of the student's classifier is {ours:.1%}, and that of a "
+        f"linear probe on its frozen start {start:.1%}. Gaps below about {100 * margin:.1f} points "
+        "are noise."
+    ]
+    if ours - start > margin:
+        return Answer("good", "Training helped.", details)
+    if ours > start:
+        return Answer("unclear", "The student leads its frozen start, but within noise.", details)
+    if start - ours > margin:
+        return Answer("bad", _NOT_WORTH_IT, details)
+    return Answer("unclear", "As far as these labels show, training was not worth it.", details)
+
+
+def _agreement(run: Run) -> list[str]:
+    if run.monitor.get("metric") != "agreement":
+        return []
+    found = {check["step"]: check.get("agreement", 0) for check in run.monitor["checks"]}
+    best, last = run.monitor["best"]["step"], max(found)
+    text = (
+        f"On {run.monitor['samples']:,} held-out images, its agreement with the teacher went from "
+        f"{found[0]:.2f} to {found[last]:.2f}."
+    )
+    kept = f" It was {found[best]:.2f} at step {best:,}, so the encoder has those weights."
+    return [text + kept * (best != last)]
+
+
 def _judged(run: Run, probe: str) -> str:
     """The plain metric, unless it could ignore a small class."""
     classes = run.diagnostics["by_class"].get("trained", {}).get("classes", ())
@@ -102,7 +144,10 @@ def _references(run: Run) -> list[str]:
     for model in (each for each in run.models if each not in _MODELS):
         ours = run.scores["trained", run.main_tap, metric]
         theirs = run.scores[model, "backbone", metric]
-        is_clear = abs(ours - theirs) > _margin(run, model, metric, ours, theirs)
+        margin = _margin(run, model, metric, ours, theirs)
+        if paired := run.evaluation.get("fitted", {}).get("margins", {}).get(model):
+            ours, margin = run.classifier[metric]["value"], paired[metric]
+        is_clear = abs(ours - theirs) > margin
         details.append(
             f"The {model}'s {_named(metric)} is {theirs:.1%}, so the student is "
             f"{100 * abs(ours - theirs):.1f} points {'ahead' if ours > theirs else 'behind'}, "
@@ -181,6 +226,8 @@ def of_fitted(found: Row) -> Answer:
         f"{' of `best.keras`' * (found['weights'] == BEST)}, which then "
         f"learned from {found['labelled_images']:,} labels."
     ]
+    if others := found.get("spread_over"):
+        details[0] += f" By the teacher's features, they were spread over {others:,} more images."
     if not rows:
         return Answer("unclear", "It was fitted, but has no score.", [*details, found["no_score"]])
 

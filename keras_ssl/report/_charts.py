@@ -16,6 +16,7 @@ Sections = dict[str, list[Chart]]
 _TREND = "A trend indicator of what the backbone knows of labels, and no true bound."
 _CHECKED = {
     "knn": ("kNN on training labels (%)", "Each image is classed by its nearest other images."),
+    "agreement": ("Agreement with the teacher", "On held-out images. It picks the best weights."),
     "effective_rank": ("Effective rank", "A proxy. Falling towards 1 means collapse."),
     "lid": ("Local dimensionality", "The geometric mean of LID. A low one means local collapse."),
     "lower_estimate": ("Bottleneck: lower estimate", _TREND),

@@ -22,9 +22,9 @@ from keras_ssl.evaluation.internal import (
     split_for_testing,
     to_score,
 )
-from keras_ssl.runs import _inputs
+from keras_ssl.runs import _inputs, _teaching
 from keras_ssl.transfer import Classify, Task
-from keras_ssl.transfer.internal import Candidate, Choice, Selection
+from keras_ssl.transfer.internal import Candidate, Choice, Selection, Unlabelled
 from keras_ssl.zoo.internal import PREDICTION, TrainedModel, load_model
 
 # A classifier on a wider tap would be far larger than its encoder.
@@ -52,6 +52,7 @@ class Fitted:
             "tap": self.model.tap,
             "weights": self.weights,
             "labelled_images": len(split.may_learn),
+            "spread_over": self.choice.candidate.unlabelled,
         }
 
 
@@ -67,6 +68,7 @@ def fit(
     tap: str | None = None,
     known: tuple[LabelledSplit, Mapping[str, Features]] | None = None,
     with_score: bool = True,
+    guide: _teaching.Guide | None = None,
 ) -> Fitted:
     """`models` are weights of one network by their files. What is `known` is of the first."""
     weights = _weights(task, models, dataset, tap, progress)
@@ -80,6 +82,13 @@ def fit(
         features = {name: x for name, x in features.items() if len(x) == len(split.dataset)}
     task, y = task.for_dataset(split.dataset.take(split.may_learn)), split.dataset.labels
     candidates = [x for name in features for x in task.candidates(features[name], y, tap=name)]
+    # With more labels than unlabelled images, there is little left to guess.
+    if guide is not None and len(guide.unlabelled) >= len(split.may_learn):
+        teacher, others = guide
+        taught = (_teaching.features(teacher, x, progress) for x in (others, split.dataset))
+        unlabelled, own = Unlabelled(*taught), model.embed(others, list(features), progress)
+        for name, x in features.items():
+            candidates += task.with_unlabelled(x, y, own[name], unlabelled, tap=name)
     (progress or stages.silent)(stages.Progress("fitting"))
     selection = Selection(task, candidates, y, split.folds.groups, split.may_learn)
     return dataclasses.replace(select(selection, model, split, with_score), weights=weights)
@@ -172,7 +181,15 @@ def fit_now(
             f"class folders, or use the folder from: keras-ssl fit {model.name} DATA --out DIR"
         )
     models, dataset = with_best(model, said), _inputs.read(to_score(dataset), model)
-    fitted = fit(Classify(), models, dataset, progress, tap, with_score=False)
+    fitted = fit(
+        Classify(),
+        models,
+        dataset,
+        progress,
+        tap,
+        with_score=False,
+        guide=_teaching.guide_of(model, config, progress),
+    )
     notes.tell(
         f"A {fitted.choice.task.kind} head was fitted on the tap {fitted.model.tap}, with "
         f"{len(fitted.split.may_learn):,} labels. `keras-ssl fit` also scores and keeps one."

@@ -12,7 +12,7 @@ from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import Features, FineTuner, Outcome, examine, split_for_testing
 from keras_ssl.report.internal import class_details, write_fitted
-from keras_ssl.runs import _fitted, _inputs
+from keras_ssl.runs import _fitted, _inputs, _teaching
 from keras_ssl.runs._inputs import Results
 from keras_ssl.transfer import Classify, Task
 from keras_ssl.transfer.internal import TASKS, Candidate, Network, Selection
@@ -38,7 +38,8 @@ def fit(
     """Fits a task on a model's frozen features, scores it, and writes a folder that stands alone.
 
     Cross-validation picks the tap and the kind of head, and for a run also its last or its best
-    weights. That whole procedure is scored on images that had no part in it. It then runs on all
+    weights. For a student, it may spread the labels over the unlabelled images, by the teacher's
+    features. That whole procedure is scored on images that had no part in it. It then runs on all
     the labels that are no test labels.
 
     Args:
@@ -78,7 +79,11 @@ def fit(
         if tap is not None:
             checks.choice("tap", tap, encoder.taps)
         dataset = _inputs.read(_inputs.labelled(config, progress), encoder)
-        fitted = _fitted.fit(task, _fitted.with_best(encoder, said), dataset, progress, tap)
+        models, guide = (
+            _fitted.with_best(encoder, said),
+            _teaching.guide_of(encoder, config, progress),
+        )
+        fitted = _fitted.fit(task, models, dataset, progress, tap, guide=guide)
         found = fitted.evaluation()
         details = fitted.outcome and class_details(fitted.outcome, fitted.split.dataset)
         # No earlier score may stay beside the new model.

@@ -15,6 +15,8 @@ from keras_ssl._maths import Tensor
 from keras_ssl.data.internal import Dataset, Images, subset
 from keras_ssl.evaluation.internal import ABSENT, Folds, Outcome, sample_rows, sharpening
 from keras_ssl.transfer import _heads
+from keras_ssl.transfer._selection import Candidate
+from keras_ssl.transfer._spreading import Unlabelled
 from keras_ssl.transfer._task import Task
 
 # A vote stores every training row, which soon outweighs a small network.
@@ -106,6 +108,15 @@ class Classify(Task):
         return {
             x: functools.partial(kind.fit, count=len(self.classes)) for x, kind in kinds.items()
         }
+
+    def with_unlabelled(
+        self, x: np.ndarray, y: np.ndarray, others: np.ndarray, unlabelled: Unlabelled, **about: str
+    ) -> list[Candidate]:
+        def fit(rows: np.ndarray) -> _heads.Head:
+            classes = np.concatenate([y[rows], unlabelled.classes(rows, y[rows])])
+            return _heads.Linear.fit(np.concatenate([x[rows], others]), classes, len(self.classes))
+
+        return [Candidate("linear", x, fit, about, unlabelled=len(others))]
 
     def adjusted(self, head: _heads.Head, x: Images, y: np.ndarray) -> _heads.Head:
         counts = np.bincount(y, minlength=len(self.classes))

@@ -29,7 +29,7 @@ class Candidate:
     """A kind of head, what it reads of each row, and how it learns from some of the rows.
 
     `about` says more of it, such as its `tap`. One that `is_network` reads the images, and its
-    head lasts only until its next `fit`.
+    head lasts only until its next `fit`. `unlabelled` counts the other images that it learns from.
     """
 
     kind: str
@@ -37,6 +37,7 @@ class Candidate:
     fit: Callable[[np.ndarray], Head]
     about: Mapping[str, str] = dataclasses.field(default_factory=dict)
     is_network: bool = False
+    unlabelled: int = 0
 
 
 class Choice(NamedTuple):
@@ -99,9 +100,15 @@ class Selection:
         tasks = {each: self._task.calibrated(x, y) for each, x in raws.items()}
         outputs = {each: tasks[each].outputs(x) for each, x in raws.items()}
         losses = {each: tasks[each].losses(x, y) for each, x in outputs.items()}
-        best = min(self.candidates, key=lambda each: losses[each].mean())
-        leads = losses[first] - losses[best]
-        best = best if leads.mean() > _LEAD * leads.std() / np.sqrt(len(y)) else first
+
+        def is_ahead(each: Candidate) -> bool:
+            leads = losses[first] - losses[each]
+            # Unlabelled images usually help, so their lead need not be beyond doubt.
+            return leads.mean() > (not each.unlabelled) * _LEAD * leads.std() / np.sqrt(len(y))
+
+        ranked = sorted(self.candidates, key=lambda each: losses[each].mean())
+        contenders = ranked[0], *(each for each in ranked if each.unlabelled)
+        best = next(filter(is_ahead, contenders), first)
         return Choice(best, tasks[best].replace(kind=best.kind), tested, outputs)
 
     def _splits(self, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -13,6 +13,7 @@ from keras_ssl.data.internal import Dataset, Images
 from keras_ssl.evaluation.internal import Folds, Outcome
 from keras_ssl.transfer._heads import Head
 from keras_ssl.transfer._selection import Candidate, Selection
+from keras_ssl.transfer._spreading import Unlabelled
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,12 @@ class Task(abc.ABC):
 
         heads = self._makers(len(x)).items()
         return [Candidate(kind, x, functools.partial(fit, make), about) for kind, make in heads]
+
+    def with_unlabelled(
+        self, x: np.ndarray, y: np.ndarray, others: np.ndarray, unlabelled: Unlabelled, **about: str
+    ) -> list[Candidate]:
+        """Heads that also learn from `others`, which are the same features of unlabelled images."""
+        return []
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)

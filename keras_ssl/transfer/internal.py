@@ -3,6 +3,7 @@
 from keras_ssl.transfer._classify import Classify
 from keras_ssl.transfer._heads import Network
 from keras_ssl.transfer._selection import Candidate, Choice, Selection
+from keras_ssl.transfer._spreading import Unlabelled
 from keras_ssl.transfer._task import Task
 
 TASKS: dict[str, type[Task]] = {kind.name: kind for kind in (Classify,)}

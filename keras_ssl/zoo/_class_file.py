@@ -111,6 +111,8 @@ def write(path: Path, model: TrainedModel, provenances: Table | None = None) -> 
     if provenances:
         content["provenances"] = content.get("provenances", {}) | provenances
     own = {"classes": _classes(model), **model.preprocessing.table()}
+    sources = [*content.get("sources", ()), *model.provenance().sources]
+    own["sources"] = [x for place, x in enumerate(sources) if x not in sources[:place]]
     writing.write_json(beside(path), content | own)
 
 

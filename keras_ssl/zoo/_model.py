@@ -91,7 +91,8 @@ class TrainedModel:
     def description(self) -> dict[str, Any]:
         task = {} if self.task is None else {"task": self.task.table(), "tap": self.tap}
         found = {"preprocessing": self.preprocessing.table(), **task}
-        return {**found, "provenance": self.provenance().table()}
+        past = self.provenance()
+        return {**found, "sources": list(past.sources), "provenance": past.table()}
 
     def save(self, path: Path, network: keras.Model | None = None) -> None:
         """A `.keras` file. `network` is another form of its own, such as one of its outputs."""

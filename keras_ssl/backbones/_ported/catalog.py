@@ -44,6 +44,7 @@ class Pinned:
     size: int
     features: int
     terms: str | None = _OF_IMAGENET
+    is_convolutional: bool = True
     license: str = "Apache-2.0"
 
     @property
@@ -121,6 +122,7 @@ PINNED = {
         size=88_249_960,
         features=384,
         terms=None,
+        is_convolutional=False,
     ),
     "dinov2-base": Pinned(
         "Meta's DINOv2-base (Oquab et al., 2023)",
@@ -130,6 +132,7 @@ PINNED = {
         size=346_345_912,
         features=768,
         terms=None,
+        is_convolutional=False,
     ),
 }
 

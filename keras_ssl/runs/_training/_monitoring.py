@@ -13,6 +13,7 @@ from keras_ssl.callbacks import Monitor
 from keras_ssl.callbacks.internal import Board, Probe, Sample, create_probe
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import has_classes, holdout_rows, related, sample_rows, to_score
+from keras_ssl.runs import _teaching
 from keras_ssl.runs._training._setup import TrainingSetup
 from keras_ssl.runs._training._stopwatch import MONITOR, Stopwatch
 
@@ -20,7 +21,8 @@ from keras_ssl.runs._training._stopwatch import MONITOR, Stopwatch
 class RunMonitor(Monitor):
     """It measures a float32 copy of the encoder, on the chief alone.
 
-    It sees training labels only, so a test split never picks the best weights.
+    It sees training labels only, so a test split never picks the best weights. A student with
+    a holdout is judged on that alone, and `keeps_best` weights as its encoder.
     """
 
     def __init__(
@@ -34,9 +36,15 @@ class RunMonitor(Monitor):
         every, training = setup.recipe.monitor_every, setup.training
         # A larger set has longer epochs, which pay for a more exact check.
         most = int(np.clip(len(training) // 20, 512, 4096))
-        self.voters = voters = _voters(setup.dataset, most)
+        self.keeps_best = len(setup.holdout) > 0
+        self.voters = voters = None if self.keeps_best else _voters(setup.dataset, most)
         labelled = None if voters is None else (setup.inputs(voters), voters.labels)
-        sample = Sample.of(lambda x: setup.inputs(training.take(x)), len(training), labelled, most)
+        if setup.teacher is not None and self.keeps_best:
+            taught = _teaching.features(setup.teacher, setup.holdout, None)
+            sample = Sample(setup.inputs(setup.holdout), None, taught)
+        else:
+            count = len(training)
+            sample = Sample.of(lambda x: setup.inputs(training.take(x)), count, labelled, most)
         every = 1 if every == "auto" else every
         super().__init__(sample.images, every=every, tap=setup.tap, samples=most)
         self._state, self._devices, self._setup = watch.state, devices, setup
@@ -97,6 +105,7 @@ class RunMonitor(Monitor):
 
     def summary(self) -> dict[str, Any]:
         """The content of `monitor.json`."""
+        is_apart = self.earlier_best() is not None and not self.keeps_best
         return {
             "tap": self.tap,
             "metric": self._judge.metric,
@@ -104,7 +113,7 @@ class RunMonitor(Monitor):
             "samples": self._judge.samples,
             "best": {
                 "step": self._state.best_step,
-                "file": run_folder.ENCODER if self.earlier_best() is None else run_folder.BEST,
+                "file": run_folder.BEST if is_apart else run_folder.ENCODER,
             },
             "warnings": list(self._judge.problems(self.checks).values()),
             "checks": self.checks,

@@ -34,7 +34,7 @@ def prepare(
     if recipe.freeze_backbone and recipe.backbone["type"] != trained_backbone.TYPE:
         raise ValueError(
             f"Only a trained backbone is worth freezing, and {recipe.backbone['type']!r} starts "
-            "random. Give one, such as --backbone hf://facebook/dinov2-small."
+            "random. Give one, such as --backbone dinov2-small."
         )
     saved = trained_backbone.load(recipe.backbone)
     own_range = saved.preprocessing.pixel_range if saved else None

@@ -1,6 +1,7 @@
 """A run in progress."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from keras_ssl.callbacks.internal import Board
 from keras_ssl.data.internal import Batch, BatchSource, Mapped
 from keras_ssl.models.internal import Plan
 from keras_ssl.runs._training._checkpoint import Checkpoint, State
+from keras_ssl.runs._training._examining import Examiner
 from keras_ssl.runs._training._monitoring import RunMonitor
 from keras_ssl.runs._training._setup import TrainingSetup
 from keras_ssl.runs._training._stopwatch import Stopwatch
@@ -45,6 +47,10 @@ class Run:
         if devices.is_chief and self.recipe.monitor_every:
             self.monitor = RunMonitor(setup, self.model.loss, devices, self.stopwatch, self.board)
             self.monitor.best_weights = best
+
+    @functools.cached_property
+    def examiner(self) -> Examiner:
+        return Examiner(self.setup)
 
     def plan(self, total_steps: int) -> Plan:
         schedule = arguments.create("schedule", self.recipe.schedule)

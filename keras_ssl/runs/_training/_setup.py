@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_ssl import models
 from keras_ssl._backend import graphs
-from keras_ssl._base import stages
+from keras_ssl._base import notes, stages
 from keras_ssl._base.settings import Recipe
 from keras_ssl._maths import arrays, draws
 from keras_ssl._recipes import assembly, trained_backbone
@@ -31,7 +31,9 @@ from keras_ssl.evaluation.internal import (
     split_for_testing,
 )
 from keras_ssl.models.internal import any_size, assemble_encoder, augment
-from keras_ssl.runs._training import _pixels, _teaching, _training_set
+from keras_ssl.runs import _teaching
+from keras_ssl.runs._training import _pixels, _training_set
+from keras_ssl.runs._training._deadline import Deadline
 from keras_ssl.runs._training._preparing import needs_labels
 from keras_ssl.zoo.internal import TrainedModel
 
@@ -44,7 +46,8 @@ class TrainingSetup:
     Making one passes no image through a network, so a wrong recipe or split is refused quickly.
 
     Attributes:
-        dataset: All the images, of which the run trains on `training`.
+        dataset: All the images, of which the run learns from `training`.
+        trained: Those of them that its steps see, and `holdout` the others, which watch it.
         observer: A method like the trained one, to copy weights into.
         encoder: The observer's encoder, for what `inputs` returns.
         model: The same weights, for the user's images.
@@ -61,10 +64,17 @@ class TrainingSetup:
         training: Dataset,
         teacher: TrainedModel | None,
         report: stages.Report,
+        deadline: Deadline | None = None,
     ) -> None:
         self.recipe, self.dataset, self.training = recipe, dataset, training
-        self.teacher, self.report = teacher, report
+        self.teacher, self.report, self.deadline = teacher, report, deadline
+        self.trained, self.holdout = (
+            training.take(x) for x in (~training.is_test, training.is_test)
+        )
         self._whole = assembly.create(recipe, dataset.preprocessing.shape)
+        if "frozen" in recipe.backbone:
+            # Whoever trains the saved encoder further expects all of it to move.
+            self._whole.backbone.trainable = True
         self.observer = self._observer()
         if needs_labels(recipe):
             self.observer._check_labels(training.labels)
@@ -97,20 +107,35 @@ class TrainingSetup:
         """The teacher, which may take minutes."""
         if self.teacher is None:
             return {}
-        found = _teaching.for_method(self.teacher, self.recipe, self.training, self.report)
-        return {"teacher": found}
+        if self.recipe.method["live"]:
+            return {"teacher": _teaching.live(self.teacher, self.training.preprocessing)}
+        notes.tell(
+            "The teacher sees each image once, and its features are kept. If you stop it, the same "
+            "command goes on from there."
+        )
+        # The labelled images too, so that the whole pass is over before the rest is planned.
+        is_needed = np.isin(self.dataset.keys, self.training.keys)
+        is_needed |= np.isin(self.dataset.keys, self.split.dataset.keys if self.split else ())
+        report = self.deadline.guarding(self.report) if self.deadline else self.report
+        _teaching.features(self.teacher, self.dataset.take(is_needed), report)
+        return {"teacher": _teaching.features(self.teacher, self.trained, None)}
+
+    def guide(self) -> _teaching.Guide | None:
+        is_learned = np.isin(self.dataset.keys, self.training.keys)
+        learned = self.dataset.take(is_learned)
+        return None if self.teacher is None else _teaching.guide(self.teacher, learned)
 
     def source(self) -> BatchSource:
-        rows, spread = self._rows(_pixels.to_crop(self.training)), self.dataset.preprocessing.spread
+        rows, spread = self._rows(_pixels.to_crop(self.trained)), self.dataset.preprocessing.spread
         return Mapped(
             rows, lambda batch: {k: spread(x) if k in _PIXELS else x for k, x in batch.items()}
         )
 
     def _rows(self, own: Mapping[str, Images]) -> Rows:
         columns = {**own, **{k: x for k, x in self.for_method.items() if isinstance(x, np.ndarray)}}
-        columns |= {"label": self.training.labels} if needs_labels(self.recipe) else {}
+        columns |= {"label": self.trained.labels} if needs_labels(self.recipe) else {}
         if self.recipe.positives_column is not None:
-            groups = _training_set.positives(self.training)
+            groups = _training_set.positives(self.trained)
             return WithPositives(columns, self.recipe.batch_size, groups)
         return Rows(columns, self.recipe.batch_size)
 
@@ -156,12 +181,12 @@ class FrozenSetup(TrainingSetup):
     @functools.cached_property
     def views(self) -> np.ndarray:
         """(images, views, features)."""
-        recipe, count, how = self.recipe, self.recipe.frozen_views, self.training.preprocessing
+        recipe, count, how = self.recipe, self.recipe.frozen_views, self.trained.preprocessing
         if not count:
             # The images themselves, whose features scoring needs anyway.
-            return self.inputs(self.training)[:, None]
+            return self.inputs(self.trained)[:, None]
         augmenters = (list(self._whole.augmenters) * count)[:count]
-        columns, encoder = _pixels.to_crop(self.training), self._whole.encoder
+        columns, encoder = _pixels.to_crop(self.trained), self._whole.encoder
         trunk = keras.Model(encoder.input, encoder.output["backbone"])
 
         def compute(rows: np.ndarray) -> np.ndarray:
@@ -172,7 +197,7 @@ class FrozenSetup(TrainingSetup):
             return np.stack([run_encoder(trunk, view)["backbone"] for view in views], axis=1)
 
         made = recipe.seed, recipe.augmenter, recipe.pixel_range, columns["image"].shape[1:]
-        keys = list(enumerate(self.training.keys.tolist()))
+        keys = list(enumerate(self.trained.keys.tolist()))
         name = f"{self.model.name} for {count} views"
         job = Pass(identity_of(trunk, made), keys, (count, *self._shape), compute, name, keep=True)
         with any_size(graphs.walk(trunk)):

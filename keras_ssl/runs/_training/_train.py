@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import shutil
+import time
 from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
@@ -20,7 +21,7 @@ from keras_ssl._recipes import objects, own_backbone, resolving
 from keras_ssl._version import __version__
 from keras_ssl.callbacks.internal import require_tensorboard
 from keras_ssl.data.internal import Dataset
-from keras_ssl.runs import _inputs
+from keras_ssl.runs import _inputs, _teaching
 from keras_ssl.runs._inputs import Results
 from keras_ssl.runs._training import (
     _checkpoint,
@@ -29,9 +30,9 @@ from keras_ssl.runs._training import (
     _preparing,
     _recording,
     _rehearsing,
-    _teaching,
     _training_set,
 )
+from keras_ssl.runs._training._deadline import Deadline
 from keras_ssl.runs._training._run import Run
 from keras_ssl.runs._training._setup import FrozenSetup, TrainingSetup
 
@@ -48,6 +49,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
+    started: float | None = None,
 ) -> Results:
     """Pretrains an encoder, writes a run folder, and scores every tap before and after.
 
@@ -63,6 +65,7 @@ def train(
             object, your own too. A backbone is stored in `out`, with the weights that it has.
         overwrite: Replace a run that `out` holds already.
         progress: Called with a `Progress` after each step.
+        started: The `time.perf_counter()` from which `max_time` counts. The default is now.
 
     Returns:
         The rows of `evaluation.json`. There are none without labels, or on a worker that is not
@@ -76,6 +79,7 @@ def train(
     >>> (folder / "run" / "encoder.keras").exists()
     True
     """
+    started = started or time.perf_counter()
     folder, devices = Path(out).expanduser(), _devices.find()
     report = progress if progress and devices.is_chief else stages.silent
     changes = {**(settings or {}), **({} if data is None else {"data": os.fspath(data)})}
@@ -94,7 +98,7 @@ def train(
             changes = objects.as_tables(changes, folder)
             whole, dataset = _prepare(resolving.read(recipe), changes, devices, report)
             _inputs.spare(outputs, whole, recipe, *_model_files(whole))
-            setup = _setup(whole, dataset, report)
+            setup = _setup(whole, dataset, report, started)
             if devices.is_chief and not holds_run:
                 # A teacher's pass may take hours, and the run must be there to resume.
                 written = outputs
@@ -116,6 +120,7 @@ def resume(
     *,
     settings: Mapping[str, Any] | None = None,
     progress: stages.Report | None = None,
+    started: float | None = None,
 ) -> Results:
     """Continues a run from its newest checkpoint, to the same result as if it had never stopped.
 
@@ -124,7 +129,7 @@ def resume(
         settings: Only `data` (if it has moved), `labels` with their columns and encoding,
             `checkpoint_seconds`, `evaluate` and `tensorboard` may change, and `micro_batch_size` if
             no step was saved.
-        progress: As for `train`.
+        progress: As for `train`, like `started`.
 
     Returns:
         As for `train`.
@@ -135,7 +140,7 @@ def resume(
     >>> kssl.runs.resume(folder)
     []
     """
-    folder = Path(folder).expanduser()
+    folder, started = Path(folder).expanduser(), started or time.perf_counter()
     if not (folder / run_folder.CONFIG).is_file():
         raise FileNotFoundError(
             f"There is no run to resume in {folder}: it has no {run_folder.CONFIG}."
@@ -153,7 +158,7 @@ def resume(
             config |= {"label_column": None, "labels_encoding": None}
         recipe, dataset = _prepare(config, settings, devices, report)
         _refuse_changes(started_with, recipe, dataset, has_steps=bool(saved and saved.state.step))
-        run = Run(_setup(recipe, dataset, report, folder), folder, devices, saved)
+        run = Run(_setup(recipe, dataset, report, started, folder), folder, devices, saved)
         newest, minus_oldest = devices.largest(run.state.step, -run.state.step)
         if newest != -minus_oldest:
             raise ValueError(f"The workers found different checkpoints. All must share {folder}.")
@@ -178,7 +183,11 @@ def _prepare(
 
 
 def _setup(
-    recipe: Recipe, dataset: Dataset, report: stages.Report, resumed: Path | None = None
+    recipe: Recipe,
+    dataset: Dataset,
+    report: stages.Report,
+    started: float,
+    resumed: Path | None = None,
 ) -> TrainingSetup:
     if teacher := _teaching.load(recipe, dataset.preprocessing):
         recipe = recipe.replace(teacher_image_size=list(teacher.preprocessing.shape[:2]))
@@ -187,7 +196,8 @@ def _setup(
     else:
         training = _training_set.restore(resumed, recipe, dataset, _teaching.checksums(teacher))
     kind = FrozenSetup if recipe.freeze_backbone else TrainingSetup
-    return kind(recipe, dataset, training, teacher, report)
+    deadline = Deadline(started, seconds(recipe.max_time)) if recipe.max_time else None
+    return kind(recipe, dataset, training, teacher, report, deadline)
 
 
 def _model_files(recipe: Recipe) -> list[Path]:

@@ -11,12 +11,14 @@ from keras_ssl._base.settings import Recipe
 from keras_ssl._migrations import runs as older
 from keras_ssl._recipes import catalog
 from keras_ssl.data.internal import Dataset
-from keras_ssl.evaluation.internal import to_withhold
+from keras_ssl.evaluation.internal import related, to_withhold
 from keras_ssl.runs._training._preparing import needs_labels
+
+_SMALLEST_HOLDOUT, _LARGEST_HOLDOUT = 16, 256
 
 
 def choose(recipe: Recipe, dataset: Dataset) -> Dataset:
-    """Its rows have only the labels that the method is shown.
+    """Its rows have only the labels that the method is shown, and its test split is the holdout.
 
     A student learns its teacher's features of each image by heart, so it must not see the images
     that test it. A method that learns from labels may see them, but not their labels.
@@ -34,12 +36,26 @@ def choose(recipe: Recipe, dataset: Dataset) -> Dataset:
         return _taken(recipe, dataset, rows, withheld)
     if len(withheld):
         notes.tell(f"{len(withheld):,} images are kept from the student, to test it.")
-    return _taken(recipe, dataset, np.setdiff1d(rows, withheld), none)
+    training = _taken(recipe, dataset, np.setdiff1d(rows, withheld), none)
+    return training.replace(is_test=_holdout(training, recipe.holdout * bool(recipe.monitor_every)))
+
+
+def _holdout(training: Dataset, share: float) -> np.ndarray:
+    """Whole groups and sets of copies, since a student knows the copy of an image by heart."""
+    count = min(round(share * len(training)), _LARGEST_HOLDOUT)
+    if count < _SMALLEST_HOLDOUT:
+        return training.is_test
+    groups = np.arange(len(training)) if (found := related(training)) is None else found
+    sizes = np.bincount(groups)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(sizes <= count))
+    is_held = np.isin(groups, order[np.cumsum(sizes[order]) <= count])
+    return is_held & (is_held.sum() >= _SMALLEST_HOLDOUT)
 
 
 def _taken(recipe: Recipe, dataset: Dataset, rows: np.ndarray, hidden: np.ndarray) -> Dataset:
     is_shown = needs_labels(recipe) & ~np.isin(np.arange(len(dataset)), hidden)
     training = dataset.replace(labels=np.where(is_shown, dataset.labels, -1)).take(rows)
+    training = training.replace(is_test=np.zeros(len(rows), bool))
     if recipe.positives_column is not None:
         _check_pairs(recipe, training)
     return training
@@ -50,6 +66,7 @@ def store(folder: Path, training: Dataset, teacher: Sequence[int]) -> None:
     content = {
         "images": training.ids.tolist(),
         "labelled": np.flatnonzero(training.labels >= 0).tolist(),
+        "holdout": np.flatnonzero(training.is_test).tolist(),
         "classes": training.class_names,
         "checksum": _checksum(training, teacher),
     }
@@ -84,7 +101,7 @@ def restore(folder: Path, recipe: Recipe, dataset: Dataset, teacher: Sequence[in
         raise ValueError(f"{problem}. Restore them, or start a new run.")
     if added := np.sum(dataset.is_train) - np.sum(dataset.is_train[rows]):
         notes.tell(f"The run keeps to its own images, and leaves out {added:,} others.")
-    return training
+    return training.replace(is_test=np.isin(np.arange(len(rows)), stored.get("holdout", [])))
 
 
 def _checksum(training: Dataset, teacher: Sequence[int]) -> int:

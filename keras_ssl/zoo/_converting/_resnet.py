@@ -57,6 +57,8 @@ def build(ledger: Ledger, layout: resnet.ResNet, conventions: Conventions) -> ke
         mean, deviation = mean[:1], deviation[:1]
     images = keras.Input((*conventions.image_size, channels), name="images")
     scaling = keras.layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist())
-    stem = {"has_pool": conventions.max_pool, "stem_padding": conventions.stem_padding}
-    features = dataclasses.replace(layout, **stem)(ledger, scaling(images))
+    network = dataclasses.replace(
+        layout, has_pool=conventions.max_pool, stem_padding=conventions.stem_padding
+    )
+    features = network(ledger, scaling(images))
     return keras.Model(images, features, name=f"resnet{layout.depth(ledger)}")

@@ -1,0 +1,97 @@
+"""The teacher of a run that distils."""
+
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from keras_ssl._backend import graphs
+from keras_ssl._base import notes, run_folder, stages
+from keras_ssl._base.extras import MissingExtra
+from keras_ssl._base.settings import DataConfig, Recipe
+from keras_ssl._migrations import models as older
+from keras_ssl.backbones.internal import catalog
+from keras_ssl.data.internal import Dataset, Preprocessing, open_dataset
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.zoo.internal import TrainedModel, load_model, with_range
+
+# More unlabelled images add little, and their graph grows with the square.
+_MOST_TO_SPREAD_OVER = 3000
+
+
+class Guide(NamedTuple):
+    """A student's teacher, and unlabelled images to spread labels over.
+
+    The student has learned from them all, so none of them, nor a copy of one, can test it.
+    """
+
+    teacher: TrainedModel
+    unlabelled: Dataset
+
+
+def guide(teacher: TrainedModel, learned: Dataset) -> Guide:
+    rows = np.flatnonzero(learned.labels < 0)
+    return Guide(teacher, learned.take(sample_rows(rows, _MOST_TO_SPREAD_OVER)))
+
+
+def guide_of(model: TrainedModel, config: DataConfig, report: stages.Report | None) -> Guide | None:
+    """For a student that is still in its run folder."""
+    if model.data is None or not (folder := Path(model.name).expanduser()).is_dir():
+        return None
+    if not any(file.name == run_folder.CONFIG and file.is_file() for file in model.files):
+        return None
+    try:
+        teacher = load(Recipe.of(older.recipe_of_run(folder)), model.preprocessing)
+    except (ValueError, OSError, MissingExtra) as error:
+        notes.tell(f"No labels are spread, since the teacher is not at hand. {error}")
+        return None
+    if teacher is None:
+        return None
+    dataset = open_dataset(config, stages.counting(report, "reading"))
+    if not len(some := guide(teacher, dataset.take(dataset.is_train)).unlabelled):
+        return None
+    some = some.read(model.preprocessing)
+    return Guide(teacher, some.take(model.provenance().has_learned(some)))
+
+
+def load(recipe: Recipe, run: Preprocessing) -> TrainedModel | None:
+    """It sees the same part of each image as the student, on the same scale."""
+    if recipe.teacher is None:
+        return None
+    said = DataConfig(image_size=recipe.teacher_image_size)
+    teacher = load_model(recipe.teacher, said, revision=recipe.teacher_revision)
+    own = teacher.preprocessing
+    how = own.replace(
+        framing=run.framing,
+        crop_fraction=run.crop_fraction,
+        max_value=run.max_value if own.max_value in (None, "auto") else own.max_value,
+        rules_off=own.rules_off | run.rules_off,
+    )
+    teacher = teacher.replace(network=teacher.layers(), preprocessing=how)
+    if catalog.pinned(recipe.teacher):
+        # These are known to keep their features in bfloat16, which takes half the time.
+        graphs.set_precision(teacher.network, recipe.precision)
+    ends = None if own.pixel_range else run.pixel_range
+    return with_range(teacher, ends) if ends else teacher
+
+
+def checksums(teacher: TrainedModel | None) -> list[int]:
+    return [zlib.crc32(x.numpy().tobytes()) for x in teacher.network.weights] if teacher else []
+
+
+def features(teacher: TrainedModel, dataset: Dataset, report: stages.Report | None) -> np.ndarray:
+    seen = dataset.read_again(teacher.preprocessing)
+    return teacher.embed(seen, ["backbone"], report, keep=True)["backbone"]
+
+
+def live(teacher: TrainedModel, run: Preprocessing) -> keras.Model:
+    """The network, for the views of a run."""
+    notes.tell("The teacher is live: it sees every view that the student sees.")
+    if (ends := run.pixel_range) is None:
+        return teacher.network
+    # Views are spread out already, and the teacher would spread them again.
+    views = keras.Input(teacher.preprocessing.shape, name="images")
+    narrow = keras.layers.Rescaling((ends[1] - ends[0]) / 255, ends[0])(views)
+    return keras.Model(views, teacher.network(narrow)["backbone"])
