@@ -137,6 +137,9 @@ def tried(recipe: Candidate, folder: Path, work: Path) -> dict:
     colours = {"jitter_probability": recipe.jitter, "grayscale_probability": 0}
     views = kssl.layers.Augmenter(recipe.view, crop_area=(recipe.crop, 1), **colours)
     model = recipe.method(backbone, kssl.layers.Projector(target.shape[1:]), (), views, target)
+    if recipe.loss:
+        # The errors of a random head would teach the backbone to give zeros.
+        model.projectors[0].set_weights([0 * x for x in model.projectors[0].get_weights()])
     began = time.process_time()
     if recipe.steps:
         rate = kssl.optimizers.WarmupDecay(recipe.rate, recipe.steps, recipe.steps // 10, "linear")

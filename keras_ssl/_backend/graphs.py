@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_ssl._base import own_classes
 from keras_ssl._maths import Tensor
@@ -117,6 +118,27 @@ def in_stock_layers(model: keras.Model, own_too: bool = False) -> keras.Model:
         if set(filter(is_opened, walk(model))) == set(filter(is_opened, before)):
             return model
     return _rewired(model, model.input_shape[1:], inline)
+
+
+def ungrouped(model: keras.Model) -> keras.Model:
+    """The same function, with a convolution for each group of a grouped one.
+
+    On TensorFlow Keras runs those under XLA, where no converter sees them.
+    """
+
+    def split(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(layer) is not keras.layers.Conv2D or layer.groups == 1:
+            return layer(*args, **kwargs)
+        config = {**layer.get_config(), "name": None, "groups": 1}
+        config["filters"], parts = layer.filters // layer.groups, []
+        weights = (np.split(x, layer.groups, axis=-1) for x in layer.get_weights())
+        for x, *own in zip(keras.ops.split(args[0], layer.groups, -1), *weights, strict=True):
+            parts.append((part := keras.layers.Conv2D.from_config(config))(x))
+            part.set_weights(own)
+        return keras.layers.Concatenate()(parts)
+
+    has_groups = any(getattr(x, "groups", 1) > 1 for x in walk(model) if hasattr(x, "kernel"))
+    return _rewired(model, model.input_shape[1:], split) if has_groups else model
 
 
 def pooling_last(model: keras.Model) -> keras.Model:

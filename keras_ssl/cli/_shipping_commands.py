@@ -90,6 +90,11 @@ def export(model: str, out: str, **flags: Any) -> None:
     if "quantization" in found:
         _print_quantization(found["quantization"], "classes" in found)
         agrees = "In float32 it agrees"
+    for source in found["sources"]:
+        licence = f", under the licence {source['license']}" if "license" in source else ""
+        _display.say(
+            f"It derives from {source['name']}{licence}. {source.get('terms', '')}".strip()
+        )
     names = ", and its classes' names in the .classes.json beside it" * ("classes" in found)
     _console.tell(f"Wrote {out}{names}. {agrees} with its source to {found['difference']:.1g}.")
 

@@ -46,6 +46,7 @@ def export(
             The default is the backbone, or for a classifier the best one.
         classifier: Export a run's classifier, or fit one on an encoder as `fit` does.
         quantize: `"float16"` or `"int8"`, for ONNX and LiteRT. Input and output stay float32.
+            Where int8 would lose accuracy, less of the network gets it, and at worst none.
         data: The images that `classifier` is fitted on, and that `quantize` is calibrated and
             measured on. `None` is those that a run or a classifier was trained on.
         labels: A CSV or a class folder, in place of the data's own labels.
@@ -57,15 +58,17 @@ def export(
     Returns:
         `input_shape`, `output_shape`, and `difference`: the largest relative difference found,
         before any quantizing. There are also the `framing`, the `interpolation` and any `white`
-        that images are to be read with. A classifier adds `classes`, and `quantize` adds
-        `quantization`:
-            - `files`: for `"float32"` and for the chosen precision, its `bytes`, its `milliseconds`
+        that images are to be read with, and the published `sources` with their terms. A classifier
+        adds `classes`, and `quantize` adds `quantization`:
+            - `precision` and `form`: what the file has, as a name and in words.
+            - `files`: for `"float32"` and for that precision, its `bytes`, its `milliseconds`
               for one image on this CPU, and its `accuracy` on `images` held-out images.
             - `metric`: `"top1"` for a classifier, `"knn_top1"` for an encoder.
             - `change`: in that accuracy, as a fraction. These three are `None` unless there
               are labelled images that the model has not learned from.
             - `agreement`: the share of images that keep their class, or for an encoder the mean
               cosine between the two files' features.
+            - `expected_change`: in a classifier's accuracy, by its own probabilities.
 
     Example:
 
@@ -101,6 +104,7 @@ def export(
         output = loaded.prediction if loaded.task else tap or "backbone"
         source = _converting.one_output(loaded.layers(), output, checks.flag("any_size", any_size))
         plain = _converting.convertible(source, kind)
+        plain = graphs.ungrouped(plain) if kind.ending in runtimes.ENDINGS else plain
         plain = graphs.pooling_last(plain) if quantize == "int8" else plain
         model_file.attach(plain, loaded.description)
 
@@ -114,7 +118,9 @@ def export(
                 inside, outside = class_file.for_traced_file(loaded)
                 runtimes.describe(partial, inside)
     if quantize is not None:
-        found["quantization"]["files"][quantize]["bytes"] = path.stat().st_size
+        written = found["quantization"]
+        written["files"][written["precision"]]["bytes"] = path.stat().st_size
+    found["sources"] = list(loaded.provenance().sources)
     found |= {k: x for k, x in how.table().items() if k in ("framing", "interpolation", "white")}
     if loaded.task is not None:
         class_file.write(path, loaded, outside)

@@ -85,7 +85,7 @@ class Format:
     backends: tuple[str, ...]
     # The modules of the extra that has the format's name.
     needs: tuple[str, ...] = ()
-    quantize: _quantizers.Quantizer | None = None
+    quantize: type[_quantizers.Quantizer] | None = None
 
 
 _write_litert = functools.partial(_export, name="litert")
@@ -94,8 +94,8 @@ _ONNX, _LITERT = ("tf2onnx", "onnxruntime"), ("ai_edge_litert",)
 FORMATS = (
     KERAS,
     Format("savedmodel", None, _write_saved_model, ("tensorflow", "jax")),
-    Format("onnx", ".onnx", _write_onnx, ("tensorflow", "torch"), _ONNX, _quantizers.for_onnx),
-    Format("litert", ".tflite", _write_litert, ("tensorflow",), _LITERT, _quantizers.for_litert),
+    Format("onnx", ".onnx", _write_onnx, ("tensorflow", "torch"), _ONNX, _quantizers.Onnx),
+    Format("litert", ".tflite", _write_litert, ("tensorflow",), _LITERT, _quantizers.LiteRT),
 )
 
 

@@ -19,12 +19,14 @@ from keras_ssl.runs import _inputs
 from keras_ssl.runs._comparing import median_seconds
 from keras_ssl.runs._exporting import _converting
 from keras_ssl.runs._exporting._formats import Format, Run, opened
+from keras_ssl.runs._exporting._quantizers import SPARED, Quantizer
 from keras_ssl.zoo.internal import TrainedModel
 
 _MOST_TO_CALIBRATE_ON = 256
 _MOST_TO_TEST = 5000
 _MOST_TO_COMPARE = 500
-_NOTABLE_LOSS, _NOTABLE_SIMILARITY = 0.01, 0.95
+# What a file may lose: of its accuracy, of its images' classes, and of its features' cosine.
+_MOST_LOSS, _MOST_CHANGED, _LEAST_SIMILARITY = 0.01, 0.03, 0.99
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,23 +102,45 @@ def quantize(
     data: QuantizationData,
     progress: stages.Report | None,
 ) -> dict[str, Any]:
-    """Replaces the model's float32 export at `path`, and compares the two."""
+    """Replaces the model's float32 export at `path` with the first form that loses nothing."""
     assert kind.quantize is not None
-    is_int8 = data.precision == "int8"
-    remedy = "Try --quantize float16." if is_int8 else "Leave --quantize out."
     (progress or stages.silent)(stages.Progress("quantizing"))
-    explaining = _converting.explaining(f"{kind.name} in {data.precision}", remedy)
+    explaining = _converting.explaining(f"{kind.name} in {data.precision}", "Leave --quantize out.")
     with writing.scratch_folder(path) as folder, explaining:
-        files = {"float32": path.rename(folder / path.name), data.precision: path}
-        kind.quantize(model, files["float32"], path, data.samples if is_int8 else None)
-        found = _measure(files, data, stages.counting(progress, "comparing"))
-    warn_of_loss(found, remedy)
-    return found
+        whole = path.rename(folder / path.name)
+        losses = []
+        for precision, form, write in _forms(kind.quantize(model, whole), path, data):
+            write()
+            found = _measure({"float32": whole, precision: path}, data, progress)
+            if (loss := loss_of(found)) is None:
+                break
+            losses.append(f"With {form}, it {loss}.")
+        else:
+            raise ValueError(f"nothing was written. {losses[-1].removesuffix('.')}")
+    if losses:
+        notes.tell(f"{' '.join(losses)} So the file has {form}.")
+    return {**found, "precision": precision, "form": form}
+
+
+def _forms(
+    quantizer: Quantizer, path: Path, data: QuantizationData
+) -> list[tuple[str, str, Callable[[], None]]]:
+    """From the boldest on: the precision, what it means, and how it is written."""
+    computing = functools.partial(quantizer.computing_in_int8, path, data.samples)
+    storing = functools.partial(functools.partial, quantizer.storing, path)
+    forms = [
+        ("int8", "weights and activations in int8", computing),
+        ("int8", "weights in int8, but for the sensitive layers", storing(SPARED)),
+        ("int8", "half of its weights in int8", storing(0.5)),
+        ("float16", "weights in float16", storing(1.0)),
+    ]
+    return forms if data.precision == "int8" else forms[-1:]
 
 
 def _measure(
-    files: Mapping[str, Path], data: QuantizationData, report: Callable[[int, int], None]
+    files: Mapping[str, Path], data: QuantizationData, progress: stages.Report | None
 ) -> dict[str, Any]:
+    report = stages.counting(progress, "comparing")
     runners, count = list(map(opened, files.values())), len(data.tested)
     total = count + len(data.bank or ())
     outputs, similarity = _run(runners, data.tested, lambda done: report(done, total))
@@ -130,11 +154,14 @@ def _measure(
         metric, scores = "top1", [float(np.mean(x.argmax(1) == data.labels)) for x in outputs]
     times = [1000 * median_seconds(x, data.tested[:1].astype("float32")) for x in runners]
     same = float(np.mean(outputs[0].argmax(1) == outputs[1].argmax(1)))
+    # The probabilities are calibrated, so they tell what the changes of class cost with no label.
+    shares = outputs[0].max(axis=1) - outputs[0][np.arange(count), outputs[1].argmax(axis=1)]
     return {
         "images": count,
         "metric": metric,
         "change": None if metric is None else scores[1] - scores[0],
         "agreement": same if data.is_classifier else similarity,
+        "expected_change": -float(shares.mean()) if data.is_classifier else None,
         "files": {
             name: {"bytes": file.stat().st_size, "milliseconds": taken, "accuracy": score}
             for (name, file), taken, score in zip(files.items(), times, scores, strict=True)
@@ -142,15 +169,18 @@ def _measure(
     }
 
 
-def warn_of_loss(found: Mapping[str, Any], remedy: str) -> None:
-    if found["change"] is not None and found["change"] < -_NOTABLE_LOSS:
-        lost = round(-found["change"] * found["images"])
-        loss = f"gets {lost:,} fewer of {found['images']:,} held-out images right"
-    elif found["change"] is None and found["agreement"] < _NOTABLE_SIMILARITY:
-        loss = f"agrees with the float32 one only to {found['agreement']:.2f}"
-    else:
-        return
-    notes.warn(f"The quantized model {loss}. {remedy}")
+def loss_of(found: Mapping[str, Any]) -> str | None:
+    """What a quantized file loses, if that is too much."""
+    agreement, expected, count = found["agreement"], found["expected_change"], found["images"]
+    if (found["change"] or 0) < -_MOST_LOSS - 1e-9:
+        return f"gets {round(-found['change'] * count):,} fewer of {count:,} held-out images right"
+    if expected is None:
+        is_close = agreement >= _LEAST_SIMILARITY
+        return None if is_close else f"has features whose cosine to float32 is only {agreement:.3f}"
+    # It may have learned these images, and is then surer of them than of new ones.
+    if agreement >= 1 - _MOST_CHANGED and expected >= -_MOST_LOSS / 2:
+        return None
+    return f"changes the class of {round((1 - agreement) * count):,} of {count:,} images"
 
 
 def _run(
@@ -161,8 +191,8 @@ def _run(
     for start in range(0, len(images), step):
         batch = images[start : start + step].astype("float32")
         pair = np.stack([runner(batch) for runner in runners])
-        if not np.isfinite(pair).all():
-            raise ValueError("its outputs are not finite")
+        # Outputs that are not finite agree with nothing.
+        pair = np.where(np.isfinite(pair), pair, -1)
         pooled.append(pair.mean(axis=tuple(range(2, pair.ndim - 1))))
         first, second = (arrays.unit_rows(x.reshape(len(batch), -1)) for x in pair)
         # Rows of zeros have no direction, but two of them agree.
