@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import keras
@@ -148,7 +149,7 @@ def prepared(**settings):
 
 
 def about_to_train(progress=stages.silent, **settings):
-    return _train._setup(*prepared(**settings), progress)
+    return _train._setup(*prepared(**settings), progress, time.perf_counter())
 
 
 def stopping(stage, step):

@@ -16,6 +16,7 @@ from tests import files, parts
 
 PAGES = [parts.ROOT / "README.md", *sorted(parts.ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NEEDS_KERAS_HUB = r"hub:|hf://google|dinov2-(small-)?(nonneg|topk)"
 SHORTER = {
     r"epochs=\d+": "epochs=1, steps_per_epoch=2",
     r" --(max-time|epochs) \S+": "",
@@ -39,7 +40,7 @@ def text_of(page):
 
 def case(page):
     code = "".join(text for _, text in BLOCK.findall(text_of(page)))
-    marks = [pytest.mark.extras if "hf://" in code else pytest.mark.slow]
+    marks = [pytest.mark.extras if re.search(NEEDS_KERAS_HUB, code) else pytest.mark.slow]
     return [pytest.param(page, id=page.name, marks=marks)] if code else []
 
 

@@ -1,9 +1,9 @@
-"""A student of DINOv2-small on Imagenette, beside its teacher and what one could do without.
+"""Students of DINOv2-small on Imagenette, beside their teacher and what one could do without.
 
 RUNS keeps the runs and their cache, so it can be stopped between two of them. The teacher's pass is
-timed in full only if RUNS starts empty. It needs the extras `hub`, `onnx` and `litert`.
+timed in full only if RUNS starts empty. It needs the extras `onnx` and `litert`.
 
-Usage: python -m benchmarks.accuracy.photos IMAGENETTE RUNS
+Usage: python -m benchmarks.accuracy.photos IMAGENETTE RUNS [NAME...]
 """
 
 import csv
@@ -21,9 +21,16 @@ import numpy as np
 from benchmarks.shared import command, pinned, record
 from keras_ssl._base import run_record
 
-TEACHER = "hf://facebook/dinov2-small"
+TEACHER = "dinov2-small"
 COMMAND = "python -m benchmarks.accuracy.photos IMAGENETTE RUNS"
 SEED, LABELS_A_CLASS = 0, 10
+MODELS = {"teacher": TEACHER, "start": "mobilenetv4-small"}
+# These steps took ten minutes on two cores.
+FLAGS = {
+    "student": ("--teacher", TEACHER, "--backbone=convnet", "--set=holdout=0", "--set=steps=2443"),
+    "simclr": ("--set=steps=927",),
+}
+NAMES = ("pretrained", *MODELS, *FLAGS, "supervised")
 
 
 def write_few_labels(data: Path, table: Path) -> None:
@@ -69,7 +76,7 @@ def same_network(run: Path) -> list[str]:
     return [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
 
 
-def main(data: Path, runs: Path) -> None:
+def main(data: Path, runs: Path, names: list[str]) -> None:
     runs.mkdir(exist_ok=True)
     os.environ["KERAS_SSL_CACHE"] = str(runs / "cache")
     write_few_labels(data, few := runs / "few.csv")
@@ -81,19 +88,22 @@ def main(data: Path, runs: Path) -> None:
     def add_run(name: str, *arguments: object) -> None:
         add(name, runs / name, **trained(runs / name, *arguments))
 
-    # A run of one step times the pass, and leaves its features for every student.
-    briefly = "--set=steps=1", "--set=evaluate=false"
-    teaching = trained(runs / "pass", data, "--teacher", TEACHER, *briefly)["teacher_seconds"]
-    add("teacher", TEACHER, pass_seconds=teaching)
-    add_run("student", data, "--teacher", TEACHER, "--max-time", "10m")
-    for ending in ("onnx", "tflite"):
-        file, options = runs / f"student.{ending}", {"classifier": True, "overwrite": True}
-        found = kssl.runs.export(runs / "student", file, quantize="int8", **options)
-        record.update("photos_int8", COMMAND, {"format": ending, **found["quantization"]}, "format")
-    add_run("simclr", data, "--max-time", "10m")
-    network = same_network(runs / "student")
-    add_run("supervised", few, "--method=supervised", "--set=steps=1000", *network)
+    for name in names or NAMES:
+        if name == "pretrained":
+            add_run(name, data, "--teacher", TEACHER)
+            for ending in ("onnx", "tflite"):
+                file, options = runs / f"student.{ending}", {"classifier": True, "overwrite": True}
+                found = kssl.runs.export(runs / name, file, quantize="int8", **options)
+                row = {"format": ending, **found["quantization"]}
+                record.update("photos_int8", COMMAND, row, "format")
+        elif name in MODELS:
+            add(name, MODELS[name])
+        elif name == "supervised":
+            network = same_network(runs / "student")
+            add_run(name, few, "--method=supervised", "--set=steps=1000", *network)
+        else:
+            add_run(name, data, *FLAGS[name])
 
 
 if __name__ == "__main__":
-    main(*(Path(x).resolve() for x in sys.argv[1:]))
+    main(*(Path(x).resolve() for x in sys.argv[1:3]), sys.argv[3:])

@@ -96,6 +96,10 @@ CANDIDATES = {
     "Frozen up to stride 16": Candidate(frozen="P4"),
     "Rate 0.0003": Candidate(rate=3e-4),
     "Rate 0.003": Candidate(rate=3e-3),
+    "Frozen up to stride 16, views of 224, images of 256": Candidate(
+        side=256, view=224, frozen="P4"
+    ),
+    "Frozen up to stride 16, 750 steps": Candidate(750, frozen="P4"),
 }
 
 

@@ -1,8 +1,8 @@
-"""Compares recipes for a student of DINOv2-small, on a held-out fifth of the training images.
+"""Compares recipes for a ConvNet that learns from DINOv2-small, on held-out training images.
 
 A student of stored features gets the steps that two cores would take in `--seconds`. `--rates`
 measures that, on a CPU. The runs may then be made on any device, several at a time. Candidates that
-the result file holds already are skipped. It needs the extra `hub`.
+the result file holds already are skipped.
 
 Usage: python -m benchmarks.accuracy.student_tuning IMAGENETTE [--rates] [--seconds N] [--jobs N]
 """
@@ -26,7 +26,7 @@ from benchmarks.shared import options, pinned, record, trial
 from keras_ssl._backend import backend
 from keras_ssl._recipes import assembly, resolving
 
-TEACHER = "hf://facebook/dinov2-small"
+TEACHER = "dinov2-small"
 CORES = 2
 # The settings that decide what an image costs.
 _COSTLY = ("backbone", "image_size", "augmenter.size", "batch_size")

@@ -113,7 +113,7 @@ ENTRIES = {
         "A small student of DINOv2-small. It knows the ten kinds of photo that it has seen, and is "
         "no general model.",
         "a small, fast start on photos",
-        {"teacher": DINO, "epochs": 60},
+        {"teacher": DINO, "backbone": "convnet", "epochs": 60},
     ),
     "imagenette-distilled-nonneg": on_photos(
         "The frozen backbone of imagenette-distilled, with a non-negative head that learned from "

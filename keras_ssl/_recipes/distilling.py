@@ -46,7 +46,9 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
     is_implied = "teacher" in settings or (options.teacher and "method" not in recipe)
     if is_implied and not changes.keys() & {"method", "method.type"}:
         changes["method"] = METHOD
-    method = resolving.resolve(recipe, changes, (32, 32, 3)).method
+    recipe = _with_backbone(recipe, settings) if options.teacher else recipe
+    whole = resolving.resolve(recipe, changes, (32, 32, 3))
+    method = whole.method
     if options.teacher is None and method["type"] == METHOD:
         raise ValueError("Distillation needs a teacher. Give one, such as --teacher dinov2-small.")
     if options.teacher is None:
@@ -71,8 +73,6 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
     if not is_stored and "teacher_revision" not in settings:
         own = None if "teacher" in settings else options.teacher_revision
         changes["teacher_revision"] = own or networks.revision_of(options.teacher)
-    recipe = _with_backbone(recipe, settings)
-    whole = resolving.resolve(recipe, changes, (32, 32, 3))
     if not _is_published(whole):
         return {**_USUAL, **recipe}, changes
     # A stored recipe spells its backbone out, and has what it needs.

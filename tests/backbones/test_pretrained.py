@@ -1,4 +1,4 @@
-"""Those marked `extras` download two models from Hugging Face."""
+"""Some of those marked `slow` or `extras` download models from Hugging Face."""
 
 import sys
 
@@ -74,7 +74,7 @@ def test_weights_of_another_network_are_an_error(tmp_path):
         kssl.backbones.pretrained("MobileNet", weights=str(tmp_path / "a.weights.h5"))
 
 
-@pytest.mark.parametrize(("source", "extra"), [(DINO, "hub"), ("cv:resnet18", "cv")])
+@pytest.mark.parametrize(("source", "extra"), [(f"hub:{DINO}", "hub"), ("cv:resnet18", "cv")])
 def test_a_missing_extra_is_named(monkeypatch, source, extra):
     monkeypatch.setitem(sys.modules, f"keras_{extra}", None)
     with pytest.raises(ImportError, match=rf'pip install "keras-ssl\[{extra}\]"'):
@@ -92,9 +92,9 @@ def test_a_hub_preset_trains_saves_and_exports_with_its_own_preprocessing(tmp_pa
     network = keras_hub.models.Backbone.from_preset(source, image_shape=(112, 112, 3))
     expected = pool(np.asarray(network((photos() / 255 - MEAN) / DEVIATION)))
     np.testing.assert_allclose(
-        kssl.backbones.pretrained(source, SHAPE)(photos()), expected, atol=2e-3
+        kssl.backbones.pretrained(f"hub:{source}", SHAPE)(photos()), expected, atol=2e-3
     )
-    model = kssl.models.BYOL(kssl.backbones.pretrained(source, (8, 8, 1)))
+    model = kssl.models.BYOL(kssl.backbones.pretrained(f"hub:{source}", (8, 8, 1)))
     model.compile(keras.optimizers.Adam(1e-4))
     grey = parts.images(4, (8, 8, 1))
     model.fit(grey, epochs=2, verbose=0)
@@ -108,9 +108,15 @@ def test_a_hub_preset_trains_saves_and_exports_with_its_own_preprocessing(tmp_pa
     assert found["output_shape"][1:] == ((8, 8, 384) if source == DINO else (4, 4, 512))
 
 
-@pytest.mark.extras
-def test_a_head_on_frozen_dinov2_from_the_command_line(tmp_path):
-    flags = "--backbone", DINO, "--freeze-backbone", "--projector", "nonneg", "--epochs", 3
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param("dinov2-small", marks=pytest.mark.slow),
+        pytest.param(f"hub:{DINO}", marks=pytest.mark.extras),
+    ],
+)
+def test_a_head_on_frozen_dinov2_from_the_command_line(source, tmp_path):
+    flags = "--backbone", source, "--freeze-backbone", "--projector", "nonneg", "--epochs", 3
     flags += "--image-size", 112
     command = "-m", "keras_ssl", "train", files.by_class(tmp_path / "photos", 15), "--out", tmp_path
     output, _ = parts.finish(parts.start(*command, *flags))

@@ -122,10 +122,49 @@ def test_accuracy_is_of_new_images_which_are_matched_by_the_names_of_their_class
         assert measured(tmp_path / "a.npz") is None
 
 
-def test_a_loss_of_more_than_a_point_is_warned_of():
-    found = {"change": -0.02, "images": 200, "agreement": 0.97}
-    with pytest.warns(UserWarning, match="4 fewer of 200 held-out images right. Try float16"):
-        _trade_off.warn_of_loss(found, "Try float16")
+@pytest.mark.parametrize(
+    ("change", "expected", "agreement", "loss"),
+    [
+        (-0.02, 0, 0.98, "gets 4 fewer of 200 held-out images right"),
+        (None, -0.008, 0.98, "changes the class of 4 of 200 images"),
+        (None, 0, 0.9, "changes the class of 20 of 200 images"),
+        (None, None, 0.98, "has features whose cosine to float32 is only 0.980"),
+        (-0.01, -0.004, 0.98, None),
+    ],
+)
+def test_a_loss_is_found_with_labels_or_without(change, expected, agreement, loss):
+    found = {"change": change, "expected_change": expected, "agreement": agreement}
+    assert _trade_off.loss_of({**found, "images": 200}) == loss
+
+
+@pytest.mark.parametrize("name", ["a.onnx", pytest.param("a.tflite", marks=pytest.mark.slow)])
+def test_a_network_with_wide_channel_ranges_is_never_shipped_lossy(student, tmp_path, name):
+    """One channel is scaled up a thousandfold, and down again by the next kernel."""
+    model = keras.saving.load_model(student.with_name("encoder.keras"))
+    norm = next(x for x in model.layers if isinstance(x, keras.layers.BatchNormalization))
+    convolution = [x for x in model.layers if isinstance(x, keras.layers.Conv2D)][1]
+    factors = np.where(np.arange(32) < 4, 1000, 1).astype("float32")
+    norm.gamma.assign(norm.gamma * factors)
+    convolution.kernel.assign(convolution.kernel / factors[:, None])
+    model.save(tmp_path / "wide.keras")
+    options = {"classifier": True, "quantize": "int8", "data": student.with_name("data.npz")}
+    found = runs.export(tmp_path / "wide.keras", tmp_path / name, **options)["quantization"]
+    assert found["form"] == "weights in int8, but for the sensitive layers"
+    assert found["files"]["int8"]["bytes"] < 0.45 * found["files"]["float32"]["bytes"]
+    assert runs.evaluate(tmp_path / name, options["data"])[0]["value"] == 1
+
+
+def test_if_every_form_loses_nothing_is_written(student, tmp_path, monkeypatch):
+    monkeypatch.setattr(_trade_off, "loss_of", lambda _: "is wrong")
+    with pytest.raises(ValueError, match="With weights in float16, it is wrong"):
+        runs.export(student, tmp_path / "a.onnx", quantize="int8")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_grouped_convolution_is_exported(tmp_path):
+    layers = [keras.layers.Conv2D(6, 3), keras.layers.Conv2D(9, 3, 2, groups=3, activation="relu")]
+    keras.Sequential([keras.Input(parts.SHAPE), *layers]).save(tmp_path / "a.keras")
+    assert runs.export(tmp_path / "a.keras", tmp_path / "a.onnx")["difference"] < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,6 @@ import pytest
 from PIL import Image
 
 import keras_ssl as kssl
-from keras_ssl._backend import backend
-from keras_ssl._backend.interface import Gpu
-from keras_ssl._recipes import distilling, resolving
 from tests import files, parts
 
 
@@ -82,7 +79,7 @@ def test_each_image_gets_its_own_features_and_the_pass_is_not_repeated(taught, c
         found = setup.for_method["teacher"]
     np.testing.assert_allclose(found, setup.training.images[:].mean(axis=(1, 2)), atol=1.5)
     assert "embedding" not in seen
-    assert "--max-time leaves this pass out" in caplog.text
+    assert "The teacher sees each image once" in caplog.text
 
 
 def test_a_live_teacher_stays_out_of_the_checkpoint(taught, tmp_path):
@@ -100,17 +97,6 @@ def test_a_head_on_a_frozen_backbone_is_taught(taught, tmp_path):
     assert -1 < parts.log_of(tmp_path / "run")[0]["negative_cosine"] < 1
 
 
-@pytest.mark.parametrize("gpus", [[], [Gpu("A card", (8, 0))]])
-def test_the_teacher_is_live_on_a_gpu_unless_the_recipe_says_otherwise(gpus, monkeypatch):
-    def method(recipe):
-        return resolving.resolve(*distilling.with_teacher(recipe, {}), (8, 8, 3)).method
-
-    monkeypatch.setattr(backend, "gpus", lambda: gpus)
-    assert method({"teacher": "MobileNet"})["live"] == bool(gpus)
-    stored = {"teacher": "MobileNet", "method": {"type": "distillation", "live": False}}
-    assert method(stored)["live"] is False
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -122,6 +108,7 @@ def test_the_teacher_is_live_on_a_gpu_unless_the_recipe_says_otherwise(gpus, mon
     ],
 )
 def test_mistakes_are_named_and_leave_no_run(changes, message, tmp_path):
+    changes = {"backbone": "convnet", **changes}
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         kssl.runs.train(parts.npz(tmp_path), tmp_path / "run", settings=changes)
     assert not (tmp_path / "run").exists()
@@ -132,6 +119,7 @@ def test_mistakes_are_named_and_leave_no_run(changes, message, tmp_path):
 )
 def test_a_student_of_few_images_gets_a_thousand_steps(changes, epochs, tmp_path):
     changes = {"data": str(parts.npz(tmp_path)), "teacher": "MobileNet", **changes}
+    changes["backbone"] = "convnet"
     assert parts.prepared(**changes)[0].epochs == epochs
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from keras_ssl import runs, zoo
+from keras_ssl.backbones.internal import catalog
 from keras_ssl.zoo import _card, _registry, _verifying
 from tests import files, parts
 from tests.zoo import editing
@@ -25,7 +26,7 @@ HEADS = ["dinov2-small-nonneg", "imagenette-dinov2-topk"]
 
 
 def test_they_are_found_small_and_described():
-    assert list(FOLDERS) == zoo.list_models()
+    assert {*FOLDERS, *catalog.PINNED} == set(zoo.list_models())
     assert 0 < sum(zoo.info(name)["weights"]["size"] for name in FOLDERS) < 70e6
     for name, folder in FOLDERS.items():
         manifest, recipe = zoo.info(name), tomllib.loads((folder / "recipe.toml").read_text())

@@ -13,7 +13,7 @@ from keras_ssl.cli import main
 from keras_ssl.zoo._converting import _conventions, _files
 from keras_ssl.zoo._converting._ledger import Ledger
 from tests import parts
-from tests.golden import make_timm
+from tests.golden import make_networks
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CIFAR100 = (0.5071, 0.4865, 0.4409), (0.2673, 0.2564, 0.2762)
@@ -42,11 +42,19 @@ def pictures(side):
     return images
 
 
-@pytest.mark.extras
-@pytest.mark.parametrize("name", make_timm.MODELS)
+@pytest.mark.slow
+def test_transformers_layout_is_read(tmp_path):
+    name = "resnet18-microsoft"
+    with pytest.warns(UserWarning, match="--normalization imagenet"):
+        folder = zoo.convert(f"hf://{make_networks.REPOSITORIES[name]}", zoo=tmp_path)
+    assert_matches(folder, make_networks.pictures(), backbone=np.load(make_networks.FILE)[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["resnet18-timm", "resnet50-timm"])
 def test_timms_own_files_give_timms_features(name, tmp_path):
-    folder = zoo.convert(f"hf://timm/{name}", zoo=tmp_path)
-    assert_matches(folder, make_timm.pictures(), backbone=np.load(make_timm.FILE)[name])
+    folder = zoo.convert(f"hf://{make_networks.REPOSITORIES[name]}", zoo=tmp_path)
+    assert_matches(folder, make_networks.pictures(), backbone=np.load(make_networks.FILE)[name])
     source = zoo.info(folder)["converted"]
     assert zoo.info(folder)["preprocessing"]["crop_fraction"] == 0.95
     assert (source["interpolation"], source["assumed"], source["left_out"]) == (
@@ -192,3 +200,26 @@ def test_other_files_are_named(tmp_path):
     file.write_bytes(safetensors.numpy.save(blocks(""))[:-10])
     with pytest.raises(ValueError, match="It is damaged"):
         zoo.convert(file, zoo=tmp_path)
+
+
+@pytest.mark.parametrize("channels", [1, pytest.param(4, marks=pytest.mark.slow)])
+def test_a_stem_of_other_channels_needs_a_normalization_that_fits(channels, tmp_path):
+    tensors = safetensors.numpy.load_file(_files.locate("hf://timm/resnet18.a1_in1k"))
+    # On grey images, the kernel's sum over the channels does what the kernel does.
+    grey = tensors["conv1.weight"].sum(axis=1, keepdims=True)
+    stem = {"conv1.weight": np.repeat(grey / channels, channels, axis=1)}
+    for name, changes in (("colour", {}), ("other", stem)):
+        safetensors.numpy.save_file(tensors | changes, tmp_path / f"{name}.safetensors")
+    given = {"zoo": tmp_path, "image_size": 32}
+    with pytest.raises(
+        ValueError, match=f"takes {channels} channels, and the normalization is for 3"
+    ):
+        zoo.convert(tmp_path / "other.safetensors", normalization="imagenet", **given)
+    own = [0.5] * channels + [0.25] * channels
+    other = zoo.convert(tmp_path / "other.safetensors", normalization=own, **given)
+    colour = zoo.convert(
+        tmp_path / "colour.safetensors", normalization=[0.5] * 3 + [0.25] * 3, **given
+    )
+    images = pictures(32)[..., :1]
+    expected = zoo.load(colour, "backbone")(images.repeat(3, axis=3))
+    assert_matches(other, images.repeat(channels, axis=3), backbone=expected)

@@ -1,4 +1,4 @@
-"""Networks that are opened by name. Those marked `extras` download from Hugging Face."""
+"""Networks that are opened by name. Those marked `slow` or `extras` download from Hugging Face."""
 
 import json
 import logging
@@ -100,14 +100,14 @@ def test_an_untrained_name_is_the_same_random_baseline_each_time(run, tmp_path, 
 
 def test_a_hub_network_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
     def from_hub(address, *_):
-        if address != f"{DINO}/config.json":
+        if address != "hf://google/vit/config.json":
             raise FileNotFoundError(f"There is no {address}")
         return tmp_path
 
     monkeypatch.setattr(fetching, "from_hub", from_hub)
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     with pytest.raises(ImportError, match=r'pip install "keras-ssl\[hub\]"'):
-        kssl.runs.evaluate(DINO)
+        kssl.runs.evaluate("hf://google/vit")
     with pytest.raises(FileNotFoundError, match="There is no hf://facebook/misspelt"):
         kssl.runs.evaluate("hf://facebook/misspelt")
 
@@ -150,12 +150,18 @@ def test_timms_crop_is_taken_only_when_the_centre_is_asked_for(network, tmp_path
         assert np.load(tmp_path / "a.npz")["features"] / 48 == pytest.approx(white, abs=0.01)
 
 
-@pytest.mark.extras
-def test_embed_gives_the_features_that_transformers_gives_for_dinov2(tmp_path):
+# KerasHub resizes the position codes with another cubic kernel.
+@pytest.mark.parametrize(
+    ("source", "least", "most"),
+    [
+        pytest.param(DINO, 0, 1e-4, marks=pytest.mark.slow),
+        pytest.param(f"hub:{DINO}", 1e-3, 0.02, marks=pytest.mark.extras),
+    ],
+)
+def test_embed_gives_transformers_features_for_dinov2(source, least, most, tmp_path):
     for index, picture in enumerate(make_dinov2.pictures()):
         files.save(tmp_path / "photos" / f"{index}.png", picture)
-    kssl.runs.embed(DINO, tmp_path / "photos", tmp_path / "a.npz")
+    kssl.runs.embed(source, tmp_path / "photos", tmp_path / "a.npz")
     found, expected = np.load(tmp_path / "a.npz")["features"], np.load(make_dinov2.FILE)
-    # KerasHub resizes the position codes with another cubic kernel, which accounts for this much.
     errors = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
-    assert errors.max() < 0.02
+    assert least <= errors.max() < most

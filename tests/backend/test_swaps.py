@@ -1,0 +1,48 @@
+"""The kernels that stand in for stock layers on a CPU give the same values and gradients."""
+
+import contextlib
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import layers
+
+from keras_ssl._backend.cpu_kernels import swaps
+
+
+def results(layer, x, is_swapped):
+    with (
+        tf.GradientTape() as tape,
+        swaps.running([layer]) if is_swapped else contextlib.nullcontext(),
+    ):
+        assert ("call" in vars(layer)) == is_swapped
+        tape.watch(x)
+        y = layer(x, training=False) if isinstance(layer, layers.BatchNormalization) else layer(x)
+        total = tf.reduce_sum(tf.sin(tf.cast(y, "float32")))
+    return [y, *tape.gradient(total, [x, *(v.value for v in layer.trainable_weights)])]
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: layers.DepthwiseConv2D(5, padding="same", activation="relu"),
+        lambda: layers.DepthwiseConv2D(5, 2, use_bias=False),
+        lambda: layers.DepthwiseConv2D((3, 7), padding="same"),
+        lambda: layers.DepthwiseConv2D(3, 2),
+        lambda: layers.Dense(4, "gelu"),
+        lambda: layers.Rescaling([0.5, 1, 2, 1, 1, 1], [0, 1, 2, 3, 4, 5]),
+        layers.BatchNormalization,
+    ],
+)
+def test_values_and_gradients_are_those_of_the_stock_layer(make, policy):
+    keras.config.set_dtype_policy(policy)
+    random = np.random.default_rng(0)
+    layer, x = make(), tf.constant(random.normal(size=(3, 9, 12, 6)), "float32")
+    layer.build(x.shape)
+    layer.set_weights([random.uniform(0.05, 0.3, each.shape) for each in layer.weights])
+    tolerance = 1e-5 if policy == "float32" else 0.08
+    for found, expected in zip(results(layer, x, True), results(layer, x, False), strict=True):
+        found, expected = (tf.cast(each, "float32").numpy() for each in (found, expected))
+        assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
