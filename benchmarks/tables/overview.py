@@ -6,7 +6,7 @@ from benchmarks.tables.speed import NETWORKS, speedup
 
 
 def hardware() -> str:
-    names = ("quickstart", "versus_lightly", "costs", "codes")
+    names = ("quickstart", "versus_lightly", "costs", "codes", "networks")
     measured = [(f"`{name}`", record.read(name)) for name in (*names, "convolutions")]
     # These files grow a run at a time, so their runs may be from different machines.
     measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
@@ -19,6 +19,8 @@ def hardware() -> str:
         "photos",
         "photos_int8",
         "student_tuning",
+        "pretrained_tuning",
+        "small_sets",
         "method_tuning",
         "head_tuning",
         "photo_race",

@@ -1,15 +1,27 @@
 """The tables of distillation."""
 
+from statistics import mean
+
 from benchmarks.shared import record
+from benchmarks.speed.sides import network_work as work
 from benchmarks.tables.accuracy import METRICS
 from benchmarks.tables.layout import table
 
 _TITLES = {
     "teacher": "The teacher, DINOv2-small",
-    "student": "**Its student**",
+    "pretrained": "**The default student**",
+    "start": "Its frozen start, MobileNetV4-small",
+    "student": "The student that starts from nothing",
     "simclr": "SimCLR, with its own defaults",
-    "supervised": "The student's network, trained on 10 labels a class",
+    "supervised": "That small network, trained on 10 labels a class",
 }
+_WAYS = {
+    "start": "MobileNetV4-small, frozen (`fit`)",
+    "fine-tuned": "The same, fine-tuned on the labels",
+    "student": "**The student, as an int8 file**",
+    "teacher": "The teacher, DINOv2-small (`fit`)",
+}
+_SETS = {"trash": "TrashNet", "flowers": "Flowers"}
 
 
 def by_name() -> dict[str, dict]:
@@ -21,8 +33,6 @@ def photos() -> str:
     for name, title in _TITLES.items():
         x = runs[name]
         minutes = f"{x['seconds'] / 60:.1f}" if "seconds" in x else "none"
-        if name == "student":
-            minutes += f", after {runs['teacher']['pass_seconds'] / 60:.1f} for the teacher's pass"
         scores = [
             x[labels][metric] for labels in ("all_labels", "few_labels") for metric in METRICS
         ]
@@ -53,4 +63,99 @@ def student_tuning() -> str:
     return table(["Candidate", "Steps", "Backbone kNN", "Projection kNN"], rows)
 
 
-BLOCKS = (photos, photos_int8, student_tuning)
+def _draws(way: str, name: str | None = None) -> list[dict]:
+    found = [x for x in record.read("small_sets")["runs"] if x["way"] == way]
+    return sorted((x for x in found if name in (None, x["set"])), key=lambda x: x["seed"])
+
+
+def small_sets_headline() -> str:
+    rows = [
+        [title, *(f"{mean(x['test'] for x in _draws(way, name)):.1%}" for name in _SETS)]
+        for way, title in _WAYS.items()
+    ]
+    link = "docs/results/accuracy.md#a-thousand-photos-and-a-hundred-labels"
+    return table([f"1,000 photos and 100 labels ([method]({link}))", *_SETS.values()], rows)
+
+
+def small_sets() -> str:
+    def cell(draws: list[dict]) -> str:
+        each = ", ".join(f"{100 * x['test']:.1f}" for x in draws)
+        return f"{mean(x['test'] for x in draws):.1%} ({each})"
+
+    rows = [[title, *(cell(_draws(way, x)) for x in _SETS)] for way, title in _WAYS.items()]
+    runs = _draws("student")
+    minutes = [(x["train"]["seconds"] + x["export"]["seconds"]) / 60 for x in runs]
+    memory = max(x[step]["peak_mib"] for x in runs for step in ("train", "export")) / 1024
+    held = sum(x["printed"]["low"] <= x["test"] <= x["printed"]["high"] for x in runs)
+    return (
+        f"{table(['Model', *_SETS.values()], rows)}\n\n`train` and `export` together took "
+        f"{min(minutes):.1f} to {max(minutes):.1f} minutes, and at most {memory:.1f} GiB. The "
+        f"files have at most {max(x['bytes'] for x in runs) / 1e6:.2f} MB, and int8 changed the "
+        f"accuracy by {100 * mean(x['test'] - x['float32'] for x in runs):+.1f} points on average. "
+        f"Of the {len(runs)} runs, {sum(x['spread_over'] > 0 for x in runs)} chose to spread their "
+        f"labels, and {held} printed an interval that holds the test accuracy."
+    )
+
+
+def small_sets_by_time() -> str:
+    rows = [
+        [
+            _SETS[x["set"]],
+            f"`--max-time {way}`",
+            f"{x['train']['seconds']:.0f}",
+            *(f"{x[key]:,}" for key in ("steps", "best_step")),
+            f"{x['test']:.1%}",
+        ]
+        for name in _SETS
+        for way in ("2m", "10m")
+        for x in _draws(way, name)
+    ]
+    return table(["Set", "Limit", "Seconds taken", "Steps", "Step kept", "Accuracy"], rows)
+
+
+def pretrained_tuning() -> str:
+    runs = {(x["name"], x["set"]): x for x in record.read("pretrained_tuning")["runs"]}
+    rows = [
+        [
+            name,
+            f"{mean(runs[name, x]['core_seconds'] for x in _SETS):.0f}",
+            *(f"{runs[name, x]['backbone'][y]:.1%}" for x in _SETS for y in ("labels", "spread")),
+        ]
+        for name in dict.fromkeys(name for name, _ in runs)
+    ]
+    header = [f"{title}{more}" for title in _SETS.values() for more in ("", ", spread")]
+    return table(["Candidate", "Seconds on one core", *header], rows)
+
+
+def networks() -> str:
+    found = record.read("networks")
+    speeds, sides = found["speeds"], {"keras_ssl": "keras-ssl", "pytorch": "PyTorch"}
+    sides |= {"compiled": "`torch.compile`"} if "compiled" in speeds else {}
+    rows = []
+    for name, title in zip(
+        (work.TEACHER, *work.STUDENTS),
+        ("DINOv2-small's pass", "Training MobileNetV3-small", "Training MobileNetV4-small"),
+        strict=True,
+    ):
+        rates = [
+            [mean(each[name][x] for each in speeds[side]) for x in speeds[side][0][name]]
+            for side in sides
+        ]
+        ours, *theirs = map(max, rates)
+        cells = [" and ".join(f"{x:.0f}" for x in each) for each in rates]
+        rows.append([title, *cells, f"{ours / max(theirs):.2f}"])
+    header = [
+        "Images a second, in float32 and bfloat16",
+        *sides.values(),
+        "Our best over their best",
+    ]
+    return (
+        f"{table(header, rows)}\n\nOver all nine networks, no feature differs from PyTorch's by "
+        f"more than {max(found['differences'].values()):.0e} in float32."
+    )
+
+
+BLOCKS = (
+    *(photos, photos_int8, student_tuning, pretrained_tuning, networks),
+    *(small_sets, small_sets_headline, small_sets_by_time),
+)

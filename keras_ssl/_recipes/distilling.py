@@ -33,8 +33,8 @@ _OF_PUBLISHED: Table = {
     "schedule": {"warmup_share": 0.1},
 }
 _VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
-_FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P3", 224, 6 / 7
-_PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 600
+_FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P4", 224, 6 / 7
+_PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 750
 
 
 def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Mapping[str, Any]]:

@@ -50,7 +50,7 @@ def run(desk):
 
 def test_the_default_student_is_pretrained_and_the_same_on_a_gpu(monkeypatch):
     recipe = resolved()
-    assert (recipe.backbone["source"], recipe.backbone["frozen"]) == ("mobilenetv4-small", "P3")
+    assert (recipe.backbone["source"], recipe.backbone["frozen"]) == ("mobilenetv4-small", "P4")
     assert (recipe.optimizer["type"], recipe.method["live"]) == ("adamw", False)
     monkeypatch.setattr(backend, "gpus", lambda: [Gpu("A card", (8, 0))])
     assert resolved() == recipe

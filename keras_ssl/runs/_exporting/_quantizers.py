@@ -135,7 +135,13 @@ def _onnx_stored(proto: Any, spared: float) -> Any:
         for node in graph.node
         if node.op_type in axes and node.input[1] in stored and stored[node.input[1]].dims[1:]
     }
-    for name, values, scale in shortened(kernels, spared):
+    # Such as position codes, whose channels are not known.
+    others = {
+        name: Kernel(numpy_helper.to_array(x), 0, 1)
+        for name, x in stored.items()
+        if name not in kernels and sum(side > 1 for side in x.dims) > 1
+    }
+    for name, values, scale in [*shortened(kernels, spared), *shortened(others, 1.0)]:
         short, wide = f"{name}/short", name if scale is None else f"{name}/wide"
         stored[name].CopyFrom(numpy_helper.from_array(values, short))
         if scale is not None:
