@@ -1,9 +1,8 @@
 """The tables of distillation."""
 
-from statistics import mean
+from statistics import mean, median
 
 from benchmarks.shared import record
-from benchmarks.speed.sides import network_work as work
 from benchmarks.tables.accuracy import METRICS
 from benchmarks.tables.layout import table
 
@@ -129,26 +128,18 @@ def pretrained_tuning() -> str:
 
 def networks() -> str:
     found = record.read("networks")
-    speeds, sides = found["speeds"], {"keras_ssl": "keras-ssl", "pytorch": "PyTorch"}
-    sides |= {"compiled": "`torch.compile`"} if "compiled" in speeds else {}
+    titles = "DINOv2-small's pass", "Training MobileNetV3-small", "Training MobileNetV4-small"
     rows = []
-    for name, title in zip(
-        (work.TEACHER, *work.STUDENTS),
-        ("DINOv2-small's pass", "Training MobileNetV3-small", "Training MobileNetV4-small"),
-        strict=True,
-    ):
-        rates = [
-            [mean(each[name][x] for each in speeds[side]) for x in speeds[side][0][name]]
-            for side in sides
-        ]
-        ours, *theirs = map(max, rates)
-        cells = [" and ".join(f"{x:.0f}" for x in each) for each in rates]
-        rows.append([title, *cells, f"{ours / max(theirs):.2f}"])
-    header = [
-        "Images a second, in float32 and bfloat16",
-        *sides.values(),
-        "Our best over their best",
-    ]
+    for title, speeds in zip(titles, found["speeds"].values(), strict=True):
+        ours, theirs = (
+            max((x for key, x in speeds.items() if key.startswith(side)), key=median)
+            for side in ("keras_ssl", "pytorch")
+        )
+        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+        ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        rows.append([title, *(f"{median(x):.0f}" for x in speeds.values()), ratio])
+    header = ["Images a second", "Ours, float32", "Ours, bfloat16", "PyTorch, float32"]
+    header += ["PyTorch, bfloat16", "Our best over its best"]
     return (
         f"{table(header, rows)}\n\nOver all nine networks, no feature differs from PyTorch's by "
         f"more than {max(found['differences'].values()):.0e} in float32."

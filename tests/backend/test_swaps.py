@@ -46,3 +46,22 @@ def test_values_and_gradients_are_those_of_the_stock_layer(make, policy):
     for found, expected in zip(results(layer, x, True), results(layer, x, False), strict=True):
         found, expected = (tf.cast(each, "float32").numpy() for each in (found, expected))
         assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("filters", [6, 24])
+def test_a_block_trains_as_the_stock_layers_do(filters):
+    """With 24 filters, the norm's statistics come from the convolution's input."""
+    convolution = layers.Conv2D(filters, 1, padding="same", use_bias=False)
+    parts = [convolution, layers.BatchNormalization(momentum=0.5), layers.Activation("hard_silu")]
+    block = keras.Sequential([keras.Input((5, 5, 6)), *parts])
+    parts[1].gamma.assign(np.linspace(1, 3, filters))
+    x, start, found = tf.random.normal((4, 5, 5, 6), 2.0, seed=0), block.get_weights(), []
+    for context in (swaps.running(parts), contextlib.nullcontext()):
+        block.set_weights(start)
+        with tf.GradientTape() as tape, context:
+            tape.watch(x)
+            total = tf.reduce_sum(tf.sin(block(x, training=True)))
+        gradients = tape.gradient(total, [x, *(v.value for v in block.trainable_weights)])
+        found.append([total, *gradients, *block.get_weights()])
+    for ours, stock in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, stock, rtol=1e-3, atol=1e-3)

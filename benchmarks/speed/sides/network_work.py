@@ -1,5 +1,7 @@
 """The work that both sides of `speed/networks.py` do."""
 
+import itertools
+import sys
 import time
 from collections.abc import Callable
 
@@ -15,7 +17,7 @@ REPOSITORIES = (
     *(TEACHER, "facebook/dinov2-base"),
 )
 PASS_SIDE, PASS_IMAGES = 224, 64
-TRAINING_SIDE, BATCH_SIZE, STEPS, WIDTH = 128, 32, 20, 384
+TRAINING_SIDE, BATCH_SIZE, STEPS, WIDTH = 128, 32, 30, 384
 
 
 def images(count: int, side: int) -> np.ndarray:
@@ -28,9 +30,9 @@ def stripes() -> list[np.ndarray]:
     return [(7 * y + 13 * x + 85 * band + y * x // 4) % 256 for y, x, band in grids]
 
 
-def rate(run: Callable[[], object], count: int) -> float:
-    """Images a second in a second call. The first one compiles."""
-    run()
-    began = time.perf_counter()
-    run()
-    return round(count / (time.perf_counter() - began), 1)
+def serve(run: Callable[[], object], count: int) -> None:
+    """Prints the images a second of a first call, which compiles, and of one for each line read."""
+    for _ in itertools.chain([""], sys.stdin):
+        began = time.perf_counter()
+        run()
+        print(round(count / (time.perf_counter() - began), 1), flush=True)

@@ -23,30 +23,28 @@ def features() -> dict:
     return found
 
 
-def passing(precision: str) -> float:
-    teacher = kssl.zoo.load("dinov2-small", input_shape=(work.PASS_SIDE, work.PASS_SIDE, 3))
+def passing(name: str, precision: str) -> None:
+    teacher = kssl.zoo.load(f"hf://{name}", input_shape=(work.PASS_SIDE, work.PASS_SIDE, 3))
     graphs.set_precision(teacher, precision)
     images = work.images(work.PASS_IMAGES, work.PASS_SIDE)
-    return work.rate(lambda: kssl.evaluation.features(teacher, images), len(images))
+    work.serve(lambda: kssl.evaluation.features(teacher, images), len(images))
 
 
-def training(name: str, precision: str) -> float:
+def training(name: str, precision: str) -> None:
     keras.config.set_dtype_policy(precision)
     images = work.images(work.STEPS * work.BATCH_SIZE, work.TRAINING_SIDE)
     backbone = kssl.backbones.pretrained(f"hf://{name}", images.shape[1:])
     targets = np.random.default_rng(0).normal(size=(len(images), work.WIDTH))
     model = kssl.models.Distillation(backbone, augmenter=keras.layers.Identity(), teacher=targets)
     model.compile(keras.optimizers.AdamW())
-    return work.rate(lambda: model.fit(images, batch_size=work.BATCH_SIZE, verbose=0), len(images))
-
-
-def speeds() -> dict:
-    precisions = dict.fromkeys(("float32", devices.find().best_precision()))
-    found = {work.TEACHER: {x.removeprefix("mixed_"): passing(x) for x in precisions}}
-    for name in work.STUDENTS:
-        found[name] = {x.removeprefix("mixed_"): training(name, x) for x in precisions}
-    return found
+    work.serve(lambda: model.fit(images, batch_size=work.BATCH_SIZE, verbose=0), len(images))
 
 
 if __name__ == "__main__":
-    print(json.dumps({"features": features, "speeds": speeds}[json.loads(sys.argv[1])["job"]]()))
+    if job := json.loads(sys.argv[1]):
+        # As every run does.
+        devices.find()
+        policy = "float32" if job["precision"] == "float32" else "mixed_bfloat16"
+        (passing if job["name"] == work.TEACHER else training)(job["name"], policy)
+    else:
+        print(json.dumps(features()))

@@ -30,24 +30,22 @@ def features() -> dict:
     return found
 
 
-def passing(dtype: torch.dtype, batch_size: int, compiles: bool) -> float:
-    model = transformers.AutoModel.from_pretrained(work.TEACHER).eval().to(dtype)
-    model = torch.compile(model) if compiles else model
+def passing(name: str, dtype: torch.dtype) -> None:
+    model = transformers.AutoModel.from_pretrained(name).eval().to(dtype)
     images = work.images(work.PASS_IMAGES, work.PASS_SIDE)
 
     @torch.inference_mode()
     def run() -> None:
-        for batch in np.split(images, len(images) // batch_size):
+        for batch in np.split(images, len(images) // 8):
             model(scaled(batch).to(dtype))
 
-    return work.rate(run, len(images))
+    work.serve(run, len(images))
 
 
-def training(name: str, dtype: torch.dtype, compiles: bool) -> float:
+def training(name: str, dtype: torch.dtype) -> None:
     model = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=work.WIDTH)
     model = model.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-    model = torch.compile(model) if compiles else model
     images = work.images(work.STEPS * work.BATCH_SIZE, work.TRAINING_SIDE)
     targets = torch.randn(work.BATCH_SIZE, work.WIDTH)
 
@@ -59,22 +57,13 @@ def training(name: str, dtype: torch.dtype, compiles: bool) -> float:
             (-torch.cosine_similarity(outputs.float(), targets).mean()).backward()
             optimizer.step()
 
-    return work.rate(run, len(images))
-
-
-def speeds(compiles: bool) -> dict:
-    dtypes = {"float32": torch.float32, "bfloat16": torch.bfloat16}
-    sizes = (8,) if compiles else (4, 16)
-    found = {
-        work.TEACHER: {k: max(passing(x, n, compiles) for n in sizes) for k, x in dtypes.items()}
-    }
-    for name in work.STUDENTS:
-        found[name] = {key: training(name, dtype, compiles) for key, dtype in dtypes.items()}
-    return found
+    work.serve(run, len(images))
 
 
 if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
-    found = features() if job["job"] == "features" else speeds(job["compiles"])
-    versions = {each.__name__: str(each.__version__) for each in (torch, timm, transformers)}
-    print(json.dumps({**found, "versions": versions}))
+    if job := json.loads(sys.argv[1]):
+        measure = passing if job["name"] == work.TEACHER else training
+        measure(job["name"], getattr(torch, job["precision"]))
+    else:
+        versions = {each.__name__: str(each.__version__) for each in (torch, timm, transformers)}
+        print(json.dumps({**features(), "versions": versions}))

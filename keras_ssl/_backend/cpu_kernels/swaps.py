@@ -12,10 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from keras_ssl._backend import processor
-from keras_ssl._backend.cpu_kernels import depthwise, switch, winograd
+from keras_ssl._backend.cpu_kernels import batch_norm, depthwise, hard_swish, switch, winograd
 from keras_ssl._maths import Tensor
 
-_BatchNorm = keras.layers.BatchNormalization
 # In pixels of the output. AMX makes matrix products so cheap that they win on larger maps.
 _SMALL_MAP = 25 if processor.has("amx_bf16") else 16
 _ELEMENTWISE = (keras.activations.linear, keras.activations.relu, keras.activations.gelu)
@@ -34,10 +33,12 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
             swaps.append((layer, "convolution_op", _convolve_bfloat16))
         elif is_tuned and precision == "float32":
             swaps.append((layer, "convolution_op", _convolve_float32))
-        elif is_tuned and _can_fuse(layer):
-            swaps.append((layer, "call", _fused_call))
+        elif is_tuned and batch_norm.fits(layer):
+            swaps.append((layer, "call", batch_norm.call))
         elif is_tuned and depthwise.fits(layer):
             swaps.append((layer, "call", depthwise.call))
+        elif is_tuned and hard_swish.fits(layer):
+            swaps.append((layer, "call", hard_swish.call))
         elif is_tuned and _is_plain_dense(layer):
             swaps.append((layer, "call", _dense_call))
         elif is_tuned and type(layer) is keras.layers.Rescaling:
@@ -51,50 +52,6 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
     finally:
         for layer, name, _ in swaps:
             object.__delattr__(layer, name)
-
-
-def _can_fuse(layer: keras.Layer) -> bool:
-    return (
-        type(layer) is _BatchNorm
-        and layer.built
-        and not layer.synchronized
-        and layer.variable_dtype == "float32"
-        and not getattr(layer, "renorm", False)
-        # The kernel's lower limit.
-        and layer.epsilon >= 1e-5
-    )
-
-
-def _fused_call(
-    layer: keras.Layer, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
-) -> Tensor:
-    """Batch norm through TensorFlow's fused kernel, which Keras does not use."""
-    rank = len(inputs.shape)
-    is_fixed = not (training and layer.trainable)
-    is_last = layer.axis in (-1, rank - 1)
-    if mask is not None or not is_last or rank not in ((4,) if is_fixed else (2, 4)):
-        return _BatchNorm.call(layer, inputs, training=training, mask=mask)
-    width = inputs.shape[-1]
-    x = tf.cast(inputs, layer.compute_dtype)
-    scale = tf.convert_to_tensor(layer.gamma) if layer.scale else tf.ones(width)
-    offset = tf.convert_to_tensor(layer.beta) if layer.center else tf.zeros(width)
-    if is_fixed:
-        fixed = map(tf.convert_to_tensor, (layer.moving_mean, layer.moving_variance))
-        options = {"epsilon": layer.epsilon, "is_training": False}
-        return tf.compat.v1.nn.fused_batch_norm(x, scale, offset, *fixed, **options)[0]
-    outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-        # With each pixel as an image of its own, the float32 kernel shares the work out best.
-        x if rank == 4 and x.dtype != tf.float32 else tf.reshape(x, (-1, 1, 1, width)),
-        scale,
-        offset,
-        epsilon=layer.epsilon,
-    )
-    # The kernel reports the sample variance, and Keras tracks the population's.
-    count = tf.cast(tf.size(x, tf.int64) // width, "float32")
-    variance *= (count - 1) / count
-    for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
-        moving.assign(layer.momentum * moving + (1 - layer.momentum) * value)
-    return tf.ensure_shape(tf.reshape(outputs, tf.shape(x)), x.shape)
 
 
 def _is_plain_dense(layer: keras.Layer) -> bool:
@@ -198,8 +155,12 @@ def _is_pointwise(layer: keras.Layer, inputs: Tensor) -> bool:
 
 
 def _multiply(inputs: Tensor, kernel: Tensor) -> Tensor:
-    product = tf.reshape(inputs, (-1, inputs.shape[-1])) @ tf.reshape(kernel, kernel.shape[2:])
-    return tf.reshape(product, (-1, *inputs.shape[1:3], kernel.shape[-1]))
+    rows, kernel = tf.reshape(inputs, (-1, inputs.shape[-1])), tf.reshape(kernel, kernel.shape[2:])
+    outputs = tf.reshape(rows @ kernel, (-1, *inputs.shape[1:3], kernel.shape[-1]))
+    if kernel.dtype == tf.float32 and kernel.shape[1] >= 3 * kernel.shape[0]:
+        # For a batch norm that follows directly.
+        outputs.widened = rows, kernel
+    return outputs
 
 
 def _patch_places(size: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> np.ndarray:
