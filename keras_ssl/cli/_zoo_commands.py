@@ -119,10 +119,10 @@ def verify(names: Sequence[str], data: str | None, labels: str | None) -> None:
     if labels is not None and data is None:
         raise click.UsageError("--labels needs --data.")
     with _console.engine("zoo") as (module, show):
-        from keras_ssl.zoo.internal import OtherData, entry_folders
+        from keras_ssl.zoo.internal import OtherData, published
 
         failed, is_scored = [], False
-        for name in names or sorted(entry_folders()):
+        for name in names or [x for x in module.list_models() if not published(x)]:
 
             def report(state: Any, title: str = name) -> None:
                 show(dataclasses.replace(state, title=title))

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from keras import layers
 
-from keras_ssl._backend.cpu_kernels import swaps
+from keras_ssl._backend.cpu_kernels import fused, swaps
 
 
 def results(layer, x, is_swapped):
@@ -34,9 +34,12 @@ def results(layer, x, is_swapped):
         lambda: layers.Dense(4, "gelu"),
         lambda: layers.Rescaling([0.5, 1, 2, 1, 1, 1], [0, 1, 2, 3, 4, 5]),
         layers.BatchNormalization,
+        layers.LayerNormalization,
+        lambda: layers.Activation("hard_silu"),
     ],
 )
-def test_values_and_gradients_are_those_of_the_stock_layer(make, policy):
+def test_values_and_gradients_are_those_of_the_stock_layer(make, policy, monkeypatch):
+    monkeypatch.setattr(fused, "_NARROWEST", 1)
     keras.config.set_dtype_policy(policy)
     random = np.random.default_rng(0)
     layer, x = make(), tf.constant(random.normal(size=(3, 9, 12, 6)), "float32")

@@ -141,7 +141,7 @@ def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, capsys):
     card = zoo.add(run, "mine", tmp_path / "zoo") / "README.md"
     pages = (run / "report.html", tmp_path / "a.html", card)
     for text in (capsys.readouterr().out, *(page.read_text().lower() for page in pages)):
-        assert re.search(r"teacher\W.*?100\.0%.*untrained student", text, re.DOTALL)
+        assert re.search(r"teacher\W.*?100\.0%.*frozen start", text, re.DOTALL)
     assert zoo.verify(card.parent, photos)[-1] == "scores"
 
 

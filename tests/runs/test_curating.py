@@ -160,7 +160,7 @@ def test_inspecting_with_a_teacher_shows_what_its_student_would_get(desk, tmp_pa
         return found["input_shape"], found["train_images"], found["test_images"]
 
     assert inspected() == ([64, 64, 3], 20, 0)
-    assert inspected("--teacher", desk / "m.keras") == ([80, 80, 3], 16, 4)
+    assert inspected("--teacher", desk / "m.keras") == ([224, 224, 3], 16, 4)
 
 
 def test_a_wrong_query_is_refused_first(desk):

@@ -104,7 +104,7 @@ def test_a_range_is_applied_once_and_reaches_a_teacher_that_has_none(run, traine
         inputs(backbone=str(run), pixel_range=[0, 9])
     with pytest.warns(UserWarning, match="as for deep images, and these have 8 bits"):
         embedded(run, trained.parent / "photos")
-    student = inputs(teacher=str(trained), **{"method.live": False})
+    student = inputs(teacher=str(trained), backbone="convnet")
     images = student.dataset.preprocessing.spread(student.training.images[:])
     expected, found = kssl.zoo.load(trained, "backbone")(images), student.for_method["teacher"]
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)

@@ -154,7 +154,7 @@ def test_each_librarys_habits_are_assumed_aloud(names, is_small, expected):
     assert expected.items() <= habits.items()
     with pytest.warns(UserWarning, match=f"assumed: --normalization {expected['normalization']}"):
         _conventions.settle(plain, habits, {}, {})
-    with pytest.raises(ValueError, match="three means and three deviations"):
+    with pytest.raises(ValueError, match="means and then their deviations"):
         _conventions.settle(plain, habits, {}, {"normalization": "124,116,104,58,57,57"})
 
 
@@ -183,7 +183,7 @@ def blocks(start, counts=(2, 2, 2, 2)):
         (blocks("", (3, 4, 23, 3)), r"has \[3, 4, 23, 3\] blocks"),
         (blocks("a.") | blocks("b."), "several ResNets: a, b"),
         (blocks(""), "`bn1.running_mean`, and the checkpoint lacks it"),
-        (blocks("") | {"conv1.weight": np.ones((64, 1, 7, 7))}, r"Received \(64, 1, 7, 7\)"),
+        (blocks("") | {"conv1.weight": np.ones((64, 1, 7, 7))}, "input width of 1"),
     ],
 )
 def test_other_networks_are_refused_and_nothing_is_written(tensors, message, tmp_path):
@@ -211,9 +211,7 @@ def test_a_stem_of_other_channels_needs_a_normalization_that_fits(channels, tmp_
     for name, changes in (("colour", {}), ("other", stem)):
         safetensors.numpy.save_file(tensors | changes, tmp_path / f"{name}.safetensors")
     given = {"zoo": tmp_path, "image_size": 32}
-    with pytest.raises(
-        ValueError, match=f"takes {channels} channels, and the normalization is for 3"
-    ):
+    with pytest.raises(ValueError, match=f"width of {channels}, and the normalization is for 3"):
         zoo.convert(tmp_path / "other.safetensors", normalization="imagenet", **given)
     own = [0.5] * channels + [0.25] * channels
     other = zoo.convert(tmp_path / "other.safetensors", normalization=own, **given)

@@ -134,7 +134,9 @@ def test_the_commands_go_on_past_a_damaged_entry(run, entry, tmp_path, monkeypat
     folders["useful"] = shutil.copytree(entry, tmp_path / "useful")
     editing.manifest(folders["useful"], use="leaves")
     (folders["bad"] / "manifest.json").write_text("{")
-    assert [x.split()[:2] for x in invoke("list").stdout.splitlines()] == [
+    listed = [x.split()[:2] for x in invoke("list").stdout.splitlines()]
+    assert ["dinov2-small", "Meta's"] in listed
+    assert [x for x in listed if x[0] in folders] == [
         ["useful", "Take"],
         ["bad", "(damaged;"],
         ["good", "Mine"],

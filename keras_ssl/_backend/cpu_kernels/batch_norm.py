@@ -27,7 +27,9 @@ def call(
     rank = len(inputs.shape)
     is_fixed = not (training and layer.trainable)
     is_last = layer.axis in (-1, rank - 1)
-    if mask is not None or not is_last or rank not in ((4,) if is_fixed else (2, 4)):
+    # In float32, TensorFlow fuses fixed statistics and what follows into kernels that it lacks.
+    ranks = (2, 4) if not is_fixed else (4,) * (layer.compute_dtype == "bfloat16")
+    if mask is not None or not is_last or rank not in ranks:
         return _BatchNorm.call(layer, inputs, training=training, mask=mask)
     width = inputs.shape[-1]
     x = tf.cast(inputs, layer.compute_dtype)

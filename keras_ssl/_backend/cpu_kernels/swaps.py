@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_ssl._backend import processor
-from keras_ssl._backend.cpu_kernels import batch_norm, depthwise, hard_swish, switch, winograd
+from keras_ssl._backend.cpu_kernels import batch_norm, depthwise, fused, switch, winograd
 from keras_ssl._maths import Tensor
 
 # In pixels of the output. AMX makes matrix products so cheap that they win on larger maps.
@@ -37,8 +37,10 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
             swaps.append((layer, "call", batch_norm.call))
         elif is_tuned and depthwise.fits(layer):
             swaps.append((layer, "call", depthwise.call))
-        elif is_tuned and hard_swish.fits(layer):
-            swaps.append((layer, "call", hard_swish.call))
+        elif is_tuned and fused.is_hard_swish(layer):
+            swaps.append((layer, "call", fused.hard_swish))
+        elif is_tuned and fused.is_layer_norm(layer):
+            swaps.append((layer, "call", fused.layer_norm))
         elif is_tuned and _is_plain_dense(layer):
             swaps.append((layer, "call", _dense_call))
         elif is_tuned and type(layer) is keras.layers.Rescaling:

@@ -50,8 +50,9 @@ def build(ledger: Ledger, layout: resnet.ResNet, conventions: Conventions) -> ke
     if len(mean) != channels:
         if np.ptp(mean) or np.ptp(deviation):
             raise ValueError(
-                f"The first convolution takes {channels} channels, and the normalization is for "
-                f"{len(mean)}. Give --normalization none, or a mean for each channel and then a "
+                f"The first convolution has an input width of {channels}, and the normalization "
+                f"is for {len(mean)} channels. "
+                "Give --normalization none, or a mean for each channel and then a "
                 "deviation for each."
             )
         mean, deviation = mean[:1], deviation[:1]
