@@ -35,6 +35,8 @@ _OF_PUBLISHED: Table = {
 _VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
 _FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P4", 224, 6 / 7
 _PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 750
+# At about this many, its agreement with the teacher on held-out photos stops rising.
+_MOST_EPOCHS = 60
 
 
 def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Mapping[str, Any]]:
@@ -115,3 +117,9 @@ def with_length(whole: Recipe, given: Iterable[str], images: int) -> Recipe:
     is_short = _is_published(whole)
     epochs, steps = (_PUBLISHED_EPOCHS, _PUBLISHED_STEPS) if is_short else (_EPOCHS, _FEWEST_STEPS)
     return whole.replace(epochs=max(epochs, math.ceil(steps / steps_per_epoch)))
+
+
+def most_steps(whole: Recipe, steps_per_epoch: int) -> float:
+    """Those that a limit on the time may lead to."""
+    is_capped = whole.teacher is not None and _is_published(whole)
+    return max(_MOST_EPOCHS * steps_per_epoch, _PUBLISHED_STEPS) if is_capped else math.inf

@@ -127,6 +127,11 @@ def test_fit_on_the_run_tries_the_same_heads_as_the_run_did(run, tmp_path, monke
     assert all(name in page for name in ("s classifier", "Teacher", "Frozen start"))
 
 
+def test_more_time_adds_no_steps_that_a_pretrained_student_would_learn_by_heart():
+    assert [distilling.most_steps(resolved(), length) for length in (1, 100)] == [750, 6000]
+    assert distilling.most_steps(resolved(backbone="convnet"), 100) > 10**9
+
+
 def test_a_pass_that_cannot_fit_is_refused_at_its_first_batches(monkeypatch):
     def batches(seconds):
         guarded = Deadline(0, seconds).guarding(stages.silent)

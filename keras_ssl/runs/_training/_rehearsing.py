@@ -2,7 +2,8 @@
 
 import time
 
-from keras_ssl._base import stages
+from keras_ssl._base import notes, stages
+from keras_ssl._recipes import distilling
 from keras_ssl.models.internal import Paced, Plan
 from keras_ssl.runs._training import _variables
 from keras_ssl.runs._training._run import Logs, Run
@@ -12,7 +13,7 @@ from keras_ssl.runs._training._stopwatch import CHECKPOINTS, MONITOR, SHARES
 # compiling the step, which shows how large the network and how quick the machine is.
 _SCORING, _WRITING = 2.5, 0.6
 # A few seconds of steps foretell the others only so well.
-_SAFETY = 0.95
+_SAFETY = 0.9
 
 
 def rehearse(run: Run, plan: Plan, *callbacks: object) -> None:
@@ -40,6 +41,9 @@ def settle_length(run: Run) -> None:
         per_step += run.monitor.seconds_per_check() / (every * plan.length)
     per_step, minus_seconds = run.devices.largest(per_step, -deadline.for_training(to_finish))
     steps = max(1, int(_SAFETY * -minus_seconds / per_step))
+    if steps > (most := distilling.most_steps(run.recipe, plan.length)):
+        steps = int(most)
+        notes.tell("The run will end early, since more steps would only learn its images by heart.")
     run.recipe = run.recipe.replace(max_time=None, steps=steps)
     run.state.recipe = run.recipe.table()
 
