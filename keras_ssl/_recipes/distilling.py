@@ -35,7 +35,7 @@ _OF_PUBLISHED: Table = {
 _VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
 _FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P4", 224, 6 / 7
 _PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 750
-# At about this many, its agreement with the teacher on held-out photos stops rising.
+# Beyond about this many, its agreement with the teacher on held-out photos stops rising.
 _MOST_EPOCHS = 60
 
 

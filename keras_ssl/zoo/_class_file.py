@@ -16,7 +16,7 @@ from keras_ssl.zoo._model import TrainedModel
 
 # What a traced file holds in place of a provenance that is in the class file.
 MARK = "provenance_hash"
-# The record of more learned images would outweigh a small network.
+# The record of more learned images would outweigh a small network. It takes 240 bytes for each.
 _MOST_INSIDE = 1000
 _ENDING = ".classes.json"
 _MODELS = (".keras", ".onnx", ".tflite")
@@ -76,7 +76,9 @@ def for_traced_file(model: TrainedModel) -> tuple[Table, Table]:
     whole = model.provenance()
     barring = dataclasses.replace(whole, unlabelled=whole.unlabelled[:0])
     found = model.replace(provenance=lambda: barring).description()
-    if len(whole.learned) <= _MOST_INSIDE:
+    # With all of them, a network of under a million weights would not fit into 1 MB.
+    is_tiny = model.task is not None and model.network.count_params() < 10**6
+    if len(whole.learned) <= _MOST_INSIDE // (1 + is_tiny):
         return found, {}
     mark = digest(json.dumps(table := found.pop("provenance"))).hex()
     return {**found, MARK: mark}, {mark: table}
