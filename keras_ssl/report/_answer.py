@@ -45,8 +45,10 @@ def of(run: Run) -> Answer:
         rows = [row for key, row in run.rows.items() if key[:2] == ("trained", run.main_tap)]
         answer.details += _references(run) + never_named(rows) + _choice(run)
     answer.details += _agreement(run)
-    if run.monitor.get("metric") == "agreement" and not run.monitor["best"]["step"]:
-        answer.tone, answer.headline = "bad", _NOT_WORTH_IT
+    if run.monitor.get("metric") == "agreement":
+        # It keeps its best weights, so whatever went wrong after them does not matter.
+        if not run.monitor["best"]["step"]:
+            answer.tone, answer.headline = "bad", _NOT_WORTH_IT
     elif problems := run.monitor.get("warnings"):
         answer.details += problems
         collapsed = run.monitor["checks"][-1]["collapsed"]

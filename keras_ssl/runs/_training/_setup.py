@@ -74,7 +74,8 @@ class TrainingSetup:
         self._whole = assembly.create(recipe, dataset.preprocessing.shape)
         if "frozen" in recipe.backbone:
             # Whoever trains the saved encoder further expects all of it to move.
-            self._whole.backbone.trainable = True
+            for layer in graphs.walk(self._whole.backbone):
+                layer.trainable = True
         self.observer = self._observer()
         if needs_labels(recipe):
             self.observer._check_labels(training.labels)
