@@ -7,10 +7,14 @@ labels. Run it on an idle machine.
 Usage: python -m benchmarks.accuracy.small_sets SET... [--seeds N...] [--only NAME...]
 """
 
+import csv
 import itertools
 import json
 import tempfile
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
 
 import keras_ssl as kssl
 from benchmarks.shared import command, options, photo_sets, record
@@ -48,13 +52,19 @@ def frozen(model: str, folder: Path, labels: Path, scratch: Path) -> dict:
 
 def fine_tuned(folder: Path, labels: Path, scratch: Path) -> dict:
     """The network itself, even where `finetune` would keep the probe instead."""
-    own = kssl.data.load(folder / "photos", labels=labels, image_size=224)
-    test = kssl.data.load(folder / "test", image_size=224)
-    assert own.class_names == test.class_names
-    start = kssl.zoo.load(START, "backbone")
-    tuned = kssl.evaluation.fine_tune(start, own.x_train, own.y_train, epochs=30, batch_size=32)
-    guesses = kssl.evaluation.features(tuned, test.x_train)["backbone"].argmax(axis=1)
-    return {"test": float((guesses == test.y_train).mean()), "images": len(guesses)}
+
+    def read(files: list[Path]) -> np.ndarray:
+        opened = (Image.open(file).convert("RGB") for file in files)
+        return np.stack([each.resize((224, 224), Image.BICUBIC) for each in opened])
+
+    with labels.open(newline="") as table:
+        names, classes = zip(*list(csv.reader(table))[1:], strict=True)
+    classes, y = np.unique(classes, return_inverse=True)
+    start, images = kssl.zoo.load(START, "backbone"), read([folder / "photos" / x for x in names])
+    tuned = kssl.evaluation.fine_tune(start, images, y, epochs=30, batch_size=32)
+    tests = sorted(folder.glob("test/*/*"))
+    guesses = classes[kssl.evaluation.features(tuned, read(tests))["backbone"].argmax(axis=1)]
+    return {"test": float(np.mean(guesses == [x.parent.name for x in tests])), "images": len(tests)}
 
 
 def tested(model: Path, folder: Path) -> dict:
