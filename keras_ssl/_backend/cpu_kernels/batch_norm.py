@@ -40,7 +40,8 @@ def call(
         options = {"epsilon": layer.epsilon, "is_training": False}
         return tf.compat.v1.nn.fused_batch_norm(x, scale, offset, *fixed, **options)[0]
     if (factors := getattr(inputs, "widened", None)) is not None and x.dtype == tf.float32:
-        outputs, mean, variance = _normalized_product(*factors, scale, offset, layer.epsilon)
+        narrow, kernel = factors
+        outputs, mean, variance = _normalized_product(narrow, kernel, scale, offset, layer.epsilon)
     else:
         outputs, mean, variance = _normalized(x, scale, offset, layer.epsilon)
     for moving, value in ((layer.moving_mean, mean), (layer.moving_variance, variance)):

@@ -128,7 +128,7 @@ def _forms(
     """From the boldest on: the precision, what it means, and how it is written."""
     computing = functools.partial(quantizer.computing_in_int8, path, data.samples)
     storing = functools.partial(functools.partial, quantizer.storing, path)
-    forms = [
+    forms: list[tuple[str, str, Callable[[], None]]] = [
         ("int8", "weights and activations in int8", computing),
         ("int8", "weights in int8, but for the sensitive layers", storing(SPARED)),
         ("int8", "half of its weights in int8", storing(0.5)),
