@@ -79,10 +79,8 @@ def fit(
         if tap is not None:
             checks.choice("tap", tap, encoder.taps)
         dataset = _inputs.read(_inputs.labelled(config, progress), encoder)
-        models, guide = (
-            _fitted.with_best(encoder, said),
-            _teaching.guide_of(encoder, config, progress),
-        )
+        models = _fitted.with_best(encoder, said)
+        guide = _teaching.guide_of(encoder, config, progress)
         fitted = _fitted.fit(task, models, dataset, progress, tap, guide=guide)
         found = fitted.evaluation()
         details = fitted.outcome and class_details(fitted.outcome, fitted.split.dataset)

@@ -33,18 +33,8 @@ def running(layers: Sequence[keras.Layer]) -> Iterator[None]:
             swaps.append((layer, "convolution_op", _convolve_bfloat16))
         elif is_tuned and precision == "float32":
             swaps.append((layer, "convolution_op", _convolve_float32))
-        elif is_tuned and batch_norm.fits(layer):
-            swaps.append((layer, "call", batch_norm.call))
-        elif is_tuned and depthwise.fits(layer):
-            swaps.append((layer, "call", depthwise.call))
-        elif is_tuned and fused.is_hard_swish(layer):
-            swaps.append((layer, "call", fused.hard_swish))
-        elif is_tuned and fused.is_layer_norm(layer):
-            swaps.append((layer, "call", fused.layer_norm))
-        elif is_tuned and _is_plain_dense(layer):
-            swaps.append((layer, "call", _dense_call))
-        elif is_tuned and type(layer) is keras.layers.Rescaling:
-            swaps.append((layer, "call", _rescale_rows))
+        elif is_tuned:
+            swaps += [(layer, "call", call) for fits, call in _CALLS if fits(layer)]
     # Another replica's thread may have made the swap already, and will undo it.
     swaps = [swap for swap in swaps if swap[1] not in vars(swap[0])]
     for layer, name, function in swaps:
@@ -76,14 +66,24 @@ def _rescale_rows(layer: keras.Layer, inputs: Tensor) -> Tensor:
     """Eigen broadcasts over three channels one number at a time, and over whole rows quickly."""
     shape, dtype = inputs.shape, layer.compute_dtype
     is_per_channel = np.ndim(layer.scale) == 1 and np.ndim(layer.offset) <= 1
-    if not (is_per_channel and isinstance(inputs, tf.Tensor) and shape[2:].is_fully_defined()):
-        return keras.layers.Rescaling.call(layer, inputs)
-    if shape.rank != 4 or keras.config.image_data_format() != "channels_last":
+    is_image = isinstance(inputs, tf.Tensor) and shape.rank == 4 and shape[2:].is_fully_defined()
+    if not (is_per_channel and is_image and keras.config.image_data_format() == "channels_last"):
         return keras.layers.Rescaling.call(layer, inputs)
     scale, offset = (np.broadcast_to(x, shape[2:]).ravel() for x in (layer.scale, layer.offset))
     rows = tf.reshape(tf.cast(inputs, dtype), (-1, len(scale)))
     rows = rows * tf.cast(scale, dtype) + tf.cast(offset, dtype)
     return tf.ensure_shape(tf.reshape(rows, tf.shape(inputs)), shape)
+
+
+# Each is for another class of layer.
+_CALLS: list[tuple[Callable[[keras.Layer], bool], Callable[..., Tensor]]] = [
+    (batch_norm.fits, batch_norm.call),
+    (depthwise.fits, depthwise.call),
+    (fused.is_hard_swish, fused.hard_swish),
+    (fused.is_layer_norm, fused.layer_norm),
+    (_is_plain_dense, _dense_call),
+    (lambda layer: type(layer) is keras.layers.Rescaling, _rescale_rows),
+]
 
 
 def _is_narrow_shortcut(layer: keras.Layer) -> bool:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
 
 from keras import layers
 
@@ -39,9 +38,9 @@ class MobileNet:
         return dense(tensors, x, "conv_head", self.activation)
 
 
-def _blocks(tensors: Tensors) -> Iterator[tuple[int, int]]:
+def _blocks(tensors: Tensors) -> list[tuple[int, int]]:
     places = (name.split(".")[1:3] for name in tensors.shapes if name.startswith("blocks."))
-    return (x for x, _ in itertools.groupby(sorted((int(a), int(b)) for a, b in places)))
+    return sorted({(int(stage), int(block)) for stage, block in places})
 
 
 def _block(tensors: Tensors, x: Tensor, name: str, activation: str, stride: int) -> Tensor:

@@ -19,7 +19,7 @@ from keras_ssl.runs import _inputs
 from keras_ssl.runs._comparing import median_seconds
 from keras_ssl.runs._exporting import _converting
 from keras_ssl.runs._exporting._formats import Format, Run, opened
-from keras_ssl.runs._exporting._quantizers import SPARED, Quantizer
+from keras_ssl.runs._exporting._quantizers import SPARED
 from keras_ssl.zoo.internal import TrainedModel
 
 _MOST_TO_CALIBRATE_ON = 256
@@ -27,6 +27,14 @@ _MOST_TO_TEST = 5000
 _MOST_TO_COMPARE = 500
 # What a file may lose: of its accuracy, of its images' classes, and of its features' cosine.
 _MOST_LOSS, _MOST_CHANGED, _LEAST_SIMILARITY = 0.01, 0.03, 0.99
+# From the boldest on: the precision, what it means, and of a file that still computes in float32,
+# the share of its weights that stays in float16.
+_FORMS = (
+    ("int8", "weights and activations in int8", None),
+    ("int8", "weights in int8, but for the sensitive layers", SPARED),
+    ("int8", "half of its weights in int8", 0.5),
+    ("float16", "weights in float16", 1.0),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,9 +116,12 @@ def quantize(
     explaining = _converting.explaining(f"{kind.name} in {data.precision}", "Leave --quantize out.")
     with writing.scratch_folder(path) as folder, explaining:
         whole = path.rename(folder / path.name)
-        losses = []
-        for precision, form, write in _forms(kind.quantize(model, whole), path, data):
-            write()
+        quantizer, losses = kind.quantize(model, whole), []
+        for precision, form, spared in _FORMS if data.precision == "int8" else _FORMS[-1:]:
+            if spared is None:
+                quantizer.computing_in_int8(path, data.samples)
+            else:
+                quantizer.storing(path, spared)
             found = _measure({"float32": whole, precision: path}, data, progress)
             if (loss := loss_of(found)) is None:
                 break
@@ -120,21 +131,6 @@ def quantize(
     if losses:
         notes.tell(f"{' '.join(losses)} So the file has {form}.")
     return {**found, "precision": precision, "form": form}
-
-
-def _forms(
-    quantizer: Quantizer, path: Path, data: QuantizationData
-) -> list[tuple[str, str, Callable[[], None]]]:
-    """From the boldest on: the precision, what it means, and how it is written."""
-    computing = functools.partial(quantizer.computing_in_int8, path, data.samples)
-    storing = functools.partial(functools.partial, quantizer.storing, path)
-    forms: list[tuple[str, str, Callable[[], None]]] = [
-        ("int8", "weights and activations in int8", computing),
-        ("int8", "weights in int8, but for the sensitive layers", storing(SPARED)),
-        ("int8", "half of its weights in int8", storing(0.5)),
-        ("float16", "weights in float16", storing(1.0)),
-    ]
-    return forms if data.precision == "int8" else forms[-1:]
 
 
 def _measure(

@@ -115,16 +115,20 @@ class TrainingSetup:
             "command goes on from there."
         )
         # The labelled images too, so that the whole pass is over before the rest is planned.
-        is_needed = np.isin(self.dataset.keys, self.training.keys)
-        is_needed |= np.isin(self.dataset.keys, self.split.dataset.keys if self.split else ())
+        is_tested = np.isin(self.dataset.keys, self.split.dataset.keys if self.split else ())
         report = self.deadline.guarding(self.report) if self.deadline else self.report
-        _teaching.features(self.teacher, self.dataset.take(is_needed), report)
+        _teaching.features(self.teacher, self.dataset.take(self._is_learned | is_tested), report)
         return {"teacher": _teaching.features(self.teacher, self.trained, None)}
 
     def guide(self) -> _teaching.Guide | None:
-        is_learned = np.isin(self.dataset.keys, self.training.keys)
-        learned = self.dataset.take(is_learned)
-        return None if self.teacher is None else _teaching.guide(self.teacher, learned)
+        if self.teacher is None:
+            return None
+        return _teaching.guide(self.teacher, self.dataset.take(self._is_learned))
+
+    @functools.cached_property
+    def _is_learned(self) -> np.ndarray:
+        """Of `dataset`, whose rows still have the labels that `training` hides."""
+        return np.isin(self.dataset.keys, self.training.keys)
 
     def source(self) -> BatchSource:
         rows, spread = self._rows(_pixels.to_crop(self.trained)), self.dataset.preprocessing.spread
