@@ -61,10 +61,7 @@ def fine_tuned(folder: Path, labels: Path, scratch: Path) -> dict:
         names, classes = zip(*list(csv.reader(table))[1:], strict=True)
     classes, y = np.unique(classes, return_inverse=True)
     start, images = kssl.zoo.load(START, "backbone"), read([folder / "photos" / x for x in names])
-    # The usual rate for a ConvNet, 3e-4, destroys this one's features.
-    tuned = kssl.evaluation.fine_tune(
-        start, images, y, epochs=10, batch_size=32, learning_rate=3e-5
-    )
+    tuned = kssl.evaluation.fine_tune(start, images, y, batch_size=32)
     tests = sorted(folder.glob("test/*/*"))
     guesses = classes[kssl.evaluation.features(tuned, read(tests))["backbone"].argmax(axis=1)]
     return {"test": float(np.mean(guesses == [x.parent.name for x in tests])), "images": len(tests)}

@@ -85,7 +85,7 @@ def fit(model: str, data: str | None, out: str, as_json: bool, **flags: Any) -> 
 @_flags.tap
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")
 @click.option("--batch-size", type=int, help="Images a step.  [default: 64]")
-@click.option("--learning-rate", type=float, help="Adam's.  [default: 3e-4; transformers 3e-5]")
+@click.option("--learning-rate", type=float, help="Adam's.  [default: 3e-4; MobileNet, ViT 3e-5]")
 @click.option("--seed", type=int, help="Fixes order and augmentation.  [default: 0]")
 @_flags.overwrite
 @_flags.as_json

@@ -48,7 +48,7 @@ def fine_tune(
             are calibrated by cross-validation.
         batch_size: Images in a step.
         learning_rate: The first rate of Adam. The default is 3e-4 for a backbone with batch
-            norm, and 3e-5 for others, such as transformers.
+            norm and no depthwise layer, and 3e-5 for others, such as MobileNets and transformers.
         augmenter: Applied to half of each batch, whose size it must keep. The default crops
             mildly, and changes neither colour nor handedness.
         seed: Fixes the order and the augmentation.
@@ -159,9 +159,11 @@ class FineTuner:
 
 
 def _usual_rate(encoder: keras.Model) -> float:
+    # With its batch norm fixed, the higher rate destroys a MobileNet's features.
+    is_depthwise = any(isinstance(x, keras.layers.DepthwiseConv2D) for x in graphs.walk(encoder))
     heads = [layer for layer in encoder.layers if isinstance(layer, Head)]
     in_heads = sum(len(_batch_norms(head)) for head in heads)
-    return 3e-4 if len(_batch_norms(encoder)) > in_heads else 3e-5
+    return 3e-4 if len(_batch_norms(encoder)) > in_heads and not is_depthwise else 3e-5
 
 
 def _batch_norms(model: keras.Model) -> list[keras.Layer]:

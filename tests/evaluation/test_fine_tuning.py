@@ -71,3 +71,19 @@ def test_a_narrow_strided_1x1_kernel_trains_as_on_subsampled_images():
         return next(w.numpy() for w in model.weights if w.shape == (1, 1, 4, 8))
 
     np.testing.assert_allclose(tuned(x, 2), tuned(x[:, ::2, ::2], 1), atol=1e-3)
+
+
+@pytest.mark.parametrize(("is_depthwise", "rate"), [(False, 3e-4), (True, 3e-5)])
+def test_a_depthwise_network_gets_the_lower_rate(is_depthwise, rate):
+    layers, found = keras.layers, []
+    convolution = layers.DepthwiseConv2D(3) if is_depthwise else layers.Conv2D(3, 3)
+    parts = convolution, layers.BatchNormalization(), layers.GlobalAveragePooling2D()
+    encoder = keras.Sequential([keras.Input((8, 8, 3)), *parts])
+
+    class Watch(keras.callbacks.Callback):
+        def on_train_begin(self, logs=None):
+            found.append(float(self.model.optimizer.learning_rate))
+
+    images = np.random.default_rng(0).integers(0, 256, (8, 8, 8, 3), "uint8")
+    kssl.evaluation.fine_tune(encoder, images, np.arange(8) % 2, epochs=1, callbacks=[Watch()])
+    assert found == [pytest.approx(rate)]
