@@ -56,6 +56,15 @@ SHAPES = {
     "Shapes, one layer": Cell("shapes", ONE_LAYER, steps=500),
     "Shapes, non-negative": Cell("shapes", NON_NEGATIVE, steps=500),
 }
+PAPER = {"units": [2048, 512], "batch_norm": False}
+SELECTION = {
+    name: Cell("selection", settings, steps=STEPS // 2, file="selection")
+    for name, settings in {
+        "The paper's head": {"projector": {"type": "nonneg", **PAPER}, "loss.temperature": 0.2},
+        "The same, plain": {"projector": {"type": "mlp", **PAPER}},
+        "Our default head": NON_NEGATIVE,
+    }.items()
+}
 TASKS = {
     "Digits, strength 0.05": digits(0.05, 0.0),
     "Digits, strength 0.3": digits(0.3, 0.0),
@@ -69,9 +78,10 @@ TASKS = {
     "Frames, with a head": task("spurious", method="supervised"),
     "Frames, no head": task("spurious", method="supervised", projector="none"),
 }
-CELLS = CIFAR | SHAPES | TASKS
+CELLS = CIFAR | SELECTION | SHAPES | TASKS
 CLAIMS = {
     "non_negative": ["SimCLR", "One layer", "Non-negative"],
+    "selection": list(SELECTION),
     "disentanglement": list(SHAPES),
     "ldreg": ["SimCLR", "SimCLR, LDReg", "BYOL", "BYOL, LDReg", "BYOL, strong LDReg"],
     "bottleneck": ["SimCLR", "Regularizer", "Quantized", "One layer", "Top-k"],

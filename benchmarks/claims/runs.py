@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from keras_ssl._recipes import arguments, assembly, resolving
 PAIRS = ((0, 8), (1, 9), (2, 6), (3, 5), (4, 7))
 VEHICLES_AND_ANIMALS = ((0, 1, 8, 9), (2, 3, 4, 5, 6, 7))
 TAPS = ("backbone", "projection")
-SELECTED = 32
+# For feature selection: the images that teach a probe, and the random draws of features.
+PROBED, DRAWS = 10_000, 2
 
 
 @dataclasses.dataclass
@@ -63,7 +65,7 @@ def plain(images: kssl.data.ImageSet, settings: dict, heads: bool = False) -> di
         **probed("class", taps, images.y_train, images.y_test),
         **probed("colour", taps, *colours),
         **found,
-        **interpretability(bank["projection"], test["projection"], images.y_test),
+        **interpretability(test["projection"], images.y_test),
     }
 
 
@@ -85,21 +87,44 @@ def two_views(run: Trained, images: np.ndarray) -> list[dict]:
     return features(small, *views)
 
 
-def interpretability(bank: np.ndarray, z: np.ndarray, labels: np.ndarray) -> dict:
-    def precision(columns: np.ndarray | None) -> float:
-        return kssl.evaluation.retrieval(z, labels, columns=columns)["precision"]
-
-    generator = np.random.default_rng(0)
-    random = [precision(generator.permutation(z.shape[1])[:SELECTED]) for _ in range(3)]
+def interpretability(z: np.ndarray, labels: np.ndarray) -> dict:
     return {
         "class_consistency": kssl.diagnostics.class_consistency(z, labels),
         "sparsity": kssl.diagnostics.sparsity(z),
         "correlation": kssl.diagnostics.dimension_correlation(z),
         "dead_dimensions": kssl.diagnostics.dead_dimensions(z),
-        "retrieval_all": precision(None),
-        "retrieval_selected": precision(kssl.evaluation.select_features(bank, SELECTED)),
-        "retrieval_random": float(np.mean(random)),
     }
+
+
+def selection(images: kssl.data.ImageSet, settings: dict) -> dict:
+    """As the authors do, retrieval ranks on the searched set, and a probe on its training set."""
+    run = train(images.x_train, images.y_train, settings)
+    y, labels = images.y_train[:PROBED], images.y_test
+    taps = features(run.encoder, images.x_train[:PROBED], images.x_test)
+    bank, z = (each["projection"] for each in taps)
+    select, width, generator = kssl.evaluation.select_features, z.shape[1], np.random.default_rng(0)
+
+    def retrieval(columns: np.ndarray) -> float:
+        return kssl.evaluation.retrieval(z, labels, columns=columns)["precision"]
+
+    def probe(columns: np.ndarray) -> float:
+        return kssl.evaluation.linear_probe(bank[:, columns], y, z[:, columns], labels)
+
+    found = {"dead_dimensions": kssl.diagnostics.dead_dimensions(z)}
+    for score, ranked, mode in ((retrieval, z, "raw"), (probe, bank, "relu")):
+        # Dead features come last in a draw among the live ones.
+        draws = [generator.permutation(width) for _ in range(DRAWS)]
+        orders = {
+            "activation": [select(ranked, width, mode)],
+            "variance": [select(ranked, width // 2, "explained_variance")],
+            "random": draws,
+            "live": [x[np.argsort(~ranked.any(axis=0)[x], kind="stable")] for x in draws],
+        }
+        whole = found[f"{score.__name__}_all"] = score(np.arange(width))
+        for (name, each), part in itertools.product(orders.items(), (2, 4)):
+            kept = np.mean([score(order[: width // part]) for order in each])
+            found[f"{score.__name__}_{name}_{part}"] = float(whole - kept)
+    return found
 
 
 def shapes(_: kssl.data.ImageSet, settings: dict) -> dict:

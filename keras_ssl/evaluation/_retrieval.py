@@ -1,6 +1,6 @@
 """Feature selection and retrieval (Wang et al., 2024)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,26 +9,55 @@ from keras_ssl import diagnostics
 from keras_ssl._base import checks
 from keras_ssl._maths import arrays
 
+BY_VARIANCE = "explained_variance"
+# Their covariance takes 128 MiB.
+_MOST_COMPARED = 4096
+
 
 def select_features(z: Any, count: int, mode: str = "relu") -> np.ndarray:
-    """The `count` columns with the largest expected activation, from the largest down.
+    """The `count` most useful columns, from the best down.
 
     Args:
         z: (samples, features).
         count: How many to keep.
-        mode: As for `kssl.diagnostics.expected_activation`.
+        mode: `"explained_variance"` takes each time the column that explains most of what the
+            earlier ones leave unexplained, so it skips redundant ones. The modes of
+            `kssl.diagnostics.expected_activation` rank by that, as Wang et al. (2024) do.
 
     Example:
 
     >>> kssl.evaluation.select_features([[0.0, 3.0, 1.0], [0.0, 1.0, 1.0]], 2).tolist()
     [1, 2]
     """
-    return largest_columns(diagnostics.expected_activation(z, mode), count, "count")
+    z = arrays.features(z, "z")
+    count = checks.integer("count", count, maximum=z.shape[1])
+    if mode == BY_VARIANCE:
+        return most_explaining(lambda: (z[part] for part in arrays.chunks(*z.shape)), count)
+    return np.argsort(-diagnostics.expected_activation(z, mode), kind="stable")[:count]
 
 
-def largest_columns(activation: np.ndarray, count: int, name: str) -> np.ndarray:
-    count = checks.integer(name, count, maximum=len(activation))
-    return np.argsort(-activation, kind="stable")[:count]
+def most_explaining(batches: Callable[[], Iterable[np.ndarray]], count: int) -> np.ndarray:
+    """Forward selection on the rows at unit length. It goes through the batches twice."""
+    rows, sums, squares = 0, np.zeros(()), np.zeros(())
+    for x in map(arrays.unit_rows, batches()):
+        rows, sums = rows + len(x), sums + x.sum(axis=0, dtype="float64")
+        squares = squares + np.square(x).sum(axis=0, dtype="float64")
+    by_variance = np.argsort(sums**2 / rows - squares, kind="stable")
+    compared, mean = by_variance[:_MOST_COMPARED], sums / rows
+    left = np.zeros((len(compared), len(compared)))
+    for x in map(arrays.unit_rows, batches()):
+        centred = x[:, compared] - mean[compared]
+        left += centred.T @ centred
+    chosen: list[int] = []
+    least = 1e-9 * left.diagonal().max()
+    while len(chosen) < count and (is_open := left.diagonal() > least).any():
+        gains = np.einsum("ij,ij->i", left, left) / np.where(is_open, left.diagonal(), np.inf)
+        column = left[best := gains.argmax()].copy()
+        left -= np.outer(column / column[best], column)
+        chosen.append(compared[best])
+    return np.concatenate([np.array(chosen, int), by_variance[~np.isin(by_variance, chosen)]])[
+        :count
+    ]
 
 
 def retrieval(

@@ -25,5 +25,5 @@ from keras_ssl.evaluation._outcomes import METRICS, Features, Outcome, examine
 from keras_ssl.evaluation._probes import fit_linear, leave_one_out, on_one_thread
 from keras_ssl.evaluation._ranking import rank
 from keras_ssl.evaluation._regression import Regression
-from keras_ssl.evaluation._retrieval import largest_columns, nearest_others
+from keras_ssl.evaluation._retrieval import most_explaining, nearest_others
 from keras_ssl.evaluation._taps import diagnose_features, score_rows, tap_features

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl import diagnostics
 from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl._base.settings import PathLike
 from keras_ssl.backbones.internal import MAPS, with_map
 from keras_ssl.data.internal import Dataset
-from keras_ssl.evaluation.internal import inference_batch_size, largest_columns, run_encoder
+from keras_ssl.evaluation.internal import inference_batch_size, most_explaining, run_encoder
 from keras_ssl.runs import _inputs, _tables
 from keras_ssl.zoo.internal import TrainedModel, load_model
 
@@ -42,7 +41,7 @@ def embed(
         out: An `.npz`, which gets `features`, `columns` and, for files, `paths`; or a `.csv`.
         tap: The tap to write. `"feature_map"` needs an `.npz`, whose `features` are then
             (rows, height, width, channels).
-        dims: Keep only this many features, those with the largest expected activation on this data.
+        dims: Keep only this many features, those that together explain most of this data.
         overwrite: Replace `out` if it exists.
         progress: Called with a `Progress` after each batch.
         **reading: As for `evaluate`.
@@ -76,14 +75,14 @@ def embed(
     with writing.atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as spill:
         if dims is not None:
             # The ranking needs every row, so the rows wait on disk.
-            activation, sizes = np.zeros(width), []
-            for batch in batches:
-                activation += diagnostics.expected_activation(batch) * len(batch)
-                sizes.append(spill.write(batch.tobytes()))
-            spill.seek(0)
-            columns = largest_columns(activation, dims, "dims")
-            again = (np.frombuffer(spill.read(size), "float32") for size in sizes)
-            batches = (batch.reshape(-1, width)[:, columns] for batch in again)
+            sizes = [spill.write(batch.tobytes()) for batch in batches]
+
+            def again() -> Iterator[np.ndarray]:
+                spill.seek(0)
+                return (np.frombuffer(spill.read(x), "float32").reshape(-1, width) for x in sizes)
+
+            columns = most_explaining(again, dims)
+            batches = (batch[:, columns] for batch in again())
         if is_csv:
             _write_csv(partial, batches, columns, paths)
         else:

@@ -46,7 +46,9 @@ def test_dims_keeps_the_top_features_of_all_batches_and_nothing_is_replaced(trai
     runs.embed(trained, data, tmp_path / "all.npz", tap="projection")
     runs.embed(trained, data, tmp_path / "top.npz", tap="projection", dims=3)
     whole, top = np.load(tmp_path / "all.npz")["features"], np.load(tmp_path / "top.npz")
-    np.testing.assert_array_equal(top["columns"], kssl.evaluation.select_features(whole, 3))
+    np.testing.assert_array_equal(
+        top["columns"], kssl.evaluation.select_features(whole, 3, "explained_variance")
+    )
     np.testing.assert_array_equal(top["features"], whole[:, top["columns"]])
     with pytest.raises(FileExistsError, match="--overwrite"):
         runs.embed(trained, data, data)
@@ -174,7 +176,8 @@ def test_the_feature_map_loads_and_embeds_as_a_grid(trained, tmp_path):
     assert runs.embed(trained, data, tmp_path / "a.npz", tap="feature_map", dims=3) == (300, 3)
     found = np.load(tmp_path / "a.npz")
     np.testing.assert_array_equal(
-        found["columns"], kssl.evaluation.select_features(grids.reshape(-1, 8), 3)
+        found["columns"],
+        kssl.evaluation.select_features(grids.reshape(-1, 8), 3, "explained_variance"),
     )
     np.testing.assert_allclose(found["features"], grids[..., found["columns"]], atol=1e-5)
     with pytest.raises(ValueError, match=r"a CSV cannot hold\. Choose an \.npz"):
