@@ -1,0 +1,6 @@
+"""Reads and writes segmentation masks."""
+
+from keras_ssl.data._masks._legend import Legend
+from keras_ssl.data._masks._opening import Masks, open_masks
+
+__all__ = ["Legend", "Masks", "open_masks"]
