@@ -25,15 +25,24 @@ def default(job: dict) -> keras.Model:
     return model
 
 
-def like_lightly(job: dict) -> keras.Model:
-    """The work of `lightly_side.py` on ResNet-18."""
+def simclr(job: dict) -> keras.Model:
+    """The model of `lightly_side.py`, not yet compiled."""
     keras.utils.set_random_seed(job["seed"])
     keras.config.set_dtype_policy(job["precision"])
-    model = kssl.models.SimCLR(
-        kssl.backbones.ResNet(18, SHAPE),
+    networks = {
+        "convnet": lambda: kssl.backbones.ConvNet(SHAPE, **work.CONVNET),
+        "resnet18": lambda: kssl.backbones.ResNet(18, SHAPE),
+    }
+    return kssl.models.SimCLR(
+        networks[job["network"]](),
         kssl.layers.Projector(work.HEAD, output_batch_norm=True),
         augmenter=kssl.layers.Augmenter(work.VIEW_SIZE),
     )
+
+
+def like_lightly(job: dict) -> keras.Model:
+    """The work of `lightly_side.py`."""
+    model = simclr(job)
     rate = keras.optimizers.schedules.CosineDecay(work.LEARNING_RATE, job["steps"])
     model.compile(keras.optimizers.AdamW(rate), kssl.losses.NTXent(work.TEMPERATURE))
     return model

@@ -9,12 +9,7 @@ import keras_ssl as kssl
 from benchmarks.speed.sides import work
 
 NETWORKS = {
-    "convnet": {
-        "type": "convnet",
-        "filters": [32, 64, 128, 256],
-        "strides": [1, 2, 2, 2],
-        "units": 0,
-    },
+    "convnet": {"type": "convnet", **work.CONVNET},
     "resnet18": {"type": "resnet18"},
 }
 
