@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -122,6 +123,13 @@ def test_lightlys_own_resnet34_whose_row_of_children_has_no_relu(made, tmp_path)
     found = zoo.load(folder, tap="backbone")(images.astype("float32"))
     # These random weights give large features.
     np.testing.assert_allclose(found, expected, atol=1e-5 * float(expected.max()))
+
+
+def test_without_pytorch_its_build_for_cpus_is_advised(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    np.savez(tmp_path / "zipped.npz", a=np.ones(2))
+    with pytest.raises(ImportError, match=r"needs PyTorch.*pip install .*/whl/cpu"):
+        _files.read(tmp_path / "zipped.npz")
 
 
 @pytest.mark.backends

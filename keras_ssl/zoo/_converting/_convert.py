@@ -45,7 +45,7 @@ def convert(
 
     Args:
         checkpoint: A `.safetensors`, `.pth` or `.ckpt` file, or `hf://OWNER/REPO`. No code is run
-            from it. PyTorch's own formats need the extra `torch`.
+            from it. PyTorch's own formats need PyTorch, whose build for CPUs is enough.
         name: As for `add`. The default follows the file's.
         zoo: As for `add`.
         normalization: `"imagenet"`, `"cifar10"`, `"cifar100"`, `"none"` for pixels from 0 to 1, or

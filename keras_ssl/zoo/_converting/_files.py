@@ -21,6 +21,11 @@ _SETTINGS = ("config.json", "args.json")
 _WRAPPERS = ("state_dict", "model", "model_state_dict")
 # Files have been crafted that make older versions run code, even with `weights_only`.
 _OLDEST_TORCH = "2.10"
+# On Linux the default build brings gigabytes of CUDA, of another version than TensorFlow's.
+_INSTALL_TORCH = (
+    f'Its build for CPUs is enough: pip install "torch>={_OLDEST_TORCH}" '
+    "--index-url https://download.pytorch.org/whl/cpu"
+)
 
 
 def locate(source: str) -> Path:
@@ -70,11 +75,16 @@ def _safetensors(file: Path) -> Tensors:
 
 
 def _torch(file: Path) -> Tensors:
-    torch = extras.require("torch", "torch")
+    try:
+        import torch
+    except ImportError as error:
+        raise extras.MissingExtra(
+            f"This file needs PyTorch, which cannot be imported ({error}). {_INSTALL_TORCH}"
+        ) from error
     if torch.__version__ < _OLDEST_TORCH:
         raise extras.MissingExtra(
             f"PyTorch {torch.__version__} can be made to run code from a checkpoint. Expected "
-            f'{_OLDEST_TORCH} or newer: pip install "keras-ssl[torch]"'
+            f"{_OLDEST_TORCH} or newer. {_INSTALL_TORCH}"
         )
     safety = torch.serialization
     named = safety.get_unsafe_globals_in_checkpoint(file) if zipfile.is_zipfile(file) else []
