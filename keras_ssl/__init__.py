@@ -50,6 +50,8 @@ __all__ = ["__version__", *sorted(x for x in _packages if not x.startswith("_"))
 # TensorFlow reads this once, on import. Left alone, it keeps its fast CPU kernels off on
 # some processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Left alone, it reserves nearly all of a GPU's memory at its first use.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # What Python was told to run: a script, or the module after `-m`.
 _program = Path(*sys.orig_argv[-len(sys.argv) :][:1]).name

@@ -37,16 +37,16 @@ FINDINGS = {
         "np.allclose(np.linalg.norm(responses, axis=2), predicted, atol=0.05)",
         'rows[0]["value"] > rows[-1]["value"] + 0.1',
     ],
-    "7_your_own_method": [
-        "np.allclose(one_steps[:4], two_steps[:4], atol=1e-3)",
-        'one["loss"][-1] < one["loss"][0] - 0.2',
-        "np.diag(cosines).mean() > np.diag(cosines, 1).mean()",
+    "7_your_own_train_step": [
+        "np.allclose(one[:4], two[:4], atol=1e-3)",
+        'sparse["zeros"] > 0.5 > plain["zeros"] and spread["LID"] > plain["LID"]',
+        'narrow["information"] < plain["information"]',
     ],
     "8_clean_and_label": ["20 <= len(members) <= 22 and right > 0.7"],
     "9_distillation": ['scores["untrained"] + 0.1 < scores["student"] > scores["teacher"] - 0.08'],
 }
 # These are quick, and their findings need the whole of their training.
-UNSHORTENED = ("6_why_the_head_helps", "9_distillation")
+UNSHORTENED = ("6_why_the_head_helps", "7_your_own_train_step", "9_distillation")
 
 
 def executed(path, folder):

@@ -17,6 +17,8 @@ from benchmarks.accuracy.methods import STEPS
 from benchmarks.shared import record, trial, validation
 
 CANDIDATES = Path(__file__).with_name("head_candidates.toml")
+# The default head and its temperature are the outcome of this search.
+START = {"nonneg": {"projector.units": [512, 128], "loss.temperature": 0.2}}
 COMMAND = "python -m benchmarks.accuracy.head_tuning cifar10.npz"
 
 
@@ -66,7 +68,8 @@ def main(data: str) -> None:
         for head, candidate in validation.candidates(CANDIDATES):
             settings = {**candidate, "steps": STEPS}
             if all(row["settings"] != settings for row in record.runs_so_far("head_tuning")):
-                row = {"head": head, **run(file, settings, scored)}
+                row = {"head": head, **run(file, START.get(head, {}) | settings, scored)}
+                row["settings"] = settings
                 record.update("head_tuning", COMMAND, row, "settings")
 
 

@@ -36,7 +36,6 @@ def heads(kind: str, *tables: dict) -> list[dict]:
 
 CANDIDATES = {
     ("simclr", "plain"): [{}],
-    ("simclr", "nonneg"): heads("nonneg", {}),
     ("simclr", "ldreg"): regularized("ldreg", 0.01, 0.1, 1.0),
     ("simclr", "bottleneck"): regularized("bottleneck", 0.01, 0.1, 1.0),
     ("simclr", "quantized"): heads("quantized", {"levels": 30}, {"levels": 5}),

@@ -43,9 +43,9 @@ def equal(what: str, steps: int, **settings: object) -> Entry:
     return Entry("cifar10.npz", f"{what}. {SMALL}", shared | settings)
 
 
-def frozen(what: str, projector: str) -> Entry:
+def frozen(what: str, **head: object) -> Entry:
     settings = {"backbone": DINO, "freeze_backbone": True}
-    settings |= {"projector": projector, "image_size": 112, "frozen_views": 3, "epochs": 10}
+    settings |= {**head, "image_size": 112, "frozen_views": 3, "epochs": 10}
     return Entry("cifar10_first.npz", f"{what} on frozen DINOv2-small. {PHOTOS}", settings)
 
 
@@ -62,6 +62,10 @@ def code_of_dinov2(projector: dict) -> dict:
     return settings | {"projector": projector, "epochs": 30, "optimizer.learning_rate": 0.002}
 
 
+TWO_LAYER_NON_NEGATIVE = {
+    "projector": {"type": "nonneg", "units": [512, 128]},
+    "loss.temperature": 0.2,
+}
 # The best candidate of `accuracy/flagship.py`, at a lower rate for ten times the length.
 FLAGSHIP = {
     "epochs": 78,
@@ -83,11 +87,13 @@ ENTRIES = {
     "fashion-mnist-simclr-nonneg": Entry(
         "fashion_mnist.npz",
         f"SimCLR with a non-negative head, for the notebooks. {SMALL}",
-        {"projector": "nonneg", "epochs": 25, "monitor_every": 5},
+        {**TWO_LAYER_NON_NEGATIVE, "epochs": 25, "monitor_every": 5},
         use="trying things out on the bundled sample",
     ),
     "cifar10-simclr": equal("SimCLR with a plain head", 7363),
-    "cifar10-simclr-nonneg": equal("SimCLR with a non-negative head", 6488, projector="nonneg"),
+    "cifar10-simclr-nonneg": equal(
+        "SimCLR with a non-negative head", 6488, **TWO_LAYER_NON_NEGATIVE
+    ),
     "cifar10-simclr-topk": equal("SimCLR with a top-k head", 4259, projector="topk"),
     "cifar10-simclr-quantized": equal("SimCLR with a quantized head", 6021, projector="quantized"),
     "cifar10-simclr-bottleneck": equal(
@@ -107,8 +113,8 @@ ENTRIES = {
     ),
     "cifar10-supcon": equal("SupCon, trained with the labels", 6600, method="supcon"),
     "cifar10-supervised": equal("Trained on the labels, with a head", 6300, method="supervised"),
-    "dinov2-small-nonneg": frozen("A non-negative head", "nonneg"),
-    "dinov2-small-topk": frozen("A top-k head", "topk"),
+    "dinov2-small-nonneg": frozen("A non-negative head", **TWO_LAYER_NON_NEGATIVE),
+    "dinov2-small-topk": frozen("A top-k head", projector="topk"),
     "imagenette-distilled": on_photos(
         "A small student of DINOv2-small. It knows the ten kinds of photo that it has seen, and is "
         "no general model.",

@@ -19,6 +19,18 @@ class Devices:
 
     is_chief = True
     replicas = 1
+    is_deterministic = False
+    _allows_tf32 = True
+
+    def compute_in(self, precision: str) -> None:
+        self._allows_tf32 = precision != "float32"
+        backend.allow_tf32(self._allows_tf32)
+
+    def kernels(self) -> dict[str, bool]:
+        """What a run records of them."""
+        has_gpus = bool(backend.gpus())
+        is_deterministic = self.is_deterministic or not has_gpus
+        return {"tf32": self._allows_tf32 and has_gpus, "deterministic": is_deterministic}
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """Where the trained model is made, and its variables are read and written."""
@@ -132,7 +144,11 @@ def find() -> Devices:
             f"TF_CONFIG names several workers, which needs TensorFlow, but the backend is "
             f"{name}. Set KERAS_BACKEND=tensorflow, or unset TF_CONFIG."
         )
-    return kinds.get(name, Devices)()
+    is_wanted = os.environ.get("KERAS_SSL_DETERMINISTIC") != "0"
+    is_deterministic = is_wanted and backend.use_deterministic_kernels()
+    devices = kinds.get(name, Devices)()
+    devices.is_deterministic = is_deterministic
+    return devices
 
 
 @functools.cache

@@ -29,6 +29,11 @@ def naming_remedies() -> Iterator[None]:
                 "cannot use a second `MirroredStrategy` for another model in one process. Restart "
                 "the process, make one strategy, and build every model in its scope."
             ) from error
+        if re.search("deterministic.* implementation", str(error), re.IGNORECASE):
+            raise ValueError(
+                f"An operation has no deterministic kernel on this GPU ({_cause(error)}). Set "
+                "KERAS_SSL_DETERMINISTIC=0 to train with one whose results vary a little."
+            ) from error
         raise
 
 

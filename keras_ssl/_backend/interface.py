@@ -88,6 +88,22 @@ class Backend:
         """How many copies of the step run side by side."""
         return 1
 
+    def side_by_side(self) -> int:
+        """The same, of the step that is running now. Outside any, it is 1."""
+        return 1
+
+    def as_written(self, function: Function) -> Function:
+        """Keeps a tracer from rewriting the source of a part that a user's step calls."""
+        return function
+
+    def is_distributed(self) -> bool:
+        """Whether variables that are made now will be on several replicas."""
+        return False
+
+    def is_first_here(self) -> bool | Tensor:
+        """Whether this is the first replica of its process."""
+        return True
+
     def devices_per_replica(self) -> int:
         """How many devices share the rows of one copy of the step."""
         return 1
@@ -161,6 +177,13 @@ class Backend:
     def gpus(self) -> list[Gpu]:
         """Those that this process trains on."""
         return []
+
+    def use_deterministic_kernels(self) -> bool:
+        """For the rest of the process, before any device is used. Returns whether it could."""
+        return True
+
+    def allow_tf32(self, is_allowed: bool) -> None:
+        """Whether a GPU may round float32 to 10 bits in its products, which it does by default."""
 
     def multiplies_exactly(self) -> bool:
         """Whether products of float32 matrices keep all their bits, as only CPUs' do by default."""

@@ -12,7 +12,7 @@ from keras_ssl._base import checks, file_kinds, notes, texts, writing
 from keras_ssl._base.settings import LENGTHS, Recipe, Table
 from keras_ssl._recipes import arguments, catalog, trained_backbone, views
 from keras_ssl._recipes.catalog import LISTS, TYPES
-from keras_ssl.layers.internal import crop_ratio_for
+from keras_ssl.layers.internal import NON_NEGATIVE, crop_ratio_for
 from keras_ssl.zoo.internal import MANIFEST, RECIPE, entry_folders
 
 _BUNDLED = Path(__file__).parent / "bundled"
@@ -44,7 +44,7 @@ def read(source: str | os.PathLike[str] | None) -> Table:
     path = Path(source).expanduser()
     if not path.is_file() and not (path := _named(str(source))).is_file():
         raise FileNotFoundError(
-            f"{source} has no recipe, as no converted entry has. To train it further, give it as "
+            f"{source} has no recipe, since no run made it. To train it further, give it as "
             "--backbone."
         )
     if path.stat().st_size > _LARGEST_FILE:
@@ -97,7 +97,11 @@ def resolve(recipe: Table, settings: Mapping[str, Any], shape: Sequence[int]) ->
             backbone[key] = trained_backbone.absolute(backbone[key])
     is_pretrained = is_pretrained or backbone.get("is_trained", False)
     resolved: Table = {"method": method, "backbone": backbone}
-    for section, default in _defaults(kind, shape, is_pretrained, keys.freeze_backbone).items():
+    head = arguments.describe("projector", kind.default_projector())
+    resolved["projector"] = _resolve("projector", recipe.get("projector"), head, settings)
+    loss = kind._starting_loss(catalog.kind("projector", resolved["projector"][-1]["type"]))
+    defaults = _defaults(kind, loss, shape, is_pretrained, keys.freeze_backbone)
+    for section, default in defaults.items():
         if found := _resolve(section, recipe.get(section), default, settings, shape):
             resolved[section] = found if section in LISTS else found[0]
     if "augmenter" in resolved:
@@ -108,9 +112,11 @@ def resolve(recipe: Table, settings: Mapping[str, Any], shape: Sequence[int]) ->
     return keys.replace(**resolved)
 
 
-def _defaults(kind: Any, shape: Sequence[int], is_pretrained: bool, is_frozen: bool) -> Table:
+def _defaults(
+    kind: Any, loss: Any, shape: Sequence[int], is_pretrained: bool, is_frozen: bool
+) -> Table:
     """The tables that a class of method starts from."""
-    if hasattr(loss := kind.default_loss(), "get_config"):
+    if hasattr(loss, "get_config"):
         loss = arguments.describe("loss", loss)
     elif loss is not None:
         loss = {"type": catalog.name_of("loss", loss)}
@@ -122,7 +128,6 @@ def _defaults(kind: Any, shape: Sequence[int], is_pretrained: bool, is_frozen: b
     # It follows the size of the views, which a setting may change.
     del augmenter["crop_ratio"]
     return {
-        "projector": arguments.describe("projector", kind.default_projector()),
         "regularizer": None,
         "augmenter": augmenter,
         "loss": loss,
@@ -154,6 +159,7 @@ def _resolve(
         _set(section, found, key, own[key])
     for table in found if section == "augmenter" else ():
         table.setdefault("crop_ratio", crop_ratio_for(table.get("size") or shape[:2]))
+    found = [NON_NEGATIVE | x if x["type"] == "nonneg" and "units" not in x else x for x in found]
     return [arguments.complete(section, table) for table in found]
 
 
@@ -190,6 +196,9 @@ def _replacement(
         # Later in a stack, a head only adds its constraint.
         return {"units": [], **new}
     if old is None or not _is_mlp(old) or not old.get("units", True):
+        return new
+    if arguments.complete(section, old) == arguments.complete(section, {"type": "mlp"}):
+        # Nobody chose these widths, so the new head takes its own.
         return new
     return {**{key: old[key] for key in arguments.defaults(section, "mlp") if key in old}, **new}
 

@@ -7,7 +7,7 @@ from keras import layers
 
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor
-from keras_ssl.backbones import _pixels
+from keras_ssl.backbones import _norms, _pixels
 from keras_ssl.backbones._pyramid import level
 
 # Images with no side above this keep their resolution for longer.
@@ -140,4 +140,4 @@ def _filter(x: Tensor, width: int, size: int, stride: int = 1) -> Tensor:
 
 
 def _normalize(x: Tensor, scale: str = "ones") -> Tensor:
-    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, gamma_initializer=scale)(x)
+    return _norms.batch_norm(gamma_initializer=scale)(x)

@@ -115,7 +115,11 @@ def pretrained_at(
     x = network.model(keras.tree.map_structure(lambda _: x, network.model.input))
     freeze_unsaved_weights(network.model)
     features = _pool(x, _pretraining.declare(network.model))
-    return _pretraining.declare(keras.Model(images, features, name="pretrained_backbone"))
+    model = keras.Model(images, features, name="pretrained_backbone")
+    if shape[:2] != (height, width) and keras.backend.backend() == "tensorflow":
+        # Keras's `predict` then does without XLA, which has no other resizing.
+        model.supports_jit = interpolation in (None, "bilinear", "nearest")
+    return _pretraining.declare(model)
 
 
 def published(source: str) -> _published.Published:

@@ -2,6 +2,7 @@
 
 from keras_ssl.backbones import _pretraining as pretraining
 from keras_ssl.backbones._feature_map import FEATURE_MAP, with_feature_map
+from keras_ssl.backbones._norms import EPSILON
 from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._ported import catalog, resnet, tensors
 from keras_ssl.backbones._pretrained import (

@@ -11,8 +11,8 @@ from keras_ssl import models
 from keras_ssl._base import checks, notes
 from keras_ssl._maths import arrays
 from keras_ssl.callbacks import _board, _judgement, _probe
-from keras_ssl.data.internal import checked_labels, subset
-from keras_ssl.evaluation.internal import nonempty_images
+from keras_ssl.data.internal import batches_of, checked_labels, is_stream, subset
+from keras_ssl.evaluation.internal import nonempty_images, tap_widths
 
 
 class Monitor(keras.callbacks.Callback):
@@ -23,10 +23,13 @@ class Monitor(keras.callbacks.Callback):
     the bottleneck's `lower_estimate` and `upper_estimate`. It warns when the backbone or the
     projection collapses, and when the encoder is worse than it started. Training is unaffected.
 
+    It watches a method, or any Keras model: its attribute `encoder`, or else the model itself.
+
     Args:
         images: (images, height, width, channels) on the 0-255 scale, in memory or on disk. They
             choose the best weights, so they should not be your test set. For a backbone that takes
-            features, an array of (rows, features).
+            features, an array of (rows, features). Of a `tf.data.Dataset`, it takes the first
+            images, with any labels that they have.
         labels: A class number for each, with -1 for none.
         every: Epochs between checks. The last epoch is always checked.
         tap: The tap to measure.
@@ -62,6 +65,9 @@ class Monitor(keras.callbacks.Callback):
         log_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
+        self.samples = checks.integer("samples", samples, minimum=4)
+        if is_stream(images):
+            images, labels = _first_of(images, labels, self.samples)
         are_features = isinstance(images, np.ndarray) and images.ndim == 2 and len(images)
         self.images = images if are_features else nonempty_images(images, "images")
         self.labels = labels
@@ -69,7 +75,6 @@ class Monitor(keras.callbacks.Callback):
             self.labels = checked_labels(arrays.as_array(labels), len(self.images), "labels")
         self.every = checks.integer("every", every)
         self.tap = tap
-        self.samples = checks.integer("samples", samples, minimum=4)
         self.restore_best_weights = checks.flag("restore_best_weights", restore_best_weights)
         self._board = None if log_dir is None else _board.Board(log_dir)
         self.checks: list[_probe.Check] = []
@@ -90,23 +95,28 @@ class Monitor(keras.callbacks.Callback):
         if self.checks[-1]["step"] != self._step():
             self._log(self._step(), self._check_now())
         if self.restore_best_weights:
-            self.model.encoder.set_weights(self._best_weights)
+            self._encoder().set_weights(self._best_weights)
         if self._board is not None:
             self._board.close()
 
     def _create_probe(self) -> _probe.Probe:
-        model = self.model
-        if not isinstance(model, models.Method):
-            raise ValueError(f"Monitor watches a kssl.models.Method. Received: {type(model)}")
-        if (self.images.ndim == 2) != model._takes_features():
+        model, shape = self.model, getattr(self._encoder(), "input_shape", None)
+        if isinstance(shape, tuple) and len(shape) != self.images.ndim:
             raise ValueError(
-                f"Monitor needs `images` of shape {model.encoder.input_shape}, as the encoder "
-                f"takes. Received shape {self.images.shape}."
+                f"Monitor needs `images` of shape {shape}, as the encoder takes. Received shape "
+                f"{self.images.shape}."
             )
         labelled = _probe.labelled_sample(self.images, self.labels, self.samples)
         take = functools.partial(subset, self.images)
         sample = _probe.Sample.of(take, len(self.images), labelled, self.samples)
-        return _probe.create(model, model.loss, sample, self.tap)
+        if isinstance(model, models.Method):
+            return _probe.create(model, model.loss, sample, self.tap)
+        taps = tap_widths(self._encoder(), sample.images)
+        watched = [tap for tap in ("backbone", "projection") if tap in taps]
+        return _probe.Probe(sample, checks.choice("tap", self.tap, taps), watched)
+
+    def _encoder(self) -> keras.Model:
+        return getattr(self.model, "encoder", self.model)
 
     def _start(self) -> None:
         self.checks = []
@@ -116,10 +126,11 @@ class Monitor(keras.callbacks.Callback):
         return epochs_done % self.every == 0
 
     def _step(self) -> int:
-        return int(self.model._clock.step.numpy())
+        is_method = isinstance(model := self.model, models.Method)
+        return int((model._clock.step if is_method else model.optimizer.iterations).numpy())
 
     def _check_now(self) -> dict[str, float]:
-        return self._check(self._step(), self.model.encoder)
+        return self._check(self._step(), self._encoder())
 
     def _check(self, step: int, encoder: keras.Model) -> dict[str, float]:
         self.checks.append({"step": step, **self._probe.check(encoder)})
@@ -136,3 +147,17 @@ class Monitor(keras.callbacks.Callback):
     def _log(self, step: int, values: dict[str, float]) -> None:
         if self._board is not None:
             self._board.write(step, values)
+
+
+def _first_of(stream: Any, labels: Any, most: int) -> tuple[np.ndarray, np.ndarray | None]:
+    if labels is not None:
+        raise ValueError("A data set brings its own labels, as (images, labels). Leave them out.")
+    batches, count = [], 0
+    for x, y in batches_of(stream, "images"):
+        batches.append((x, y))
+        if (count := count + len(x)) >= most:
+            break
+    if not count:
+        raise ValueError("`images` holds no image.")
+    images, found = zip(*batches, strict=True)
+    return np.concatenate(images), None if found[0] is None else np.concatenate(found)

@@ -19,7 +19,7 @@ _TAP = "The layer to read, or feature_map for the backbone's grid before it is p
 @click.option("--out", metavar="FILE", required=True, help="An .npz or a .csv file.")
 @click.option("--tap", default="backbone", show_default=True, help=_TAP)
 @_flags.of_reading
-@click.option("--dims", type=int, help="Keep this many features, by their expected activation.")
+@click.option("--dims", type=int, help="Keep this many features, which together explain the most.")
 @_flags.overwrite
 def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
     """Write the features of every readable image, with its path.

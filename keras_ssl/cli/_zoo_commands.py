@@ -65,7 +65,7 @@ def info(name: str) -> None:
 @click.option("--data", metavar="DATA", help="Score it on this data, in place of the run's scores.")
 @click.option("--float16", is_flag=True, help="Store the kernels in float16, and score them again.")
 def add(run: str, name: str | None, out: str | None, **flags: Any) -> None:
-    """Make a zoo folder of a finished run."""
+    """Make a zoo folder of a finished run, or of an encoder's .keras file."""
     with _console.engine("zoo") as (module, show):
         folder = module.add(run, name, out, progress=show, **flags)
     _console.tell(f"The model is in {folder}.")

@@ -1,10 +1,12 @@
 """The checks that arrays of images and of labels pass."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import keras
 import numpy as np
 
-from keras_ssl._base import notes
+from keras_ssl._base import checks, notes
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.data._lazy import Images, LazyArray
 
@@ -70,3 +72,21 @@ def checked_labels(y: np.ndarray, count: int, name: str) -> np.ndarray:
     if (y != np.round(y.astype("float64"))).any() or (y >= 2**24).any():
         raise ValueError(f"`{name}` must hold whole class numbers below 2**24, with -1 for none.")
     return np.maximum(y.astype("int64"), -1).astype("int32")
+
+
+def is_stream(x: Any) -> bool:
+    """A `tf.data.Dataset`, a `keras.utils.PyDataset` or a generator."""
+    return hasattr(x, "element_spec") or isinstance(x, keras.utils.PyDataset | Iterator)
+
+
+def batches_of(stream: Any, name: str) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """Images, and labels if there are any. Of several views, it takes the first."""
+    for batch in stream:
+        if isinstance(batch, Mapping):
+            batch = batch[checks.choice("field", "image", batch)], batch.get("label")
+        x, y, *_ = (*batch, None) if isinstance(batch, tuple | list) else (batch, None)
+        x, y = as_array(keras.tree.flatten(x)[0]), None if y is None else as_array(y)
+        y = None if y is None or y.shape == x.shape else y
+        if x.ndim == 3:
+            x, y = x[None], None if y is None else y[None]
+        yield checked_images(x, name), y

@@ -1,6 +1,13 @@
 """What the other packages of `keras_ssl` use of this one. None of it is promised to users."""
 
-from keras_ssl.data._arrays import as_images, check_scale, checked_images, checked_labels
+from keras_ssl.data._arrays import (
+    as_images,
+    batches_of,
+    check_scale,
+    checked_images,
+    checked_labels,
+    is_stream,
+)
 from keras_ssl.data._assumptions import of_pixels, tell
 from keras_ssl.data._batches import Batch, BatchSource, Mapped, Rows, WithPositives
 from keras_ssl.data._cache import Cache, digest
@@ -11,6 +18,7 @@ from keras_ssl.data._images._preprocessing import Preprocessing
 from keras_ssl.data._layout._names import EXPLORED, VIEWS_PICTURE
 from keras_ssl.data._lazy import Images, LazyArray, joined, mapped, subset
 from keras_ssl.data._listing import Assumption, Topic
+from keras_ssl.data._masks import Legend, Masks, open_masks
 from keras_ssl.data._opening import open_dataset
 from keras_ssl.data._provenance import Provenance
 from keras_ssl.data._side_tables import SIDE_TABLES

@@ -14,7 +14,7 @@ from keras_ssl._backend import backend, graphs
 from keras_ssl._backend.fingerprint import fingerprint
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, arrays
-from keras_ssl.data.internal import Images, as_images, checked_images
+from keras_ssl.data.internal import Images, as_images, batches_of, checked_images, is_stream
 from keras_ssl.evaluation import _feature_cache
 
 
@@ -25,7 +25,8 @@ def features(
 
     Args:
         encoder: A model from images to a dict of taps. A single output counts as `backbone`.
-        images: (images, height, width, channels) on the 0-255 scale, in memory or on disk.
+        images: (images, height, width, channels) on the 0-255 scale, in memory or on disk, or
+            a `tf.data.Dataset` of them.
         taps: The taps to keep. The default is all.
 
     Example:
@@ -34,7 +35,14 @@ def features(
     >>> taps["projection"].shape
     (16, 128)
     """
-    return embed(encoder, nonempty_images(images, "images"), taps)
+    if not is_stream(images):
+        return embed(encoder, nonempty_images(images, "images"), taps)
+    if hasattr(images, "cardinality") and images.cardinality() == -1:
+        raise ValueError("`images` repeats without end. Give one pass over it, or `take` a part.")
+    parts = [embed(encoder, x, taps) for x, _ in batches_of(images, "images") if len(x)]
+    if not parts:
+        raise ValueError("`images` holds no image.")
+    return {tap: np.concatenate([each[tap] for each in parts]) for tap in parts[0]}
 
 
 def embed(
@@ -95,11 +103,24 @@ def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray
     # several replicas it would return each row once per replica.
     is_alone = backend.replicas(encoder) == 1
     with backend.running(graphs.walk(encoder), synchronized=False):
-        outputs = encoder.predict_on_batch(batch) if is_alone else encoder(batch, training=False)
+        outputs = _predict(encoder, batch) if is_alone else encoder(batch, training=False)
     return {
         tap: arrays.as_array(x).astype("float32", copy=False).reshape(len(batch), -1)
         for tap, x in _named(outputs).items()
     }
+
+
+def _predict(encoder: keras.Model, batch: np.ndarray) -> Any:
+    """On a GPU Keras compiles with XLA, which lacks some operations, such as bicubic resizing."""
+    try:
+        return encoder.predict_on_batch(batch)
+    except backend.compile_errors:
+        if not encoder.jit_compile:
+            raise
+    # A mistake that has nothing to do with XLA is raised here.
+    outputs = encoder(batch, training=False)
+    encoder.jit_compile, encoder.predict_function = False, None
+    return outputs
 
 
 def identity_of(model: keras.Model, *details: object) -> object:

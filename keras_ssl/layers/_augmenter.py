@@ -6,6 +6,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
+from keras_ssl._backend import replicas
 from keras_ssl._base import checks, notes
 from keras_ssl._maths import Tensor, draws
 from keras_ssl.layers import _colour, _geometry
@@ -175,7 +176,8 @@ class Augmenter(keras.layers.Layer):
             )
         if seeds is None:
             seed = keras.random.randint((), 0, 2**31 - 1, seed=self.generator)
-            seeds = draws.fold(seed, ops.arange(ops.shape(images)[0]))
+            # Every replica draws the same seed, so its images go by their places in the batch.
+            seeds = draws.fold(seed, replicas.first_row(images) + ops.arange(ops.shape(images)[0]))
         numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
         draw = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
         x = self._reframe(images, draw, numbers[:, len(_DRAWS) :], aspects)

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 
+from keras_ssl._backend import graphs, replicas
 from keras_ssl._maths import Taps, Tensor
 
 
@@ -21,7 +22,8 @@ class Head(keras.layers.Layer):
     def call(
         self, inputs: Tensor, training: bool | None = None, return_taps: bool = False
     ) -> Tensor | Taps:
-        stages = self._stages(inputs, training)
+        with replicas.synchronizing(graphs.walk(self)):
+            stages = self._stages(inputs, training)
         if not return_taps:
             return stages[-1]
         return dict(zip(self._stage_widths(inputs.shape[-1]), stages, strict=True))

@@ -1,5 +1,6 @@
 """The objectives. Each takes a batch of embeddings and returns one number."""
 
+from keras_ssl._backend.replicas import gather
 from keras_ssl.losses._alignment import NegativeCosine
 from keras_ssl.losses._assignment import DINO, SwAV
 from keras_ssl.losses._contrastive import NNCLR, InfoNCE, NTXent, Spectral, SupCon
@@ -16,4 +17,5 @@ __all__ = [
     "SupCon",
     "SwAV",
     "VICReg",
+    "gather",
 ]

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_ssl._backend import replicas
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses._base import BatchLoss
@@ -123,4 +124,12 @@ def _checked(loss: BatchLoss, logits: Tensor, targets: Tensor) -> tuple[Tensor, 
             f"{type(loss).__name__} expects two stacks of shape (views, rows, width), the first "
             f"with at least two views and the second with no more. Received shapes {a} and {b}."
         )
-    return logits, targets
+    if replicas.count() == 1:
+        return logits, targets
+    # Further targets are from a queue, which every replica has whole.
+    own = ops.shape(logits)[1]
+    return _gathered(logits), ops.concatenate([_gathered(targets[:, :own]), targets[:, own:]], 1)
+
+
+def _gathered(stack: Tensor) -> Tensor:
+    return ops.swapaxes(replicas.gather(ops.swapaxes(stack, 0, 1)), 0, 1)

@@ -4,25 +4,27 @@ from typing import Any
 
 import keras
 
+from keras_ssl._backend import backend, replicas
 from keras_ssl._maths import Tensor, rows
 
 
 class BatchLoss(keras.losses.Loss):
     """A loss of a whole batch, made of named terms.
 
-    It is computed in at least float32 and knows nothing of devices: a method hands it the global
-    batch, and scales the gradient itself.
+    It is computed in at least float32, on the rows of all replicas. Calling it gives this replica's
+    share, as Keras's own losses do.
     """
 
     def __init__(self, name: str) -> None:
         super().__init__(name=name)
 
     def terms(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        """The weighted terms by name. Their sum is the loss."""
+        """The weighted terms by name, for a log. Their sum is the loss of the whole batch."""
         raise NotImplementedError
 
+    @backend.as_written
     def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
-        return sum(self.terms(*args, **kwargs).values())
+        return replicas.share(sum(self.terms(*args, **kwargs).values()))
 
     def call(self, *args: Any, **kwargs: Any) -> Tensor:
         return self(*args, **kwargs)
@@ -41,4 +43,4 @@ class BatchLoss(keras.losses.Loss):
                 f"{type(self).__name__} expects two matrices of the same shape (batch, features), "
                 f"with one image per row. Received shapes {tuple(a.shape)} and {tuple(b.shape)}."
             )
-        return a, keras.ops.cast(b, a.dtype)
+        return replicas.gather(a), replicas.gather(keras.ops.cast(b, a.dtype))

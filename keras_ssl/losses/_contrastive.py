@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_ssl._backend import replicas
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 from keras_ssl.losses import _partition
@@ -67,9 +68,9 @@ class SupCon(_TemperatureLoss):
         super().__init__(temperature, name)
 
     def terms(self, z1: Tensor, z2: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        z1, z2 = self._pair(z1, z2)
         labels = ops.convert_to_tensor(labels)
-        given, expected = tuple(labels.shape), z1.shape[0]
+        given, expected = tuple(labels.shape), rows.widen(z1).shape[0]
+        z1, z2 = self._pair(z1, z2)
         if (
             not given
             or given[1:] not in ((), (1,))
@@ -79,7 +80,11 @@ class SupCon(_TemperatureLoss):
                 f"SupCon expects one integer label for each of the {expected} images. "
                 f"Received shape {given}. For one-hot labels, take the argmax."
             )
-        labels = ops.reshape(ops.cast(labels, "int32"), (-1,))
+        labels = ops.reshape(labels, (-1,))
+        if replicas.count() > 1:
+            # As floats, because GPUs keep int32 on the host, where collectives cannot reach it.
+            labels = replicas.gather(ops.cast(labels, "float64"))
+        labels = ops.cast(labels, "int32")
         # Each unlabelled image becomes a class of its own.
         labels = ops.where(labels < 0, -1 - ops.arange(ops.shape(z1)[0], dtype="int32"), labels)
         labels = ops.concatenate([labels, labels])

@@ -11,6 +11,15 @@ from keras_ssl.layers.internal import crop_ratio_for
 from keras_ssl.models import _encoder
 
 
+class PerView(tuple[keras.Layer, ...]):
+    """Layers that each make a view, where a plain list would be applied in turn."""
+
+
+def per_view(layers: list[keras.Layer], given: object) -> list[keras.Layer]:
+    are_whole = isinstance(given, PerView) or all(isinstance(x, Augmenter) for x in layers)
+    return layers if are_whole or len(layers) == 1 else [keras.Sequential(layers)]
+
+
 def starting(augmenter: keras.Layer, shape: Sequence[int], is_pretrained: bool) -> keras.Layer:
     """From a method's default. A pretrained network keeps the size that it knows."""
     if isinstance(augmenter, Augmenter) and augmenter.crop_ratio == crop_ratio_for(1):

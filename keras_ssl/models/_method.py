@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import keras
 from keras import ops
 
-from keras_ssl._backend import backend, graphs
+from keras_ssl._backend import backend, graphs, replicas
 from keras_ssl._base import checks, notes
 from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones.internal import pretraining
@@ -43,8 +43,10 @@ class Method(Trainer):
             (batch, features) trains on stored features, which by default are not changed.
         projector: A head, or a list of heads to stack. `None` is the method's default.
         regularizers: A list of `kssl.regularizers.Regularizer`.
-        augmenter: Any Keras layer, or a list with one per view, such as `Augmenter.multi_crop`
-            gives. `None` is the method's default.
+        augmenter: Any Keras layer, or a list of them to apply one after another. `None` is the
+            method's default. Each `kssl.layers.Augmenter` is a whole recipe, so a list of only
+            those stands for `views`.
+        views: In place of `augmenter`: a layer for each view, such as `Augmenter.multi_crop` gives.
         seed: Fixes the order of array data and every draw in a step. `None` follows
             `keras.utils.set_random_seed`.
         pretrained: Whether the backbone's weights are worth keeping. If so, the default optimizer
@@ -78,12 +80,15 @@ class Method(Trainer):
         regularizers: Sequence[Regularizer] = (),
         augmenter: Layers | None = None,
         *,
+        views: Sequence[keras.Layer] | None = None,
         seed: int | None = None,
         pretrained: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(seed, **kwargs)
         (self.backbone,) = _listed("backbone", [backbone], keras.Layer)
+        # The step synchronizes them itself.
+        replicas.set_synchronized(graphs.walk(backbone), False)
         if pretrained is None and pretraining.is_declared(backbone):
             pretrained = True
         self._must_tell_of_guess = pretrained is None and pretraining.shows_training(backbone)
@@ -94,10 +99,13 @@ class Method(Trainer):
         self.regularizers = [
             each._fitted_to(self) for each in _listed("regularizers", regularizers, Regularizer)
         ]
-        self.augmenters: list[keras.Layer]
-        self.augmenters = [] if augmenter is None else _listed("augmenter", augmenter, keras.Layer)
-        if isinstance(augmenter, list | tuple) and len(augmenter) != 1:
-            self._check_views(len(augmenter) - _views.count_local(self.augmenters))
+        if views is not None and augmenter is not None:
+            raise ValueError("Give either `augmenter` or `views`. Received both.")
+        given = augmenter if views is None else _augmenters.PerView(views)
+        listed = [] if given is None else _listed("augmenter", given, keras.Layer)
+        self.augmenters: list[keras.Layer] = _augmenters.per_view(listed, given)
+        if given is not None and len(self.augmenters) != 1:
+            self._check_views(len(self.augmenters) - _views.count_local(self.augmenters))
         elif _views.count_local(self.augmenters):
             self._check_views(0)
         self._encoder: keras.Model | None = None
@@ -326,6 +334,8 @@ class Method(Trainer):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         arguments = keras.saving.deserialize_keras_object(config, custom_objects)
+        if arguments.get("augmenter"):
+            arguments["augmenter"] = _augmenters.PerView(arguments["augmenter"])
         was_pretrained = arguments.pop("pretrained", None)
         if was_pretrained is None:
             # Format 1 told it by the backbone's name.

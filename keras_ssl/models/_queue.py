@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_ssl._backend import replicas
 from keras_ssl._base import checks
 from keras_ssl._maths import Tensor, rows
 
@@ -39,11 +40,12 @@ class Queue(keras.Variable):
         super().__init__(unit_vectors, shape, "float32", trainable=False, autocast=False, name=name)
 
     def push(self, new_rows: Tensor) -> None:
-        """Puts (rows, width) in front, and drops as many of the oldest."""
+        """Puts the (rows, width) of all replicas in front, and drops as many of the oldest."""
         new_rows = ops.cast(ops.convert_to_tensor(new_rows), self.dtype)
         if tuple(new_rows.shape[1:]) != self.shape[1:]:
             raise ValueError(
                 f"The queue takes (rows, {self.shape[1]}). Received shape {tuple(new_rows.shape)}."
             )
+        new_rows = replicas.gather(new_rows)
         # This needs no pointer, and suits a batch of any size.
         self.assign(ops.concatenate([new_rows, self.value])[: self.shape[0]])

@@ -1,6 +1,7 @@
 """Supervised training with a head before the classifier."""
 
-from collections.abc import Sequence
+import types
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_ssl import layers
+from keras_ssl._backend import backend
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor
 from keras_ssl.models._method import Method
@@ -19,7 +21,8 @@ class Supervised(Method):
 
     It needs integer labels, with -1 for an unlabelled image. After a `NonNegProjector`, the class
     vectors pass through the head's activation too and have no bias, which is the non-negative
-    cross-entropy of Wang et al. (2024). `predict` returns `logits` beside the taps.
+    cross-entropy of Wang et al. (2024). `predict` returns `logits` beside the taps. `compile`
+    takes `metrics`, which get the labels and the probabilities, and `fit` takes `class_weight`.
 
     Args:
         num_classes: The number of classes. The other arguments are those of `Method`.
@@ -40,6 +43,51 @@ class Supervised(Method):
     def __init__(self, *args: Any, num_classes: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.num_classes = checks.integer("num_classes", num_classes, minimum=2)
+        # Keras saves whatever an attribute holds, but does not look into a namespace.
+        self._asked = types.SimpleNamespace(
+            metrics=[], class_weights=np.ones(num_classes, "float32")
+        )
+
+    def compile(self, *args: Any, metrics: Sequence[Any] | None = None, **kwargs: Any) -> None:
+        def made(metric: Any) -> keras.Metric:
+            if metric in ("accuracy", "acc"):
+                return keras.metrics.SparseCategoricalAccuracy(name=metric)
+            found = keras.metrics.get(metric)
+            is_metric = isinstance(found, keras.Metric)
+            return found if is_metric else keras.metrics.MeanMetricWrapper(found, found.__name__)
+
+        super().compile(*args, **kwargs)
+        with backend.scope(self):
+            self._asked.metrics = [made(each) for each in metrics or ()]
+
+    def get_compile_config(self) -> dict[str, Any]:
+        metrics = keras.saving.serialize_keras_object(self._asked.metrics)
+        return (config := super().get_compile_config()) and {**config, "metrics": metrics}
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return [*super().metrics, *self._asked.metrics]
+
+    def fit(
+        self, *args: Any, class_weight: Mapping[int, float] | None = None, **kwargs: Any
+    ) -> Any:
+        weights = np.ones(self.num_classes, "float32")
+        for label, weight in (class_weight or {}).items():
+            place = checks.integer("class in `class_weight`", label, 0, self.num_classes - 1)
+            weights[place] = checks.number("class_weight", weight)
+        if not np.array_equal(weights, self._asked.class_weights):
+            # They are constants of the traced step.
+            self._asked.class_weights, self.train_function, self.test_function = weights, None, None
+        return super().fit(*args, **kwargs)
+
+    def _scores(self, outputs: Sequence[Taps], labels: Tensor) -> dict[str, Tensor]:
+        if self._asked.metrics:
+            labels, shares = self._global_labels(labels), ops.softmax(outputs[0]["logits"])
+            # Every replica has all the rows.
+            weights = backend.share(ops.cast(labels >= 0, "float32"))
+            for metric in self._asked.metrics:
+                metric.update_state(ops.maximum(labels, 0), shares, sample_weight=weights)
+        return {metric.name: metric.result() for metric in self._asked.metrics}
 
     @classmethod
     def default_augmenter(cls, shape: Sequence[int]) -> layers.Augmenter:
@@ -73,6 +121,7 @@ class Supervised(Method):
     def objective(self, outputs: Sequence[Taps], labels: Tensor) -> dict[str, Tensor]:
         known = ops.cast(labels >= 0, "float32")
         targets = ops.one_hot(ops.maximum(labels, 0), self.num_classes) * known[:, None]
+        targets = ops.multiply(targets, self._asked.class_weights)
         total = sum(-ops.sum(targets * ops.log_softmax(view["logits"])) for view in outputs)
         # A label past the last class must stop the run rather than be ignored.
         total = ops.where(ops.any(labels >= self.num_classes), np.nan, total)

@@ -16,8 +16,9 @@ from keras_ssl._maths import Tensor
 class Teacher(keras.Model):
     """A copy of a network that stays frozen, or follows a student as a moving average.
 
-    Make it in a method's `build`, call it in `forward`, and let it `follow` in `after_step`. No
-    gradient passes through its outputs.
+    Make it in a method's `build`, call it in `forward`, and let it `follow` in `after_step`. In a
+    model of your own, let it follow after the optimizer's step. No gradient passes through its
+    outputs.
 
     Args:
         network: The model to copy. It is left as it is.

@@ -1,17 +1,23 @@
 """The base class of regularizers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import keras
+
+from keras_ssl._backend import backend, replicas
 from keras_ssl._base import checks
 from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl.regularizers import _scaling
 
 
 class Regularizer:
     """A weighted penalty on taps. Subclass it and write `penalty`.
 
-    Call it as `regularizer(views)`, with one dict of taps per view. In a method, the taps hold
-    the global batch in float32, however many devices there are.
+    Call it on a tensor, on a dict of taps, or on a list of either with one for each view. It also
+    works as a layer's `activity_regularizer`, and with `add_loss`. However many devices there are,
+    `penalty` gets one dict of taps per view, of the whole batch. In a `train_step` the result is
+    this replica's share, as that of Keras's losses is.
 
     Args:
         weight: Multiplies the penalty.
@@ -23,7 +29,7 @@ class Regularizer:
     >>> class Energy(kssl.regularizers.Regularizer):
     ...     def penalty(self, views):
     ...         return sum(keras.ops.mean(view["projection"] ** 2) for view in views)
-    >>> float(Energy(weight=0.5)([{"projection": np.full((4, 2), 2.0)}]))
+    >>> float(Energy(weight=0.5)(np.full((4, 2), 2.0)))
     2.0
     """
 
@@ -38,15 +44,25 @@ class Regularizer:
         """The unweighted penalty, a scalar."""
         raise NotImplementedError(f"{type(self).__name__} must define `penalty(views)`.")
 
-    def __call__(self, views: Sequence[Taps]) -> Tensor:
-        if not isinstance(views, Sequence) or not views or not hasattr(views[0], "items"):
+    @backend.as_written
+    def __call__(self, views: Tensor | Taps | Sequence[Tensor | Taps]) -> Tensor:
+        named = self._named(list(views) if isinstance(views, list | tuple) else [views])
+        values = keras.tree.flatten(named)
+        if not values or not all(len(getattr(x, "shape", ())) for x in values):
             raise ValueError(
-                "A regularizer expects a list with one dict of taps per view, such as "
-                f"[{{'backbone': h1}}, {{'backbone': h2}}]. Received: {type(views).__name__}"
+                "A regularizer expects a tensor with a row for each image, a dict of such taps, or "
+                f"a list of either with one for each view. Received: {type(views).__name__}"
             )
         for tap in self.required_taps:
-            checks.choice("tap", tap, views[0])
-        return self.weight * self.penalty(views)
+            checks.choice("tap", tap, named[0])
+        if replicas.count() > 1:
+            named = keras.tree.map_structure(lambda x: replicas.gather(rows.widen(x)), named)
+        return _scaling.scaled(self.weight * self.penalty(named), self, values[0])
+
+    def _named(self, views: list[Any]) -> list[Taps]:
+        """A plain tensor stands for the tap that it reads."""
+        names = self.required_taps or ("backbone", "projection")
+        return [dict(x) if isinstance(x, Mapping) else dict.fromkeys(names, x) for x in views]
 
     def _fitted_to(self, method: Any) -> "Regularizer":
         """The same, with any defaults that depend on the method filled in."""

@@ -1,6 +1,6 @@
 """The information-bottleneck regularizer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -16,7 +16,8 @@ class InformationBottleneck(Regularizer):
     """Pushes down the matrix mutual information between two taps.
 
     From Ouyang et al. (2025), *Projection Head is Secretly an Information Bottleneck*. All views
-    are stacked, and the gradient reaches both taps. At `alpha=2` the value can be negative.
+    are stacked, and the gradient reaches both taps. At `alpha=2` the value can be negative. In
+    place of dicts, it takes the two taps as a list of two tensors.
 
     Args:
         weight: Multiplies the information. The paper reports 1e-4 on CIFAR and 1e-2 on
@@ -49,6 +50,16 @@ class InformationBottleneck(Regularizer):
     @property
     def required_taps(self) -> Sequence[str]:
         return self.taps
+
+    def _named(self, views: list[Any]) -> list[Taps]:
+        if all(isinstance(view, Mapping) for view in views):
+            return super()._named(views)
+        if len(views) != 2:
+            raise ValueError(
+                "InformationBottleneck compares two taps, such as [features, projections]. "
+                f"Received {len(views)}."
+            )
+        return [dict(zip(self.taps, views, strict=True))]
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
         a, b = (ops.concatenate(read(views, tap)) for tap in self.taps)

@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 from keras_ssl._base import checks, notes
-from keras_ssl._maths import Taps, Tensor, normality, rows
+from keras_ssl._maths import Taps, Tensor, draws, normality, rows
 from keras_ssl.regularizers._base import TapRegularizer, read
 
 _CLOSEST = 1e-4
@@ -54,7 +54,7 @@ class SIGReg(TapRegularizer):
     """Pulls a tap towards a standard Gaussian, along random directions.
 
     From Balestriero and LeCun (2025), *LeJEPA*. It is about 1 for Gaussian rows, and any mismatch
-    grows with the batch. In a method the directions are new at each step, and a tap that can never
+    grows with the batch. The directions are new at each step. In a method, a tap that can never
     be Gaussian, such as a non-negative one, gets a warning.
 
     Args:
@@ -91,7 +91,11 @@ class SIGReg(TapRegularizer):
 
     def penalty(self, views: Sequence[Taps]) -> Tensor:
         features = read(views, self.tap)
-        seed = 0 if self._seed is None else self._seed()
+        # Alone it knows no step. Which rows are the extremes changes with each batch, too.
+        first = ops.stop_gradient(features[0][:, 0])
+        seed = (
+            draws.fold(ops.argmax(first), ops.argmin(first)) if self._seed is None else self._seed()
+        )
         directions = normality.random_directions(seed, features[0].shape[1], self.directions)
         return normality.sigreg(features, ops.cast(directions, features[0].dtype))
 

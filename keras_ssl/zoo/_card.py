@@ -13,7 +13,7 @@ Table = Mapping[str, Any]
 
 
 def of(manifest: Table, recipe: Table | None) -> str:
-    """A converted entry has no recipe."""
+    """An entry that no run made has no recipe."""
     name, (height, width, channels) = manifest["name"], manifest["input_shape"]
     is_whole = (manifest.get("preprocessing") or recipe or {}).get("framing") == "whole"
     is_identifier = re.fullmatch(r"[A-Za-z][\w.+-]*", manifest["license"])
@@ -66,7 +66,10 @@ def _training(manifest: Table, recipe: Table) -> dict[str, str]:
 
 
 def _conversion(manifest: Table) -> dict[str, str]:
-    source, weights = manifest["converted"], manifest["parameters"]
+    source, weights = manifest.get("converted"), manifest["parameters"]
+    if source is None:
+        size = f"the author's own, {sum(weights.values()):,} weights"
+        return {"Encoder": size, "Data": _text(manifest["dataset"])}
     return {
         "Backbone": f"ResNet-{source['depth']}, {weights['backbone']:,} weights",
         "Head": f"{weights['head']:,} weights" if weights["head"] else "none",

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import keras
 
-from keras_ssl._backend import graphs
+from keras_ssl._backend import backend, graphs, replicas
 from keras_ssl._base import checks, fetching, file_kinds, model_file, run_folder, run_record
 from keras_ssl._base.settings import DataConfig
 from keras_ssl._migrations import models as older
@@ -58,6 +58,7 @@ def load(
     shape = None if input_shape is None else backbones.checked_shape(input_shape)
     model = load_model(name_or_path, shape=shape)
     network = tapped(model.layers() if shape else graphs.of_any_size(model.layers()), tap)
+    replicas.set_synchronized(graphs.walk(network), backend.is_distributed())
     if not is_untrained(name_or_path):
         backbones.pretraining.declare(network)
     # On the first trained layer, it is also saved with any model that is cut from this one.

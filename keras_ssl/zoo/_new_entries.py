@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from keras_ssl._backend import graphs, replicas
 from keras_ssl._base import fetching, locks, notes, run_folder, writing
 from keras_ssl.models.internal import heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _files, _manifest, _verifying
@@ -61,6 +62,7 @@ def store(
         file, features = folder / "head.keras", network.output["backbone"]
         features = keras.Input(features.shape[1:], name="features")
         network = keras.Model(features, run_heads(heads, features), name="head")
+    replicas.set_synchronized(graphs.walk(network), False)
     model.save(file, network)
     if float16:
         with writing.atomic(file) as smaller:

@@ -37,7 +37,8 @@ def add(
     revision and hashes.
 
     Args:
-        run: A finished run folder.
+        run: A finished run folder, or the `.keras` file of an encoder, which gives an entry with
+            no recipe.
         name: Lower-case letters, digits, dots and hyphens. The default follows the run folder's.
             A name that exists is refused.
         zoo: The folder to write into. List it in `KERAS_SSL_ZOO` to load the model by name. The
@@ -59,17 +60,21 @@ def add(
     ['hash', 'outputs']
     """
     folder = Path(run).expanduser()
-    target = _new_entries.free_folder(zoo, name, folder.resolve().name)
+    is_file = folder.suffix == ".keras" and folder.is_file()
+    target = _new_entries.free_folder(zoo, name, folder.stem if is_file else folder.resolve().name)
+    fields = {"name": target.name, "description": description, **({"use": use} if use else {})}
+    fields["license"] = license
+    if is_file:
+        fields["dataset"] = dataset or (Path(data).absolute().name if data else "unknown")
+        return _add_encoder(folder, target, fields, checks.flag("float16", float16), data, progress)
     if not (folder / run_folder.CONFIG).is_file():
-        raise FileNotFoundError(f"Expected a finished run folder. There is none at {folder}.")
+        raise FileNotFoundError(
+            f"Expected a finished run folder, or a .keras file. There is none at {folder}."
+        )
     record, model = run_record.read(folder), _loading.load_model(folder)
     recipe = _portable(older.for_any_data(record.recipe))
     own = record.recipe.get("data", "the bundled sample of Fashion-MNIST")
-    fields = {
-        "name": target.name,
-        "description": description,
-        **({"use": use} if use else {}),
-        "license": license,
+    fields |= {
         "dataset": dataset or (Path(own).name if Path(own).is_absolute() else own),
         **_frozen_backbone(older.for_its_run(record.recipe), model),
     }
@@ -89,6 +94,27 @@ def add(
         writing.write_toml(partial / _manifest.RECIPE, recipe)
         manifest = {**entry.fields, **scores, "compute": _compute(record)}
         _new_entries.describe(partial, manifest, recipe)
+    return target
+
+
+def _add_encoder(
+    file: Path,
+    target: Path,
+    fields: Table,
+    float16: bool,
+    data: Source | None,
+    progress: stages.Report | None,
+) -> Path:
+    if (model := _loading.load_model(file)).task is not None:
+        raise ValueError(f"{file} is a classifier, and an entry is an encoder. Give its encoder.")
+    with _new_entries.creating(target) as partial:
+        entry = _new_entries.store(model, partial, fields, float16)
+        scores: Table = {"results": []}
+        if data is not None:
+            scores = _scoring.scored(
+                _files.of_entry(entry), DataConfig.of({"data": data}), progress
+            )
+        _new_entries.describe(partial, entry.fields | scores, None)
     return target
 
 

@@ -1,9 +1,12 @@
 """What is said and chosen for each kind of machine, with stand-ins for the GPUs."""
 
+import json
+
 import keras
 import pytest
 import tensorflow as tf
 
+import keras_ssl as kssl
 from keras_ssl._backend import backend, devices, hardware
 from keras_ssl._backend.cpu_kernels import swaps
 from keras_ssl._backend.interface import Gpu
@@ -43,6 +46,9 @@ def test_a_driver_without_a_gpu_in_use_is_told(tmp_path, monkeypatch):
     with pytest.raises(UserWarning, match=r"NVIDIA driver.*\[gpu\]"):
         parts.model().fit(parts.images(), verbose=0)
     with monkeypatch.context() as patch:
+        patch.setattr("platform.system", lambda: "Windows")
+        with pytest.raises(UserWarning, match="run it in WSL2"):
+            hardware.warn_of_unused_gpu()
         patch.setenv("CUDA_VISIBLE_DEVICES", "-1")
         hardware.warn_of_unused_gpu()
     monkeypatch.setattr(backend, "gpus", lambda: [Gpu("Card", (8, 0))])
@@ -70,3 +76,20 @@ def test_cpu_kernels_stay_off_a_gpu_and_only_those_for_speed_can_be_turned_off(m
     monkeypatch.setenv("KERAS_SSL_CPU_KERNELS", "off")
     with pytest.raises(ValueError, match="KERAS_SSL_CPU_KERNELS"):
         swapped()
+
+
+@pytest.mark.parametrize(
+    ("precision", "wish", "expected"),
+    [("float32", "1", [False, True]), ("mixed_bfloat16", "0", [True, False])],
+)
+def test_a_run_on_a_gpu_chooses_and_records_its_kernels(
+    precision, wish, expected, tmp_path, monkeypatch
+):
+    calls, config = [], tf.config.experimental
+    monkeypatch.setenv("KERAS_SSL_DETERMINISTIC", wish)
+    monkeypatch.setattr(backend, "gpus", lambda: [Gpu("Card", (8, 0))])
+    monkeypatch.setattr(config, "enable_op_determinism", lambda: calls.append(True))
+    kssl.runs.train(out=tmp_path, settings=parts.settings(precision=precision))
+    found = json.loads((tmp_path / "environment.json").read_text())
+    assert [found["tf32"], found["deterministic"]] == expected
+    assert [config.tensor_float_32_execution_enabled(), bool(calls)] == expected

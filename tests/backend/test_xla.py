@@ -114,3 +114,14 @@ def test_a_keras_cv_crop_trains():
 
     crop = keras_cv.layers.RandomCropAndResize(parts.SHAPE[:2], (0.3, 1.0), (0.75, 1.33))
     assert fit_with(crop) == 2
+
+
+def test_features_do_without_xla_where_it_lacks_an_operation():
+    given, images = keras.Input(parts.SHAPE), parts.images(4)
+    encoder = keras.Model(given, keras.ops.image.resize(given, (5, 5), "bicubic"))
+    encoder.compile(jit_compile=True)
+    expected = np.reshape(encoder(images.astype("float32")), (4, -1))
+    for _ in range(2):
+        found = kssl.evaluation.features(encoder, images)["backbone"]
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert not encoder.jit_compile

@@ -79,3 +79,23 @@ def test_taps_are_scored_in_groups_and_one_too_wide_on_a_sample(monkeypatch):
         narrow = evaluation.score_taps(encoder, *split)
     assert [row["tap"] for row in narrow] == [row["tap"] for row in everything]
     assert (narrow[:2], narrow[4:]) == (everything[:2], everything[4:])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_selected_feature_explains_the_most_that_is_left(seed):
+    generator = np.random.default_rng(seed)
+    z = np.maximum(generator.normal(size=(60, 4)) @ generator.normal(size=(4, 7)), 0) + 0.01
+    z = np.column_stack([np.zeros(60), z, z[:, 0]])
+    order = evaluation.select_features(z, 9, "explained_variance").tolist()
+    x = z / np.linalg.norm(z, axis=1, keepdims=True)
+    x -= x.mean(axis=0)
+
+    def left(columns):
+        return np.square(x - x[:, columns] @ np.linalg.lstsq(x[:, columns], x)[0]).sum()
+
+    for count in range(4):
+        best = min(left([*order[:count], each]) for each in range(9))
+        assert left(order[: count + 1]) == pytest.approx(best, rel=1e-4)
+    assert sorted(order) == list(range(9))
+    assert order[-1] == 0
+    assert order[-2] in (1, 8)

@@ -7,7 +7,7 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_ssl import regularizers
+from keras_ssl import layers, models, regularizers
 from keras_ssl._base import settings as declared
 from keras_ssl._recipes import arguments, catalog, resolving
 from tests import parts
@@ -179,3 +179,21 @@ def test_ldregs_weight_follows_the_method_in_recipes_and_in_python(method, weigh
     given = [regularizers.LDReg(), regularizers.LDReg(0.5)]
     model = catalog.TYPES["method"][method](parts.backbone(), regularizers=given)
     assert [each.weight for each in model.regularizers] == [weight, 0.5]
+
+
+def test_the_non_negative_head_is_the_tuned_one_unless_widths_are_given():
+    def resolved(recipe=None, **settings):
+        found = resolving.resolve(resolving.read(recipe), settings, (32, 32, 3))
+        return found.projector, found.loss
+
+    assert resolved(projector="nonneg") == resolved("nonneg-tuned")
+    model = models.SimCLR(parts.backbone(), layers.NonNegProjector())
+    model.compile()
+    head = model.projectors[0]
+    assert (tuple(head.units), head.threshold, model.loss.temperature) == ((256,), 0.85, 0.1)
+    (stored,), loss = resolved("cifar10-simclr-nonneg")
+    assert (stored["units"], stored.get("threshold"), loss["temperature"]) == (
+        [512, 128],
+        None,
+        0.2,
+    )

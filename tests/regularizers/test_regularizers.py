@@ -76,7 +76,7 @@ def test_l1_cannot_be_dodged_by_shrinking():
         (lambda: regularizers.LDReg(variant="target"), "together with"),
         (lambda: regularizers.InformationBottleneck(taps="backbone"), "two taps"),
         (lambda: regularizers.L1()([{"backbone": CLOUD}]), "Unknown tap 'projection'"),
-        (lambda: regularizers.L1()({"projection": CLOUD}), "one dict of taps per view"),
+        (lambda: regularizers.L1()("projection"), "a tensor with a row for each image"),
     ],
 )
 def test_mistakes_are_explained(mistake, message):

@@ -1,14 +1,18 @@
 """The step on JAX, which passes all state in and out."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import keras
+from jax._src import xla_bridge
 
 from keras_ssl._backend.interface import Backend, Function, Gpu, Gradients, Objective, Step, sandbox
 from keras_ssl._maths import Tensor
+
+_DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
 
 
 class JaxBackend(Backend):
@@ -70,6 +74,15 @@ class JaxBackend(Backend):
             return (int(found[1]), int(found[2])) if found else (0, 0)
 
         return [Gpu(x.device_kind, capability(x)) for x in jax.devices() if x.platform == "gpu"]
+
+    def use_deterministic_kernels(self) -> bool:
+        # XLA reads its flags once, and JAX has no public way to tell whether it has.
+        if not xla_bridge.backends_are_initialized():
+            os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}".strip()
+        return _DETERMINISTIC in os.environ.get("XLA_FLAGS", "") or not self.gpus()
+
+    def allow_tf32(self, is_allowed: bool) -> None:
+        jax.config.update("jax_default_matmul_precision", None if is_allowed else "highest")
 
     def is_out_of_memory(self, error: BaseException) -> bool:
         return super().is_out_of_memory(error) or "RESOURCE_EXHAUSTED" in str(error)

@@ -102,6 +102,19 @@ class TensorFlowBackend(Backend):
     def replicas(self, model: keras.Model) -> int:
         return model.distribute_strategy.num_replicas_in_sync
 
+    def side_by_side(self) -> int:
+        return _replicas()
+
+    def as_written(self, function: Function) -> Function:
+        return tf.autograph.experimental.do_not_convert(function)
+
+    def is_distributed(self) -> bool:
+        return tf.distribute.get_strategy().num_replicas_in_sync > 1
+
+    def is_first_here(self) -> bool | Tensor:
+        here = len(tf.distribute.get_strategy().extended.worker_devices)
+        return tf.equal(self.replica() % here, 0)
+
     @contextlib.contextmanager
     def running(self, layers: Sequence[keras.Layer], synchronized: bool) -> Iterator[None]:
         # Another replica's thread may have made the change already, and will undo it.
@@ -187,6 +200,15 @@ class TensorFlowBackend(Backend):
         return [
             Gpu(x.get("device_name", "GPU"), x.get("compute_capability", (0, 0))) for x in found
         ]
+
+    def use_deterministic_kernels(self) -> bool:
+        # The CPU's kernels are, and this would only slow its input.
+        if self.gpus():
+            tf.config.experimental.enable_op_determinism()
+        return True
+
+    def allow_tf32(self, is_allowed: bool) -> None:
+        tf.config.experimental.enable_tensor_float_32_execution(is_allowed)
 
     def is_out_of_memory(self, error: BaseException) -> bool:
         return isinstance(error, tf.errors.ResourceExhaustedError | MemoryError)

@@ -1,5 +1,6 @@
 """The step on PyTorch."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,15 @@ class TorchBackend(Backend):
         if (device := _device()).type != "cuda":
             return []
         return [Gpu(torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device))]
+
+    def use_deterministic_kernels(self) -> bool:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        if self.gpus():
+            torch.use_deterministic_algorithms(True)
+        return True
+
+    def allow_tf32(self, is_allowed: bool) -> None:
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = is_allowed
 
     def multiplies_exactly(self) -> bool:
         return _device().type == "cpu"

@@ -6,9 +6,7 @@ import numpy as np
 from keras import layers
 
 from keras_ssl._maths import Tensor
-
-# Of PyTorch's batch norms.
-EPSILON = 1e-5
+from keras_ssl.backbones import _norms
 
 
 class Tensors:
@@ -73,8 +71,7 @@ def convolve(x: Tensor, kernel: np.ndarray, stride: int = 1, padding: int | None
 
 
 def normalize(tensors: Tensors, x: Tensor, name: str, activation: str | None = None) -> Tensor:
-    layer = layers.BatchNormalization(momentum=0.9, epsilon=EPSILON)
-    x = filled(layer, x, tensors.take_norm(name, x.shape[-1]))
+    x = filled(_norms.batch_norm(), x, tensors.take_norm(name, x.shape[-1]))
     return layers.Activation(activation)(x) if activation else x
 
 

@@ -47,6 +47,10 @@ class Trainer(keras.Model):
         return None
 
     @classmethod
+    def _starting_loss(cls, head: type) -> keras.losses.Loss | None:
+        return cls.default_loss()
+
+    @classmethod
     def default_optimizer(cls) -> keras.optimizers.Optimizer:
         """The optimizer of a bare `compile()`, at its peak learning rate."""
         return Muon()
@@ -96,10 +100,14 @@ class Trainer(keras.Model):
             chosen = optimizer or self._starting_optimizer(self._starts_pretrained())
             super().compile(optimizer=chosen, **kwargs)
         self._planner = Planner(chosen.get_config()["learning_rate"] if optimizer is None else None)
-        self.loss: Any = self.default_loss() if loss is None else loss
+        self.loss: Any = self._starting_loss(type(self.projectors[-1])) if loss is None else loss
         self._log = _terms.Log()
         if self._image_shape() is not None:
             self._prepare(self._image_shape())
+
+    def _scores(self, outputs: Sequence[Any], labels: Any) -> dict[str, Any]:
+        """What a step logs beside the loss, from the whole batch and this replica's labels."""
+        return {}
 
     def _check_loss(self, loss: Any) -> None:
         if not self.loss_arguments:

@@ -174,6 +174,7 @@ def _prepare(
     if asked.tensorboard:
         require_tensorboard()
     precision = devices.best_precision() if asked.precision == "auto" else asked.precision
+    devices.compute_in(precision)
     notes.tell(
         "Training on %s, with %s in %s.", devices.describe(), keras.backend.backend(), precision
     )
@@ -247,6 +248,7 @@ def _environment(run: Run) -> Table:
         "devices": run.devices.names(),
         "gpus": [gpu.name for gpu in backend.gpus()],
         "replicas": run.devices.replicas,
+        **run.devices.kernels(),
         # A set smaller than the recipe's batch is one batch.
         "batch_size": run.source.batch_size,
         "max_time": run.setup.recipe.max_time and seconds(run.setup.recipe.max_time),

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from keras_ssl import layers
-from keras_ssl.backbones.internal import tensors
+from keras_ssl.backbones.internal import EPSILON
 from keras_ssl.zoo._converting._ledger import COPY, Ledger
 
 _LINEAR = re.compile(r"((?:.+\.)?(?:projector|projection_head)\.(?:layers\.)?)(\d+)\.weight")
@@ -50,8 +50,8 @@ def _with_norm(layer: _Layer) -> _Layer:
 
 def _folded(kernel: np.ndarray, bias: np.ndarray, *norm: np.ndarray) -> _Layer:
     """A dense layer that does what both do outside training."""
-    scale, offset, mean, variance = norm or (1, 0, 0, 1 - tensors.EPSILON)
-    factor = scale / np.sqrt(variance + tensors.EPSILON)
+    scale, offset, mean, variance = norm or (1, 0, 0, 1 - EPSILON)
+    factor = scale / np.sqrt(variance + EPSILON)
     return [kernel * factor, (bias - mean) * factor + offset]
 
 
