@@ -87,6 +87,31 @@ def model_titles(models: Iterable[str]) -> dict[str, str]:
     return {"trained": "student", **{x: x for x in others}, "initial": "frozen start"}
 
 
+_SCORES = {
+    "top1": "accuracy",
+    "balanced": "balanced accuracy",
+    "map": "mean average precision",
+    "f1_macro": "macro F1",
+    "r2": "R²",
+    "mae": "mean absolute error",
+    "coverage": "share of true values inside their intervals",
+    "auroc": "AUROC",
+    "pixel_auroc": "pixel AUROC",
+    "false_alarms": "rate of false alarms",
+    "found": "share of anomalies found",
+    "miou": "mean IoU",
+}
+
+
+def score_title(metric: str) -> str:
+    """Of a fitted task. A classifier's metrics begin with the kind of its head."""
+    return _SCORES.get(metric) or _SCORES.get(metric.rpartition("_")[2], metric)
+
+
+def score_text(metric: str, value: float) -> str:
+    return format(value, {"r2": ".3f", "mae": ".3g"}.get(metric, ".1%"))
+
+
 def describe_test(images: int, folds: int, groups: int | None = None) -> str:
     counted = f"{images:,} {'test ' * (folds == 1)}images"
     counted += "" if groups is None else f" of {groups:,} groups"

@@ -1,6 +1,7 @@
 """Every setting, declared once. Its key, its flag and its row in the manual come from here."""
 
 import dataclasses
+import enum
 import os
 import re
 from collections.abc import Mapping
@@ -24,6 +25,16 @@ OF_PREPROCESSING = ("image_size", "framing", "white", "pixel_range")
 _PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(h|m(?:in)?|s)")
+
+
+class Targets(enum.Enum):
+    """What a task takes the labels for."""
+
+    CLASSES = enum.auto()
+    # Classes, of which the test split may have others than the training split.
+    CONDITIONS = enum.auto()
+    NUMBERS = enum.auto()
+    LISTS = enum.auto()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,6 +135,9 @@ class DataConfig(pydantic.BaseModel, strict=True, frozen=True):
         ),
     ] = "auto"
 
+    # It is no setting, since the task decides it.
+    _targets: Targets = Targets.CLASSES
+
     @pydantic.field_validator("pixel_range")
     @classmethod
     def _is_rising(cls, ends: Any) -> Any:
@@ -159,6 +173,15 @@ class DataConfig(pydantic.BaseModel, strict=True, frozen=True):
         """The keys that are not at their defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    @property
+    def targets(self) -> Targets:
+        return self._targets
+
+    def with_targets(self, targets: Targets) -> Self:
+        found = self.model_copy()
+        setattr(found, "_targets", targets)  # noqa: B010
+        return found
+
     def follows(self, rule: Rule) -> bool:
         return rule not in self.rules_off
 
@@ -189,6 +212,12 @@ class Recipe(DataConfig, frozen=True):
         str | None, Setting("The commit of a teacher from Hugging Face.", "a commit's hash")
     ] = None
     teacher_image_size: Annotated[_Size, Setting("The size that the teacher sees.", _SIZE)] = None
+    teach_maps: Annotated[
+        _Bool,
+        Setting(
+            "Teach the feature maps too. The default student does if it has no labels.", _FLAG, ""
+        ),
+    ] = False
     holdout: Annotated[
         Annotated[FiniteFloat, Field(ge=0, le=0.5)],
         Setting(

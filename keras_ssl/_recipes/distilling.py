@@ -33,13 +33,18 @@ _OF_PUBLISHED: Table = {
     "schedule": {"warmup_share": 0.1},
 }
 _VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
+# Dense tasks enlarge images to twice a student's size, so its maps learn at that scale too.
+_CLOSE_VIEWS = {**_VIEWS, "crop_area": [0.08, 0.3], "local": True}
+_PICTURE_SHARE = 12 / 7
 _FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P4", 224, 6 / 7
 _PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 750
 # Beyond about this many, its agreement with the teacher on held-out photos stops rising.
 _MOST_EPOCHS = 60
 
 
-def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Mapping[str, Any]]:
+def with_teacher(
+    recipe: Table, settings: Mapping[str, Any], has_classes: bool = True
+) -> tuple[Table, Mapping[str, Any]]:
     """The recipe with a student's defaults, and the settings with all that a teacher implies.
 
     Without a teacher, both come back as they are.
@@ -75,6 +80,16 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
     if not is_stored and "teacher_revision" not in settings:
         own = None if "teacher" in settings else options.teacher_revision
         changes["teacher_revision"] = own or networks.revision_of(options.teacher)
+    can_teach_maps = (
+        not (method.get("live") or options.freeze_backbone or options.positives_column)
+        and options.framing != "centre"
+    )
+    if options.teach_maps and not can_teach_maps:
+        raise ValueError(
+            "--teach-maps needs views of the very picture that the teacher saw once, and a "
+            "backbone that trains. Leave out a live teacher, --freeze-backbone, "
+            "--positives-column and --framing centre."
+        )
     if not _is_published(whole):
         return {**_USUAL, **recipe}, changes
     # A stored recipe spells its backbone out, and has what it needs.
@@ -83,7 +98,15 @@ def with_teacher(recipe: Table, settings: Mapping[str, Any]) -> tuple[Table, Map
     size = checks.size("image_size", options.image_size or _PUBLISHED_SIDE)
     # A network learns most from views that show things at the scale of the whole image.
     side = max(round(_VIEW_SHARE * min(size)), PRETRAINED_SIDE)
-    views = {"augmenter": [{**_VIEWS, "size": with_short_side(size, side)}]}
+    views: Table = {"augmenter": [{**_VIEWS, "size": with_short_side(size, side)}]}
+    # With classes, the job is known. The maps would double its time.
+    is_open = not (has_classes or is_stored or "teach_maps" in {**recipe, **settings})
+    if options.teach_maps or (is_open and can_teach_maps and "augmenter" not in recipe):
+        close = {**_CLOSE_VIEWS, "size": with_short_side(size, side * 5 // 6)}
+        pictures = [round(_PICTURE_SHARE * each) for each in size]
+        views["augmenter"].append(close)
+        views |= {"teach_maps": True, "whole_picture": True}
+        changes = {"picture_size": options.picture_size or pictures, **changes}
     return {**_USUAL, **_OF_PUBLISHED, **views, **recipe}, changes
 
 

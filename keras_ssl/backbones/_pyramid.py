@@ -1,7 +1,7 @@
 """A backbone's feature map at each stride, named as KerasHub names them: `P3` has stride 8."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -41,14 +41,14 @@ def with_pyramid(backbone: keras.Model) -> keras.Model:
     both = with_feature_map(backbone)
     shape = both.input_shape[1:]
     probe, seen = tuple(side or _SIDE for side in shape), list[tuple[Any, Tensor]]()
-    _opened(both, probe, seen, {})
+    opened(both, probe, seen, {})
     places = {layer.name: place for place, (layer, _) in enumerate(seen) if _is_mark(layer)} or {
         _name(probe[0] / x.shape[1]): place
         for place, (layer, x) in enumerate(seen)
         # A padded map has no stride, and one of full size may be only the pixels.
         if 1 < x.shape[1] < probe[0] and type(layer) is not layers.ZeroPadding2D
     }
-    every = _opened(both, shape, [], {place: name for name, place in places.items()})
+    every = opened(both, shape, [], {place: name for name, place in places.items()})
     found = {name: every.output[name] for name in sorted(places)}
     pooled = every.output["result"]["backbone"]
     return keras.Model(every.input, {"backbone": pooled, **found}, name=backbone.name)
@@ -63,19 +63,28 @@ def freeze_up_to(network: keras.Model, tap: str) -> None:
     keras.Model(network.input, last.output).trainable = False
 
 
-def _opened(
-    model: keras.Model, shape: Sequence[int | None], seen: list[Any], wanted: Mapping[int, str]
+def _grid(operation: Any, result: Any) -> Tensor | None:
+    grid = result.get(FEATURE_MAP) if isinstance(result, dict) else result
+    return grid if len(getattr(grid, "shape", ())) == 4 else None
+
+
+def opened(
+    model: keras.Model,
+    shape: Sequence[int | None],
+    seen: list[Any],
+    wanted: Mapping[int, str],
+    pick: Callable[[Any, Any], Tensor | None] = _grid,
 ) -> keras.Model:
-    """Adds each grid to `seen` with its operation, and gives those at the `wanted` places."""
+    """Adds what `pick` finds to `seen` with its operation, and gives it at the `wanted` places."""
     found = {}
 
     def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
         if graphs.is_graph(operation) and len(args) == 1 and hasattr(args[0], "shape"):
-            found.update(_opened(operation, args[0].shape[1:], seen, wanted)(*args, **kwargs))
+            inner = opened(operation, args[0].shape[1:], seen, wanted, pick)
+            found.update(inner(*args, **kwargs))
             return found.pop("result")
         result = operation(*args, **kwargs)
-        grid = result.get(FEATURE_MAP) if isinstance(result, dict) else result
-        if len(getattr(grid, "shape", ())) == 4:
+        if (grid := pick(operation, result)) is not None:
             found.update({wanted[len(seen)]: grid} if len(seen) in wanted else {})
             seen.append((operation, grid))
         return result

@@ -3,6 +3,13 @@
 from keras_ssl.backbones import _pretraining as pretraining
 from keras_ssl.backbones._feature_map import FEATURE_MAP, with_feature_map
 from keras_ssl.backbones._norms import EPSILON
+from keras_ssl.backbones._patches import (
+    PATCHES,
+    POOLED_MAP,
+    last_levels,
+    with_patches,
+    with_pooled_map,
+)
 from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._ported import catalog, resnet, tensors
 from keras_ssl.backbones._pretrained import (
@@ -14,5 +21,5 @@ from keras_ssl.backbones._pretrained import (
     published,
 )
 from keras_ssl.backbones._published import INTERPOLATIONS
-from keras_ssl.backbones._pyramid import MAPS, with_map
+from keras_ssl.backbones._pyramid import MAPS, with_map, with_pyramid
 from keras_ssl.backbones._transformer import Transformer, patchify, position_codes

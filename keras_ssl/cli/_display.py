@@ -45,7 +45,11 @@ def print_results(results: Rows) -> None:
         if metric in _METRICS:
             balanced = row.get("balanced") or scores[tap, metric.replace("top1", "balanced")]
             rows.append([tap, _METRICS[metric], *_with_interval(row), *_with_interval(balanced)])
-    print_table(["tap", "probe", "accuracy", "95% interval", "balanced", "95% interval"], rows)
+    if rows:
+        print_table(["tap", "probe", "accuracy", "95% interval", "balanced", "95% interval"], rows)
+    else:
+        rows = [[run_record.score_title(x["metric"]), *_with_interval(x)] for x in results]
+        print_table(["metric", "value", "95% interval"], rows)
     last = [row for row in results if "label" not in row][-1]
     say(f"Tested on {run_record.describe_test(last['test_images'], last['folds'])}.")
     for row in (row for row in results if "label" in row):
@@ -94,12 +98,14 @@ def print_run(results: Rows) -> None:
 
 
 def print_comparison(found: Mapping[str, Any]) -> None:
-    rows = []
+    rows, metric = [], found["metric"]
     for row in found["models"]:
         speed = row["images_per_second"]
         cost = f"{row['weights']:,}", f"{speed:,.1f}" if speed < 100 else f"{speed:,.0f}"
-        rows.append([row["model"], *_with_interval(row, "accuracy"), *cost])
-    print_table(["model", "accuracy", "95% interval", "weights", "images/s"], rows)
+        rows.append([row["model"], *_with_interval(row | {"metric": metric}, "accuracy"), *cost])
+    print_table(
+        ["model", run_record.score_title(metric), "95% interval", "weights", "images/s"], rows
+    )
     say(*found["verdict"])
 
 
@@ -113,7 +119,10 @@ def print_matches(results: Rows) -> None:
 
 
 def _with_interval(row: Mapping[str, Any], key: str = "value") -> list[str]:
-    return [f"{row[key]:.1%}", f"{100 * row['low']:.1f} to {100 * row['high']:.1f}"]
+    value, *ends = (
+        run_record.score_text(row.get("metric", ""), row[x]) for x in (key, "low", "high")
+    )
+    return [value, " to ".join(x.rstrip("%") for x in ends)]
 
 
 def _kept(row: Mapping[str, Any]) -> str:

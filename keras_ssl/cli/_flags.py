@@ -80,21 +80,46 @@ of_recipe = together(
 )
 _BALANCED = "Take all classes to be equally likely, however many labels each has.  [default: on]"
 _RECALL = "Find this share of one class, such as faulty=0.95."
-of_task = together(
-    click.option("--balanced/--no-balanced", default=True, help=_BALANCED),
+_TASKS = ["classify", "multilabel", "regress", "segment", "anomaly"]
+_MASKS = "For segment and anomaly: a folder of masks or of LabelMe's files, or COCO's JSON."
+_ALARMS = "For anomaly: the share of normal images that may be flagged.  [default: 0.05]"
+_TILES = "For segment and anomaly: an image that needs more tiles is shrunk.  [default: 36]"
+task_name = click.option("--task", type=click.Choice(_TASKS), help="The job.  [default: classify]")
+of_masks = together(
+    click.option("--masks", metavar="PATH", help=_MASKS),
+    click.option("--ignore", metavar="VALUE", help="The value or colour of unlabelled pixels."),
+)
+of_classes = together(
+    click.option("--balanced/--no-balanced", default=None, help=_BALANCED),
     click.option("--recall", metavar="CLASS=SHARE", help=_RECALL),
+)
+of_task = together(
+    task_name,
+    of_masks,
+    of_classes,
+    click.option("--false-alarms", type=float, metavar="SHARE", help=_ALARMS),
+    click.option("--max-tiles", type=int, metavar="N", help=_TILES),
 )
 
 
 def task(flags: dict[str, Any]) -> Any:
-    """Takes the flags of `of_task` out, and returns their task."""
-    from keras_ssl.transfer import Classify
+    """Takes the task's own flags out, and returns it, or `None` if none of them is given."""
+    from keras_ssl.transfer.internal import TASKS
 
-    label, _, share = (recall := flags.pop("recall") or "").rpartition("=")
-    if recall and not re.fullmatch(r"0?\.\d+", share):
-        raise ValueError(f"--recall expects CLASS=SHARE, such as faulty=0.95. Received {recall!r}.")
-    wanted = (label, float(share)) if recall else None
-    return Classify(balanced=flags.pop("balanced"), recall=wanted)
+    keys = "task", "balanced", "recall", "false_alarms", "max_tiles"
+    if not (given := {k: x for k in keys if (x := flags.pop(k, None)) is not None}):
+        return None
+    if recall := given.get("recall"):
+        label, _, share = recall.rpartition("=")
+        if not re.fullmatch(r"0?\.\d+", share):
+            raise ValueError(
+                f"--recall expects CLASS=SHARE, such as faulty=0.95. Received {recall!r}."
+            )
+        given["recall"] = label, float(share)
+    kind = TASKS[given.pop("task", "classify")]
+    if odd := sorted(given.keys() - kind.__dataclass_fields__.keys()):
+        raise ValueError(f"--{odd[0].replace('_', '-')} is not for --task {kind.name}.")
+    return kind(**given)
 
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,9 +23,10 @@ _COUNTS = {
 @click.command()
 @_flags.model_and_data
 @_flags.of_labelled_data
+@_flags.of_masks
 @_flags.as_json
 def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
-    """Score each tap of an encoder, or a classifier as it is.
+    """Score each tap of an encoder, or a fitted model as it is.
 
     MODEL is a run folder, a folder from fit, a .keras file, an export, a zoo name, or a pretrained
     network such as hf://facebook/dinov2-small. DATA is as for train, and needs labels. Left out,
@@ -39,7 +40,9 @@ def evaluate(model: str, data: str | None, as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option("--data", metavar="DATA", required=True, help="Images, as for train, with labels.")
+@_flags.task_name
 @_flags.of_labelled_data
+@_flags.of_masks
 @click.option("--out", metavar="FILE", help="An .html page with each class and the worst mistakes.")
 @_flags.tap
 @_flags.as_json
@@ -58,14 +61,13 @@ def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **
 @click.command()
 @_flags.model_and_data
 @click.option("--out", metavar="DIR", required=True, help="A folder for the model and its report.")
-@click.option("--task", type=click.Choice(["classify"]), expose_value=False, help="The job.")
-@_flags.of_labelled_data
 @_flags.of_task
+@_flags.of_labelled_data
 @click.option("--tap", help="The layer to read.  [default: the best one]")
 @_flags.overwrite
 @_flags.as_json
 def fit(model: str, data: str | None, out: str, as_json: bool, **flags: Any) -> None:
-    """Fit a classifier on a model's frozen features, and score it.
+    """Fit a classifier, or another task, on a model's frozen features, and score it.
 
     MODEL and DATA are as for evaluate. The folder stands alone, and predict, evaluate, compare and
     export take it.
@@ -80,7 +82,7 @@ def fit(model: str, data: str | None, out: str, as_json: bool, **flags: Any) -> 
 @click.command()
 @_flags.model_and_data
 @_flags.of_labelled_data
-@_flags.of_task
+@_flags.of_classes
 @click.option("--out", metavar="FILE", help="A .keras file for the classifier.")
 @_flags.tap
 @click.option("--epochs", type=int, help="Passes over the labelled images.  [default: 10]")

@@ -37,10 +37,11 @@ def embed(model: str, data: str | None, out: str, **flags: Any) -> None:
 @click.argument("data")
 @click.option("--out", metavar="FILE", required=True, help="A .csv file.")
 @click.option("--probabilities", is_flag=True, help="Add a column for each class.")
+@click.option("--maps", metavar="DIR", help="A folder for each image's mask or heat map.")
 @_flags.of_labelled_data
 @_flags.overwrite
 def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
-    """Write the path, the class and the confidence of every readable image.
+    """Write the class of every readable image, or the answer of another task.
 
     CLASSIFIER is a folder from fit, a run that had labels, or a file from finetune or export. It
     can also be any model with --labels, on which a classifier is then fitted. DATA is as for train,
@@ -49,14 +50,17 @@ def predict(classifier: str, data: str, out: str, **flags: Any) -> None:
     with _console.engine(hush=True) as (runs, show):
         rows = runs.predict(classifier, data, out, progress=show, **flags)
     confidences = collections.defaultdict(list)
-    for row in rows:
-        confidences[row["label"]].append(row["confidence"])
-    commonest = sorted(confidences.items(), key=lambda item: -len(item[1]))[:_MOST_CLASSES]
-    _display.print_table(
-        ["label", "images", "mean confidence"],
-        [[label, f"{len(x):,}", f"{sum(x) / len(x):.0%}"] for label, x in commonest],
-    )
-    _console.tell(f"Wrote {len(rows):,} rows, with {len(confidences):,} labels, to {out}.")
+    for row in (row for row in rows if isinstance(row.get("label"), str)):
+        confidences["(unknown)" if row["unknown"] else row["label"]].append(row["confidence"])
+    if commonest := sorted(confidences.items(), key=lambda item: -len(item[1]))[:_MOST_CLASSES]:
+        _display.print_table(
+            ["label", "images", "mean confidence"],
+            [[label, f"{len(x):,}", f"{sum(x) / len(x):.0%}"] for label, x in commonest],
+        )
+    if isinstance(rows[0].get("anomalous"), int):
+        click.echo(f"{sum(row['anomalous'] for row in rows):,} of {len(rows):,} are anomalous.")
+    maps = f", and their maps to {flags['maps']}" if flags["maps"] else ""
+    _console.tell(f"Wrote {len(rows):,} rows to {out}{maps}.")
 
 
 @click.command()
@@ -85,7 +89,7 @@ def export(model: str, out: str, **flags: Any) -> None:
     if isinstance(white := found.get("white"), float):
         click.echo(f"In files of floats, {white:g} is to become 255.")
     if "classes" in found:
-        click.echo("The output is each class's probability.")
+        click.echo(f"The output is {found['gives']}.")
     agrees = "It agrees"
     if "quantization" in found:
         _print_quantization(found["quantization"], "classes" in found)
@@ -114,7 +118,7 @@ def _print_quantization(found: Mapping[str, Any], is_classifier: bool) -> None:
     _display.print_table(["precision", "size", "one image, on this CPU", *metrics], rows)
     findings = [f"{metric} changes by {100 * found['change']:+.2f} points" for metric in metrics]
     if is_classifier:
-        findings.append(f"{found['agreement']:.1%} keep their class")
+        findings.append(f"{found['agreement']:.1%} keep their answer")
     else:
         findings.append(f"the features' mean cosine to float32 is {found['agreement']:.4f}")
     images = f"{found['images']:,} {'held-out ' * len(metrics)}images"

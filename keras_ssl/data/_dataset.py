@@ -35,6 +35,7 @@ class Dataset:
         groups: Such as a patient, or "". A group stays on one side of every split.
         positives: The group whose images stand in for each other in training, or "".
         has_fixed_classes: Whether the data numbers its classes, so that an empty one stays.
+        targets: What a task has made of the labels, unless they are its classes.
         facts: Its `FACTS`, such as its size in the file and the hash of its content.
         signatures: What near-copies are found by.
         keys: They name the pixels of `images` in the feature cache.
@@ -55,6 +56,7 @@ class Dataset:
     assumptions: tuple[Assumption, ...]
     has_fixed_classes: bool = True
     report: Report = lambda *_: None
+    targets: np.ndarray | None = None
 
     preprocessing: Preprocessing = _UNREAD
     images: Images = _UNREAD
@@ -91,6 +93,16 @@ class Dataset:
         """These rows, by their numbers or by a mask."""
         columns = {name: x for name, x in vars(self).items() if isinstance(x, Images)}
         return self.replace(**{name: _lazy.subset(x, rows) for name, x in columns.items()})
+
+    def like(self, other: "Dataset") -> Self:
+        """The rows that another set of the same source has, in its order."""
+        ours, theirs = (zip(x.places, x.facts["frame"], strict=True) for x in (self, other))
+        rows = {key: row for row, key in enumerate(ours)}
+        return self.take(np.array([rows[key] for key in theirs], int))
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.labels if self.targets is None else self.targets
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)

@@ -1,5 +1,6 @@
 """Fine-tunes an encoder into a classifier."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -137,6 +138,15 @@ class FineTuner:
         if not all(np.isfinite(each).all() for each in self._model.get_weights()):
             raise FloatingPointError("Fine-tuning diverged. Lower the learning rate.")
         return self._model
+
+    @functools.cached_property
+    def trunk(self) -> keras.Model:
+        """From images to the features that the last layer reads."""
+        return keras.Model(self._model.input, self._model.layers[-3].output, name="fine_tuned")
+
+    def last_layer(self) -> Linear:
+        kernel, bias = self._model.layers[-1].get_weights()
+        return Linear(self._mean, self._scale, kernel, bias, 0.0)
 
     def _batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in range(self.epochs):

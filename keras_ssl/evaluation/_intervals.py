@@ -12,7 +12,7 @@ from scipy import special
 
 from keras_ssl.evaluation._folds import Folds
 
-_RISK = 0.05
+RISK = 0.05
 
 
 class Interval(NamedTuple):
@@ -36,7 +36,7 @@ def accuracy(hits: np.ndarray, folds: Folds, balanced: bool) -> Interval:
     worth = _effective_count(totals)
     if variance > 1e-12:
         worth = min(value * (1 - value) / variance, _effective_count(weights))
-    pull = _quantile(totals, _RISK) ** 2 / worth
+    pull = _quantile(totals, RISK) ** 2 / worth
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
     return Interval(value, min(max(centre - half, 0), value), max(min(centre + half, 1), value))
@@ -51,7 +51,7 @@ def gap(a: np.ndarray, b: np.ndarray, folds: Folds, balanced: bool, among: int =
     totals = _by_group(weights, folds)
     # As if one more group had differed: a few images that all agree prove no equality.
     variance = _variance(a - b, weights, folds) + np.sum(totals**3)
-    half = _quantile(totals, _RISK / math.comb(max(among, 2), 2)) * math.sqrt(variance)
+    half = _quantile(totals, RISK / math.comb(max(among, 2), 2)) * math.sqrt(variance)
     value = mean(a, folds, balanced) - mean(b, folds, balanced)
     return Interval(value, max(value - half, -1), min(value + half, 1))
 
@@ -71,9 +71,15 @@ def _by_group(values: np.ndarray, folds: Folds) -> np.ndarray:
 def _variance(values: np.ndarray, weights: np.ndarray, folds: Folds) -> float:
     residuals = _by_group(weights * (values - weights @ values), folds)
     variance = residuals @ residuals * len(residuals) / max(len(residuals) - 1, 1)
-    # Each image also teaches the other folds' probes, so errors are not independent. The factor
-    # 1 + tested / taught follows Nadeau and Bengio (2003).
-    return float(variance * (1 + 1 / (folds.count - 1)) if folds.count > 1 else variance)
+    return float(variance * dependence(folds))
+
+
+def dependence(folds: Folds) -> float:
+    """Each image also teaches the other folds' probes, so errors are not independent.
+
+    This factor for a variance, 1 + tested / taught, follows Nadeau and Bengio (2003).
+    """
+    return 1 + 1 / (folds.count - 1) if folds.count > 1 else 1.0
 
 
 def _effective_count(weights: np.ndarray) -> float:

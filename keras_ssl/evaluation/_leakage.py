@@ -5,6 +5,7 @@ choose what is scored.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class LabelledSplit:
     folds: Folds
     may_learn: np.ndarray
     problem: str | None = None
+
+    def replace(self, **changes: Any) -> "LabelledSplit":
+        return dataclasses.replace(self, **changes)
 
     def require_score(self) -> None:
         if self.problem is not None:
@@ -69,8 +73,12 @@ def split_for_testing(
     is_fitted: bool = False,
     most_to_cross: int = MOST_TO_CROSS,
     is_told: bool = True,
+    only_tests: np.ndarray | None = None,
 ) -> LabelledSplit:
-    """`dataset` has been read. With `is_fitted`, the model is scored as it is."""
+    """`dataset` has been read. With `is_fitted`, the model is scored as it is.
+
+    `only_tests` marks the rows that can teach nothing, of a set in which all have a label.
+    """
     dataset = to_score(dataset)
     groups = related(dataset)
     is_learned = _spread(provenance.has_learned(dataset), groups)
@@ -78,11 +86,12 @@ def split_for_testing(
     is_test = dataset.is_test & is_labelled
     has_split = is_test.any() and (is_fitted or (is_labelled & ~is_test).any())
     if not has_split and not is_fitted:
-        is_test = np.isin(np.arange(len(dataset)), holdout_rows(dataset.labels, groups))
+        is_test = np.isin(np.arange(len(dataset)), holdout_rows(_strata(dataset), groups))
+        is_test |= False if only_tests is None else _spread(only_tests, groups)
     # The test rows come last, so that the features of a large split need not be copied.
     order = np.flatnonzero(is_labelled)[np.argsort(is_test[is_labelled], kind="stable")]
     dataset, is_learned, is_test = dataset.take(order), is_learned[order], is_test[order]
-    labels, groups = dataset.labels, None if groups is None else groups[order]
+    labels, groups = _strata(dataset), None if groups is None else groups[order]
     may_learn = np.arange(len(order))
 
     if is_fitted:
@@ -104,6 +113,11 @@ def split_for_testing(
     if problem is None and is_told:
         _tell(dataset, folds, seen, provenance)
     return LabelledSplit(dataset, folds, may_learn, problem)
+
+
+def _strata(dataset: Dataset) -> np.ndarray:
+    """What each fold gets its share of. Other targets than classes are all of one kind."""
+    return dataset.labels if dataset.targets is None else np.minimum(dataset.labels, 0)
 
 
 def _without_split(
@@ -151,7 +165,7 @@ def _check_split(dataset: Dataset) -> None:
             f"which would flatter the scores: {', '.join(shared[:10])}. Move each group to one "
             "side, or remove the split to have the images cross-validated by group."
         )
-    if len(unknown := np.setdiff1d(test.labels, train.labels)):
+    if len(unknown := np.setdiff1d(_strata(test), _strata(train))):
         notes.warn(
             f"The test split has classes that no training image has, and that no probe can "
             f"get right: {_names(dataset, unknown)}."
@@ -161,7 +175,9 @@ def _check_split(dataset: Dataset) -> None:
 def _problem(
     dataset: Dataset, folds: Folds, seen: int, provenance: Provenance, is_fitted: bool
 ) -> str | None:
-    classes = len(np.unique(folds.truth))
+    classes = len(np.unique(folds.truth if dataset.targets is None else folds.tested))
+    if not (is_fitted or len(folds.taught)):
+        classes = 0
     if classes > 1 or (classes and (is_fitted or dataset.is_test[folds.tested].all())):
         return None
     if seen and not provenance.is_complete:
@@ -176,8 +192,9 @@ def _problem(
             "would test it, from copies of them, or from their groups. Label images that it has "
             "not seen, or train it again with --labels, which keeps some from it."
         )
+    needs = "two classes that each have " * (dataset.targets is None)
     return (
-        "There is no honest score: it needs two classes that each have several images, which are "
+        f"There is no honest score: it needs {needs}several images, which are "
         "no copies of each other and not all of one group. Label more images, or more groups."
     )
 

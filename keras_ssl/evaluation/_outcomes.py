@@ -52,6 +52,17 @@ class Outcome:
         hits = self.hits(*metrics), other.hits(*metrics)
         return _intervals.gap(*hits, self.folds, _is_balanced(metrics[0]), among)
 
+    def score(self) -> Interval:
+        """What ranks models: the mean of both balanced probes.
+
+        So no probe is picked by its score, and much of each probe's own luck averages out, which
+        a hundred labels cannot do without.
+        """
+        return self.accuracy(*BALANCED)
+
+    def lead(self, other: "Outcome", among: int) -> Interval:
+        return self.gap(other, *BALANCED, among=among)
+
     def margin(self, other: "Outcome", metric: str) -> float:
         """Gaps to another that are smaller than this are noise."""
         gap = self.gap(other, metric)

@@ -5,16 +5,19 @@ hundreds of passes on correlated features, and an untrained network's are the mo
 stopping it early would flatter every trained one.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from keras_ssl._maths import arrays
 
 # A typical second derivative of the cross-entropy. It affects only the speed.
 _CURVATURE = 0.03
 _WIDEST_TO_WHITEN = 4096
+# From the (classes, rows) logits of some rows, to their summed loss and its gradient.
+_Loss = Callable[[np.ndarray, slice], tuple[float, np.ndarray]]
 
 
 class Linear(NamedTuple):
@@ -63,7 +66,41 @@ class Regression:
                 self.x[part] = self.x[part] @ self.axes
 
     def fit(self, rows: np.ndarray | slice, labels: np.ndarray, penalty: float) -> Linear:
-        x, labels = self.x[rows], labels[rows]
+        labels = labels[rows]
+
+        def loss(logits: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
+            logits -= logits.max(axis=0)
+            true = labels[part], np.arange(logits.shape[1])
+            errors = np.exp(logits)
+            sums = errors.sum(axis=0)
+            errors /= sums
+            errors[true] -= 1
+            return np.sum(np.log(sums) - logits[true], dtype="float64"), errors
+
+        return self._solve(self.x[rows], loss, penalty)
+
+    def fit_shares(self, shares: np.ndarray, penalty: float) -> Linear:
+        """To each class's share of each row. A row weighs as much as its shares together."""
+        shares = np.ascontiguousarray(shares.T, "float32")
+
+        def loss(logits: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
+            logs, own = special.log_softmax(logits, axis=0), shares[:, part]
+            return -np.sum(own * logs, dtype="float64"), np.exp(logs) * own.sum(axis=0) - own
+
+        return self._solve(self.x, loss, penalty)
+
+    def fit_each(self, marks: np.ndarray, penalty: float) -> Linear:
+        """To a 0 or a 1 for each class and row, with NaN for neither."""
+        is_known, marks = ~np.isnan(marks.T), np.nan_to_num(marks.T)
+
+        def loss(logits: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
+            losses = (np.logaddexp(0, logits) - marks[:, part] * logits) * is_known[:, part]
+            errors = (special.expit(logits) - marks[:, part]) * is_known[:, part]
+            return np.sum(losses, dtype="float64"), errors
+
+        return self._solve(self.x, loss, penalty)
+
+    def _solve(self, x: np.ndarray, loss: _Loss, penalty: float) -> Linear:
         decay = penalty / len(x)
         # The last entry is for the bias.
         preconditioner = np.append(_CURVATURE * self.variances + decay, _CURVATURE)[:, None] ** -0.5
@@ -75,14 +112,8 @@ class Regression:
             weights = unpack(flat)
             gradient, total = np.zeros(weights.shape), 0.0
             for part in arrays.chunks(len(x), 4 * self.num_classes):
-                logits = weights[:-1].T @ x[part].T + weights[-1][:, None]
-                logits -= logits.max(axis=0)
-                true = labels[part], np.arange(logits.shape[1])
-                errors = np.exp(logits)
-                sums = errors.sum(axis=0)
-                total += np.sum(np.log(sums) - logits[true], dtype="float64")
-                errors /= sums
-                errors[true] -= 1
+                value, errors = loss(weights[:-1].T @ x[part].T + weights[-1][:, None], part)
+                total += value
                 gradient[:-1] += (errors @ x[part]).T
                 gradient[-1] += errors.sum(axis=1)
             gradient[:-1] += penalty * weights[:-1]

@@ -21,9 +21,18 @@ from keras_ssl.evaluation._leakage import (
     to_score,
     to_withhold,
 )
+from keras_ssl.evaluation._measured import (
+    WORST_CASES,
+    Case,
+    Measured,
+    auroc,
+    conformal_rank,
+    mean_of_known,
+    ratio,
+)
 from keras_ssl.evaluation._outcomes import METRICS, Features, Outcome, examine
 from keras_ssl.evaluation._probes import fit_linear, leave_one_out, on_one_thread
 from keras_ssl.evaluation._ranking import rank
-from keras_ssl.evaluation._regression import Regression
+from keras_ssl.evaluation._regression import Regression, standardization
 from keras_ssl.evaluation._retrieval import most_explaining, nearest_others
 from keras_ssl.evaluation._taps import diagnose_features, score_rows, tap_features

@@ -178,20 +178,51 @@ class Augmenter(keras.layers.Layer):
             seed = keras.random.randint((), 0, 2**31 - 1, seed=self.generator)
             # Every replica draws the same seed, so its images go by their places in the batch.
             seeds = draws.fold(seed, replicas.first_row(images) + ops.arange(ops.shape(images)[0]))
-        numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
-        draw = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
-        x = self._reframe(images, draw, numbers[:, len(_DRAWS) :], aspects)
+        draw = _draws(seeds)
+        x = self._reframe(images, draw, aspects)
         chances = self.jitter_probability, self.grayscale_probability, self.solarize_probability
         x = self._recolour(x, draw) if any(chances) else _colour.clip(x)
         shape = self.compute_output_shape(images.shape)
         return ops.reshape(ops.transpose(x, (0, 2, 1)), (-1, *shape[1:]))
 
-    def _reframe(
-        self, images: Tensor, draw: dict[str, Tensor], attempts: Tensor, aspects: Tensor | None
-    ) -> Tensor:
+    def _reframe(self, images: Tensor, draw: dict[str, Tensor], aspects: Tensor | None) -> Tensor:
         source = (images.shape[1], images.shape[2])
-        areas, ratios = ops.split(attempts, 2, axis=1)
-        true_width = source[1] if aspects is None else source[0] * _column(aspects)
+        sigma = _geometry.between(self.blur_sigma, draw["sigma"])
+        sigma = ops.where(draw["blur"] < self.blur_probability, sigma, 1e-3)
+        matrices = []
+        for side, target, window in zip(
+            source, self.size or source, self._windows(source, draw, aspects), strict=True
+        ):
+            matrix = _geometry.resampling(*window, side, target, self.interpolation)
+            if self.blur_probability:
+                matrix = ops.matmul(_geometry.blurring(sigma, target), matrix)
+            matrices.append(matrix)
+        return _geometry.resample(images, *matrices)
+
+    def _cut_alike(
+        self, maps: Tensor, source: tuple[int, int], seeds: Tensor, aspects: Any, stride: int
+    ) -> Tensor:
+        """The part of each image's map that its view shows, with a cell for `stride` pixels."""
+        grid = [max(side // stride, 1) for side in self.size or source]
+        matrices = []
+        for side, cells, target, window in zip(
+            source,
+            maps.shape[1:3],
+            grid,
+            self._windows(source, _draws(seeds), aspects),
+            strict=True,
+        ):
+            start, length = (x * cells / side for x in window)
+            matrices.append(_geometry.resampling(start, length, cells, target, "bilinear"))
+        x = _geometry.resample(ops.cast(maps, "float32"), *matrices)
+        return ops.reshape(ops.transpose(x, (0, 2, 1)), (-1, *grid, maps.shape[3]))
+
+    def _windows(
+        self, source: tuple[int, int], draw: dict[str, Tensor], aspects: Tensor | None
+    ) -> list[tuple[Tensor, Tensor]]:
+        """The start and the length of each crop, down and across. A flip makes that negative."""
+        areas, ratios = ops.split(draw["attempts"], 2, axis=1)
+        true_width: Any = source[1] if aspects is None else source[0] * _column(aspects)
         *lengths, found = _geometry.crop_size(
             areas, ratios, (source[0], true_width), self.crop_area, self.crop_ratio
         )
@@ -201,19 +232,15 @@ class Augmenter(keras.layers.Layer):
             draw["vertical_flip"] < self.vertical_flip_probability,
             draw["flip"] < self.flip_probability,
         )
-        sigma = _geometry.between(self.blur_sigma, draw["sigma"])
-        sigma = ops.where(draw["blur"] < self.blur_probability, sigma, 1e-3)
-        matrices = []
-        for side, target, length, place, flip in zip(
-            source, self.size or source, lengths, (draw["top"], draw["left"]), flips, strict=True
+        windows = []
+        for side, length, place, flip in zip(
+            source, lengths, (draw["top"], draw["left"]), flips, strict=True
         ):
             start = ops.where(found, place, 0.5) * (side - length)
-            start, length = ops.where(flip, start + length, start), ops.where(flip, -length, length)
-            matrix = _geometry.resampling(start, length, side, target, self.interpolation)
-            if self.blur_probability:
-                matrix = ops.matmul(_geometry.blurring(sigma, target), matrix)
-            matrices.append(matrix)
-        return _geometry.resample(images, *matrices)
+            windows.append(
+                (ops.where(flip, start + length, start), ops.where(flip, -length, length))
+            )
+        return windows
 
     def _recolour(self, x: Tensor, draw: dict[str, Tensor]) -> Tensor:
         jitter = draw["jitter"] < self.jitter_probability
@@ -256,6 +283,12 @@ def crop_ratio_for(size: int | Sequence[int]) -> tuple[float, float]:
     """The usual range of shapes about that of a view, so that crops are not all stretched to it."""
     height, width = checks.size("size", size)
     return 3 / 4 * (width / height), 4 / 3 * (width / height)
+
+
+def _draws(seeds: Tensor) -> dict[str, Tensor]:
+    numbers = draws.uniform(seeds, len(_DRAWS) + 2 * _geometry.CROP_ATTEMPTS)
+    named = {name: numbers[:, index] for index, name in enumerate(_DRAWS)}
+    return {**named, "attempts": numbers[:, len(_DRAWS) :]}
 
 
 def _column(aspects: Tensor) -> Tensor:

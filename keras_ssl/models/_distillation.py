@@ -1,5 +1,6 @@
 """Distillation from a frozen teacher."""
 
+import itertools
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -11,12 +12,12 @@ from keras import ops
 from keras_ssl import layers, losses
 from keras_ssl._backend import backend
 from keras_ssl._base import checks, notes
-from keras_ssl._maths import Taps, Tensor, rows
+from keras_ssl._maths import Taps, Tensor, draws, rows
 from keras_ssl.backbones.internal import with_feature_map
 from keras_ssl.data.internal import Images
 from keras_ssl.layers.internal import resized, with_short_side
 from keras_ssl.losses.internal import token_divergence
-from keras_ssl.models import _encoder
+from keras_ssl.models import _encoder, _map_loss
 from keras_ssl.models._frozen_teacher import FrozenTeacher, stored_features
 from keras_ssl.models._method import Layers, Method
 from keras_ssl.models._step import _terms, _views
@@ -39,6 +40,9 @@ class Distillation(Method):
         teacher: A model that could be a backbone, or an encoder such as `kssl.zoo.load` gives.
             Images are brought to its size. Or its features: an array with a row for each image
             that `fit` will be given.
+        teacher_maps: An array of (images, height, width, channels), with the teacher's centred
+            features of each whole image. The term `patches` then teaches them to the student's
+            feature maps, for dense tasks. Local views get that term alone.
         live: If false, the teacher sees each whole image, and for arrays only once in a call of
             `fit`. If true, it sees every view that the student sees, which costs far more.
         token_weight: The weight of the term `tokens`, which only a live teacher gives. It asks the
@@ -65,6 +69,7 @@ class Distillation(Method):
         augmenter: Layers | None = None,
         teacher: Any = None,
         *,
+        teacher_maps: Any = None,
         live: bool = False,
         token_weight: float = 1.0,
         **kwargs: Any,
@@ -73,10 +78,11 @@ class Distillation(Method):
         self.live = checks.flag("live", live or False)
         self.token_weight = checks.number("token_weight", token_weight)
         self._width: int | None = None
+        self._map_width: int | None = None
         # Keras saves whatever an attribute holds, but does not look into a namespace.
-        self._unsaved = types.SimpleNamespace(network=None, stored=None, student=None)
+        self._unsaved = types.SimpleNamespace(network=None, stored=None, maps=None, student=None)
         if teacher is not None:
-            self.set_teacher(teacher)
+            self.set_teacher(teacher, teacher_maps)
 
     @classmethod
     def default_projector(cls) -> keras.Layer:
@@ -100,8 +106,8 @@ class Distillation(Method):
     def default_loss(cls) -> keras.losses.Loss:
         return losses.NegativeCosine()
 
-    def set_teacher(self, teacher: Any) -> None:
-        """Takes what the constructor's `teacher` does. A loaded model needs it to train again."""
+    def set_teacher(self, teacher: Any, teacher_maps: Any = None) -> None:
+        """Takes what the constructor does. A loaded model needs it to train again."""
         network = stored = None
         if isinstance(teacher, keras.Layer):
             with backend.scope(self):
@@ -117,8 +123,16 @@ class Distillation(Method):
                 f"This student learns {self._width} features, and the teacher gives {width}. Give "
                 "the teacher that it had, or put its backbone into a new Distillation."
             )
+        maps = None if teacher_maps is None else stored_features(teacher_maps, "teacher_maps", 4)
+        if maps is not None:
+            if self.live or (self.built and maps.shape[3] != self._map_width):
+                raise ValueError(
+                    "`teacher_maps` need a teacher that is not live, and a student that was made "
+                    "with maps of as many channels."
+                )
+            self._map_width = maps.shape[3]
         self._width = width
-        vars(self._unsaved).update(network=network, stored=stored)
+        vars(self._unsaved).update(network=network, stored=stored, maps=maps)
         self.train_function = self.test_function = self.predict_function = None
 
     @property
@@ -137,6 +151,12 @@ class Distillation(Method):
         self.adapter.build((None, width))
         if self.live and self.token_weight:
             self._build_tokens()
+        if self._map_width:
+            if any(type(x) is not layers.Augmenter for x in self.augmenters):
+                raise ValueError("`teacher_maps` are cut as views are, so give `Augmenter`s only.")
+            self._unsaved.student = _map_loss.with_levels(self.encoder)
+            widths = [x.shape[-1] for x in self._unsaved.student.output["levels"]]
+            self.map_loss = _map_loss.MapLoss(widths, self._map_width, dtype=self.dtype_policy)
 
     def _build_tokens(self) -> None:
         try:
@@ -151,7 +171,38 @@ class Distillation(Method):
         self.token_adapter = keras.layers.Dense(self._width, dtype=self.dtype_policy)
         self.token_adapter.build((None, student.output["feature_map"].shape[-1]))
 
+    def _views_of(  # type: ignore[override]
+        self, image: Tensor, teacher_maps: Tensor | None = None, **columns: Tensor
+    ) -> list[Tensor]:
+        """After the views comes the part of the teacher's map that each shows."""
+        views, aspects = super()._views_of(image, **columns), columns.get("aspect")
+        if teacher_maps is None:
+            return views
+        if len(image.shape) != 4 or "positive" in columns:
+            raise ValueError(
+                "With `teacher_maps`, the method must make each view of its own image."
+            )
+        seeds, source = _views.image_seeds(self._seed_of_views(), image), tuple(image.shape[1:3])
+        return views + [
+            each._cut_alike(teacher_maps, source, draws.fold(seeds, i), aspects, _map_loss.STRIDE)
+            for i, each in enumerate(self._all_augmenters())
+        ]
+
+    def _with_maps(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
+        outputs, count = [], len(self._all_augmenters())
+        # Without maps, as in `evaluate`, the term is 0.
+        for view, targets in itertools.zip_longest(views[:count], views[count:]):
+            levels = (taps := self._student(view, training)).pop("levels")
+            taps["prediction"] = self.adapter(taps["projection"])
+            outputs.append(
+                taps | ({} if targets is None else {"patches": self.map_loss(levels, targets)})
+            )
+        return outputs
+
     def forward(self, views: Sequence[Tensor], training: bool) -> list[Taps]:
+        if self._map_width:
+            return self._with_maps(views, training)
+
         def network(images: Tensor) -> Taps:
             taps = self._student(images, training)
             grid = taps.pop("feature_map", None)
@@ -198,25 +249,27 @@ class Distillation(Method):
             # What all images share would otherwise be most of what there is to learn.
             target = view["teacher"] - ops.mean(view["teacher"], axis=0)
             found = _terms.loss_terms(self.loss, view["prediction"], target)
-            if self._unsaved.student is not None:
+            if self.live and self._unsaved.student is not None:
                 found["tokens"] = self.token_weight * ops.mean(view.get("tokens", 0.0))
             return found
 
-        return _terms.mean(map(terms, outputs))
+        if not self._map_width:
+            return _terms.mean(map(terms, outputs))
+        patches = sum(ops.mean(view.get("patches", 0.0)) for view in outputs) / len(outputs)
+        return {**_terms.mean(map(terms, self.global_views(outputs))), "patches": patches}
 
     def _columns(self, images: Images) -> dict[str, Images]:
         self._require_teacher()
         if self.live:
             return {}
-        stored = self._unsaved.stored
-        if stored is None:
-            return {"teacher": self._unsaved.network.features(images)}
-        if len(stored) != len(images):
+        stored, maps = self._unsaved.stored, self._unsaved.maps
+        for given in (x for x in (stored, maps) if x is not None and len(x) != len(images)):
             raise ValueError(
-                f"The teacher has features for {len(stored):,} images, and there are "
+                f"The teacher has features for {len(given):,} images, and there are "
                 f"{len(images):,} to train on. Give one row for each, in the same order."
             )
-        return {"teacher": stored}
+        features = self._unsaved.network.features(images) if stored is None else stored
+        return {"teacher": features, "teacher_maps": maps}
 
     def _rehearsal_batch(self) -> dict[str, Tensor]:
         features = np.eye(2, self._width or 1, dtype="float32")
@@ -236,10 +289,9 @@ class Distillation(Method):
         return {**super().get_config(), "live": self.live, "token_weight": self.token_weight}
 
     def get_build_config(self) -> dict[str, Any] | None:
-        return (
-            {"input_shape": self.encoder.input_shape, "width": self._width} if self.built else None
-        )
+        widths = {"width": self._width, "map_width": self._map_width}
+        return {"input_shape": self.encoder.input_shape, **widths} if self.built else None
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        self._width = config["width"]
+        self._width, self._map_width = config["width"], config.get("map_width")
         self.build(tuple(config["input_shape"]))

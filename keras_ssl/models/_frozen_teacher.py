@@ -67,15 +67,17 @@ class FrozenTeacher(keras.Model):
         return found
 
 
-def stored_features(given: Any) -> np.ndarray:
+def stored_features(given: Any, name: str = "teacher", rank: int = 2) -> np.ndarray:
     is_array = isinstance(given, np.ndarray) or ops.is_tensor(given)
     features = arrays.as_array(given) if is_array else np.zeros(())
-    if features.ndim != 2 or features.dtype.kind not in "fiu":
+    if features.ndim != rank or features.dtype.kind not in "fiu":
         received = f"shape {features.shape}" if is_array else repr(given)
-        raise ValueError(
-            "`teacher` must be a Keras model, such as `kssl.zoo.load(name)` gives, or an array of "
-            f"(images, features). Received {received}."
+        expected = (
+            "a Keras model, such as `kssl.zoo.load(name)` gives, or an array of (images, features)"
+            if rank == 2
+            else "an array of (images, height, width, channels)"
         )
+        raise ValueError(f"`{name}` must be {expected}. Received {received}.")
     if not np.isfinite(features.sum(dtype="float64")):
         raise ValueError("The teacher's features hold NaN or infinity. Compute them again.")
     return features.astype("float32", copy=False)

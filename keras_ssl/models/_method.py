@@ -268,9 +268,12 @@ class Method(Trainer):
     ) -> list[Tensor]:
         """Takes those columns of a batch. With a positive, every second view is of that."""
         sources = [(image, aspect), *([] if positive is None else [(positive, positive_aspect)])]
-        views = _views.views_of(sources, self._all_augmenters(), self._clock.step_seed(_VIEWS))
+        views = _views.views_of(sources, self._all_augmenters(), self._seed_of_views())
         self._check_views(len(views))
         return views
+
+    def _seed_of_views(self) -> Tensor:
+        return self._clock.step_seed(_VIEWS)
 
     def _embed(self, views: Sequence[Tensor], training: bool) -> dict[str, Any]:
         """All that the loss needs of some images, in float32 and with a row per image."""

@@ -1,12 +1,19 @@
 """Did training help, and what should be used? The page and the terminal say the same."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from keras_ssl._base.run_folder import BEST
-from keras_ssl._base.run_record import Run, describe_test, in_a_sentence, never_named
+from keras_ssl._base.run_record import (
+    Run,
+    describe_test,
+    in_a_sentence,
+    never_named,
+    score_text,
+    score_title,
+)
+from keras_ssl.report._fitted import Answer, of_fitted
 
 Row = Mapping[str, Any]
 
@@ -18,15 +25,6 @@ _MUCH_FASTER = 1.5
 # With a wider interval than this, a tie says more of the labels than of the models.
 _WIDEST_USEFUL = 0.06
 _NOT_WORTH_IT = "Training was not worth it."
-_HEADS = {"linear": "linear head", "knn": "vote among neighbours"}
-
-
-@dataclasses.dataclass
-class Answer:
-    # "good", "bad" or "unclear".
-    tone: str
-    headline: str
-    details: list[str]
 
 
 def noise(a: float, b: float, images: int) -> float:
@@ -220,48 +218,18 @@ def _choice(run: Run) -> list[str]:
     return [text]
 
 
-def of_fitted(found: Row) -> Answer:
-    """From the `evaluation.json` of a fitted model."""
-    task, rows = found["task"], found["results"]
-    details = [
-        f"Cross-validation chose a {_HEADS[task['kind']]} on `{found['tap']}`"
-        f"{' of `best.keras`' * (found['weights'] == BEST)}, which then "
-        f"learned from {found['labelled_images']:,} labels."
-    ]
-    if others := found.get("spread_over"):
-        details[0] += f" By the teacher's features, they were spread over {others:,} more images."
-    if not rows:
-        return Answer("unclear", "It was fitted, but has no score.", [*details, found["no_score"]])
-
-    def score(row: Row) -> str:
-        low, high = 100 * row["low"], 100 * row["high"]
-        return f"{row['value']:.1%} (95% interval: {low:.1f} to {high:.1f})"
-
-    plain, balanced, *recalls = rows
-    details.append(
-        f"That procedure was tested on {describe_test(plain['test_images'], plain['folds'])}. No "
-        "image had a part in the choice or the fit that it tested, nor had a copy of it."
-    )
-    details += [
-        f"It finds {score(row)} of the images of {row['label']}, at a threshold of "
-        f"{task['threshold']:.3g}."
-        for row in recalls
-    ]
-    is_chance = balanced["low"] <= 1 / len(task["classes"])
-    details += ["That may be no better than guessing."] * is_chance
-    headline = f"Its accuracy is {score(plain)}, and its balanced accuracy {score(balanced)}."
-    return Answer("unclear" if is_chance else "good", headline, details + never_named(rows))
-
-
 def verdict(found: Row) -> Answer:
     """`found` is what `runs.compare` returns."""
     leader, *others = found["models"]
-    basis = (
-        f"Tested on {describe_test(found['test_images'], found['folds'], found['groups'])}. "
-        "Accuracy is the mean of a kNN and a linear probe, and each class counts the same."
-    )
+    metric, title = found["metric"], score_title(found["metric"])
+    basis = f"Tested on {describe_test(found['test_images'], found['folds'], found['groups'])}. "
+    if metric == "accuracy":
+        basis += "Accuracy is the mean of a kNN and a linear probe, and each class counts the same."
+    else:
+        basis += f"The score is the {title}, and a point is a hundredth of it."
     if not others:
-        return Answer("unclear", f"{leader['model']} scores {leader['accuracy']:.1%}.", [basis])
+        score = score_text(metric, leader["accuracy"])
+        return Answer("unclear", f"{leader['model']} scores {score}.", [basis])
     gaps = {gap["behind"]: gap for gap in found["gaps"] if gap["ahead"] == leader["model"]}
     details = [_gap(leader, other, gaps[other["model"]]) for other in others]
     tied = [other for other in others if not gaps[other["model"]]["is_clear"]]

@@ -11,7 +11,7 @@ from keras_ssl.data.internal import Dataset
 from keras_ssl.diagnostics.internal import singular_values
 from keras_ssl.evaluation import internal as evaluation
 from keras_ssl.evaluation import select_features
-from keras_ssl.report import _pictures
+from keras_ssl.report import _cases, _pictures
 from keras_ssl.report._templates import shareable
 from keras_ssl.zoo.internal import TrainedModel
 
@@ -57,6 +57,12 @@ class TapDetails:
             share = float(np.mean(values != 0))
             rows.append({"feature": int(column), "active": share, "images": top})
         return [row for row in rows if row["images"]]
+
+
+def task_details(outcome: Any, dataset: Dataset) -> dict[str, Any]:
+    """Of what a fitted task made of its test."""
+    is_measured = isinstance(outcome, evaluation.Measured)
+    return (_cases.details if is_measured else class_details)(outcome, dataset)
 
 
 def class_details(

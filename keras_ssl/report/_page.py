@@ -94,7 +94,8 @@ def write_models(found: Mapping[str, Any], out: Path) -> None:
 
     found = renamed(found) | {key: list(map(renamed, found[key])) for key in ("models", "gaps")}
     details = {row["model"]: row for row in found["models"]}
-    own = {"found": found, "details": details, "curve": _charts.by_labels(details)}
+    probed = {name: row for name, row in details.items() if "curve" in row}
+    own = {"found": found, "details": details, "curve": _charts.by_labels(probed)}
     writing.write_text(out, _filled("models.html", _answer.verdict(found), {}, **own))
 
 

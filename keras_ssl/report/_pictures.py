@@ -18,9 +18,12 @@ def picture(image: np.ndarray) -> Image.Image:
 
 def thumbnail(image: np.ndarray, kind: str = "JPEG", quality: int = 88, **options: int) -> str:
     """The file's content, in base 64."""
-    small, content = picture(image), io.BytesIO()
-    small.thumbnail((96, 96))
-    small.save(content, kind, quality=quality, **options)
+    (small := picture(image)).thumbnail((96, 96))
+    return encoded(small, kind, quality, **options)
+
+
+def encoded(image: Image.Image, kind: str = "JPEG", quality: int = 88, **options: int) -> str:
+    image.save(content := io.BytesIO(), kind, quality=quality, **options)
     return base64.b64encode(content.getvalue()).decode()
 
 

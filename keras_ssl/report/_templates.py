@@ -33,6 +33,8 @@ def environment() -> jinja2.Environment:
         all_metrics=run_record.ALL_METRICS,
         measures=_comparison.MEASURES,
         matrix=_matrix,
+        score_text=run_record.score_text,
+        score_title=run_record.score_title,
         shown_classes=_shown_classes,
     )
     return made

@@ -5,7 +5,7 @@ import math
 import os
 import statistics
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,11 @@ from keras_ssl._base import checks, locks, notes, stages
 from keras_ssl._base.settings import PathLike
 from keras_ssl.data.internal import Dataset, Provenance
 from keras_ssl.evaluation import internal as evaluation
-from keras_ssl.report.internal import check_page, class_details, verdict, write_models
+from keras_ssl.report.internal import check_page, class_details, task_details, verdict, write_models
 from keras_ssl.runs import _inputs
+from keras_ssl.runs._comparing_tasks import measured
 from keras_ssl.runs._scoring import outcome_of_fitted
+from keras_ssl.transfer.internal import Classify, MaskSource, Task
 from keras_ssl.zoo.internal import TrainedModel, load_model
 
 _SECONDS_TO_TIME, _FEWEST_TIMINGS, _MOST_TIMINGS = 0.5, 3, 20
@@ -30,7 +32,10 @@ def compare(
     data: PathLike,
     out: PathLike | None = None,
     *,
+    task: str | Task | None = None,
     labels: PathLike | None = None,
+    masks: PathLike | None = None,
+    ignore: str | int | None = None,
     tap: str = "backbone",
     progress: stages.Report | None = None,
     **reading: Any,
@@ -43,10 +48,12 @@ def compare(
 
     Args:
         models: Each is anything that `kssl.zoo.load` takes.
-        data: As for `evaluate`, like `labels`, `progress` and `**reading`.
+        data: As for `evaluate`, like `labels`, `masks`, `ignore`, `progress` and `**reading`.
         out: An `.html` file for a page that also shows each class, the worst mistakes, and the
             accuracy with fewer labels. An earlier page is replaced.
-        tap: The tap that is scored, in every model.
+        task: As for `fit`. `None` is that of the fitted models, or else classification. For any
+            other, encoders are fitted as by `fit`, and the task's first metric is the accuracy.
+        tap: The tap that the probes score, in every model.
 
     Returns:
         A dict of:
@@ -57,7 +64,7 @@ def compare(
               `high`, and whether it `is_clear`. The intervals hold for all pairs at once.
             - `best`: the model that is clearly ahead of all others, or `None`.
             - `verdict`: sentences that say so.
-            - `tap`, `test_images`, `folds`, and the number of tested `groups` or `None`.
+            - `metric`, `tap`, `test_images`, `folds`, and the number of tested `groups` or `None`.
 
     Example:
 
@@ -76,10 +83,12 @@ def compare(
     said = _inputs.given(reading, data=data, labels=labels)
     # A mistake in the last name should not wait for the first model's pass.
     loaded = {name: load_model(name, said) for name in names}
-    encoders = {name: model for name, model in loaded.items() if model.task is None}
-    for name, model in encoders.items():
-        checks.choice(f"tap of {name}:", tap, model.taps)
-    dataset = _inputs.labelled(_inputs.shared(said, [*loaded.values()]), progress, not encoders)
+    job = _task_of(loaded, task)
+    source = _inputs.masks(masks, ignore, job)
+    for name, model in loaded.items():
+        if model.task is None:
+            checks.choice(f"tap of {name}:", tap, model.taps)
+    dataset = _inputs.labelled(_inputs.shared(said, [*loaded.values()]), progress, job, source)
     for model in loaded.values():
         count, dataset = len(dataset) * (dataset.images is not None), _inputs.read(dataset, model)
         if len(dataset) < count:
@@ -87,6 +96,52 @@ def compare(
                 f"Left out {count - len(dataset):,} images that not every model can read: "
                 f"{', '.join([*dataset.skipped][:10])}"
             )
+    if isinstance(job, Classify):
+        outcomes, about = _probed(loaded, dataset, tap, progress)
+    else:
+        done = measured(job, loaded, dataset, source, bool(said.image_size), progress)
+        outcomes = {name: outcome for name, (outcome, _, _) in done.items()}
+        about = {
+            name: {**_cost(model, tap, rows), "scores": x.rows(), **task_details(x, rows)}
+            for name, (x, model, rows) in done.items()
+        }
+    ranked, gaps = evaluation.rank({name: outcomes[name] for name in names})
+    ranked = [row | about[row["model"]] for row in ranked]
+    folds = outcomes[names[0]].folds
+    leader = ranked[0]["model"]
+    is_clear = bool(gaps) and all(gap["is_clear"] for gap in gaps if gap["ahead"] == leader)
+    found = {
+        "metric": "accuracy" if isinstance(job, Classify) else ranked[0]["scores"][0]["metric"],
+        "tap": tap,
+        "test_images": len(folds.tested),
+        "folds": folds.count,
+        "groups": None if folds.groups is None else len(np.unique(folds.groups[folds.tested])),
+        "best": leader if is_clear else None,
+        "models": ranked,
+        "gaps": gaps,
+    }
+    if out is not None:
+        write_models(found, Path(out).expanduser())
+    for mistake in (each for row in ranked for each in row["mistakes"]):
+        del mistake["jpeg"]
+    answer = verdict(found)
+    return {"verdict": [answer.headline, *answer.details], **found}
+
+
+def _task_of(models: Mapping[str, TrainedModel], given: str | Task | None) -> Task:
+    """It is fitted only if all the models are."""
+    tasks = [x.task for x in models.values() if x.task]
+    found = _inputs.task(given or (tasks[0].name if tasks else None))
+    if others := {x.name for x in tasks} - {found.name}:
+        raise ValueError(f"Expected models of one task. Received {found.name} and {min(others)}.")
+    return tasks[0] if len(tasks) == len(models) else found
+
+
+def _probed(
+    loaded: Mapping[str, TrainedModel], dataset: Dataset, tap: str, progress: stages.Report | None
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Each model's outcome, and what else is told of it."""
+    encoders = {name: model for name, model in loaded.items() if model.task is None}
     past = functools.reduce(Provenance.__or__, (x.provenance() for x in loaded.values()))
     split = evaluation.split_for_testing(dataset, past, is_fitted=not encoders)
     split.require_score()
@@ -105,36 +160,20 @@ def compare(
     folds = next((each.folds for each in features.values()), folds)
     rows = next((each.rows for each in features.values()), np.arange(len(split.dataset)))
     # Mistakes are shown as the model with the largest images saw them.
-    shown = dict.fromkeys(names, max(sets.values(), key=lambda x: np.prod(x.images.shape[1:])))
+    shown = dict.fromkeys(loaded, max(sets.values(), key=lambda x: np.prod(x.images.shape[1:])))
     for name in loaded.keys() - encoders.keys():
-        own, relabelled = outcome_of_fitted(loaded[name], sets[name].take(rows), folds, progress)
+        relabelled = loaded[name].task.with_targets(sets[name].take(rows), MaskSource())[1]  # type: ignore[union-attr]
+        own = outcome_of_fitted(loaded[name], relabelled, folds, progress)
         # Its one set of guesses stands for those of each probe.
         firsts = (next(iter(each.values())) for each in (own.guesses, own.leads))
         parts = (dict.fromkeys(evaluation.METRICS, first) for first in firsts)
         outcomes[name], shown[name] = evaluation.Outcome(own.folds, *parts), relabelled
-    ranked, gaps = evaluation.rank({name: outcomes[name] for name in names})
-    for row in ranked:
-        outcome = outcomes[name := row["model"]]
+    about = {}
+    for name, outcome in outcomes.items():
         scores = [outcome.row(metric, shown[name].class_name) for metric in outcome.guesses]
         details = class_details(outcome, shown[name], features.get(name))
-        row |= {**costs[name], "scores": scores, **details}
-    leader = ranked[0]["model"]
-    is_clear = bool(gaps) and all(gap["is_clear"] for gap in gaps if gap["ahead"] == leader)
-    found = {
-        "tap": tap,
-        "test_images": len(folds.tested),
-        "folds": folds.count,
-        "groups": None if folds.groups is None else len(np.unique(folds.groups[folds.tested])),
-        "best": leader if is_clear else None,
-        "models": ranked,
-        "gaps": gaps,
-    }
-    if out is not None:
-        write_models(found, Path(out).expanduser())
-    for mistake in (each for row in ranked for each in row["mistakes"]):
-        del mistake["jpeg"]
-    answer = verdict(found)
-    return {"verdict": [answer.headline, *answer.details], **found}
+        about[name] = {**costs[name], "scores": scores, **details}
+    return outcomes, about
 
 
 def _cost(model: TrainedModel, tap: str, dataset: Dataset) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Fits a task on a trained model. Every command that makes a classifier comes through here."""
+"""Fits a task on a trained model. Every command that does so comes through here."""
 
 import dataclasses
 import functools
@@ -11,12 +11,12 @@ import numpy as np
 
 from keras_ssl._base import notes, run_folder, stages
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data.internal import Dataset, Provenance, subset
+from keras_ssl.backbones.internal import PATCHES, POOLED_MAP
+from keras_ssl.data.internal import Dataset, Images, Provenance, subset
 from keras_ssl.evaluation.internal import (
     MOST_TO_CROSS,
     Features,
     LabelledSplit,
-    Outcome,
     has_classes,
     sample_rows,
     split_for_testing,
@@ -29,6 +29,8 @@ from keras_ssl.zoo.internal import PREDICTION, TrainedModel, load_model
 
 # A classifier on a wider tap would be far larger than its encoder.
 _WIDEST = 16_384
+# The taps that a task adds for itself.
+_OF_TASKS = (PATCHES, POOLED_MAP)
 
 
 @dataclasses.dataclass
@@ -38,7 +40,7 @@ class Fitted:
     model: TrainedModel
     choice: Choice
     split: LabelledSplit
-    outcome: Outcome | None
+    outcome: Any
     weights: str = run_folder.ENCODER
 
     def evaluation(self) -> dict[str, Any]:
@@ -60,6 +62,17 @@ def can_learn(split: LabelledSplit) -> bool:
     return len(np.unique(split.dataset.labels[split.may_learn])) > 1
 
 
+def adapted(
+    task: Task, model: TrainedModel, dataset: Dataset, is_sized: bool
+) -> tuple[TrainedModel, Dataset]:
+    """With the taps and the size that suit the task, and the same rows read for that."""
+    network, how = task.network(model.layers(), dataset, is_sized), model.preprocessing
+    if task.is_dense:
+        how = how.replace(size=network.input_shape[1:3], framing="whole", crop_fraction=1.0)
+        dataset = dataset.read_again(how)
+    return model.replace(network=network, preprocessing=how), dataset
+
+
 def fit(
     task: Task,
     models: Mapping[str, TrainedModel],
@@ -72,15 +85,31 @@ def fit(
 ) -> Fitted:
     """`models` are weights of one network by their files. What is `known` is of the first."""
     weights = _weights(task, models, dataset, tap, progress)
-    model = models[weights]
+    model, features = models[weights], None
     if known is None or weights != next(iter(models)):
-        split = split_for_testing(dataset, model.provenance(), is_told=known is None)
-        features = model.embed(split.dataset, _taps(model, tap), progress)
+        split = task.split(dataset, model.provenance(), is_told=known is None)
     else:
         split = known[0]
         features = {name: x.x for name, x in known[1].items() if name in _taps(model, tap)}
         features = {name: x for name, x in features.items() if len(x) == len(split.dataset)}
-    task, y = task.for_dataset(split.dataset.take(split.may_learn)), split.dataset.labels
+    fitted = fit_on(task, model, split, progress, tap, features, with_score, guide)
+    return dataclasses.replace(fitted, weights=weights)
+
+
+def fit_on(
+    task: Task,
+    model: TrainedModel,
+    split: LabelledSplit,
+    progress: stages.Report | None,
+    tap: str | None = None,
+    features: Mapping[str, Images] | None = None,
+    with_score: bool = True,
+    guide: _teaching.Guide | None = None,
+) -> Fitted:
+    task, y = task.ready_for(split.dataset.take(split.may_learn)), split.dataset.truth
+    if features is None:
+        report, taps = stages.counting(progress, "embedding"), _taps(model, tap)
+        features = task.read(model.network, split.dataset, taps, model.name, report)
     candidates = [x for name in features for x in task.candidates(features[name], y, tap=name)]
     # With more labels than unlabelled images, there is little left to guess.
     if guide is not None and len(guide.unlabelled) >= len(split.may_learn):
@@ -91,7 +120,7 @@ def fit(
             candidates += task.with_unlabelled(x, y, own[name], unlabelled, tap=name)
     (progress or stages.silent)(stages.Progress("fitting"))
     selection = Selection(task, candidates, y, split.folds.groups, split.may_learn)
-    return dataclasses.replace(select(selection, model, split, with_score), weights=weights)
+    return select(selection, model, split, with_score)
 
 
 def select(
@@ -110,18 +139,21 @@ def select(
     x = encoder.input if candidate.is_network else encoder.output[tap]
     # In a model of its own, no layer can have the name of one of the encoder's.
     head = keras.Model(given := keras.Input(x.shape[1:]), task.layers(given), name="task")
-    taps = {name: encoder.output[name] for name in model.taps}
+    taps = {name: encoder.output[name] for name in model.taps if name not in _OF_TASKS}
     network = keras.Model(encoder.input, {**taps, PREDICTION: head(x)}, name=encoder.name)
     learned = split.dataset.take(split.may_learn)
     provenance = functools.cache(lambda: model.provenance() | Provenance.of(learned))
     fitted = model.replace(network=network, provenance=provenance, task=task, tap=tap)
-    return Fitted(fitted, choice, split, None if outputs is None else task.outcome(outputs, folds))
+    outcome = None if outputs is None else task.outcome(outputs, folds, split.dataset)
+    return Fitted(fitted, choice, split, outcome)
 
 
 def _taps(model: TrainedModel, tap: str | None) -> list[str]:
     shapes = {name: model.layers().output[name].shape[1:] for name in model.taps}
     usable = [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] <= _WIDEST]
-    return [tap] if tap else sorted(usable or shapes, key=lambda name: name != "backbone")
+    if tap or PATCHES in shapes:
+        return [tap or PATCHES]
+    return sorted(usable or shapes, key=lambda name: (name != POOLED_MAP, name != "backbone"))
 
 
 def _weights(
@@ -141,7 +173,7 @@ def _weights(
     some, groups = split.dataset.take(rows), split.folds.groups
     if not has_classes(some):
         return next(iter(models))
-    task, candidates = task.for_dataset(split.dataset.take(split.may_learn)), list[Candidate]()
+    task, candidates = task.ready_for(split.dataset.take(split.may_learn)), list[Candidate]()
     for name, model in models.items():
         (x,) = model.embed(some, _taps(model, tap)[:1], progress).values()
         candidates += task.candidates(x, some.labels, weights=name)

@@ -11,11 +11,11 @@ from keras_ssl._base import checks, locks, notes, run_folder, stages, writing
 from keras_ssl._base.settings import DataConfig, PathLike
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import Features, FineTuner, Outcome, examine, split_for_testing
-from keras_ssl.report.internal import class_details, write_fitted
+from keras_ssl.report.internal import task_details, write_fitted
 from keras_ssl.runs import _fitted, _inputs, _teaching
 from keras_ssl.runs._inputs import Results
 from keras_ssl.transfer import Classify, Task
-from keras_ssl.transfer.internal import TASKS, Candidate, Network, Selection
+from keras_ssl.transfer.internal import Candidate, Linear, Network, Selection
 from keras_ssl.zoo.internal import MANIFEST, PREDICTION, class_file, load_model
 
 # Each fold costs a whole fine-tuning, so only sets whose fifth says too little are crossed.
@@ -28,8 +28,10 @@ def fit(
     data: PathLike | None,
     out: PathLike,
     *,
-    task: str | Task = "classify",
+    task: str | Task | None = None,
     labels: PathLike | None = None,
+    masks: PathLike | None = None,
+    ignore: str | int | None = None,
     tap: str | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
@@ -43,10 +45,13 @@ def fit(
     the labels that are no test labels.
 
     Args:
-        model: As for `evaluate`, like `data`, `labels`, `progress` and `**reading`.
+        model: As for `evaluate`, like `data`, `labels`, `masks`, `ignore`, `progress` and
+            `**reading`.
         out: A folder for `fitted.keras`, `evaluation.json` and `report.html`. `predict`,
             `evaluate`, `compare` and `export` take it.
-        task: Its name, or an object such as `kssl.transfer.Classify(balanced=False)`.
+        task: `"classify"`, `"multilabel"`, `"regress"`, `"segment"` or `"anomaly"`, or an object
+            such as `kssl.transfer.Classify(balanced=False)`. `None` classifies, unless the labels
+            are plainly numbers or lists, which it refuses.
         tap: Read this tap, and try no other.
         overwrite: Replace an earlier result in `out`.
 
@@ -61,7 +66,10 @@ def fit(
     >>> kssl.runs.fit(folder / "m.keras", folder / "few.npz", folder / "out")["labelled_images"]
     16
     """
-    task = task if isinstance(task, Task) else TASKS[checks.choice("task", task, TASKS)]()
+    is_stated, task = task is not None, _inputs.task(task)
+    source = _inputs.masks(masks, ignore, task)
+    if task.is_dense and tap is not None:
+        raise ValueError(f"--task {task.name} joins several maps by itself. Leave --tap out.")
     folder = Path(out).expanduser()
     file, scores, page = (
         folder / x for x in (run_folder.FITTED, run_folder.EVALUATION, run_folder.REPORT)
@@ -75,15 +83,21 @@ def fit(
             writing.check_free(each, overwrite)
         encoder = load_model(model, said)
         config = _inputs.with_own(said, encoder.data)
-        _inputs.spare(outputs, encoder, config)
+        _inputs.spare(outputs, encoder, config, masks)
         if tap is not None:
             checks.choice("tap", tap, encoder.taps)
-        dataset = _inputs.read(_inputs.labelled(config, progress), encoder)
-        models = _fitted.with_best(encoder, said)
-        guide = _teaching.guide_of(encoder, config, progress)
+        dataset = _inputs.labelled(config, progress, task, source, is_stated)
+        task, dataset = task.with_targets(_inputs.read(dataset, encoder, task), source)
+        if tap is None:
+            encoder, dataset = _fitted.adapted(task, encoder, dataset, bool(said.image_size))
+        models, guide = {run_folder.ENCODER: encoder}, None
+        # A run chose its best weights, and its teacher tells images apart, by their classes.
+        if dataset.targets is None:
+            models = _fitted.with_best(encoder, said)
+            guide = _teaching.guide_of(encoder, config, progress)
         fitted = _fitted.fit(task, models, dataset, progress, tap, guide=guide)
         found = fitted.evaluation()
-        details = fitted.outcome and class_details(fitted.outcome, fitted.split.dataset)
+        details = fitted.outcome and task_details(fitted.outcome, fitted.split.dataset)
         # No earlier score may stay beside the new model.
         for each in outputs[1:]:
             each.unlink(missing_ok=True)
@@ -149,7 +163,7 @@ def fine_tune(
     dataset = _inputs.read(_inputs.labelled(config, progress), encoder)
     split = split_for_testing(dataset, encoder.provenance(), most_to_cross=_MOST_TO_CROSS_TUNING)
     dataset, y = split.dataset, split.dataset.labels
-    task = (task or Classify()).for_dataset(dataset.take(split.may_learn))
+    task = (task or Classify()).ready_for(dataset.take(split.may_learn))
     if file is not None:
         class_file.check_free(file, encoder.replace(task=task), overwrite)
 
@@ -159,7 +173,8 @@ def fine_tune(
     tuner = FineTuner(network, dataset.images, y, x, count, tap, callbacks=callbacks, **options)
 
     def tuned(rows: np.ndarray) -> Network:
-        return Network(tuner.fit(rows))
+        tuner.fit(rows)
+        return Network(tuner.trunk, Linear.of(tuner.last_layer()))
 
     candidates = task.candidates(x, y, tap=tap)[:1]
     if tuner.epochs:

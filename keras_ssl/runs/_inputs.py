@@ -17,9 +17,11 @@ from keras_ssl.data.internal import (
     Topic,
     of_pixels,
     open_dataset,
+    other_task,
     tell,
 )
-from keras_ssl.evaluation.internal import has_classes, sample_rows, to_score
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.transfer.internal import TASKS, Classify, MaskSource, Task
 from keras_ssl.zoo.internal import TrainedModel
 
 Results = list[dict[str, Any]]
@@ -80,15 +82,40 @@ def opened(config: DataConfig, progress: stages.Report | None) -> Dataset:
     return dataset
 
 
+def task(given: str | Task | None) -> Task:
+    if isinstance(given, Task):
+        return given
+    return TASKS[checks.choice("task", given or "classify", TASKS)]()
+
+
+def masks(path: PathLike | None, ignore: str | int | None, task: Task | None) -> MaskSource:
+    if (path is not None or ignore is not None) and not (task and task.is_dense):
+        raise ValueError("--masks and --ignore are for the tasks segment and anomaly. Give --task.")
+    return MaskSource(None if path is None else Path(path).expanduser(), ignore)
+
+
 def labelled(
-    config: DataConfig, progress: stages.Report | None, is_fitted: bool = False
+    config: DataConfig,
+    progress: stages.Report | None,
+    task: Task | None = None,
+    source: MaskSource = MaskSource(),  # noqa: B008
+    is_stated: bool = True,
 ) -> Dataset:
-    """The rows that scoring and fitting need, not yet read."""
-    dataset = to_score(opened(config, progress))
-    if not (len(dataset) if is_fitted else has_classes(dataset)):
+    """The rows that a task needs, or else the probes. They are not yet read."""
+    task = task or Classify()
+    dataset = opened(config.with_targets(task.targets), progress)
+    if not is_stated and any(each.topic == Topic.COLUMNS for each in dataset.assumptions):
+        numbers, counts = np.unique(dataset.labels[dataset.labels >= 0], return_counts=True)
+        if found := other_task([*map(dataset.class_name, numbers)], counts.tolist()):
+            raise ValueError(
+                "The labels of {} are {}. Give --task {}, or --task classify to make a class of "
+                "each different one.".format(config.labels or config.data, *found)
+            )
+    dataset = task.wanted(dataset, source)
+    if not len(dataset):
         raise ValueError(
             f"{config.labels or config.data} has too few labels. Expected a folder per class, "
-            "--labels or `y_train`, with at least two classes and several images of each."
+            "--labels or `y_train`. Classes need to be two or more, with several images of each."
         )
     return dataset
 
@@ -103,14 +130,17 @@ def images(config: DataConfig, model: TrainedModel, progress: stages.Report | No
     if config.labels:
         # They may be meant for the labels.
         plain = without(plain, "test_split")
+    if model.task and Path(config.data or "").suffix.startswith(".np"):
+        plain = plain.with_targets(model.task.targets)
     dataset = open_dataset(plain, stages.counting(progress, "reading"))
     tell(each for each in dataset.assumptions if each.topic == Topic.LEFT_OUT)
     return read(dataset, model)
 
 
-def read(dataset: Dataset, model: TrainedModel) -> Dataset:
+def read(dataset: Dataset, model: TrainedModel, task: Task | None = None) -> Dataset:
     dataset = dataset.read(model.preprocessing)
-    tell(of_pixels(dataset))
+    is_tiled = (task := task or model.task) is not None and task.is_dense
+    tell(x for x in of_pixels(dataset) if not (is_tiled and x.topic == Topic.FRAMING))
     check_range(model.preprocessing.pixel_range, dataset.images)
     return dataset
 

@@ -1,4 +1,4 @@
-"""Gives each image a class."""
+"""Writes what a fitted model makes of each image."""
 
 import csv
 import dataclasses
@@ -7,8 +7,9 @@ from typing import Any
 
 from keras_ssl._base import locks, stages, writing
 from keras_ssl._base.settings import PathLike
-from keras_ssl.runs import _fitted, _inputs, _tables
+from keras_ssl.runs import _fitted, _inputs, _maps, _tables
 from keras_ssl.runs._inputs import Results
+from keras_ssl.transfer.internal import each, sizes_of
 from keras_ssl.zoo.internal import class_file, load_model
 
 
@@ -20,11 +21,12 @@ def predict(
     *,
     labels: PathLike | None = None,
     probabilities: bool = False,
+    maps: PathLike | None = None,
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
-    """The likeliest class of each readable image, with its probability.
+    """What a fitted model makes of each readable image, such as its likeliest class.
 
     Args:
         classifier: A folder from `fit`, a run that had labels, a file from `fine_tune`, or a
@@ -35,12 +37,13 @@ def predict(
         labels: A table or a class folder to fit on. It labels images of a run's own data, and for
             other encoders images of `data`.
         probabilities: Also give each class's probability, under `p_` and its name.
-        overwrite: Replace `out` if it exists.
+        maps: A folder for each image's mask or heat map, at the image's own size.
+        overwrite: Replace `out` and the maps if they exist.
         progress: Called with a `Progress` after each batch.
         **reading: As for `evaluate`.
 
     Returns:
-        Rows of `path`, `label` and `confidence`: the training split, then the test split. Images
+        Rows of `path` and the task's columns: the training split, then the test split. Images
         that come from no files have their number, `row`, in place of `path`.
 
     Example:
@@ -49,7 +52,7 @@ def predict(
     >>> _ = kssl.runs.fine_tune(folder / "m.keras", out=folder / "classifier.keras", epochs=0)
     >>> np.save(folder / "new.npy", np.zeros((3, 8, 8), "uint8"))
     >>> list(kssl.runs.predict(folder / "classifier.keras", folder / "new.npy")[0])
-    ['row', 'label', 'confidence']
+    ['row', 'label', 'confidence', 'unknown']
     """
     path = None if out is None else Path(out).expanduser()
     if path is not None:
@@ -58,7 +61,8 @@ def predict(
         writing.check_free(path, overwrite)
     said = _inputs.given(reading, data=data, labels=labels)
     model = load_model(classifier, said)
-    _inputs.spare([path] if path else [], model, said)
+    folder = None if maps is None else Path(maps).expanduser()
+    _inputs.spare(filter(None, [path, folder]), model, said)
     if labels is not None and model.task is not None:
         raise ValueError(
             f"--labels makes a classifier of an encoder, and {classifier} is none. Leave it out."
@@ -75,14 +79,20 @@ def predict(
         if model.data is not None and _inputs.is_there(_inputs.without(model.data, "labels")):
             config = _inputs.with_own(_inputs.for_own_data(said), model.data)
         model = _fitted.fit_now(model, said, config, progress)
-    assert model.task is not None
+    task = model.task
+    assert task is not None
+    if folder and not task.is_dense:
+        raise ValueError(f"--maps is for the tasks segment and anomaly, and this is {task.name}.")
 
     dataset = _inputs.images(said, model, progress)
+    files = _maps.paths(folder, dataset, overwrite) if folder else []
     report = progress and (lambda x: progress(dataclasses.replace(x, stage="classifying")))
-    (outputs,) = model.embed(dataset, [model.prediction], report).values()
     key, names = ("path", dataset.ids) if dataset.source.has_files else ("row", range(len(dataset)))
-    found = zip(names, model.task.rows(outputs, probabilities), strict=True)
-    rows = [{key: name, **columns} for name, columns in found]
+    rows, outputs = [], each(model.predict(dataset, report))
+    for place, (output, size) in enumerate(zip(outputs, sizes_of(dataset), strict=True)):
+        rows.append({key: names[place], **task.row(output, size, probabilities)})
+        if files:
+            _maps.write(files[place], task.picture(output, size))
     if path is not None:
         _write(path, rows)
     return rows
@@ -92,7 +102,10 @@ def _write(path: Path, rows: Results) -> None:
     def cell(column: str, value: Any) -> Any:
         if isinstance(value, str):
             return _tables.path_cell(value) if column == "path" else writing.text_cell(value)
-        return round(value, 4 if column == "confidence" else 6)
+        if column == "confidence" or column.startswith("p_") or isinstance(value, int):
+            return round(value, 4 if column == "confidence" else 6)
+        # A value may be in any unit.
+        return float(f"{value:.7g}")
 
     with writing.atomic(path) as partial, _tables.opened(partial, writing.FOR_SPREADSHEETS) as file:
         # Text is in quotes, since some spreadsheets split at semicolons.

@@ -1,12 +1,11 @@
 """Scores a saved model with labels."""
 
-import dataclasses
 from typing import Any
 
 from keras_ssl._base import stages
 from keras_ssl._base.settings import PathLike
 from keras_ssl.data.internal import Dataset
-from keras_ssl.evaluation.internal import Folds, Outcome, examine, score_rows, split_for_testing
+from keras_ssl.evaluation.internal import Folds, examine, score_rows, split_for_testing
 from keras_ssl.runs import _inputs
 from keras_ssl.runs._inputs import Results
 from keras_ssl.zoo.internal import TrainedModel, load_model
@@ -17,6 +16,8 @@ def evaluate(
     data: PathLike | None = None,
     *,
     labels: PathLike | None = None,
+    masks: PathLike | None = None,
+    ignore: str | int | None = None,
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> Results:
@@ -30,6 +31,9 @@ def evaluate(
         data: Any source that `kssl.data.load` takes. Images are brought to the model's size.
             `None` is a run's own data and labels, and otherwise the bundled sample.
         labels: A table or a class folder, in place of the data's own labels.
+        masks: For the tasks `segment` and `anomaly`: a folder of mask images or of LabelMe's
+            files, or COCO's JSON file. They are matched to the images by their stems.
+        ignore: The value, colour or class of the pixels in those that have no class.
         progress: Called with a `Progress` as files are read and features are computed.
         **reading: Keys of a recipe, in place of what is inferred or on record: `image_size`,
             `framing`, `white`, `pixel_range`, `label_column`, `path_column`, `labels_encoding`,
@@ -52,13 +56,18 @@ def evaluate(
     said = _inputs.given(reading, data=data, labels=labels)
     loaded = load_model(model, said)
     task = loaded.task
-    dataset = _inputs.labelled(_inputs.with_own(said, loaded.data), progress, task is not None)
-    split = split_for_testing(_inputs.read(dataset, loaded), loaded.provenance(), task is not None)
-    split.require_score()
+    source = _inputs.masks(masks, ignore, task)
+    dataset = _inputs.labelled(_inputs.with_own(said, loaded.data), progress, task, source)
+    dataset = _inputs.read(dataset, loaded)
     if task is not None:
-        outcome, dataset = outcome_of_fitted(loaded, split.dataset, split.folds, progress)
+        dataset = task.with_targets(dataset, source)[1]
+        split = task.split(dataset, loaded.provenance(), is_fitted=True)
+        split.require_score()
+        outcome = outcome_of_fitted(loaded, split.dataset, split.folds, progress)
         rows = task.scores(outcome, dataset.class_name)
         return [{"model": "trained", "tap": loaded.tap, **row} for row in rows]
+    split = split_for_testing(dataset, loaded.provenance())
+    split.require_score()
     features = loaded.features(split.dataset, split.folds, progress=progress)
     (progress or stages.silent)(stages.Progress("evaluating"))
     return score_rows({"trained": examine(features)}, split.dataset.class_name)
@@ -66,9 +75,7 @@ def evaluate(
 
 def outcome_of_fitted(
     model: TrainedModel, dataset: Dataset, folds: Folds, progress: stages.Report | None
-) -> tuple[Outcome, Dataset]:
-    """Also the rows with their labels as the model has them."""
+) -> Any:
+    """`dataset` has the targets of the model's task."""
     assert model.task is not None
-    dataset = model.task.relabelled(dataset)
-    (outputs,) = model.embed(dataset.take(folds.tested), [model.prediction], progress).values()
-    return model.task.outcome(outputs, dataclasses.replace(folds, labels=dataset.labels)), dataset
+    return model.task.outcome(model.predict(dataset.take(folds.tested), progress), folds, dataset)

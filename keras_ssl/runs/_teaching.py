@@ -12,13 +12,14 @@ from keras_ssl._base import notes, run_folder, stages
 from keras_ssl._base.extras import MissingExtra
 from keras_ssl._base.settings import DataConfig, Recipe
 from keras_ssl._migrations import models as older
-from keras_ssl.backbones.internal import catalog
+from keras_ssl.backbones.internal import PATCHES, catalog, with_patches
 from keras_ssl.data.internal import Dataset, Preprocessing, open_dataset
-from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.evaluation.internal import embed, sample_rows
 from keras_ssl.zoo.internal import TrainedModel, load_model, with_range
 
 # More unlabelled images add little, and their graph grows with the square.
 _MOST_TO_SPREAD_OVER = 3000
+_AXES, _IMAGES_FOR_AXES = 128, 64
 
 
 class Guide(NamedTuple):
@@ -84,6 +85,24 @@ def checksums(teacher: TrainedModel | None) -> list[int]:
 def features(teacher: TrainedModel, dataset: Dataset, report: stages.Report | None) -> np.ndarray:
     seen = dataset.read_again(teacher.preprocessing)
     return teacher.embed(seen, ["backbone"], report, keep=True)["backbone"]
+
+
+def with_maps(
+    teacher: TrainedModel, dataset: Dataset, report: stages.Report | None
+) -> dict[str, np.ndarray]:
+    """Its features, and from the same pass its patches along their principal axes."""
+    seen, network = dataset.read_again(teacher.preprocessing), with_patches(teacher.network)
+    *grid, width = (patches := network.output[PATCHES]).shape[1:]
+    some = seen.images[sample_rows(np.arange(len(seen)), _IMAGES_FOR_AXES)]
+    x = embed(network, some, [PATCHES])[PATCHES].reshape(-1, width)
+    x = x - (mean := x.mean(axis=0))
+    axes = np.linalg.eigh(x.T @ x)[1][:, ::-1][:, :_AXES]
+    reduced = (layer := keras.layers.Dense(axes.shape[1], dtype="float32"))(patches)
+    layer.set_weights([axes, -mean @ axes])
+    network = keras.Model(network.input, {"backbone": network.output["backbone"], PATCHES: reduced})
+    found = teacher.replace(network=network).embed(seen, None, report, keep=True)
+    maps = found[PATCHES].reshape(len(seen), *grid, -1)
+    return {"teacher": found["backbone"], "teacher_maps": maps}
 
 
 def live(teacher: TrainedModel, run: Preprocessing) -> keras.Model:

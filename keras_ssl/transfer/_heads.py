@@ -1,7 +1,8 @@
 """The last layers that a task puts on features. Each computes in NumPy, and turns into layers."""
 
 import dataclasses
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import keras
 import numpy as np
@@ -34,10 +35,15 @@ class Linear:
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, count: int) -> "Linear":
-        classes, found = fit_linear(x, y)
+        classes, found = fit_linear(x[:], y)
         kernel, bias = np.zeros((x.shape[1], count), "float32"), np.zeros(count, "float32")
-        kernel[:, classes], bias[classes] = found.scale[:, None] * found.kernel, found.bias
+        kernel[:, classes], bias[classes] = cls.of(found).kernel, found.bias
         return cls(found.mean, kernel, bias)
+
+    @classmethod
+    def of(cls, found: Any) -> "Linear":
+        """From a regression on standardized features."""
+        return cls(found.mean, found.scale[:, None] * found.kernel, found.bias)
 
     def __call__(self, x: Images) -> np.ndarray:
         return (x - self.mean) @ self.kernel + self.bias
@@ -70,15 +76,32 @@ class Neighbours:
 
 @dataclasses.dataclass
 class Network:
-    """A whole network, which reads the images themselves."""
+    """A head on a network of its own, which reads the images themselves."""
 
-    model: keras.Model
+    trunk: keras.Model
+    head: Head
+
+    def features(self, x: Images) -> np.ndarray:
+        return embed(self.trunk, x)["backbone"]
 
     def __call__(self, x: Images) -> np.ndarray:
-        return embed(self.model, x)["backbone"]
+        return self.head(self.features(x))
 
     def layers(self, x: Tensor) -> Tensor:
-        return self.model(x)
+        return self.head.layers(self.trunk(x))
+
+
+@dataclasses.dataclass
+class Joined:
+    """The outputs of several heads, side by side."""
+
+    heads: Sequence[Head]
+
+    def __call__(self, x: Images) -> np.ndarray:
+        return np.concatenate([head(x) for head in self.heads], axis=1)
+
+    def layers(self, x: Tensor) -> Tensor:
+        return keras.layers.Concatenate(dtype="float32")([head.layers(x) for head in self.heads])
 
 
 @dataclasses.dataclass
@@ -100,5 +123,5 @@ def dense(x: Tensor, kernel: np.ndarray, bias: np.ndarray | float) -> Tensor:
     return y
 
 
-def shifted(x: Tensor, scale: float, offsets: np.ndarray) -> Tensor:
+def shifted(x: Tensor, scale: float | list[float], offsets: np.ndarray) -> Tensor:
     return keras.layers.Rescaling(scale, offsets.tolist(), dtype="float32")(x)

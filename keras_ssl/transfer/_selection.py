@@ -65,7 +65,10 @@ class Selection:
         self._fold_of, self._most_to_cross = np.full(len(y), -1), most_to_cross
         # Test labels have no say even in how the others are dealt.
         rows = np.arange(len(y)) if may_learn is None else may_learn
-        self._fold_of[rows] = assign_folds(y[rows], None if groups is None else groups[rows])
+        self._strata = task.strata(y)
+        self._fold_of[rows] = assign_folds(
+            self._strata[rows], None if groups is None else groups[rows]
+        )
         self._may_learn = rows
         self._raw: dict[tuple[Candidate, bytes], np.ndarray] = {}
 
@@ -73,7 +76,7 @@ class Selection:
         """The winner on these rows, which then learns from them all."""
         choice = self.choose(rows)
         head = self._head(choice.candidate, rows)
-        return choice._replace(task=choice.task.replace(head=head))
+        return choice._replace(task=choice.task.with_head(head))
 
     def held_out(self, folds: Folds) -> np.ndarray:
         """The outputs for the tested rows, which had no part in the choice or in the fit."""
@@ -84,7 +87,8 @@ class Selection:
         return np.concatenate(found)[np.argsort(np.concatenate([x.test for x in folds.repeats[0]]))]
 
     def choose(self, rows: np.ndarray) -> Choice:
-        splits = self._splits(rows)
+        # A dense task has one kind of head, which needs no held-out outputs.
+        splits = [] if self._task.is_dense else self._splits(rows)
         tested = np.concatenate([rows[:0], *(test for _, test in splits)])
         y, first = self._y[tested], self.candidates[0]
         if not len(y):
@@ -114,10 +118,11 @@ class Selection:
     def _splits(self, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         is_few, rows = len(rows) <= self._most_to_cross, sample_rows(rows, MOST_TO_CROSS)
         folds, found = self._fold_of[rows], []
+        least = min(len(np.unique(self._strata)), 2)
         for fold in np.unique(folds[folds >= 0]):
             train, test = rows[folds != fold], rows[folds == fold]
-            test = test[np.isin(self._y[test], self._y[train])]
-            if len(test) and len(np.unique(self._y[train])) > 1:
+            test = test[np.isin(self._strata[test], self._strata[train])]
+            if len(test) and len(np.unique(self._strata[train])) >= least:
                 found.append((train, test))
         return found if is_few else found[:1]
 

@@ -120,7 +120,7 @@ def write(path: Path, model: TrainedModel, provenances: Table | None = None) -> 
 
 def _classes(model: TrainedModel) -> list[str]:
     assert model.task is not None
-    return list(model.task.table()["classes"])
+    return list(model.task.classes)
 
 
 def _sharing(path: Path) -> list[Path]:

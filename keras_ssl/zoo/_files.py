@@ -38,6 +38,9 @@ def read(
     model = TrainedModel(file.name, network, files=[file], **facts)
     size = _size(shape[1:3], size or model.preprocessing.size, file)
     how = model.preprocessing.replace(size=size, channels=shape[3])
+    if model.task and model.task.is_dense and not isinstance(network.output, dict):
+        # Its maps are not to be pooled.
+        network = keras.Model(network.input, {"backbone": network.output}, name=network.name)
     model = model.replace(network=with_taps(network, how.shape), preprocessing=how)
     if model.task is None or not beside:
         return model

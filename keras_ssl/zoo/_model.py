@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_ssl._base import model_file, stages, writing
 from keras_ssl._base.settings import DataConfig
-from keras_ssl.data.internal import Dataset, Preprocessing, Provenance
+from keras_ssl.data.internal import Dataset, Images, Preprocessing, Provenance
 from keras_ssl.evaluation.internal import Features, Folds, embed, tap_features, tap_widths
 from keras_ssl.transfer import Task
 
@@ -71,6 +71,12 @@ class TrainedModel:
         """A row at each tap, for each row of a set that was read for this model."""
         report, keys = stages.counting(progress, "embedding"), dataset.keys.tolist()
         return embed(self.network, dataset.images, taps or self.taps, keys, self.name, report, keep)
+
+    def predict(self, dataset: Dataset, progress: stages.Report | None = None) -> Images:
+        """Its task's outputs for each row."""
+        assert self.task is not None
+        report, tap = stages.counting(progress, "embedding"), self.prediction
+        return self.task.read(self.network, dataset, [tap], self.name, report)[tap]
 
     def features(
         self,

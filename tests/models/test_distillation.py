@@ -6,7 +6,7 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.layers.internal import resized
-from tests import parts
+from tests import files, parts
 
 
 def teacher(shape=(12, 12, 3), width=20):
@@ -134,3 +134,34 @@ def test_enlarging_is_bilinear_with_half_pixel_centres():
     x = parts.images(2, (5, 7, 3)).astype("float32")
     expected = keras.ops.image.resize(x, (16, 9))
     np.testing.assert_allclose(as_array(resized(x, (16, 9))), as_array(expected), atol=1e-3)
+
+
+def test_a_map_is_cut_as_its_view_is():
+    augmenter = kssl.layers.Augmenter(16, jitter_probability=0, grayscale_probability=0)
+    down, across = np.meshgrid(np.arange(32) + 0.5, np.arange(48) + 0.5, indexing="ij")
+    images = np.tile(np.dstack([down, across, down]), (20, 1, 1, 1))
+    maps, seeds = (
+        images.reshape(20, 16, 2, 16, 3, 3).mean(axis=(2, 4)),
+        np.arange(20, dtype="int32"),
+    )
+    views = as_array(augmenter(images, seeds=seeds)).reshape(20, 8, 2, 8, 2, 3).mean(axis=(2, 4))
+    found = as_array(augmenter._cut_alike(maps, (32, 48), seeds, None, 2))
+    np.testing.assert_allclose(found[:, 1:-1, 1:-1], views[:, 1:-1, 1:-1], atol=0.3)
+
+
+def test_maps_are_learned_also_in_micro_batches_and_after_loading(tmp_path):
+    x = files.scenes(16, 16)
+    maps, features = (x[:, 4::8, 4::8] - 128.0), x.mean(axis=(1, 2))
+    plain = {"jitter_probability": 0, "grayscale_probability": 0}
+    views = [kssl.layers.Augmenter(x, local=x < 16, **plain) for x in (16, 8)]
+
+    def made(**compiled):
+        options = {"shape": (16, 16, 3), "compiled": compiled, "teacher_maps": maps, "seed": 0}
+        return student(features, None, (), views, **options)
+
+    whole, in_parts = made(), made(micro_batch_size=8)
+    np.testing.assert_allclose(trained(in_parts, x), trained(whole, x), atol=1e-4)
+    whole.save(tmp_path / "a.keras")
+    (loaded := keras.saving.load_model(tmp_path / "a.keras")).set_teacher(features, maps)
+    history = loaded.fit(x, epochs=12, verbose=0).history["patches"]
+    assert history[-1] < history[0] - 0.1

@@ -81,7 +81,7 @@ class Own(keras.Model):
             LOSSES.get(case, LOSSES["NTXent"]),
         )
         self.augmenter, self.case = kssl.layers.Augmenter(seed=0), case
-        self(parts.images(2))
+        self.call(parts.images(2).astype("float32"))
         random = np.random.default_rng(0)
         for weights in (x for x in self.weights if len(x.shape) > 1):
             weights.assign(random.normal(0, 0.3, weights.shape).astype("float32"))
@@ -89,9 +89,7 @@ class Own(keras.Model):
             self.teacher = kssl.models.Teacher(self.encoder, 0.5)
             self.queue = kssl.models.Queue(24, WIDTH)
             self.queue.assign(np.eye(24, WIDTH))
-
-    def build(self, input_shape):
-        pass
+        self.built = True
 
     def call(self, images, training=False):
         features = self.encoder(images, training=training)
@@ -162,7 +160,7 @@ def changes(case, augments=True):
     model = Own(case)
     model.augmenter = model.augmenter if augments else keras.layers.Identity()
     model.compile(keras.optimizers.SGD(0.01), jit_compile=False)
-    count = 14 if case in TRACED else 17
+    count = 16 if case in TRACED else 17
     before, images, labels = parts.flat_weights(model), parts.images(count), parts.labels(count)
     if keras.backend.backend() == "tensorflow":
         in_a_loop(model, images, labels)

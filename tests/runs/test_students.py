@@ -164,3 +164,26 @@ def test_the_readmes_path_gives_a_file_that_names_its_terms(tmp_path):
     assert "ImageNet" in terms["hf://timm/mobilenetv4_conv_small.e2400_r224_in1k"]
     assert "hf://facebook/dinov2-small" in terms
     assert b"non-commercial" in (tmp_path / "a.onnx").read_bytes()
+
+
+def test_a_student_without_classes_learns_maps_unless_it_is_stored_or_told_not_to():
+    def of(recipe, **changes):
+        return resolving.resolve(*distilling.with_teacher(recipe, changes, False), (224, 224, 3))
+
+    recipe = of({}, teacher="MobileNet")
+    assert (recipe.teach_maps, [x["local"] for x in recipe.augmenter]) == (True, [False, True])
+    assert of({}, teacher="MobileNet", teach_maps=False) == resolved()
+    stored = {**resolved().table(), "teacher_image_size": [224, 224]}
+    del stored["teach_maps"]
+    assert not of(stored).teach_maps
+
+
+def test_a_run_teaches_maps_and_resumes(desk, tmp_path):
+    kssl.backbones.ConvNet(parts.SHAPE, filters=8, strides=2, units=0).save(tmp_path / "t.keras")
+    given = settings(tmp_path / "t.keras", data=str(desk / "x.npz"), teach_maps=True, holdout=0.25)
+    kssl.runs.train(out=tmp_path / "a", settings=given)
+    assert "patches" in parts.log_of(tmp_path / "a")[0]
+    with pytest.raises(KeyboardInterrupt):
+        kssl.runs.train(out=tmp_path / "b", settings=given, progress=parts.stopping("training", 14))
+    kssl.runs.resume(tmp_path / "b")
+    parts.assert_same_run(tmp_path / "a", tmp_path / "b")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import DataConfig, Targets
 from keras_ssl.data._layout import _leaving_out, _names, _settings, _splits
 from keras_ssl.data._layout._leaving_out import Kept
 from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, Folder, Tree, listed, words
@@ -168,6 +168,8 @@ def _used(
         # With `class_depth`, the splits themselves may be the classes.
         scored, used = [], splits.tests if config.class_depth else fitting
     else:
+        if config.targets is not Targets.CLASSES:
+            fitting = [name for name in splits.tests if any(x == name for x, _ in pairs)]
         scored = used = list(fitting if config.test_split is None else splits.tests)[:1]
     return scored, {
         (split, label): known.get(key(label), label)

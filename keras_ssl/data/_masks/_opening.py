@@ -13,7 +13,7 @@ from keras_ssl.data._layout._names import in_order, listed
 from keras_ssl.data._masks._drawings import Drawings, load
 from keras_ssl.data._masks._format import VOID, Format, Size, Survey, runs
 from keras_ssl.data._masks._legend import Legend, Mark
-from keras_ssl.data._masks._matching import match
+from keras_ssl.data._masks._matching import FRAME, bare_stem, match, stem
 from keras_ssl.data._masks._numbering import number
 from keras_ssl.data._masks._pictures import Pictures, TwoTones
 
@@ -74,11 +74,7 @@ def open_masks(
         raise ValueError("Masks of anomalies have no value to ignore. Drop --ignore.")
     found = _format_of(Path(source), ids, TwoTones if binary else Pictures, legend)
     if not (pairs := match(ids, [*found.paths])):
-        raise ValueError(
-            f"No mask in {source} belongs to an image. The masks are {listed(found.paths)}, and "
-            f"the images are {listed(ids)}. Expected the same stems, as in `1.png` or `1_mask.png` "
-            "for `1.jpg`. Rename the masks, or give those of these images."
-        )
+        raise _no_match(source, found, ids)
     rows = [row for row, each in enumerate(ids) if each in pairs]
     masks = {row: (pairs[ids[row]], (int(sizes[row][0]), int(sizes[row][1]))) for row in rows}
     with quietly():
@@ -92,6 +88,28 @@ def open_masks(
         legend, numbers = number(survey, ignore, legend)
     files = tuple(dict.fromkeys(found.paths.values()))
     return Masks(legend, np.array(rows), files, survey, masks, numbers)
+
+
+def may_have_masks(source: Path, ids: Sequence[str], root: str | None) -> np.ndarray:
+    """By their stems alone, before any image is decoded. `root` is the folder of the images."""
+    found = _format_of(Path(source), ids, Pictures, None)
+    stems = {FRAME.sub("", get(name)) for name in found.paths for get in (stem, bare_stem)}
+    has_mask = np.array([stem(x) in stems for x in ids], bool)
+    if root and Path(root).resolve() in Path(source).resolve().parents:
+        # Masks in a folder among the images are no images.
+        own = {path.resolve() for path in found.paths.values()}
+        has_mask &= [(Path(root).resolve() / x) not in own for x in ids]
+    if not has_mask.any():
+        raise _no_match(source, found, ids)
+    return has_mask
+
+
+def _no_match(source: Path, found: Format, ids: Sequence[str]) -> ValueError:
+    return ValueError(
+        f"No mask in {source} belongs to an image. The masks are {listed(found.paths)}, and "
+        f"the images are {listed(ids)}. Expected the same stems, as in `1.png` or `1_mask.png` "
+        "for `1.jpg`. Rename the masks, or give those of these images."
+    )
 
 
 def _format_of(

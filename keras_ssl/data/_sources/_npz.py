@@ -13,7 +13,7 @@ import numpy as np
 
 from keras_ssl._base import file_kinds
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import DataConfig, Targets
 from keras_ssl.data import _arrays, _copies, _lazy
 from keras_ssl.data._containers import _zip
 from keras_ssl.data._dataset import Dataset
@@ -36,6 +36,12 @@ _OWN = {(split, role): f"{role}_{split}" for split in ("train", "test") for role
 _ROLES = {_IMAGES: "x|images?|imgs?|data|inputs?", _LABELS: "y|labels?|targets?"}
 _SPLIT = "|".join((*TRAIN_NAMES, *TEST_NAMES, *UNLABELLED))
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
+_AS_TEXT = {
+    Targets.NUMBERS: lambda y: y.astype(str),
+    Targets.LISTS: lambda y: (
+        np.array([";".join(map(str, np.flatnonzero(x))) or ";" for x in y]) if y.ndim == 2 else y
+    ),
+}
 
 
 def holds_arrays(path: Path) -> bool:
@@ -69,6 +75,8 @@ def open_arrays(path: Path, config: DataConfig) -> Dataset:
         unknown = [name for name in file if name not in keys.values()]
     for split, x in images.items():
         _arrays.image_shape(x, keys[split, _IMAGES])
+    if config.targets in _AS_TEXT and not subject:
+        labels = {key: _AS_TEXT[config.targets](y) for key, y in labels.items()}
     classes = _SAMPLE_CLASSES if subject and labels else _number_named(labels, path, config)
     numbers = {
         split: _arrays.checked_labels(labels[key], len(images[split]), key)

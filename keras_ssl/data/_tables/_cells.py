@@ -66,20 +66,20 @@ def classes(cells: Sequence[str], config: DataConfig, notes: Notes) -> list[str 
         codes = (x for x in counts if re.fullmatch(r"-?\d\.\d+[eE]\+0\d", x))
         values |= {x: str(int(float(x))) for x in codes if float(x).is_integer()}
         _refuse_other_targets(Counter(filter(None, map(values.get, cells))), notes.path)
-    spelling = _spellings(Counter(filter(None, map(values.get, cells))), notes)
+    spelling = spellings(Counter(filter(None, map(values.get, cells))), notes)
     # Two classes are often written -1 and 1. Otherwise -1 means no label.
     if spelling.keys() != {"-1", "1"}:
         spelling = {label: usual for label, usual in spelling.items() if usual != "-1"}
-    found = {cell: _unescaped(spelling.get(value or "")) for cell, value in values.items()}
+    found = {cell: unescaped(spelling.get(value or "")) for cell, value in values.items()}
     notes.leave_out(counts[""], "with an empty label")
     if marks := sorted(cell for cell in counts if cell and found[cell] is None):
         advice = f"To keep one as a class, give it a name in the table, such as 'class {marks[0]}'."
         notes.leave_out(sum(counts[x] for x in marks), f"labelled {listed(marks)}", advice)
-    if combined := _combined(set(filter(None, found.values()))):
+    if lists := combined(set(filter(None, found.values()))):
         notes.warnings.append(
-            f"Some cells of {notes.path} seem to hold several labels: {listed(combined, 5)}. Each "
-            "image has one class, so each different cell is a class of its own. To score on "
-            "another column, give --label-column."
+            f"Some cells of {notes.path} seem to hold several labels: {listed(lists, 5)}. Each "
+            "image has one class, so each different cell is a class of its own. To learn each "
+            "label, use `fit --task multilabel`. Or give another --label-column."
         )
     return [found[cell] for cell in cells]
 
@@ -91,9 +91,9 @@ def _refuse_other_targets(counts: Counter[str], path: Path) -> None:
     if reals and 2 * numbers > len(counts) and not is_scale:
         raise NoClasses(
             f"The labels of {path} look like measurements, as for regression, and not like classes:"
-            f" there are {len(counts):,} different ones, such as {listed(reals, 3)}. Give another "
-            "--label-column, or put the values into a few named ranges. If they are the codes of "
-            "classes, put a letter before each."
+            f" there are {len(counts):,} different ones, such as {listed(reals, 3)}. For that, use "
+            "`fit --task regress`. Or give another --label-column, or put the values into a "
+            "few named ranges. If they are the codes of classes, put a letter before each."
         )
     if any(re.match(r"\[\{['\"]", x) for x in counts):
         raise NoClasses(
@@ -102,7 +102,7 @@ def _refuse_other_targets(counts: Counter[str], path: Path) -> None:
         )
 
 
-def _spellings(counts: Counter[str], notes: Notes) -> dict[str, str]:
+def spellings(counts: Counter[str], notes: Notes) -> dict[str, str]:
     """From each label to its commonest spelling. Single letters keep their case."""
     usual: dict[str, str] = {}
     spelling: dict[str, str] = {}
@@ -115,12 +115,12 @@ def _spellings(counts: Counter[str], notes: Notes) -> dict[str, str]:
     return spelling
 
 
-def _unescaped(label: str | None) -> str | None:
+def unescaped(label: str | None) -> str | None:
     """Undoes `writing.text_cell`."""
     return label[1:] if label and label[0] == "'" and writing.is_formula(label[1:]) else label
 
 
-def _combined(names: Collection[str]) -> list[str]:
+def combined(names: Collection[str]) -> list[str]:
     """`red oak` is one label, unless its words also come alone or in other combinations."""
     parts = {name: frozenset(re.findall(r"[^\s,;|+/&]+", name)) for name in names}
     twins = Counter(parts.values())
@@ -163,8 +163,8 @@ def one_hot(
         names = [headings[i] for i in sorted({i for each in set(marks) for i in each})]
         raise NoClasses(
             f"{notes.path} marks several classes in {sizes[2]:,} of {rows(len(marks))}, and each "
-            f"image may have only one. To score on one column, give --label-column one of "
-            f"{listed(names, 40)}."
+            f"image may have only one. To learn them all, use `fit --task multilabel`. To score on "
+            f"one column, give --label-column one of {listed(names, 40)}."
         )
     # Roboflow adds a column for the rows without a class.
     found: dict[tuple[int, ...], str] = {

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_ssl._base.notes import warn
-from keras_ssl._base.settings import NONE, DataConfig
+from keras_ssl._base.settings import NONE, DataConfig, Targets
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import in_order
 from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
-from keras_ssl.data._tables import _cells, _columns
+from keras_ssl.data._tables import _cells, _columns, _targets
 from keras_ssl.data._tables._cells import NoClasses, Notes
 from keras_ssl.data._tables._columns import Columns
 from keras_ssl.data._tables._formats._grid import UNCOMPUTED, Grid, cell_of
@@ -42,7 +42,8 @@ def read_table(
     # Then what the user says of labels is about another table.
     is_relabelled = not needs_labels and config.labels is not None
     table = _opened(found, finder, config, is_relabelled, notes)
-    columns = _columns.choose(table, config, needs_labels, is_given=found is None)
+    is_for_targets = config.targets in (Targets.NUMBERS, Targets.LISTS) and not is_relabelled
+    columns = _columns.choose(table, config, needs_labels or is_for_targets, is_given=found is None)
     described = _columns.described(table, columns)
     notes.assumptions.append(Assumption(Topic.COLUMNS, described, _COLUMN_FLAGS))
     matched = _matched(table, columns, finder, notes)
@@ -53,7 +54,7 @@ def read_table(
                 table, columns, matched, config, Notes(path) if is_relabelled else notes
             )
     except NoClasses as error:
-        if needs_labels or (config.label_column and not is_relabelled):
+        if needs_labels or is_for_targets or (config.label_column and not is_relabelled):
             raise
         # Pretraining needs no labels.
         if not is_relabelled:
@@ -136,14 +137,24 @@ def _labels(
     cells = [row.label for row in matched]
     if columns.question:
         raise NoClasses(columns.question)
-    if len(columns.labels) < 2:
-        return _cells.classes(cells, config, notes) if columns.labels else [None] * len(cells)
+    if not columns.labels:
+        return [None] * len(cells)
+    names = [row.name for row in matched]
+    if len(columns.labels) == 1:
+        if config.targets is Targets.LISTS:
+            return _targets.joined(names, _targets.lists(cells, notes), notes)
+        if config.targets is Targets.NUMBERS:
+            return _targets.numbers(cells, notes)
+        return _cells.classes(cells, config, notes)
     if stray := next((row for row in matched if row.label is None), None):
         raise NoClasses(
             f"Expected 0 or 1 in each one-hot column of {table.path}, but "
             f"{stray.grid.place(stray.number)} has something else. Correct it, or give "
             "--label-column."
         )
+    if config.targets is Targets.LISTS:
+        marked = [[table.headings[place] for place in places] for places in cells]
+        return _targets.joined(names, marked, notes)
     return _cells.one_hot(cells, table.headings, notes)
 
 

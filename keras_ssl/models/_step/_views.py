@@ -50,7 +50,8 @@ def reseed(layer: keras.Layer, seed: Tensor) -> None:
 
 def columns_of(batch: dict[str, Tensor]) -> dict[str, Tensor]:
     """Those that views are made of."""
-    return {x: batch[x] for x in ("image", "aspect", "positive", "positive_aspect") if x in batch}
+    names = "image", "aspect", "positive", "positive_aspect", "teacher_maps"
+    return {x: batch[x] for x in names if x in batch}
 
 
 def make_views(

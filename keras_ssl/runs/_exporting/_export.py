@@ -38,7 +38,7 @@ def export(
     A classifier gives each class's probability, and gets the names in `NAME.classes.json`.
 
     Args:
-        model: Anything that `kssl.zoo.load` takes. A fitted model is exported as a classifier.
+        model: Anything that `kssl.zoo.load` takes. A fitted model is exported with its task.
         out: The file, or for a SavedModel the folder.
         format: `"keras"`, `"savedmodel"`, `"onnx"` (extra `onnx`) or `"litert"` (extra `litert`).
             `None` goes by the ending: `.keras`, `.onnx` or `.tflite`.
@@ -58,15 +58,15 @@ def export(
     Returns:
         `input_shape`, `output_shape`, and `difference`: the largest relative difference found,
         before any quantizing. There are also the `framing`, the `interpolation` and any `white`
-        that images are to be read with, and the published `sources` with their terms. A classifier
-        adds `classes`, and `quantize` adds `quantization`:
+        that images are to be read with, and the published `sources` with their terms. A fitted
+        model adds `classes` and what it `gives`, and `quantize` adds `quantization`:
             - `precision` and `form`: what the file has, as a name and in words.
             - `files`: for `"float32"` and for that precision, its `bytes`, its `milliseconds`
               for one image on this CPU, and its `accuracy` on `images` held-out images.
             - `metric`: `"top1"` for a classifier, `"knn_top1"` for an encoder.
             - `change`: in that accuracy, as a fraction. These three are `None` unless there
               are labelled images that the model has not learned from.
-            - `agreement`: the share of images that keep their class, or for an encoder the mean
+            - `agreement`: the share of answers that stay the same, or for an encoder the mean
               cosine between the two files' features.
             - `expected_change`: in a classifier's accuracy, by its own probabilities.
 
@@ -124,7 +124,7 @@ def export(
     found |= {k: x for k, x in how.table().items() if k in ("framing", "interpolation", "white")}
     if loaded.task is not None:
         class_file.write(path, loaded, outside)
-        found["classes"] = list(loaded.task.table()["classes"])
+        found |= {"classes": list(loaded.task.classes), "gives": loaded.task.gives}
     return found
 
 

@@ -20,6 +20,7 @@ from keras_ssl.runs._comparing import median_seconds
 from keras_ssl.runs._exporting import _converting
 from keras_ssl.runs._exporting._formats import Format, Run, opened
 from keras_ssl.runs._exporting._quantizers import SPARED
+from keras_ssl.transfer.internal import Classify, MaskSource, Task
 from keras_ssl.zoo.internal import TrainedModel
 
 _MOST_TO_CALIBRATE_ON = 256
@@ -42,7 +43,7 @@ class QuantizationData:
     """The images that set the ranges of a quantized model, and the others that test it."""
 
     precision: str
-    is_classifier: bool
+    task: Task | None
     calibration: Images
     tested: Images
     labels: np.ndarray | None = None
@@ -57,7 +58,7 @@ class QuantizationData:
 def data_for(
     model: TrainedModel, config: DataConfig | None, precision: str, progress: stages.Report | None
 ) -> QuantizationData:
-    made = functools.partial(QuantizationData, precision, model.task is not None)
+    made = functools.partial(QuantizationData, precision, model.task)
     if config is None or (config == model.data and not _inputs.is_there(config)):
         lack = f"The images that {model.name} was trained on are not at hand"
         if precision == "int8":
@@ -65,6 +66,7 @@ def data_for(
         notes.warn(f"{lack}, so it is tested on noise. Give --data for accuracy.")
         noise = _converting.test_images(model.preprocessing.shape)
         return made(noise, noise)
+    config = config.with_targets(model.task.targets) if model.task else config
     dataset = _inputs.read(_inputs.opened(config, progress), model)
     tested, bank = _held_out(model, dataset)
     if tested is None:
@@ -82,13 +84,14 @@ def data_for(
 def _held_out(model: TrainedModel, dataset: Dataset) -> tuple[Dataset | None, Dataset | None]:
     """The labelled images that may test the model, if any, and an encoder's bank."""
     task = model.task
-    if not ((dataset.labels >= 0).any() if task else evaluation.has_classes(dataset)):
+    has_labels = (dataset.labels >= 0).any() if task else evaluation.has_classes(dataset)
+    if not (has_labels and isinstance(task, Classify | None)):
         return None, None
     split = evaluation.split_for_testing(dataset, model.provenance(), bool(task), most_to_cross=0)
     if split.problem:
         return None, None
     try:
-        labelled = task.relabelled(split.dataset) if task else split.dataset
+        labelled = task.with_targets(split.dataset, MaskSource())[1] if task else split.dataset
     except ValueError as error:
         notes.warn(f"{error} So accuracy is not measured.")
         return None, None
@@ -123,7 +126,7 @@ def quantize(
             else:
                 quantizer.storing(path, spared)
             found = _measure({"float32": whole, precision: path}, data, progress)
-            if (loss := loss_of(found)) is None:
+            if (loss := loss_of(found, data.task is not None)) is None:
                 break
             losses.append(f"With {form}, it {loss}.")
         else:
@@ -139,7 +142,7 @@ def _measure(
     report = stages.counting(progress, "comparing")
     runners, count = list(map(opened, files.values())), len(data.tested)
     total = count + len(data.bank or ())
-    outputs, similarity = _run(runners, data.tested, lambda done: report(done, total))
+    outputs, agreement = _run(runners, data.tested, lambda done: report(done, total), data.task)
     metric = None
     scores: list[Any] = [None, None]
     if data.bank is not None:
@@ -149,15 +152,14 @@ def _measure(
     elif data.labels is not None:
         metric, scores = "top1", [float(np.mean(x.argmax(1) == data.labels)) for x in outputs]
     times = [1000 * median_seconds(x, data.tested[:1].astype("float32")) for x in runners]
-    same = float(np.mean(outputs[0].argmax(1) == outputs[1].argmax(1)))
     # The probabilities are calibrated, so they tell what the changes of class cost with no label.
     shares = outputs[0].max(axis=1) - outputs[0][np.arange(count), outputs[1].argmax(axis=1)]
     return {
         "images": count,
         "metric": metric,
         "change": None if metric is None else scores[1] - scores[0],
-        "agreement": same if data.is_classifier else similarity,
-        "expected_change": -float(shares.mean()) if data.is_classifier else None,
+        "agreement": agreement,
+        "expected_change": -float(shares.mean()) if isinstance(data.task, Classify) else None,
         "files": {
             name: {"bytes": file.stat().st_size, "milliseconds": taken, "accuracy": score}
             for (name, file), taken, score in zip(files.items(), times, scores, strict=True)
@@ -165,25 +167,25 @@ def _measure(
     }
 
 
-def loss_of(found: Mapping[str, Any]) -> str | None:
+def loss_of(found: Mapping[str, Any], has_task: bool = False) -> str | None:
     """What a quantized file loses, if that is too much."""
     agreement, expected, count = found["agreement"], found["expected_change"], found["images"]
     if (found["change"] or 0) < -_MOST_LOSS - 1e-9:
         return f"gets {round(-found['change'] * count):,} fewer of {count:,} held-out images right"
-    if expected is None:
+    if expected is None and not has_task:
         is_close = agreement >= _LEAST_SIMILARITY
         return None if is_close else f"has features whose cosine to float32 is only {agreement:.3f}"
     # It may have learned these images, and is then surer of them than of new ones.
-    if agreement >= 1 - _MOST_CHANGED and expected >= -_MOST_LOSS / 2:
+    if agreement >= 1 - _MOST_CHANGED and (expected or 0) >= -_MOST_LOSS / 2:
         return None
-    return f"changes the class of {round((1 - agreement) * count):,} of {count:,} images"
+    return f"changes the answer for {round((1 - agreement) * count):,} of {count:,} images"
 
 
 def _run(
-    runners: Sequence[Run], images: Images, report: Callable[[int], None]
+    runners: Sequence[Run], images: Images, report: Callable[[int], None], task: Task | None = None
 ) -> tuple[list[np.ndarray], float]:
-    """Each runner's outputs, with feature maps averaged, and the mean cosine between the two."""
-    pooled, cosines, step = [], [], evaluation.inference_batch_size(images.shape[1:])
+    """Each runner's outputs, with feature maps averaged, and how far the two agree."""
+    pooled, agreements, step = [], [], evaluation.inference_batch_size(images.shape[1:])
     for start in range(0, len(images), step):
         batch = images[start : start + step].astype("float32")
         pair = np.stack([runner(batch) for runner in runners])
@@ -192,6 +194,7 @@ def _run(
         pooled.append(pair.mean(axis=tuple(range(2, pair.ndim - 1))))
         first, second = (arrays.unit_rows(x.reshape(len(batch), -1)) for x in pair)
         # Rows of zeros have no direction, but two of them agree.
-        cosines.append(np.where((first == second).all(axis=1), 1, np.sum(first * second, axis=1)))
+        own = np.where((first == second).all(axis=1), 1, np.sum(first * second, axis=1))
+        agreements.append(task.agreement(*pair) if task else own)
         report(start + len(batch))
-    return list(np.concatenate(pooled, axis=1)), float(np.concatenate(cosines).mean())
+    return list(np.concatenate(pooled, axis=1)), float(np.concatenate(agreements).mean())

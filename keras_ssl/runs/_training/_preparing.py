@@ -25,11 +25,9 @@ def prepare(
 
     `precision` is what `"auto"` stands for. With `is_told`, what is assumed is logged.
     """
-    written, settings = distilling.with_teacher(older.for_any_data(written), settings)
+    given = older.for_any_data(written), settings
     # Reading the data can take minutes, so look for misspelt keys first.
-    recipe = resolving.resolve(written, settings, (32, 32, 3))
-    published = trained_backbone.published_settings(recipe, written.get("backbone"), settings)
-    settings = {**published, **settings}
+    written, settings = _with_defaults(*given, has_classes=True)
     recipe = resolving.resolve(written, settings, (32, 32, 3))
     if recipe.freeze_backbone and recipe.backbone["type"] != trained_backbone.TYPE:
         raise ValueError(
@@ -46,6 +44,8 @@ def prepare(
     places = {key: absolute_source(getattr(recipe, key)) for key in ("data", "labels")}
     dataset = open_dataset(recipe.replace(**places), stages.counting(report, "reading"))
     tell(dataset.assumptions if is_told else ())
+    if recipe.teacher and not (dataset.labels >= 0).any():
+        written, settings = _with_defaults(*given, has_classes=False)
     wanted, side = trained_backbone.preprocessing_for(recipe, saved)
     first = dataset.settled(wanted, side or distilling.side_for(recipe))
     recipe = resolving.resolve(written, settings, first.shape).replace(**places)
@@ -71,6 +71,16 @@ def prepare(
     recipe = distilling.with_length(recipe, [*written, *settings], len(images))
     tell(_pixels.assumptions(recipe, dataset) if is_told else ())
     return _with_classes(recipe, dataset), dataset
+
+
+def _with_defaults(
+    written: Table, settings: Mapping[str, Any], has_classes: bool
+) -> tuple[Table, Mapping[str, Any]]:
+    """Those that a teacher and a published backbone bring."""
+    written, settings = distilling.with_teacher(written, settings, has_classes)
+    recipe = resolving.resolve(written, settings, (32, 32, 3))
+    published = trained_backbone.published_settings(recipe, written.get("backbone"), settings)
+    return written, {**published, **settings}
 
 
 def _with_what_was_found(

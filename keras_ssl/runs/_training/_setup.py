@@ -117,8 +117,13 @@ class TrainingSetup:
         # The labelled images too, so that the whole pass is over before the rest is planned.
         is_tested = np.isin(self.dataset.keys, self.split.dataset.keys if self.split else ())
         report = self.deadline.guarding(self.report) if self.deadline else self.report
-        _teaching.features(self.teacher, self.dataset.take(self._is_learned | is_tested), report)
-        return {"teacher": _teaching.features(self.teacher, self.trained, None)}
+        found, is_wanted = {}, self._is_learned | is_tested
+        if self.recipe.teach_maps:
+            found = _teaching.with_maps(self.teacher, self.trained, report)
+            is_wanted &= is_tested | ~np.isin(self.dataset.keys, self.trained.keys)
+        if is_wanted.any():
+            _teaching.features(self.teacher, self.dataset.take(is_wanted), report)
+        return found or {"teacher": _teaching.features(self.teacher, self.trained, None)}
 
     def guide(self) -> _teaching.Guide | None:
         if self.teacher is None:
