@@ -9,12 +9,21 @@ import numpy as np
 from keras_ssl._base import checks
 from keras_ssl._base.settings import Targets
 from keras_ssl._maths import Tensor, arrays
-from keras_ssl.data.internal import Dataset, as_number
-from keras_ssl.evaluation.internal import WORST_CASES, Case, Folds, Measured, conformal_rank, ratio
+from keras_ssl.data.internal import Dataset, Images, as_number
+from keras_ssl.evaluation.internal import (
+    WORST_CASES,
+    Case,
+    Folds,
+    Measured,
+    conformal_rank,
+    ratio,
+    related,
+)
 from keras_ssl.transfer import _heads, _ridge
 from keras_ssl.transfer._task import Makers, MaskSource, Size, Task
 
 _FEWEST = 10
+_ENDS = np.array([0.0, -1.0, 1.0])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,7 +36,8 @@ class Regress(Task):
         coverage: The share of true values that the intervals are to hold.
 
     Attributes:
-        margin: Half of an interval's width, which comes from the errors on held-out rows.
+        margin: Half of an interval's width, from the errors on rows that are left out one at a
+            time, or with groups a fold at a time.
 
     Example:
     >>> x = np.random.default_rng(0).normal(size=(100, 3))
@@ -41,6 +51,8 @@ class Regress(Task):
     classes: Sequence[str] = ("value", "low", "high")
     coverage: float = 0.9
     margin: float | None = None
+    # Whether some rows are copies or share a group, so that leaving out one hides nothing.
+    has_groups: bool = False
 
     def __post_init__(self) -> None:
         checks.number("coverage", self.coverage, 0.5, 0.999)
@@ -59,14 +71,18 @@ class Regress(Task):
             )
         targets = np.array([values.get(label) for label in dataset.labels], "float64")
         labels = np.where(np.isnan(targets), -1, dataset.labels)
-        return self, dataset.replace(labels=labels, targets=targets)
+        task = self if self.kind else self.replace(has_groups=related(dataset) is not None)
+        return task, dataset.replace(labels=labels, targets=targets)
 
     def ready_for(self, dataset: Dataset) -> Self:
         return self._ready(dataset.truth)
 
-    def _of_array(self, targets: Any, count: int, _: Any) -> tuple[Self, np.ndarray, np.ndarray]:
+    def _of_array(
+        self, targets: Any, count: int, groups: Any
+    ) -> tuple[Self, np.ndarray, np.ndarray]:
         y = arrays.labels(targets, count, "targets").astype("float64")
-        return self._ready(y[np.isfinite(y)]), y, np.isfinite(y)
+        task = self.replace(has_groups=groups is not None)
+        return task._ready(y[np.isfinite(y)]), y, np.isfinite(y)
 
     def _ready(self, y: np.ndarray) -> Self:
         if len(y) < _FEWEST or not np.ptp(y):
@@ -80,20 +96,26 @@ class Regress(Task):
         kernel = {"kernel": _ridge.Kernel.fit} if rows <= _ridge.MOST_FOR_A_KERNEL else {}
         return {**kernel, "linear": _ridge.linear}
 
-    def calibrated(self, raw: np.ndarray, y: np.ndarray) -> Self:
-        errors = np.sort(np.abs(raw[:, 0] - y))
-        return self.replace(margin=float(errors[conformal_rank(len(y), 1 - self.coverage)]))
+    def adjusted(self, head: Any, x: Images, y: np.ndarray) -> _heads.Head:
+        return _WithMargin(head.head, self._margin(head.errors))
 
-    def _ends(self) -> np.ndarray:
-        if self.margin is None:
-            raise ValueError("An interval needs images of several groups that are no copies.")
-        return np.array([0, -self.margin, self.margin])
+    def _margin(self, errors: np.ndarray) -> float:
+        return float(np.sort(errors)[conformal_rank(len(errors), 1 - self.coverage)])
+
+    def calibrated(self, raw: np.ndarray, y: np.ndarray) -> Self:
+        """Heads that lack a whole fold err more than the last one will, so this comes second."""
+        return self.replace(margin=self._margin(np.abs(raw[:, 0] - y)) if self.has_groups else None)
+
+    def with_head(self, head: Any) -> Self:
+        return self.replace(head=head, margin=head.margin if self.margin is None else self.margin)
 
     def outputs(self, raw: np.ndarray) -> np.ndarray:
-        return raw + self._ends()
+        return raw[:, :1] + _ENDS * (raw[:, 1:] if self.margin is None else self.margin)
 
     def _output_layers(self, raw: Tensor) -> Tensor:
-        return _heads.shifted(_heads.dense(raw, np.ones((1, 3)), 0), 1.0, self._ends())
+        return _heads.shifted(
+            _heads.dense(raw, np.ones((1, 3)), 0), 1.0, _ENDS * (self.margin or 0)
+        )
 
     def losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.square(outputs[:, 0] - y)
@@ -122,4 +144,18 @@ class Regress(Task):
         return dict(zip(self.classes, output.tolist(), strict=True))
 
     def agreement(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return np.abs(after - before)[:, 0] <= self._ends()[2] / 5
+        return np.abs(after - before)[:, 0] <= (self.margin or 0) / 5
+
+
+@dataclasses.dataclass
+class _WithMargin:
+    """Its second column is the margin, which is how that of a fold's head reaches `outputs`."""
+
+    head: _heads.Head
+    margin: float
+
+    def __call__(self, x: Images) -> np.ndarray:
+        return np.pad(self.head(x), ((0, 0), (0, 1)), constant_values=self.margin)
+
+    def layers(self, x: Tensor) -> Tensor:
+        return self.head.layers(x)

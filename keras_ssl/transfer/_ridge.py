@@ -1,6 +1,7 @@
 """Ridge regression on standardized features. Its penalty has the least leave-one-out error."""
 
 import dataclasses
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from keras_ssl._maths import Tensor
 from keras_ssl.data.internal import Images
 from keras_ssl.evaluation.internal import standardization
-from keras_ssl.transfer._heads import Linear, dense, shifted
+from keras_ssl.transfer._heads import Head, Linear, dense, shifted
 
 # A kernel stores every training row, which soon outweighs a small network.
 MOST_FOR_A_KERNEL = 1000
@@ -16,16 +17,22 @@ MOST_FOR_A_KERNEL = 1000
 _PENALTIES = np.logspace(-4, 3, 29)
 
 
-def linear(x: Images, y: np.ndarray) -> Linear:
+class Fit(NamedTuple):
+    head: Head
+    # The size of each row's error, if that row alone is left out.
+    errors: np.ndarray
+
+
+def linear(x: Images, y: np.ndarray) -> Fit:
     mean, scale = standardization(x := x[:])
     z = (x - mean) * scale
     if len(z) <= z.shape[1]:
-        kernel = z.T @ _solve(*np.linalg.eigh(np.float64(z @ z.T)), y)
+        weights, errors = _solve(*np.linalg.eigh(np.float64(z @ z.T)), y)
     else:
         squares, axes = np.linalg.eigh((z.T @ z).astype("float64"))
         is_used = squares > 1e-6 * squares[-1]
         vectors = z @ np.float32(axes[:, is_used] / np.sqrt(squares[is_used]))
-        kernel = z.T @ _solve(squares[is_used], vectors, y)
+        weights, errors = _solve(squares[is_used], vectors, y)
     return Linear(
         mean, (scale * kernel)[:, None].astype("float32"), np.array([y.mean()], "float32")
     )
@@ -42,16 +49,18 @@ class Kernel:
     bias: float
 
     @classmethod
-    def fit(cls, x: Images, y: np.ndarray) -> "Kernel":
+    def fit(cls, x: Images, y: np.ndarray) -> Fit:
         mean, scale = standardization(x := x[:])
         # With few features, one as narrow as the rest would fit no straight line.
         scale /= np.sqrt(max(int(np.count_nonzero(scale)), 32))
         found = cls(mean, scale, ((x - mean) * scale).T, np.zeros(len(x)), 0)
         gram = np.float64(found._likeness(x))
         usual = gram.mean(axis=0)
-        weights = _solve(*np.linalg.eigh(gram - usual - usual[:, None] + usual.mean()), y)
+        weights, errors = _solve(*np.linalg.eigh(gram - usual - usual[:, None] + usual.mean()), y)
         weights -= weights.mean()
-        return dataclasses.replace(found, weights=weights, bias=y.mean() - usual @ weights)
+        return Fit(
+            dataclasses.replace(found, weights=weights, bias=y.mean() - usual @ weights), errors
+        )
 
     def _likeness(self, x: np.ndarray) -> np.ndarray:
         z = (x - self.mean) * self.scale
@@ -74,11 +83,14 @@ class Kernel:
         )
 
 
-def _solve(squares: np.ndarray, vectors: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each row's weight, from the eigenvalues and eigenvectors of the centred Gram matrix."""
+def _solve(
+    squares: np.ndarray, vectors: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's weight and error, from the eigenvalues and eigenvectors of the centred Gram matrix."""
     squares, along = np.maximum(squares, 0), vectors.T @ (y := y - y.mean())
     penalties = _PENALTIES * max(squares.sum() / len(y), 1e-12)
     shares = squares[:, None] / (squares[:, None] + penalties)
     leverage = np.square(vectors) @ shares + 1 / len(y)
     errors = (y[:, None] - vectors @ (shares * along[:, None])) / np.maximum(1 - leverage, 1e-9)
-    return vectors @ (along / (squares + penalties[np.square(errors).sum(axis=0).argmin()]))
+    best = np.square(errors).sum(axis=0).argmin()
+    return vectors @ (along / (squares + penalties[best])), np.abs(errors[:, best])

@@ -28,7 +28,7 @@ from keras_ssl.transfer._selection import Candidate, Selection
 from keras_ssl.transfer._spreading import Unlabelled
 
 Report = Callable[[int, int], None]
-Makers = Mapping[str, Callable[[Any, np.ndarray], Head]]
+Makers = Mapping[str, Callable[[Any, np.ndarray], Any]]
 Size = tuple[int, int]
 
 

@@ -163,5 +163,6 @@ def test_maps_are_learned_also_in_micro_batches_and_after_loading(tmp_path):
     np.testing.assert_allclose(trained(in_parts, x), trained(whole, x), atol=1e-4)
     whole.save(tmp_path / "a.keras")
     (loaded := keras.saving.load_model(tmp_path / "a.keras")).set_teacher(features, maps)
+    loaded.compile(keras.optimizers.Adam(0.05), run_eagerly=True)
     history = loaded.fit(x, epochs=12, verbose=0).history["patches"]
     assert history[-1] < history[0] - 0.1

@@ -29,7 +29,7 @@ def test_ridge_has_the_penalty_with_the_least_leave_one_out_error(shape):
     y = x[:, :3].sum(axis=1) + generator.normal(0, 2, len(x))
     z = (x - x.mean(axis=0)) / x.std(axis=0)
     expected = linear_model.RidgeCV(_ridge._PENALTIES * shape[1]).fit(z, y).predict(z)
-    np.testing.assert_allclose(_ridge.linear(x, y)(x)[:, 0], expected, atol=1e-2)
+    np.testing.assert_allclose(_ridge.linear(x, y).head(x)[:, 0], expected, atol=1e-2)
 
 
 @pytest.mark.parametrize(("rows", "unit"), [(150, 1e-6), (1100, 1e6)])

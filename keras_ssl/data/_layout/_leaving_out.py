@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from keras_ssl._base import notes
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import DataConfig, Targets
 from keras_ssl.data._layout import _names, _settings
 from keras_ssl.data._layout._names import SPLIT_WORDS, Folder, Tree, folded, listed, words
 from keras_ssl.data._listing import TEST_NAMES, Assumption, NoSuchPart, Topic
@@ -53,7 +53,8 @@ def kept(tree: Tree, config: DataConfig) -> Kept:
     if masks:
         tree, what = _without(tree, masks)
         findings.append(f"Left out {what}, as masks or other annotations.")
-        notes.warn(f"{findings[-1]} To keep them, give --leave-out none.")
+        if config.targets is not Targets.CONDITIONS:
+            notes.warn(f"{findings[-1]} To keep them, give --leave-out none.")
     return Kept(
         tree, paired, [Assumption(Topic.LEFT_OUT, x, _settings.LEAVE_OUT) for x in findings]
     )
