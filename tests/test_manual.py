@@ -49,7 +49,12 @@ def desk(tmp_path_factory):
     """What the pages take for granted: `photos`, `labels.csv` and the README's run."""
     folder = tmp_path_factory.mktemp("desk")
     with (folder / "labels.csv").open("w", encoding="utf-8") as file:
-        csv.writer(file).writerows(files.flat(folder / "photos"))
+        csv.writer(file).writerows(rows := files.flat(folder / "photos"))
+    for name, cells in (("numbers", map(str, range(99))), ("lists", ["oak", "oak;fence"] * 15)):
+        lines = map(",".join, zip((path for path, _ in rows), cells, strict=False))
+        (folder / f"{name}.csv").write_text("\n".join(["path,label", *lines]))
+    for path, _ in rows[:6]:
+        files.save(folder / "masks" / path, parts.images(1)[0, ..., 0] // 128)
     files.save(folder / "photo.jpg", parts.images(1)[0], format="JPEG")
     settings = parts.settings(labels=folder / "labels.csv", evaluate=True)
     runs.train(folder / "photos", folder / "mine", settings=settings)

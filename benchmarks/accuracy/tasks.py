@@ -1,11 +1,14 @@
 """Each task of `fit` with its defaults, scored once on a test set, and again through its export.
 
 SETS holds the folders that `shared/task_sets.py` describes. Name some cases to run only those.
+ANOMALIB_PYTHON may name an interpreter that has anomalib.
 
 Usage: python -m benchmarks.accuracy.tasks SETS [CASE]...
 """
 
 import json
+import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -45,7 +48,8 @@ def student(sets: Path, scratch: Path) -> dict:
     flags = "--teacher", TEACHER, "--max-time", "10m", "--out", run
     cost = command.run(scratch / "cache", "train", data.train, *flags)
     found = scored(run, data, scratch)
-    kssl.runs.export(scratch / "fitted", small, quantize="int8")
+    print(found, flush=True)
+    kssl.runs.export(scratch / "fitted", small, quantize="int8", data=data.train)
     int8 = kssl.runs.evaluate(small, data.test, **data.for_test)[0]["value"]
     steps = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["step"]
     return {
@@ -64,7 +68,14 @@ def unknown(own: Path, other: Path, scratch: Path) -> dict:
     return {"own": shares[0], "other": shares[1], "test_images": len(rows[own])}
 
 
+def patchcore(sets: Path, _: Path) -> dict:
+    python = os.environ.get("ANOMALIB_PYTHON", sys.executable)
+    side = [python, "-m", "benchmarks.accuracy.patchcore_side", sets / "tiles"]
+    return json.loads(subprocess.check_output(side).splitlines()[-1])
+
+
 CASES = {
+    "tiles, PatchCore": patchcore,
     "tiles": lambda sets, scratch: scored(TEACHER, task_sets.tiles(sets), scratch),
     "tiles, start": lambda sets, scratch: scored(START, task_sets.tiles(sets), scratch),
     "streets": lambda sets, scratch: scored(TEACHER, task_sets.streets(sets), scratch),

@@ -17,6 +17,7 @@ from benchmarks.tables import (
     reading,
     speed,
     students,
+    tasks,
     zoo,
 )
 
@@ -31,6 +32,7 @@ MODULES = (
     reading,
     speed,
     students,
+    tasks,
     zoo,
 )
 

@@ -1,5 +1,6 @@
 """The tables and verdicts of the papers' claims, from the result files."""
 
+import itertools
 import statistics
 from collections.abc import Callable
 
@@ -62,23 +63,47 @@ def non_negative() -> str:
         Column("Correlation", "correlation"),
         Column("Dead features", "dead_dimensions", 1, 0),
     ]
-    kept = {"all": "All features", "selected": "32 selected", "random": "32 at random"}
-    search = [Column(heading, f"retrieval_{key}") for key, heading in kept.items()]
     rows = {
         "Class consistency rises": rises("class_consistency", cell, base),
         "Sparsity rises": rises("sparsity", cell, base),
         "Correlation falls": rises("correlation", base, cell),
         "Linear accuracy about equals the default head's": keeps("class_backbone", cell, "SimCLR"),
         "Linear accuracy about equals that of one layer": keeps("class_backbone", cell, base),
-        "Selected features retrieve better than random ones": positive(
-            cell, gap("retrieval_selected", "retrieval_random")
-        ),
-        "They retrieve better than selected features of a plain head": rises(
-            "retrieval_selected", cell, base
-        ),
     }
-    tables = figures(cells, measures + ACCURACY), "Retrieval:", figures(cells, search)
-    return "\n\n".join([*tables, verdicts(rows)])
+    return f"{figures(cells, measures + ACCURACY)}\n\n{verdicts(rows)}"
+
+
+def selection() -> str:
+    paper, plain, ours = cells = CLAIMS["selection"]
+    ways = {"activation": "Most active", "variance": "Explained variance"}
+    ways |= {"random": "Random", "live": "Random, live"}
+    parts, tables, rows = {2: "half", 4: "quarter"}, [], {}
+    for score, title in (("retrieval", "Retrieval"), ("probe", "Linear probe")):
+        column, lines = Column("", ""), []
+        for cell, (part, kept) in itertools.product(cells, parts.items()):
+            keys = f"{score}_all", *(f"{score}_{way}_{part}" for way in ways)
+            lines.append([cell, kept, *(spread(values(cell, key), column) for key in keys)])
+        tables.append(table([title, "Kept", "With all", *ways.values()], lines))
+        for part, kept in parts.items():
+            lost, name = f"{score}_activation_{part}", f"{title}, a {kept}"
+
+            def beats(cell: str, better: str, worse: str, key: str = lost) -> str:
+                return positive(cell, gap(*(key.replace("activation", x) for x in (worse, better))))
+
+            rows[name] = [
+                rises(lost, plain, paper),
+                beats(paper, "activation", "random"),
+                beats(paper, "activation", "live"),
+                beats(ours, "activation", "random"),
+                beats(ours, "variance", "activation"),
+            ]
+    header = ["Claim", "It loses less than a plain head", "Its ranking beats random"]
+    header += ["And random live features", "So does it for our head"]
+    header += ["For our head, variance beats activation"]
+    verdict_rows = [[name, *(f"**{x}**" for x in own)] for name, own in rows.items()]
+    dead = spread(values(paper, "dead_dimensions"), Column("", "", 1, 0))
+    note = f"Of the 512 features of the paper's head, {dead} are dead."
+    return "\n\n".join([*tables, note, table(header, verdict_rows)])
 
 
 def disentanglement() -> str:
@@ -220,6 +245,7 @@ def tasks_hardware() -> str:
 
 BLOCKS = (
     non_negative,
+    selection,
     disentanglement,
     ldreg,
     bottleneck,

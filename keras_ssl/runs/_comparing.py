@@ -181,7 +181,7 @@ def _cost(model: TrainedModel, tap: str, dataset: Dataset) -> dict[str, Any]:
     network, output = model.network, model.prediction if model.task else tap
     if isinstance(network, keras.Function):
         network = keras.Model(network.input, network.output[output])
-    size = evaluation.inference_batch_size(model.preprocessing.shape)
+    size = (model.task or Classify()).batch_size(model.preprocessing.shape)
     batch = dataset.images[np.arange(size) % len(dataset)].astype("float32")
     seconds = median_seconds(lambda x: evaluation.run_encoder(network, x), batch)
     return {

@@ -15,7 +15,7 @@ from keras_ssl.transfer import _tiles
 from keras_ssl.transfer._heads import dense, shifted
 
 # In float32, these take 24 MB.
-_MOST_VALUES, _MOST_PATCHES = 6_000_000, 20_000
+_MOST_VALUES, _MOST_PATCHES = 6_000_000, 10_000
 # The threshold is measured on about so many patches, unless its rate needs more images.
 _PATCHES_TO_MEASURE = 150_000
 

@@ -33,9 +33,8 @@ def linear(x: Images, y: np.ndarray) -> Fit:
         is_used = squares > 1e-6 * squares[-1]
         vectors = z @ np.float32(axes[:, is_used] / np.sqrt(squares[is_used]))
         weights, errors = _solve(squares[is_used], vectors, y)
-    return Linear(
-        mean, (scale * kernel)[:, None].astype("float32"), np.array([y.mean()], "float32")
-    )
+    kernel = (scale * (z.T @ weights))[:, None].astype("float32")
+    return Fit(Linear(mean, kernel, np.array([y.mean()], "float32")), errors)
 
 
 @dataclasses.dataclass
@@ -86,7 +85,7 @@ class Kernel:
 def _solve(
     squares: np.ndarray, vectors: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's weight and error, from the eigenvalues and eigenvectors of the centred Gram matrix."""
+    """Each row's weight and error, from the eigenpairs of the centred Gram matrix."""
     squares, along = np.maximum(squares, 0), vectors.T @ (y := y - y.mean())
     penalties = _PENALTIES * max(squares.sum() / len(y), 1e-12)
     shares = squares[:, None] / (squares[:, None] + penalties)

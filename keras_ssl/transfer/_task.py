@@ -20,6 +20,7 @@ from keras_ssl.evaluation.internal import (
     Folds,
     LabelledSplit,
     embed,
+    inference_batch_size,
     split_for_testing,
     to_score,
 )
@@ -118,6 +119,10 @@ class Task(abc.ABC):
             return with_pooled_map(encoder)
         except ValueError:
             return encoder
+
+    def batch_size(self, shape: Sequence[int]) -> int:
+        """For a fitted network, on images of this shape."""
+        return 2 if self.is_dense else inference_batch_size(shape)
 
     def read(
         self, network: keras.Model, dataset: Dataset, taps: Sequence[str], name: str, report: Report

@@ -17,7 +17,7 @@ Size = tuple[int, int]
 # The side of a square as large as a tile, which costs a transformer under a second on a CPU.
 _SIDE = 448
 # A bank of patches is compared with all of a batch's at once.
-_PIXELS_PER_BATCH = 2**19
+_PATCHES_PER_BATCH = 4096
 
 
 def tile_size(sizes: np.ndarray, own: Size, stride: int) -> Size:
@@ -67,7 +67,7 @@ def maps(
         network = keras.Model(network.input, network.output[tap], name=network.name)
     cache = Cache(cache_folder.FEATURES, identity_of(network) or uuid.uuid4(), shape, dtype)
     missing = np.flatnonzero(~np.logical_and.reduceat(cache.find(every)[1], starts[:-1]))
-    step, done = max(1, _PIXELS_PER_BATCH // (height * width)), 0
+    step, done = max(1, _PATCHES_PER_BATCH // math.prod(shape[:2])), 0
     for grid in sorted({grids[row] for row in missing}):
         rows = [row for row in missing if grids[row] == grid]
         how = dataset.preprocessing.replace(size=(grid[0] * height, grid[1] * width))

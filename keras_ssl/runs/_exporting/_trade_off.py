@@ -185,7 +185,7 @@ def _run(
     runners: Sequence[Run], images: Images, report: Callable[[int], None], task: Task | None = None
 ) -> tuple[list[np.ndarray], float]:
     """Each runner's outputs, with feature maps averaged, and how far the two agree."""
-    pooled, agreements, step = [], [], evaluation.inference_batch_size(images.shape[1:])
+    pooled, agreements, step = [], [], (task or Classify()).batch_size(images.shape[1:])
     for start in range(0, len(images), step):
         batch = images[start : start + step].astype("float32")
         pair = np.stack([runner(batch) for runner in runners])
