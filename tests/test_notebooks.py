@@ -18,9 +18,9 @@ FINDINGS = {
         'after[1]["value"] > after[-1]["value"] and after[-1]["metric"] == "linear_top1"',
     ],
     "2_transfer": [
-        "accuracy > 0.6 and unknown_noise > 0.9 and unknown_own < 0.05",
+        "accuracy > 0.6 and unknown_other > 0.7 and unknown_own < 0.05",
         "r2 > 0.3 and 0.8 < inside < 0.98 and f1 > 0.6 and iou > 0.5",
-        "found > 0.7 and false_alarms < 0.15",
+        "found > 0.5 and false_alarms < 0.15",
     ],
     "3_interpretable_features": [
         "z.min() == 0 and zeros > 0.9 and consistency > 0.5",

@@ -12,7 +12,7 @@ from keras_ssl._recipes.catalog import TYPES, kind, name_of
 # The run fills these in, or cannot honour them.
 _RESERVED = {
     *("self", "name", "seed", "input_shape", "backbone", "projector", "regularizers", "augmenter"),
-    *("pretrained", "teacher", "teacher_maps"),
+    *("pretrained", "teacher", "teacher_maps", "views"),
     *("use_ema", "ema_momentum", "ema_overwrite_frequency", "ema_warmup"),
     *("loss_scale_factor", "gradient_accumulation_steps"),
 }

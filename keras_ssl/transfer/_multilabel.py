@@ -165,6 +165,9 @@ class Multilabel(Task):
 def _best_threshold(logits: np.ndarray, marks: np.ndarray) -> float:
     """The logit with the best F1. A step is smoothed, so that no single row decides."""
     logits, marks = logits[~np.isnan(marks)], marks[~np.isnan(marks)]
-    tried = np.linspace(-5, 3, 81)
-    named = (special.expit(2 * (logits - each)) for each in tried)
+    # A label that hardly varies is named for all rows or for none.
+    if not len(logits) or (width := logits.std() / 8) < 1e-3:
+        return 0.0
+    tried = np.linspace(logits.min() - 4 * width, logits.max(), 100)
+    named = (special.expit((logits - each) / width) for each in tried)
     return float(tried[np.argmax([x @ marks / (x.sum() + marks.sum() + 1e-9) for x in named])])

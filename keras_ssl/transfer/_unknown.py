@@ -64,6 +64,6 @@ def threshold(distances: np.ndarray, rate: float) -> float | None:
         return None
     tail = min(max(_TAIL, math.ceil(2 * rate * count)), count // 2)
     start, *largest = np.sort(distances)[-tail - 1 :]
-    excess = (np.mean(largest) - start) * math.log((tail + 1) / (count + 1) / rate)
+    excess = (np.median(largest) - start) * math.log2((tail + 1) / (count + 1) / rate)
     # The margin keeps rounding from telling equal images apart.
     return float(start + excess) * 1.01 + 1e-3

@@ -22,7 +22,7 @@ def assert_equal(file, names):
 @pytest.mark.parametrize(
     ("replicas", "names"),
     [
-        (3, ["nonneg", "KoLeo"]),
+        (3, ["KoLeo"]),
         *(pytest.param(count, own_steps.CASES, marks=pytest.mark.slow) for count in (2, 3)),
     ],
 )

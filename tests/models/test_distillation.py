@@ -6,7 +6,7 @@ import pytest
 import keras_ssl as kssl
 from keras_ssl._maths.arrays import as_array
 from keras_ssl.layers.internal import resized
-from tests import files, parts
+from tests import parts
 
 
 def teacher(shape=(12, 12, 3), width=20):
@@ -150,8 +150,8 @@ def test_a_map_is_cut_as_its_view_is():
 
 
 def test_maps_are_learned_also_in_micro_batches_and_after_loading(tmp_path):
-    x = files.scenes(16, 16)
-    maps, features = (x[:, 4::8, 4::8] - 128.0), x.mean(axis=(1, 2))
+    maps = parts.images(16, (2, 2, 3)) - 128.0
+    x, features = (maps + 128).repeat(8, axis=1).repeat(8, axis=2), maps.mean(axis=(1, 2))
     plain = {"jitter_probability": 0, "grayscale_probability": 0}
     views = [kssl.layers.Augmenter(x, local=x < 16, **plain) for x in (16, 8)]
 

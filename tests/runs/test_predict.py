@@ -35,8 +35,8 @@ def test_the_command_names_each_readable_image_and_counts_the_others(classifier,
     assert all(name in result.stdout for name in files.CLASSES)
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == ["path", "label", "confidence"]
-    assert {path: label for path, label, _ in rows} == truth
+    assert header == ["path", "label", "confidence", "unknown"]
+    assert {path: label for path, label, *_ in rows} == truth
     pixels = np.stack([kssl.data.read_image(tmp_path / "new" / row[0]) for row in rows])
     expected = np.max(keras.saving.load_model(classifier)(pixels), axis=1)
     np.testing.assert_allclose([float(row[2]) for row in rows], expected, atol=1e-4)
@@ -117,7 +117,7 @@ def test_a_run_predicts_without_its_data_and_fits_nothing(tmp_path, monkeypatch)
         files.flat(tmp_path / "new", 6),
     )
     shutil.rmtree(photos)
-    monkeypatch.setattr(kssl.transfer.Classify, "for_dataset", lambda *_: pytest.fail("It fits."))
+    monkeypatch.setattr(kssl.transfer.Classify, "ready_for", lambda *_: pytest.fail("It fits."))
     arguments = "predict", moved, tmp_path / "new", "--out", tmp_path / "a.csv", "--probabilities"
     CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:

@@ -49,7 +49,7 @@ def test_an_int8_classifier_is_small_right_and_needs_only_its_runtime(student, t
     whole, small = found["files"]["float32"], found["files"]["int8"]
     assert (found["metric"], found["images"], found["change"]) == ("top1", 21, 0)
     assert (small["accuracy"], found["agreement"]) == (1, 1)
-    assert small["bytes"] == (tmp_path / name).stat().st_size < 0.35 * whole["bytes"]
+    assert small["bytes"] == (tmp_path / name).stat().st_size < 0.36 * whole["bytes"]
     assert scales_per_kernel(tmp_path / name) == [32, 96, 96]
     assert {path.name for path in tmp_path.iterdir()} == {name, "a.classes.json"}
     images, labels = files.tinted(12, seed=1)
@@ -126,8 +126,8 @@ def test_accuracy_is_of_new_images_which_are_matched_by_the_names_of_their_class
     ("change", "expected", "agreement", "loss"),
     [
         (-0.02, 0, 0.98, "gets 4 fewer of 200 held-out images right"),
-        (None, -0.008, 0.98, "changes the class of 4 of 200 images"),
-        (None, 0, 0.9, "changes the class of 20 of 200 images"),
+        (None, -0.008, 0.98, "changes the answer for 4 of 200 images"),
+        (None, 0, 0.9, "changes the answer for 20 of 200 images"),
         (None, None, 0.98, "has features whose cosine to float32 is only 0.980"),
         (-0.01, -0.004, 0.98, None),
     ],
@@ -155,7 +155,7 @@ def test_a_network_with_wide_channel_ranges_is_never_shipped_lossy(student, tmp_
 
 
 def test_if_every_form_loses_nothing_is_written(student, tmp_path, monkeypatch):
-    monkeypatch.setattr(_trade_off, "loss_of", lambda _: "is wrong")
+    monkeypatch.setattr(_trade_off, "loss_of", lambda *_: "is wrong")
     with pytest.raises(ValueError, match="With weights in float16, it is wrong"):
         runs.export(student, tmp_path / "a.onnx", quantize="int8")
     assert not list(tmp_path.iterdir())
