@@ -1,4 +1,7 @@
-"""anomalib's PatchCore with its own defaults, on ResNet-18. It runs in anomalib's environment."""
+"""anomalib's PatchCore on ResNet-18. It runs in anomalib's environment.
+
+It keeps every patch, since choosing its default tenth takes over half an hour on two cores.
+"""
 
 import json
 import sys
@@ -25,7 +28,7 @@ def main(folder: Path) -> None:
     module.model.feature_extractor.eval()
     for file in sorted(folder.glob("train/good/*")):
         run(file)
-    module.model.subsample_embedding(module.coreset_sampling_ratio)
+    module.model.memory_bank = torch.vstack(module.model.embedding_store)
     module.model.eval()
     tests = sorted(folder.glob("test/*/*"))
     auroc = roc_auc_score(

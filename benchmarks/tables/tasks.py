@@ -7,7 +7,7 @@ from keras_ssl._base.run_record import score_text, score_title
 _CASES = {
     "tiles": ("Magnetic tiles, `anomaly`", "DINOv2-small"),
     "tiles, start": ("", "MobileNetV4-small"),
-    "tiles, PatchCore": ("", "anomalib's PatchCore on ResNet-18"),
+    "tiles, PatchCore": ("", "anomalib's PatchCore on ResNet-18, with every patch"),
     "streets": ("CamVid, `segment`", "DINOv2-small"),
     "streets, start": ("", "MobileNetV4-small"),
     "streets, student": ("", "Its student"),

@@ -65,6 +65,8 @@ class _Search:
         result = operation(*args, **kwargs)
         x: Tensor = next(iter(keras.tree.flatten(args)), None)
         ranks = tuple(len(getattr(each, "shape", ())) for each in (x, result))
+        if ranks[0] == 4 and graphs.is_graph(operation) and isinstance(result, dict):
+            return self._inside(operation, x, result)
         if ranks == (4, 3):
             self.tokenizer = operation, x
         if ranks not in ((3, 2), (4, 2)):
@@ -80,6 +82,18 @@ class _Search:
         self.unpooled = both[FEATURE_MAP]
         return both["backbone"]
 
+    def _inside(self, model: keras.Model, x: Tensor, result: dict[str, Any]) -> Any:
+        """A model with several outputs, as a fitted task's network holds."""
+        if (pooled := _pooled_of(model.output)) is None:
+            return result
+        if (
+            inner := _opened(keras.Model(model.input, pooled, name=model.name), x.shape[1:])
+        ) is None:
+            return result
+        both, old = inner(x), _pooled_of(result)
+        self.unpooled = both[FEATURE_MAP]
+        return keras.tree.map_structure(lambda y: both["backbone"] if y is old else y, result)
+
     def grid(self) -> Tensor | None:
         if (tokens := self.unpooled) is None or len(tokens.shape) == 4:
             return tokens
@@ -88,6 +102,12 @@ class _Search:
         operation, source = self.tokenizer
         layer = TokenGrid(_patch_size(operation), dtype=tokens.dtype, name="token_grid")
         return layer(tokens, source) if layer.fits(tokens, source) else None
+
+
+def _pooled_of(outputs: Any) -> Tensor | None:
+    while isinstance(outputs, dict):
+        outputs = outputs.get("backbone", outputs.get("result"))
+    return outputs
 
 
 def _patch_size(tokenizer: Any) -> tuple[int, int]:

@@ -98,6 +98,7 @@ of_task = together(
     of_masks,
     of_classes,
     click.option("--false-alarms", type=float, metavar="SHARE", help=_ALARMS),
+    click.option("--normal", metavar="CLASS", multiple=True, help="For anomaly: a normal class."),
     click.option("--max-tiles", type=int, metavar="N", help=_TILES),
 )
 
@@ -106,8 +107,8 @@ def task(flags: dict[str, Any]) -> Any:
     """Takes the task's own flags out, and returns it, or `None` if none of them is given."""
     from keras_ssl.transfer.internal import TASKS
 
-    keys = "task", "balanced", "recall", "false_alarms", "max_tiles"
-    if not (given := {k: x for k in keys if (x := flags.pop(k, None)) is not None}):
+    keys = "task", "balanced", "recall", "false_alarms", "normal", "max_tiles"
+    if not (given := {k: x for k in keys if (x := flags.pop(k, None)) not in (None, ())}):
         return None
     if recall := given.get("recall"):
         label, _, share = recall.rpartition("=")

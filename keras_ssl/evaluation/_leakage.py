@@ -175,7 +175,11 @@ def _check_split(dataset: Dataset) -> None:
 def _problem(
     dataset: Dataset, folds: Folds, seen: int, provenance: Provenance, is_fitted: bool
 ) -> str | None:
-    classes = len(np.unique(folds.truth if dataset.targets is None else folds.tested))
+    classes = len(np.unique(folds.truth))
+    if dataset.targets is not None:
+        # One image or group shows nothing of how far a score varies.
+        count = len(np.unique(folds.tested if folds.groups is None else folds.groups[folds.tested]))
+        classes = count * (count > 1)
     if not (is_fitted or len(folds.taught)):
         classes = 0
     if classes > 1 or (classes and (is_fitted or dataset.is_test[folds.tested].all())):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from keras_ssl.evaluation import _intervals
 from keras_ssl.evaluation._folds import Folds
@@ -14,6 +15,8 @@ from keras_ssl.evaluation._intervals import Interval
 Metric = Callable[[np.ndarray], float]
 WORST_CASES = 12
 _DRAWS = 1000
+# The other metrics lie between 0 and 1.
+_BOUNDS = {"r2": (-np.inf, 1), "mae": (0, np.inf)}
 
 
 class Case(NamedTuple):
@@ -44,20 +47,24 @@ class Measured:
 
     def __post_init__(self) -> None:
         once = np.ones(len(self.folds.tested))
+        self._ranking = next(iter(self.metrics))
         self.metrics = {name: x for name, x in self.metrics.items() if np.isfinite(x(once))}
         self.rates = {name: x for name, x in self.rates.items() if not np.isnan(x).all()}
 
     def rows(self) -> list[dict[str, Any]]:
-        found = {name: self._interval(metric) for name, metric in self.metrics.items()}
+        found = {name: self._interval(name) for name in self.metrics}
         for name, hits in self.rates.items():
             some = self.folds.among(self.folds.tested[~np.isnan(hits)])
             found[name] = _intervals.accuracy(hits[~np.isnan(hits)], some, False)
         sizes = {"test_images": len(self.folds.tested), "folds": self.folds.count}
         rows = [{"metric": name, **x._asdict(), **sizes} for name, x in found.items()]
-        return [rows[0] | {"guessing": self.guessing}, *rows[1:]] if self.metrics else rows
+        return [
+            x | {"guessing": self.guessing} if x["metric"] == self._ranking else x for x in rows
+        ]
 
     def score(self) -> Interval:
-        return self._interval(self._first())
+        self._first()
+        return self._interval(self._ranking)
 
     def lead(self, other: "Measured", among: int) -> Interval:
         """Over another on the same images. It holds for all pairs `among` so many models."""
@@ -66,31 +73,38 @@ class Measured:
         return self._resampled(lambda counts: ours(counts) - theirs(counts), risk)
 
     def _first(self) -> Metric:
-        if not self.metrics:
+        if self._ranking not in self.metrics:
             raise ValueError("These images cannot tell models apart. They need varied labels.")
-        return next(iter(self.metrics.values()))
+        return self.metrics[self._ranking]
 
-    def _interval(self, metric: Metric) -> Interval:
-        found = self._resampled(metric, _intervals.RISK)
-        if found.low < 1 or found.high > 1:
-            return found
-        # No resampling finds a mistake that no image has shown.
-        return found._replace(low=(_intervals.RISK / 2) ** (1 / len(self.folds.tested)))
+    def _interval(self, name: str) -> Interval:
+        value, low, high = self._resampled(self.metrics[name], _intervals.RISK)
+        least, most = _BOUNDS.get(name, (0, 1))
+        if low == most:
+            # No resampling finds a mistake that no image has shown.
+            low = (_intervals.RISK / 2) ** (1 / len(np.unique(self._groups())))
+        return Interval(value, max(low, least), min(high, most))
 
     def _resampled(self, metric: Metric, risk: float) -> Interval:
+        """Percentiles, widened as Student's t is: few groups show too little of the spread."""
         value = float(metric(np.ones(len(self.folds.tested))))
+        count = len(np.unique(self._groups()))
         draws = [x for x in map(metric, self._counts()) if np.isfinite(x)]
-        ends = np.quantile([value, *draws], [risk / 2, 1 - risk / 2]) - value
-        low, high = value + ends * _intervals.dependence(self.folds) ** 0.5
-        # Widening must not pass what the metric can reach.
-        low, high = np.clip([low, high], min([value, *draws]), max([value, *draws]))
-        return Interval(value, min(float(low), value), max(float(high), value))
+        low, high = np.quantile([value, *draws], [risk / 2, 1 - risk / 2]) - value
+        factor = special.stdtrit(count - 1, 1 - risk / 2) / special.ndtri(1 - risk / 2)
+        factor *= np.sqrt(_intervals.dependence(self.folds) * count / (count - 1))
+        return Interval(
+            value, float(value + min(low, 0) * factor), float(value + max(high, 0) * factor)
+        )
+
+    def _groups(self) -> np.ndarray:
+        """The unit of chance."""
+        tested, groups = self.folds.tested, self.folds.groups
+        return tested if groups is None else groups[tested]
 
     def _counts(self) -> Iterator[np.ndarray]:
-        """The unit of chance is the group."""
-        tested, generator = self.folds.tested, np.random.default_rng(0)
-        groups = tested if self.folds.groups is None else self.folds.groups[tested]
-        distinct, places = np.unique(groups, return_inverse=True)
+        distinct, places = np.unique(self._groups(), return_inverse=True)
+        generator = np.random.default_rng(0)
         for _ in range(_DRAWS):
             drawn = generator.integers(len(distinct), size=len(distinct))
             yield np.bincount(drawn, minlength=len(distinct))[places].astype("float64")

@@ -3,10 +3,12 @@
 import re
 from pathlib import Path, PurePath
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from keras_ssl._base import writing
 from keras_ssl.data.internal import Dataset
+
+_MARK = "keras-ssl"
 
 
 def paths(folder: Path, dataset: Dataset, overwrite: bool) -> list[Path]:
@@ -24,9 +26,12 @@ def paths(folder: Path, dataset: Dataset, overwrite: bool) -> list[Path]:
         if path.resolve() in inputs:
             raise FileExistsError(f"{path} is one of the images. Choose another folder for --maps.")
         writing.check_free(path, overwrite)
+        # The masks that someone drew have the very same names.
+        writing.check_ours(path, _MARK.encode())
     return [path for _, path in found.values()]
 
 
 def write(path: Path, picture: Image.Image) -> None:
+    (text := PngImagePlugin.PngInfo()).add_text("Software", _MARK)
     with writing.atomic(path) as partial:
-        picture.save(partial, "PNG")
+        picture.save(partial, "PNG", pnginfo=text)

@@ -28,10 +28,12 @@ from keras_ssl.transfer._bank import Bank
 from keras_ssl.transfer._heads import Head
 from keras_ssl.transfer._task import Makers, MaskSource, Size
 
-_NORMAL = re.compile(
-    r"good|normal|ok|okay|pass(ed)?|nominal|healthy|intact|(no|non|not)(defect|anomal|fault)\w*"
-    r"|(defect|fault|mt)free"
-)
+_FAULT = r"def|bad|fault|anomal|abnormal|crack|damag|broken|reject|fail|scratch|positive|ng\b|nok\b"
+_GOOD = r"(good|normal|ok|okay|pass|passed|nominal|healthy|intact|negative)\b"
+_NOT = r"(no|non|not|un|without) ?"
+# For a class's name, with its words in lower case and a space between them.
+_NORMAL = re.compile(rf"\b({_GOOD}|{_NOT}({_FAULT})|(defect|fault|mt) ?free)")
+_FAULTY = re.compile(rf"\b({_FAULT}|{_NOT}{_GOOD})")
 # More add nothing to a bank of a fixed size.
 _MOST_TO_LEARN = 1000
 # Pixels are ranked by their scores in so many steps.
@@ -58,6 +60,7 @@ class Anomaly(_dense.DenseTask):
     Args:
         false_alarms: The share of new normal images that it may call anomalous. Once it is fitted,
             this is higher if there were too few images to promise it.
+        normal: The classes of a labelled set that are normal. By default their names tell.
         max_tiles: A larger image than so many tiles can cover is shrunk.
 
     Example:
@@ -72,7 +75,6 @@ class Anomaly(_dense.DenseTask):
     false_alarms: float = 0.05
     # The cosine distance that has the score 1.
     threshold: float | None = None
-    # The classes of its training images, which are normal wherever they come up.
     normal: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -110,12 +112,22 @@ class Anomaly(_dense.DenseTask):
 
     def _normal_classes(self, dataset: Dataset) -> set[str]:
         names = {dataset.class_name(x) for x in np.unique(dataset.labels) if x >= 0}
-        named = {x for x in names if _NORMAL.fullmatch(re.sub(r"[\W_]", "", x.lower()))}
+        if self.normal and not self.kind:
+            return {checks.choice("class", x, names) for x in self.normal}
+        words = {x: re.sub(r"[\W_\d]+", " ", x.lower()) for x in names}
+        named = {x for x in names if _NORMAL.search(re.sub(_NOT + _GOOD, "", words[x]))}
         named |= {x for x in names if x.lower() in ("0", "false", "no") and len(names) <= 2}
         if self.kind or named:
             return named | set(self.normal)
-        labels = np.unique(dataset.labels[~dataset.is_test])
-        return {dataset.class_name(x) for x in labels if x >= 0}
+        taught = {
+            dataset.class_name(x) for x in np.unique(dataset.labels[~dataset.is_test]) if x >= 0
+        }
+        if len(taught) > 1 and (faulty := sorted(x for x in taught if _FAULTY.search(words[x]))):
+            raise ValueError(
+                f"The training images have a class {faulty[0]!r}, and none that is plainly normal. "
+                "Name the normal ones with --normal CLASS. If all are, give --class-depth 0."
+            )
+        return taught
 
     def _are_anomalous(self, dataset: Dataset) -> np.ndarray:
         normal = {None, *self._normal_classes(dataset)}
@@ -127,6 +139,11 @@ class Anomaly(_dense.DenseTask):
         if normal:
             notes.tell(f"Taken as normal: {', '.join(normal[:10])}. Any other class is anomalous.")
         readers: list[Any] = [None] * len(dataset)
+        if masks.path and not are_anomalous.any():
+            raise ValueError(
+                "--masks only score where the faults lie, and no image is labelled as faulty. Put "
+                "the images into folders such as `good` and `faulty`, or use --task segment."
+            )
         if are_anomalous.any() and (path := masks.path or _ground_truth(dataset)):
             _, readers = _dense.masks_of(dataset, masks._replace(path=path), binary=True)
         numbers = range(len(dataset)) if groups is None else groups

@@ -59,6 +59,9 @@ class DenseTask(Task):
         )
         return with_patches(encoder, self._is_local)
 
+    def inputs(self, dataset: Dataset) -> Images:
+        return _tiles.one_of_each(dataset, self.max_tiles)
+
     def read(
         self, network: keras.Model, dataset: Dataset, taps: Sequence[str], name: str, report: Report
     ) -> Mapping[str, Images]:

@@ -120,6 +120,10 @@ class Task(abc.ABC):
         except ValueError:
             return encoder
 
+    def inputs(self, dataset: Dataset) -> Images:
+        """For each image, one input such as a fitted network gets of it."""
+        return dataset.images
+
     def batch_size(self, shape: Sequence[int]) -> int:
         """For a fitted network, on images of this shape."""
         return 2 if self.is_dense else inference_batch_size(shape)

@@ -70,13 +70,10 @@ def maps(
     step, done = max(1, _PATCHES_PER_BATCH // math.prod(shape[:2])), 0
     for grid in sorted({grids[row] for row in missing}):
         rows = [row for row in missing if grids[row] == grid]
-        how = dataset.preprocessing.replace(size=(grid[0] * height, grid[1] * width))
-        images = dataset.take(rows).read_again(how).images
+        images = _read(dataset.take(rows), grid)
         per_read = max(1, step // math.prod(grid))
         for start in range(0, len(rows), per_read):
-            x = images[start : start + per_read]
-            x = x.reshape(-1, grid[0], height, grid[1], width, x.shape[-1]).swapaxes(2, 3)
-            x = x.reshape(-1, *x.shape[3:])
+            x = _cut(images[start : start + per_read], grid)
             found = [run_encoder(network, x[i : i + step]) for i in range(0, len(x), step)]
             own = [key for row in rows[start : start + per_read] for key in keys[row]]
             with cache.appending(len(own)) as add:
@@ -91,6 +88,31 @@ def maps(
         )
 
     return LazyArray(read, np.arange(len(dataset)), (), object)
+
+
+def one_of_each(dataset: Dataset, most: int) -> Images:
+    """A tile of each image, from a different place in each."""
+    sizes, shape = sizes_of(dataset), dataset.preprocessing.shape
+
+    def tile(row: int) -> np.ndarray:
+        if (grid := grid_for(sizes[row], shape[:2], most)) == (1, 1):
+            return dataset.images[row]
+        return _cut(_read(dataset.take([row]), grid)[:], grid)[row % math.prod(grid)]
+
+    rows = np.arange(len(dataset))
+    return LazyArray(lambda x: np.stack([*map(tile, x)]), rows, shape, dataset.images.dtype)
+
+
+def _read(dataset: Dataset, grid: Size) -> Images:
+    """`dataset` has been read at the size of one tile."""
+    height, width, _ = (how := dataset.preprocessing).shape
+    return dataset.read_again(how.replace(size=(grid[0] * height, grid[1] * width))).images
+
+
+def _cut(images: np.ndarray, grid: Size) -> np.ndarray:
+    count, height, width, channels = images.shape
+    x = images.reshape(count, grid[0], height // grid[0], grid[1], width // grid[1], channels)
+    return x.swapaxes(2, 3).reshape(-1, x.shape[2], *x.shape[4:])
 
 
 def objects(values: Iterable[Any]) -> np.ndarray:

@@ -27,6 +27,8 @@ def test_odd_numbers():
     assert numbers("1,200", "2.5") == [1200, 2.5]
     with pytest.raises(ValueError, match="decimal comma or one between thousands"):
         numbers("1,200", "7")
+    with pytest.raises(ValueError, match="all in one way"):
+        numbers("1,5", "1.125", "1.25")
     with pytest.raises(ValueError, match="found '3 kg'"):
         numbers("1", "3 kg")
 

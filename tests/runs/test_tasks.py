@@ -1,7 +1,9 @@
 """Each task from files to scores, predictions, maps and exports."""
 
+import contextlib
 import csv
 import json
+import types
 
 import keras
 import numpy as np
@@ -9,7 +11,10 @@ import pytest
 from PIL import Image
 
 import keras_ssl as kssl
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.runs import _inputs
 from keras_ssl.transfer import _tiles
+from keras_ssl.zoo.internal import load_model
 from tests import files, parts
 from tests.runs.test_fit import run
 
@@ -134,6 +139,21 @@ def test_a_small_thing_in_a_large_image_is_found_in_the_masks_own_colours(
     before = files.contents(tmp_path / "new")
     assert "destroy" in run(*arguments, "--maps", tmp_path / "new", "--overwrite", status=1).output
     assert files.contents(tmp_path / "new") == before
+    run(*arguments, "--maps", tmp_path / "maps", "--overwrite")
+    files.save(tmp_path / "maps/a/large.png", mask)
+    assert (
+        "did not write"
+        in run(*arguments, "--maps", tmp_path / "maps", "--overwrite", status=1).output
+    )
+    # Its folder is a model like any other.
+    found = kssl.runs.fit(tmp_path / "out", desk / "parts", tmp_path / "again", task="anomaly")
+    assert found["results"][0]["value"] > 0.85
+    dataset = _inputs.images(
+        DataConfig(data=str(tmp_path / "new")), load_model(tmp_path / "out"), None
+    )
+    (tile,) = kssl.transfer.Segment().inputs(dataset)[:]
+    corner = Image.fromarray(image[:30, :35]).resize(tile.shape[1::-1])
+    assert np.abs(tile - np.asarray(corner, int)).mean() < 12
 
 
 def test_anomalies_need_no_labels_and_faults_among_the_images_never_teach(desk, tmp_path):
@@ -208,3 +228,34 @@ def test_a_classifier_and_its_export_say_unknown(desk, tmp_path):
         rows = kssl.runs.predict(tmp_path / model, tmp_path / "new.npy")
         assert [(row["unknown"], row["confidence"]) for row in rows[30:]] == [(1, 0)] * 3
         assert sum(row["unknown"] for row in rows[:30]) <= 2
+
+
+@pytest.mark.parametrize(
+    ("names", "normal"),
+    [
+        (("ok_front", "def_front"), {"ok_front"}),
+        (("OK", "not OK", "NOK"), {"OK"}),
+        (("uncracked", "cracked"), {"uncracked"}),
+        (("monday", "tuesday"), {"monday", "tuesday"}),
+        (("shiny", "scratched"), None),
+    ],
+)
+def test_which_classes_are_normal(names, normal):
+    labels = np.arange(len(names))
+    dataset = types.SimpleNamespace(labels=labels, is_test=labels < 0, class_name=names.__getitem__)
+    assert kssl.transfer.Anomaly(normal=names[:1])._normal_classes(dataset) == {names[0]}
+    with pytest.raises(ValueError, match="--normal") if not normal else contextlib.nullcontext():
+        assert kssl.transfer.Anomaly()._normal_classes(dataset) == normal
+
+
+def test_one_patient_or_an_unlabelled_test_split_gives_no_score_of_its_own(desk, tmp_path):
+    _, *lists = csv.reader((desk / "lists.csv").read_text().splitlines())
+    rows = [(path, x * ("train" in path), path.split("/")[0]) for path, x in lists]
+    table = write_table(tmp_path / "a.csv", [("path", "label", "split"), *rows])
+    given = desk / "m.keras", desk / "photos"
+    found = kssl.runs.fit(*given, tmp_path / "a", task="multilabel", labels=table)
+    assert (found["results"][0]["test_images"], found["results"][0]["folds"]) == (40, 5)
+    rows = [(path, i, i * ("train" in path) - 1) for i, (path, _) in enumerate(lists, 1)]
+    table = write_table(tmp_path / "b.csv", [("path", "label", "patient"), *rows])
+    options = {"task": "regress", "labels": table, "group_column": "patient"}
+    assert "no honest score" in kssl.runs.fit(*given, tmp_path / "b", **options)["no_score"]

@@ -69,7 +69,11 @@ def read_table(
         )
     entries = _entries(matched, labels, scored | unscored, unscored)
     classes = sorted({entry.label for entry in entries if entry.label})
-    notes.assumptions.append(_settings.of_classes(path.name, classes, "--label-column NAME"))
+    notes.assumptions.append(
+        _targets.described(classes, config.targets, path.name)
+        if is_for_targets
+        else _settings.of_classes(path.name, classes, "--label-column NAME")
+    )
     for message in notes.warnings:
         warn(message)
     told = sorted(notes.assumptions, key=lambda each: list(Topic).index(Topic(each.topic)))
@@ -139,10 +143,7 @@ def _labels(
         raise NoClasses(columns.question)
     if not columns.labels:
         return [None] * len(cells)
-    names = [row.name for row in matched]
-    if len(columns.labels) == 1:
-        if config.targets is Targets.LISTS:
-            return _targets.joined(names, _targets.lists(cells, notes), notes)
+    if len(columns.labels) == 1 and config.targets is not Targets.LISTS:
         if config.targets is Targets.NUMBERS:
             return _targets.numbers(cells, notes)
         return _cells.classes(cells, config, notes)
@@ -152,10 +153,18 @@ def _labels(
             f"{stray.grid.place(stray.number)} has something else. Correct it, or give "
             "--label-column."
         )
-    if config.targets is Targets.LISTS:
-        marked = [[table.headings[place] for place in places] for places in cells]
-        return _targets.joined(names, marked, notes)
-    return _cells.one_hot(cells, table.headings, notes)
+    if config.targets is not Targets.LISTS:
+        return _cells.one_hot(cells, table.headings, notes)
+    # A split without any label is one that has not been labelled.
+    splits = {row.split for row in matched if row.label}
+    labelled = [row for row in matched if row.split in splits]
+    names, cells = [row.name for row in labelled], [row.label for row in labelled]
+    if len(columns.labels) == 1:
+        lists = _targets.lists(cells, notes)
+    else:
+        lists = [[table.headings[place] for place in places] for places in cells]
+    found = iter(_targets.joined(names, lists, notes))
+    return [next(found) if row.split in splits else None for row in matched]
 
 
 def _entries(

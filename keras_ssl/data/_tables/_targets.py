@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from keras_ssl._base.settings import NONE
+from keras_ssl._base.settings import NONE, Targets
 from keras_ssl.data._listing import Assumption, Topic
 from keras_ssl.data._tables import _cells
 from keras_ssl.data._tables._cells import NoClasses, Notes
@@ -15,6 +15,7 @@ from keras_ssl.data._tables._headings import listed
 SEPARATOR = ";"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _GROUPING = re.compile(r"(?<=\d)[ '’\xa0\u202f](?=\d{3})")
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}([{0}]\d{{2,3}})*[{0}]\d{{3}}([{1}]\d*)?"
 _LISTED = re.compile(r"(?:\{.*:\s*)?[\[({](.*?)[\])}]\}?")
 
 
@@ -30,9 +31,14 @@ def numbers(cells: Sequence[str], notes: Notes) -> list[str | None]:
     point = _decimal_mark(list(texts.values()), notes)
     found = {}
     for cell, text in texts.items():
-        # The other mark can only group thousands.
-        plain = re.sub(rf"(?<=\d)[{',.'.replace(point, '')}](?=\d{{3}}(\D|$))", "", text)
-        if (number := as_number(plain.replace(point, "."))) is None:
+        other = ",.".replace(point, "")
+        is_grouped = re.fullmatch(_GROUPED.format(other, point), text)
+        if other in text and _cells.NUMBER.fullmatch(text) and not is_grouped:
+            raise NoClasses(
+                f"The numbers of {notes.path} have {point!r} before their decimals, and {cell!r} "
+                "does not fit that. Write them all in one way."
+            )
+        if (number := as_number(text.replace(other, "").replace(point, "."))) is None:
             raise NoClasses(
                 f"Expected a number for each image in {notes.path}, and found {cell!r}. Correct "
                 "it or empty the cell, or give another --label-column."
@@ -99,6 +105,16 @@ def joined(names: Sequence[str], labels: Sequence[Sequence[str]], notes: Notes) 
     if odd := sorted({x for own in found.values() for x in own if SEPARATOR in x}):
         raise NoClasses(f"No label may hold {SEPARATOR!r}. Rename {listed(odd)} in {notes.path}.")
     return [SEPARATOR.join(sorted(found[name])) or SEPARATOR for name in names]
+
+
+def described(labels: Sequence[str], targets: Targets, source: str) -> Assumption:
+    if targets is Targets.NUMBERS:
+        values = [*map(float, labels)] or [math.nan]
+        finding = f"The numbers of {source} go from {min(values):g} to {max(values):g}."
+    else:
+        names = sorted({x for each in labels for x in each.split(SEPARATOR) if x})
+        finding = f"The {len(names):,} labels come from {source}: {listed(names)}."
+    return Assumption(Topic.CLASSES, finding, "--label-column NAME")
 
 
 def other_task(names: Sequence[str], counts: Sequence[int]) -> tuple[str, str] | None:

@@ -78,7 +78,8 @@ def data_for(
     if not len(others):
         raise ValueError("Quantizing needs several training images. Give more with --data.")
     others = others.take(others.is_train) if others.is_train.any() else others
-    return made(_sample(others, _MOST_TO_CALIBRATE_ON).images, tested.images, labels, bank)
+    inputs = (model.task or Classify()).inputs
+    return made(inputs(_sample(others, _MOST_TO_CALIBRATE_ON)), inputs(tested), labels, bank)
 
 
 def _held_out(model: TrainedModel, dataset: Dataset) -> tuple[Dataset | None, Dataset | None]:
