@@ -1,7 +1,7 @@
-"""The time and the memory of each task's `fit` beyond the encoder's pass, at two sizes.
+"""The time and the memory of each task's `fit` with a very cheap encoder, at two sizes.
 
-The encoder is one convolution, which costs nearly nothing, with as many patches and features as
-the task reads of DINOv2-small. The images are generated. Run it on an idle machine.
+The encoder is one convolution, with as many patches and features as the task reads of
+DINOv2-small. The images are generated. Run it on an idle machine.
 
 Usage: python -m benchmarks.speed.tasks
 """

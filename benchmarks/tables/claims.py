@@ -214,7 +214,7 @@ def defaults() -> str:
             f"{run['lid']:.1f}",
             f"{100 * run['linear']:.1f}",
         ]
-        for run in sorted(record.read("defaults")["runs"], key=lambda x: x["data"])
+        for run in sorted(record.read("defaults")["runs"], key=lambda x: (x["data"], x["flags"]))
     ]
     return table(["Data", "Flags", "Sparsity", "Class consistency", "LID", "Linear"], rows)
 

@@ -6,7 +6,7 @@ from benchmarks.tables.speed import NETWORKS, speedup
 
 
 def hardware() -> str:
-    names = ("quickstart", "versus_lightly", "costs", "codes", "networks")
+    names = ("quickstart", "versus_lightly", "costs", "task_costs", "codes", "networks")
     measured = [(f"`{name}`", record.read(name)) for name in (*names, "convolutions")]
     # These files grow a run at a time, so their runs may be from different machines.
     measured += [(f"`flagship` in {x['precision']}", x) for x in record.read("flagship")["runs"]]
@@ -25,6 +25,8 @@ def hardware() -> str:
         "head_tuning",
         "photo_race",
         "page",
+        "tasks",
+        "selection",
     ):
         measured += [(f"`{name}`", x) for x in record.runs_so_far(name)]
     measured += [
