@@ -63,6 +63,11 @@ class Folds:
     def truth(self) -> np.ndarray:
         return self.labels[self.tested]
 
+    @property
+    def tested_groups(self) -> np.ndarray:
+        """The group of each tested row. Without groups, each row is its own."""
+        return self.tested if self.groups is None else self.groups[self.tested]
+
     def among(self, rows: np.ndarray) -> Self:
         """For features of these sorted rows alone."""
 

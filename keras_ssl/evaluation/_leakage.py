@@ -178,7 +178,7 @@ def _problem(
     classes = len(np.unique(folds.truth))
     if dataset.targets is not None:
         # One image or group shows nothing of how far a score varies.
-        count = len(np.unique(folds.tested if folds.groups is None else folds.groups[folds.tested]))
+        count = len(np.unique(folds.tested_groups))
         classes = count * (count > 1)
     if not (is_fitted or len(folds.taught)):
         classes = 0

@@ -82,13 +82,13 @@ class Measured:
         least, most = _BOUNDS.get(name, (0, 1))
         if low == most:
             # No resampling finds a mistake that no image has shown.
-            low = (_intervals.RISK / 2) ** (1 / len(np.unique(self._groups())))
+            low = (_intervals.RISK / 2) ** (1 / len(np.unique(self.folds.tested_groups)))
         return Interval(value, max(low, least), min(high, most))
 
     def _resampled(self, metric: Metric, risk: float) -> Interval:
         """Percentiles, widened as Student's t is: few groups show too little of the spread."""
         value = float(metric(np.ones(len(self.folds.tested))))
-        count = len(np.unique(self._groups()))
+        count = len(np.unique(self.folds.tested_groups))
         draws = [x for x in map(metric, self._counts()) if np.isfinite(x)]
         low, high = np.quantile([value, *draws], [risk / 2, 1 - risk / 2]) - value
         factor = special.stdtrit(count - 1, 1 - risk / 2) / special.ndtri(1 - risk / 2)
@@ -97,13 +97,8 @@ class Measured:
             value, float(value + min(low, 0) * factor), float(value + max(high, 0) * factor)
         )
 
-    def _groups(self) -> np.ndarray:
-        """The unit of chance."""
-        tested, groups = self.folds.tested, self.folds.groups
-        return tested if groups is None else groups[tested]
-
     def _counts(self) -> Iterator[np.ndarray]:
-        distinct, places = np.unique(self._groups(), return_inverse=True)
+        distinct, places = np.unique(self.folds.tested_groups, return_inverse=True)
         generator = np.random.default_rng(0)
         for _ in range(_DRAWS):
             drawn = generator.integers(len(distinct), size=len(distinct))

@@ -115,7 +115,7 @@ def compare(
         "tap": tap,
         "test_images": len(folds.tested),
         "folds": folds.count,
-        "groups": None if folds.groups is None else len(np.unique(folds.groups[folds.tested])),
+        "groups": None if folds.groups is None else len(np.unique(folds.tested_groups)),
         "best": leader if is_clear else None,
         "models": ranked,
         "gaps": gaps,

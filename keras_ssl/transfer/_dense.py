@@ -88,5 +88,10 @@ def shown_size(size: Size) -> Size:
 
 def shrunk(mask: np.ndarray) -> np.ndarray:
     """To its size in a report, by the nearest pixel."""
-    sides = zip(mask.shape, shown_size((mask.shape[0], mask.shape[1])), strict=True)
-    return mask[np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for old, new in sides))]
+    height, width = mask.shape
+    return mask[np.ix_(*map(nearest, shown_size((height, width)), mask.shape))]
+
+
+def nearest(count: int, among: int) -> np.ndarray:
+    """For each of `count` cells along a side, the one of `among` cells that holds its centre."""
+    return (2 * np.arange(count) + 1) * among // (2 * count)

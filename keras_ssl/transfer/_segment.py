@@ -192,7 +192,7 @@ class _Patchwise:
 
 def _shares(mask: np.ndarray, grid: tuple[int, ...], count: int) -> np.ndarray:
     """For each patch, each class's share of its pixels."""
-    rows, columns = ((2 * np.arange(a) + 1) * b // (2 * a) for a, b in zip(mask.shape, grid[:2]))  # noqa: B905
+    rows, columns = map(_dense.nearest, mask.shape, grid[:2])
     cells, total = rows[:, None] * grid[1] + columns, grid[0] * grid[1]
     found = np.bincount((cells * count + mask)[mask >= 0], minlength=total * count)
     sizes = np.maximum(np.bincount(cells.ravel(), minlength=total), 1)
