@@ -4,11 +4,14 @@ from keras_ssl.backbones import _pretraining as pretraining
 from keras_ssl.backbones._feature_map import FEATURE_MAP, with_feature_map
 from keras_ssl.backbones._norms import EPSILON
 from keras_ssl.backbones._patches import (
+    MEAN_PATCH,
     PATCHES,
     POOLED_MAP,
-    last_levels,
+    with_grid,
+    with_mean_patch,
     with_patches,
     with_pooled_map,
+    with_taught_levels,
 )
 from keras_ssl.backbones._pixels import checked_shape, pixel_scaling
 from keras_ssl.backbones._ported import catalog, resnet, tensors

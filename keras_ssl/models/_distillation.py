@@ -42,7 +42,8 @@ class Distillation(Method):
             that `fit` will be given.
         teacher_maps: An array of (images, height, width, channels), with the teacher's centred
             features of each whole image. The term `patches` then teaches them to the student's
-            feature maps, for dense tasks. Local views get that term alone.
+            feature maps, for dense tasks. Local views get that term alone. The encoder keeps the
+            linear map that predicts them, and gains the tap `mean_patch`.
         live: If false, the teacher sees each whole image, and for arrays only once in a call of
             `fit`. If true, it sees every view that the student sees, which costs far more.
         token_weight: The weight of the term `tokens`, which only a live teacher gives. It asks the
@@ -154,9 +155,9 @@ class Distillation(Method):
         if self._map_width:
             if any(type(x) is not layers.Augmenter for x in self.augmenters):
                 raise ValueError("`teacher_maps` are cut as views are, so give `Augmenter`s only.")
+            parts = self.backbone, self.projectors, self.encoder.input_shape[1:]
+            self._encoder = _encoder.assemble_encoder(*parts, self._map_width)
             self._unsaved.student = _map_loss.with_levels(self.encoder)
-            widths = [x.shape[-1] for x in self._unsaved.student.output["levels"]]
-            self.map_loss = _map_loss.MapLoss(widths, self._map_width, dtype=self.dtype_policy)
 
     def _build_tokens(self) -> None:
         try:
@@ -195,7 +196,7 @@ class Distillation(Method):
             levels = (taps := self._student(view, training)).pop("levels")
             taps["prediction"] = self.adapter(taps["projection"])
             outputs.append(
-                taps | ({} if targets is None else {"patches": self.map_loss(levels, targets)})
+                taps | ({} if targets is None else {"patches": _map_loss.map_loss(levels, targets)})
             )
         return outputs
 

@@ -12,7 +12,7 @@ from keras import layers
 from keras_ssl._backend.graphs import walk
 from keras_ssl._base import model_file
 from keras_ssl._maths import Taps, Tensor
-from keras_ssl.backbones.internal import pixel_scaling
+from keras_ssl.backbones.internal import pixel_scaling, with_mean_patch
 from keras_ssl.data.internal import check_scale
 from keras_ssl.layers.internal import Head
 from keras_ssl.models import _own_backbones
@@ -42,8 +42,9 @@ def are_features(shape: Sequence[int | None] | None) -> bool:
 
 
 def assemble_encoder(
-    backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int]
+    backbone: keras.Model, heads: Sequence[keras.Layer], shape: Sequence[int], patch_units: int = 0
 ) -> keras.Model:
+    """With `patch_units`, it has the tap `mean_patch`, whose map can learn a teacher's patches."""
     images = keras.Input(tuple(shape), name="images")
     is_ready = are_features(shape) or _own_backbones.scales_itself(backbone)
     given = images if is_ready else pixel_scaling()(images)
@@ -55,7 +56,11 @@ def assemble_encoder(
         )
     if len(features.shape) > 2:
         features = _POOLING[len(features.shape)]()(features)
-    taps = {"backbone": features, **run_heads(heads, features)}
+    taps = {"backbone": features}
+    if patch_units:
+        both = with_mean_patch(keras.Model(images, features), patch_units)
+        images, taps = both.input, dict(both.output)
+    taps |= run_heads(heads, taps["backbone"])
     # These make every output float32, and name it after its tap.
     outputs = {
         name: layers.Activation("linear", dtype="float32", name=f"{name}_tap")(value)

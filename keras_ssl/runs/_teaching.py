@@ -12,14 +12,16 @@ from keras_ssl._base import notes, run_folder, stages
 from keras_ssl._base.extras import MissingExtra
 from keras_ssl._base.settings import DataConfig, Recipe
 from keras_ssl._migrations import models as older
-from keras_ssl.backbones.internal import PATCHES, catalog, with_patches
+from keras_ssl.backbones.internal import PATCHES, catalog, with_grid, with_patches
 from keras_ssl.data.internal import Dataset, Preprocessing, open_dataset
 from keras_ssl.evaluation.internal import embed, sample_rows
 from keras_ssl.zoo.internal import TrainedModel, load_model, with_range
 
 # More unlabelled images add little, and their graph grows with the square.
 _MOST_TO_SPREAD_OVER = 3000
-_AXES, _IMAGES_FOR_AXES = 128, 64
+AXES, _IMAGES_FOR_AXES = 128, 64
+# Finer maps teach more. Fewer images are enlarged, until they have as many patches as these.
+_IMAGES_AT_OWN_SIZE, _LARGEST_SCALE = 1000, 1.75
 
 
 class Guide(NamedTuple):
@@ -91,13 +93,19 @@ def with_maps(
     teacher: TrainedModel, dataset: Dataset, report: stages.Report | None
 ) -> dict[str, np.ndarray]:
     """Its features, and from the same pass its patches along their principal axes."""
+    scale = np.clip(np.sqrt(_IMAGES_AT_OWN_SIZE / len(dataset)), 1, _LARGEST_SCALE)
+    size = scale * np.array(teacher.preprocessing.size)
+    network = with_grid(teacher.network, lambda step: [step * round(x / step) for x in size])
+    how = teacher.preprocessing.replace(size=network.input_shape[1:3])
+    teacher = teacher.replace(network=network, preprocessing=how)
     seen, network = dataset.read_again(teacher.preprocessing), with_patches(teacher.network)
     *grid, width = (patches := network.output[PATCHES]).shape[1:]
     some = seen.images[sample_rows(np.arange(len(seen)), _IMAGES_FOR_AXES)]
     x = embed(network, some, [PATCHES])[PATCHES].reshape(-1, width)
     x = x - (mean := x.mean(axis=0))
-    axes = np.linalg.eigh(x.T @ x)[1][:, ::-1][:, :_AXES]
-    reduced = (layer := keras.layers.Dense(axes.shape[1], dtype="float32"))(patches)
+    # A narrow teacher's are filled up with zeros.
+    axes = np.linalg.eigh(x.T @ x)[1][:, ::-1] @ np.eye(width, AXES)
+    reduced = (layer := keras.layers.Dense(AXES, dtype="float32"))(patches)
     layer.set_weights([axes, -mean @ axes])
     network = keras.Model(network.input, {"backbone": network.output["backbone"], PATCHES: reduced})
     found = teacher.replace(network=network).embed(seen, None, report, keep=True)

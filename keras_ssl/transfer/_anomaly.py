@@ -34,8 +34,8 @@ _NOT = r"(no|non|not|un|without) ?"
 # For a class's name, with its words in lower case and a space between them.
 _NORMAL = re.compile(rf"\b({_GOOD}|{_NOT}({_FAULT})|(defect|fault|mt) ?free)")
 _FAULTY = re.compile(rf"\b({_FAULT}|{_NOT}{_GOOD})")
-# More add nothing to a bank of a fixed size.
-_MOST_TO_LEARN = 1000
+# More add nothing to a bank of a fixed size, though a low rate of false alarms may need them.
+_MOST_TO_LEARN = 300
 # Pixels are ranked by their scores in so many steps.
 _STEPS = 1024
 _BLUE = np.array([0, 114, 255, 200], "uint8")
@@ -105,9 +105,9 @@ class Anomaly(_dense.DenseTask):
         may_learn &= (dataset.labels >= 0) | ~(may_learn & are_anomalous).any()
         rows = np.flatnonzero(may_learn & ~are_anomalous)
         is_kept = may_learn | (dataset.labels >= 0)
-        if len(rows) > _MOST_TO_LEARN:
-            notes.tell(f"It learns from {_MOST_TO_LEARN:,} of the {len(rows):,} normal images.")
-            is_kept[np.setdiff1d(rows, sample_rows(rows, _MOST_TO_LEARN))] = False
+        if len(rows) > (most := max(_MOST_TO_LEARN, round(3 / self.false_alarms))):
+            notes.tell(f"It learns from {most:,} of the {len(rows):,} normal images.")
+            is_kept[np.setdiff1d(rows, sample_rows(rows, most))] = False
         return dataset.take(is_kept)
 
     def _normal_classes(self, dataset: Dataset) -> set[str]:

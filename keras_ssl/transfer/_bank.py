@@ -1,4 +1,4 @@
-"""A bounded sample of normal patches, with the distance to it that few normal images pass."""
+"""A bounded summary of normal patches, with the distance to it that few normal images pass."""
 
 import dataclasses
 import math
@@ -18,15 +18,18 @@ from keras_ssl.transfer._heads import dense, shifted
 _MOST_VALUES, _MOST_PATCHES = 6_000_000, 10_000
 # The threshold is measured on about so many patches, unless its rate needs more images.
 _PATCHES_TO_MEASURE = 150_000
+# A tile scores the mean of its worst patch in a hundred, since one alone is often a speck.
+_ONE_IN = 100
+_MOST_TO_CLUSTER, _ROUNDS = 2048, 3
 
 
 @dataclasses.dataclass
 class Bank:
-    """Each image gives a random share of its patches, which depends on no other image.
+    """Each image gives the centres of its own patches' clusters, which depend on no other image.
 
     So the bank without one image is part of the whole, and has never seen that image. A new image
-    lies no farther from the whole, and the threshold's rate holds however small the bank is. A
-    greedy choice of patches would look at all images, and break that.
+    lies no farther from the whole, and the threshold's rate holds however small the bank is.
+    Clustering all images together would break that.
     """
 
     # Of the patches at unit length. Without it, float32 keeps small distances between them.
@@ -49,15 +52,12 @@ class Bank:
         cls.check(groups)
         *grid, width = next(_tiles.each(x)).shape
         most = max(min(_MOST_VALUES // width, _MOST_PATCHES), 2)
-        givers, generator, parts = (
-            sample_rows(np.arange(len(x)), most),
-            np.random.default_rng(0),
-            [],
-        )
-        for tiles in _tiles.each(subset(x, givers)):
-            own = tiles.reshape(-1, width)
-            parts.append(own[generator.permutation(len(own))[: most // len(givers)]])
-        unit = arrays.unit_rows(np.concatenate(parts).astype("float32"))
+        givers = sample_rows(np.arange(len(x)), most)
+        parts = [
+            _centres(tiles.reshape(-1, width), most // len(givers))
+            for tiles in _tiles.each(subset(x, givers))
+        ]
+        unit = np.concatenate(parts)
         patches = (unit - (mean := unit.mean(axis=0))).T
         owners = np.repeat(np.array(groups)[givers], list(map(len, parts)))
         count = max(_PATCHES_TO_MEASURE // math.prod(grid), math.ceil(2 / false_alarms))
@@ -85,18 +85,48 @@ class Bank:
     def layers(self, x: Tensor) -> Tensor:
         x = shifted(keras.layers.UnitNormalization(dtype="float32")(x), 1.0, -self.mean)
         nearest = keras.ops.max(dense(x, self.patches, -_halves(self.patches)), -1, keepdims=True)
-        return (keras.ops.sum(x * x, axis=-1, keepdims=True) / 2 - nearest) / self.threshold
+        distances = keras.ops.sum(x * x, axis=-1, keepdims=True) / 2 - nearest
+        count = math.prod(x.shape[1:3])
+        worst, _ = keras.ops.top_k(keras.ops.reshape(distances, (-1, count)), _worst_of(count))
+        limit = keras.ops.reshape(keras.ops.mean(worst, axis=1), (-1, 1, 1, 1))
+        return keras.ops.minimum(distances, limit) / self.threshold
+
+
+def _centres(patches: np.ndarray, count: int) -> np.ndarray:
+    """Spherical k-means. It starts from the farthest patches, so that rare ones keep a centre."""
+    rows = sample_rows(np.arange(len(patches)), max(count, _MOST_TO_CLUSTER))
+    x = arrays.unit_rows(patches[rows].astype("float32"))
+    if len(x) <= count:
+        return x
+    chosen, nearest = [0], x @ x[0]
+    while len(chosen) < count:
+        chosen.append(int(nearest.argmin()))
+        nearest = np.maximum(nearest, x @ x[chosen[-1]])
+    centres = x[chosen]
+    for _ in range(_ROUNDS):
+        is_member = np.arange(count)[:, None] == (x @ centres.T).argmax(axis=1)
+        centres = arrays.unit_rows(np.float32(is_member) @ x + 1e-6 * centres)
+    return centres
+
+
+def _worst_of(count: int) -> int:
+    return max(1, count // _ONE_IN)
 
 
 def _distances(
     tiles: np.ndarray, mean: np.ndarray, patches: np.ndarray, is_barred: np.ndarray | bool = False
 ) -> np.ndarray:
-    """One minus the cosine to the nearest patch, which is half of the squared distance."""
+    """One minus the cosine to the nearest patch, which is half of the squared distance.
+
+    They are cut off at their tile's score, so the largest one is the image's.
+    """
     x = arrays.unit_rows(tiles.reshape(-1, len(mean)).astype("float32")) - mean
     halves = np.where(is_barred, np.inf, _halves(patches))
     parts = arrays.chunks(len(x), patches.shape[1])
     nearest = np.concatenate([(x[part] @ patches - halves).max(axis=1) for part in parts])
-    return (_halves(x.T) - nearest).reshape(*tiles.shape[:-1], 1)
+    found = (_halves(x.T) - nearest).reshape(-1, math.prod(tiles.shape[2:4]))
+    limits = np.sort(found)[:, -_worst_of(found.shape[1]) :].mean(axis=1, keepdims=True)
+    return np.minimum(found, limits).reshape(*tiles.shape[:-1], 1)
 
 
 def _halves(columns: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """What the tasks that give a map of each image have in common."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -9,10 +8,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_ssl._backend import graphs
 from keras_ssl._base import checks, notes
 from keras_ssl._maths import arrays
-from keras_ssl.backbones.internal import FEATURE_MAP, PATCHES, with_feature_map, with_patches
+from keras_ssl.backbones.internal import PATCHES, with_grid, with_patches
 from keras_ssl.data.internal import Dataset, Images, open_masks
 from keras_ssl.transfer import _tiles
 from keras_ssl.transfer._task import MaskSource, Report, Size, Task
@@ -44,15 +42,9 @@ class DenseTask(Task):
         return _tiles.objects(arrays.features(x, "features").reshape(-1, 1, 1, *shape[1:]))
 
     def network(self, encoder: keras.Model, dataset: Dataset, is_sized: bool) -> keras.Model:
-        height, width, channels = encoder.input_shape[1:]
         if not is_sized:
-            stride = round(height / with_feature_map(encoder).output[FEATURE_MAP].shape[1])
-            size = _tiles.tile_size(np.array(_tiles.sizes_of(dataset)), (height, width), stride)
-            # Some networks take only their own size, and each backend has its errors for that.
-            with contextlib.suppress(Exception):
-                larger = graphs.resized(encoder, (*size, channels))
-                larger(np.zeros((1, *size, channels), "float32"))
-                encoder = larger
+            sizes, own = np.array(_tiles.sizes_of(dataset)), encoder.input_shape[1:3]
+            encoder = with_grid(encoder, functools.partial(_tiles.tile_size, sizes, own))
         notes.tell(
             "Images are read in tiles of {}x{}, at most {} of each. [--image-size, "
             "--max-tiles]".format(*encoder.input_shape[1:3], self.max_tiles)

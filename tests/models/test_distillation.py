@@ -166,3 +166,5 @@ def test_maps_are_learned_also_in_micro_batches_and_after_loading(tmp_path):
     loaded.compile(keras.optimizers.Adam(0.05), run_eagerly=True)
     history = loaded.fit(x, epochs=12, verbose=0).history["patches"]
     assert history[-1] < history[0] - 0.1
+    means = kssl.evaluation.features(loaded.encoder, x)["mean_patch"]
+    assert np.corrcoef(means.ravel(), features.ravel())[0, 1] > 0.5

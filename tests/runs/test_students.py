@@ -13,6 +13,7 @@ from keras_ssl._backend.interface import Gpu
 from keras_ssl._base import stages
 from keras_ssl._migrations import recipes as older
 from keras_ssl._recipes import distilling, resolving
+from keras_ssl.backbones.internal import with_patches
 from keras_ssl.runs._training._deadline import Deadline
 from tests import files, parts
 from tests.runs.test_teachers import mean_colour, settings
@@ -183,6 +184,10 @@ def test_a_run_teaches_maps_and_resumes(desk, tmp_path):
     given = settings(tmp_path / "t.keras", data=str(desk / "x.npz"), teach_maps=True, holdout=0.25)
     kssl.runs.train(out=tmp_path / "a", settings=given)
     assert "patches" in parts.log_of(tmp_path / "a")[0]
+    # Dense tasks read the very map that was taught, at any size.
+    encoder = kssl.zoo.load(tmp_path / "a", input_shape=(16, 32, parts.SHAPE[2]))
+    x = parts.images(2, encoder.input_shape[1:])
+    assert with_patches(encoder).output["patches"].shape[3] == encoder(x)["mean_patch"].shape[1]
     with pytest.raises(KeyboardInterrupt):
         kssl.runs.train(out=tmp_path / "b", settings=given, progress=parts.stopping("training", 14))
     kssl.runs.resume(tmp_path / "b")

@@ -84,7 +84,8 @@ class TrainingSetup:
             (low, high), images = how.pixel_range, keras.Input(how.shape, name="images")
             spread = keras.layers.Rescaling(255 / (high - low), -low * 255 / (high - low))(images)
             backbone = keras.Model(images, backbone(spread))
-        network = assemble_encoder(backbone, self.observer.projectors, how.shape)
+        units = _teaching.AXES if recipe.teach_maps else 0
+        network = assemble_encoder(backbone, self.observer.projectors, how.shape, units)
         own_range, self._inherited = trained_backbone.start_of(recipe.backbone)
         how = how.replace(pixel_range=how.pixel_range or own_range)
         name = recipe.backbone.get("source", "the encoder")
