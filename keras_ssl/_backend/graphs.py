@@ -94,6 +94,18 @@ def with_first(
     return keras.Model(images, replay(model, images, call), name=model.name)
 
 
+def up_to(model: keras.Model, kind: type) -> keras.Model:
+    """The same layers, giving what the last layer of this kind receives."""
+    inputs, found = keras.Input(model.input_shape[1:]), []
+
+    def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        found.extend(args[:1] * isinstance(operation, kind))
+        return operation(*args, **kwargs)
+
+    replay(model, inputs, call)
+    return keras.Model(inputs, found[-1])
+
+
 def in_stock_layers(model: keras.Model, own_too: bool = False) -> keras.Model:
     """The same function, with this package's layers replaced by what they are made of.
 

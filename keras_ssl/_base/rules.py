@@ -14,6 +14,8 @@ class Rule(enum.StrEnum):
     # folders such as `no_label` are no class. A table's encoding is detected, and labels that are
     # measurements are refused.
     SIDE_FILES = "side_files"
+    # Folders that are all named by years or dates are no classes.
+    DATES = "dates"
     # Each frame or page of a file is an image, and a thumbnail is none.
     FRAMES = "frames"
     # No-data and white-is-zero tags are obeyed, and deep files keep their depth among bytes.

@@ -15,6 +15,8 @@ MONITOR = "monitor.json"
 TIMING = "timing.json"
 EVALUATION = "evaluation.json"
 DIAGNOSTICS = "diagnostics.json"
+# In the folder above a sweep's runs.
+SWEEP = "sweep.json"
 # Written last, so a run that has it is finished.
 REPORT = "report.html"
 ALL = (

@@ -63,6 +63,11 @@ class Run:
         return (self.diagnostics.get("choice") or {}).get("tap")
 
     @property
+    def collapsed(self) -> list[str]:
+        """The taps that had collapsed at the last check."""
+        return list(self.monitor["checks"][-1]["collapsed"]) if self.monitor.get("checks") else []
+
+    @property
     def seconds(self) -> float:
         """Spent on training steps."""
         starts = [0, *(line["step"] for line in self.log)]
@@ -144,6 +149,24 @@ def read_all(sources: Sequence[str | os.PathLike[str]]) -> list[Run]:
         raise ValueError("A report needs at least one run folder.")
     shared = Path(os.path.commonpath([folder.parent for folder in folders]))
     return [read(folder, folder.relative_to(shared).as_posix()) for folder in folders]
+
+
+def without_results(sources: Sequence[str | os.PathLike[str]]) -> dict[str, str]:
+    """The runs in those folders, or in the same sweep, that failed or are unfinished."""
+    found = {}
+    for folder in (Path(source).expanduser().resolve() for source in sources):
+        if (folder / run_folder.CONFIG).is_file():
+            folder = folder.parent
+        else:
+            found |= {
+                x.parent: "is unfinished" for x in sorted(folder.glob(f"*/{run_folder.CONFIG}"))
+            }
+        if (file := folder / run_folder.SWEEP).is_file():
+            cells = writing.read_json(file)["cells"]
+            found |= {folder / x["name"]: "failed" for x in cells if x["status"] == "failed"}
+    return {
+        x.name: state for x, state in found.items() if not (x / run_folder.EVALUATION).is_file()
+    }
 
 
 def unfinished(folder: Path) -> FileNotFoundError:

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +16,7 @@ from keras_ssl._base.rules import Rule
 
 Table = dict[str, Any]
 PathLike = str | os.PathLike[str]
+Labels = PathLike | Sequence[PathLike] | None
 
 NONE, TFDS_PREFIX = "none", "tfds:"
 # A recipe gives the length of its run by one of these.
@@ -74,8 +75,13 @@ class DataConfig(pydantic.BaseModel, strict=True, frozen=True):
 
     data: Annotated[str | None, Setting("The images.", "a path", may_change=True)] = None
     labels: Annotated[
-        str | None,
-        Setting("A table or a class folder that labels some images.", "a path", "PATH", None, True),
+        str | Annotated[list[str], Field(min_length=1)] | None,
+        Setting(
+            "A table or a class folder that labels some images. Several add up.",
+            "a path, or a list of paths",
+            "PATH...",
+            may_change=True,
+        ),
     ] = None
     label_column: Annotated[_Name | None, _column("The table's column of labels.")] = None
     path_column: Annotated[_Name | None, _column("The table's column of files.")] = None
@@ -327,8 +333,20 @@ def seconds(duration: str | float) -> float:
     return total
 
 
-def absolute_source(source: str | None) -> str | None:
-    """The same source from any working directory."""
-    if source is None or source.startswith(TFDS_PREFIX):
-        return source
-    return str(Path(source).expanduser().absolute())
+def sources(given: Any) -> list[Any]:
+    """Labels may come from one place, or from a list of them."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def each_source(change: Callable[[Any], Any], given: Any) -> Any:
+    found = list(map(change, sources(given)))
+    return found if len(found) > 1 else next(iter(found), None)
+
+
+def absolute_source(source: Any) -> Any:
+    """The same source, or sources, from any working directory."""
+
+    def absolute(name: str) -> str:
+        return name if name.startswith(TFDS_PREFIX) else str(Path(name).expanduser().absolute())
+
+    return each_source(lambda x: absolute(str(x)), source)

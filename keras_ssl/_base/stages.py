@@ -12,7 +12,7 @@ class Progress:
         stage: `"reading"` files, `"embedding"` or `"classifying"` images, `"measuring"` the speed,
             `"training"`, `"fitting"` a task, `"evaluating"`,
             `"quantizing"`, `"comparing"` a quantized export,
-            `"curating"`, or `"drawing"` a page.
+            `"curating"`, `"learning"` or `"surveying"` concepts, or `"drawing"` a page.
         step: The steps, or the images, done.
         total_steps: Those planned, or 0 if the stage counts none.
         steps_per_epoch: In training, the steps in an epoch.

@@ -165,3 +165,11 @@ def text_cell(text: str) -> str:
 
 def is_formula(text: str) -> bool:
     return text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+
+
+def way_to(path: Path, folder: Path) -> str | None:
+    """For a file that may be shared. The way to what is far off would spell out the user's disk."""
+    common = [x for x in (path.resolve(), *path.resolve().parents) if folder.is_relative_to(x)]
+    if not common or (len(common[0].parts) < 3 and common[0] != path.resolve()):
+        return None
+    return Path(os.path.relpath(path.resolve(), folder)).as_posix()

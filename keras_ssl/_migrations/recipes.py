@@ -4,7 +4,7 @@ from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import Table
 
 # The rules of reading that each format did not have yet.
-RULES_OFF = {2: [Rule.SIDE_FILES, Rule.FRAMES, Rule.ALPHA, Rule.PROFILES, Rule.WINDOWS]}
+RULES_OFF = {2: [Rule.SIDE_FILES, Rule.DATES, Rule.FRAMES, Rule.ALPHA, Rule.PROFILES, Rule.WINDOWS]}
 RULES_OFF[1] = [Rule.FORMATS, Rule.NAMES, Rule.TAGS, *RULES_OFF[2]]
 
 

@@ -19,7 +19,7 @@ Rows = Sequence[Mapping[str, Any]]
 _METRICS = {"knn_top1": "kNN", "linear_top1": "linear", "fine_tune_top1": "classifier"}
 # Balanced scores that are this close to the plain ones say nothing new.
 _WORTH_SHOWING = 0.02
-_MOST_CLASSES, _MOST_GROUPS = 50, 5
+_MOST_CLASSES, _MOST_GROUPS, _MOST_PUSHES = 50, 5, 5
 
 
 def say(*lines: str) -> None:
@@ -116,6 +116,22 @@ def print_matches(results: Rows) -> None:
         for row in rows:
             label = f"  ({row['label']})" if row["label"] else ""
             say(f"  {row['similarity']:6.3f}  {row['path']}{label}")
+
+
+def print_concepts(rows: Rows) -> None:
+    cells = ([f"{x:.0%}" if type(x) is float else str(x) for x in row.values()] for row in rows)
+    print_table(list(rows[0]), list(cells))
+
+
+def print_explanations(rows: Rows) -> None:
+    for row in rows:
+        say(f"{row['path']}: {row['label']}{', but unknown' * row['unknown']}")
+        pushes = row["concepts"]
+        largest = sorted(pushes, key=lambda x: -abs(pushes[x]))[:_MOST_PUSHES]
+        parts = {f"concept {x}": push for x, push in pushes.items() if x in largest}
+        parts["other concepts"] = sum(push for x, push in pushes.items() if x not in largest)
+        parts |= {x: row[x] for x in ("unexplained", "base", "logit")}
+        say(*(f"  {value:+7.2f}  {name}" for name, value in parts.items()))
 
 
 def _with_interval(row: Mapping[str, Any], key: str = "value") -> list[str]:

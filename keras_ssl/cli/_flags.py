@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from keras_ssl._base.settings import DataConfig, Recipe
+from keras_ssl._base.settings import DataConfig, Recipe, each_source
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -49,6 +49,7 @@ _TYPES: dict[str | None, dict[str, Any]] = {
     "X": {"type": float},
     "N|HxW": {"callback": _size},
     "LOW HIGH": {"nargs": 2, "type": float},
+    "PATH...": {"multiple": True, "callback": lambda _, __, paths: each_source(str, paths)},
     "FOLDER...": {"multiple": True, "callback": lambda _, __, names: list(names) or None},
 }
 labels, image_size = _option("labels"), _option("image_size")

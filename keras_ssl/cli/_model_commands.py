@@ -16,8 +16,10 @@ _COUNTS = {
     "across_splits": "Groups in both the training and the test split",
     "labelled": "Images with a label",
     "doubtful_labels": "Labels in doubt",
-    "to_label": "Images chosen for labelling",
+    "to_label": "Images in to_label.csv",
 }
+_WITHOUT = "For a folder from concepts: one that it must not use. Repeat it for several."
+_FIRST_CONCEPTS = 10
 
 
 @click.command()
@@ -64,6 +66,9 @@ def compare(models: Sequence[str], data: str, out: str | None, as_json: bool, **
 @_flags.of_task
 @_flags.of_labelled_data
 @click.option("--tap", help="The layer to read.  [default: the best one]")
+@click.option(
+    "--without-concept", "without_concepts", type=int, metavar="N", multiple=True, help=_WITHOUT
+)
 @_flags.overwrite
 @_flags.as_json
 def fit(model: str, data: str | None, out: str, as_json: bool, **flags: Any) -> None:
@@ -145,12 +150,12 @@ def search(model: str, data: str, queries: Sequence[str], as_json: bool, **flags
 @click.argument("data")
 @click.option("--out", metavar="DIR", required=True, help="A folder for the page and its tables.")
 @_flags.of_labelled_data
-@click.option("--to-label", type=int, help="Images to choose for labelling.  [default: 50]")
+@click.option("--to-label", type=int, help="Images to list in to_label.csv.  [default: 50]")
 @click.option("--threshold", type=float, help="0 to 1. Higher finds more copies.  [default: 0.8]")
 @_flags.tap
 @_flags.overwrite
 def explore(model: str, data: str, out: str, **flags: Any) -> None:
-    """Map a set of images, and find copies, outliers and what to label.
+    """Make a page to label images in, and find copies, outliers and doubtful labels.
 
     MODEL is as for evaluate, and DATA as for train. No file of yours is changed.
     """
@@ -159,7 +164,45 @@ def explore(model: str, data: str, out: str, **flags: Any) -> None:
         found = runs.explore(model, data, out, progress=show, **given)
     for name, count in found.items():
         click.echo(f"{_COUNTS[name]}: {count:,}")
-    _console.tell(f"Open {Path(out, 'index.html')}. The tables are beside it.")
+    _console.tell(f"Open {Path(out, 'index.html')} to look and to label. The tables are beside it.")
 
 
-COMMANDS = (evaluate, compare, fit, finetune, report, search, explore)
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", metavar="DIR", required=True, help="A folder for the model and its page.")
+@_flags.of_labelled_data
+@click.option("--units", type=int, metavar="N", help="Concepts to learn.  [default: 64]")
+@click.option("--seed", type=int, default=0, show_default=True, help="Fixes the learning.")
+@_flags.overwrite
+def concepts(model: str, data: str, out: str, **flags: Any) -> None:
+    """Find what the images are made of, and which of those things decide the classes.
+
+    MODEL is as for evaluate, and DATA as for train. The folder is a model: fit a classifier on it
+    to explain that, or to leave a shortcut out.
+    """
+    with _console.engine() as (runs, show):
+        rows = runs.concepts(model, data, out, progress=show, **flags)
+    _display.print_concepts(rows[:_FIRST_CONCEPTS])
+    _console.tell(f"Open {Path(out, 'index.html')} to see all {len(rows)} concepts.")
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.option("--out", metavar="FILE", help="An .html page that shows where each concept is.")
+@_flags.as_json
+def explain(model: str, images: Sequence[str], out: str | None, as_json: bool) -> None:
+    """Tell which concepts pushed an image's label up or down.
+
+    DIR is a classifier that fit has put on a folder from concepts. Each IMAGE is a file, or a
+    folder of them.
+    """
+    with _console.engine() as (runs, show):
+        rows = runs.explain(model, images, out, progress=show)
+    _display.show(rows, _display.print_explanations, as_json)
+    if out is not None:
+        _console.tell(f"The page is in {out}.")
+
+
+COMMANDS = (evaluate, compare, fit, finetune, report, search, explore, concepts, explain)

@@ -16,6 +16,8 @@ _STAGES = {
     "quantizing": "Quantizing",
     "comparing": "Comparing with float32",
     "curating": "Comparing the images",
+    "learning": "Learning the concepts",
+    "surveying": "Finding the concepts",
     "drawing": "Drawing the page",
     "measuring": "Measuring the speed",
     "fitting": "Choosing and fitting the head",

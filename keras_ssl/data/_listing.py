@@ -3,7 +3,10 @@
 import dataclasses
 import enum
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
+
+from keras_ssl._base import notes
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "eval", "dev")
@@ -59,3 +62,34 @@ class Listing:
     groups: Mapping[str, str] | None = None
     # Those of a table, as they are written.
     headings: Sequence[str] = ()
+
+    def under(self, folder: PurePath) -> "Listing":
+        """The same files, named from outside their folder."""
+        entries = [x._replace(name=(folder / x.name).as_posix()) for x in self.entries]
+        groups = self.groups and {(folder / x).as_posix(): y for x, y in self.groups.items()}
+        return dataclasses.replace(self, entries=entries, groups=groups)
+
+
+def added_up(listings: Sequence[Listing]) -> Listing:
+    """The labels of several rounds. A later one corrects an earlier one, and erases nothing."""
+    found: dict[str, Entry] = {}
+    spelling: dict[str, str] = {}
+    corrected = []
+    for name, label, is_test in (entry for each in listings for entry in each.entries):
+        # As in one table, single letters keep their case.
+        label = label and spelling.setdefault(label.casefold() if label[1:] else label, label)
+        earlier = found.get(name, Entry(name))
+        corrected += [name] * bool(label and earlier.label and label != earlier.label)
+        found[name] = Entry(name, label or earlier.label, is_test or earlier.is_test)
+    if corrected:
+        notes.warn(
+            f"{len(corrected):,} images have different labels in the --labels, and the last "
+            f"counts: {', '.join(corrected[:10])}"
+        )
+    groups = [each.groups for each in listings if each.groups is not None]
+    return Listing(
+        [found[name] for name in sorted(found, key=lambda name: name.split("/"))],
+        list(dict.fromkeys(x for each in listings for x in each.assumptions)),
+        groups={name: x for each in groups for name, x in each.items()} if groups else None,
+        headings=list(dict.fromkeys(x for each in listings for x in each.headings)),
+    )

@@ -4,14 +4,14 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from keras_ssl._base import file_kinds, notes
 from keras_ssl._base.rules import Rule
-from keras_ssl._base.settings import NONE, TFDS_PREFIX, DataConfig
+from keras_ssl._base.settings import NONE, TFDS_PREFIX, DataConfig, sources
 from keras_ssl.data import _side_tables
 from keras_ssl.data._containers._container import Container
 from keras_ssl.data._containers._folder import Folder
@@ -20,7 +20,7 @@ from keras_ssl.data._containers._with_outsiders import WithOutsiders
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._layout import _named_splits, _settings
-from keras_ssl.data._listing import Assumption, Entry, Listing, NoSuchPart, Topic
+from keras_ssl.data._listing import Assumption, Entry, Listing, NoSuchPart, Topic, added_up
 from keras_ssl.data._sources import _npz
 from keras_ssl.data._sources._cached import Files
 from keras_ssl.data._sources._source import Joined, Report
@@ -53,18 +53,18 @@ def open_dataset(config: DataConfig, report: Report = lambda *_: None) -> Datase
 
 
 def _opened(config: DataConfig, group_flag: str) -> Dataset:
-    path = Path(config.labels or "").expanduser()
-    if config.labels and not path.exists():
+    paths = [Path(name).expanduser() for name in sources(config.labels)]
+    if absent := [path for path in paths if not path.exists()]:
         raise FileNotFoundError(
-            f"There is no {config.labels}. Expected a table or a folder of class folders."
+            f"There is no {absent[0]}. Expected a table or a folder of class folders."
         )
     # Labels replace the data's classes, so a level of classes is one of theirs.
-    has_class_folders = bool(config.labels) and open_container(path) is not None
+    has_class_folders = any(open_container(path) is not None for path in paths)
     own = config.replace(class_depth=None) if has_class_folders else config
     data, unmet = _leniently(_open_data, own)
     parts = [data]
     if config.labels:
-        labelled, lacking = _leniently(lambda x: _open_labels(x, path, parts[0]), config)
+        labelled, lacking = _leniently(lambda x: _open_labels(x, paths, parts[0]), config)
         # A split or a folder that is named must be in the data or in the labels.
         has_splits = any(each.topic == Topic.SPLITS for each in labelled.assumptions)
         for key, error in {**unmet, **lacking}.items():
@@ -128,11 +128,11 @@ def _open_data(config: DataConfig) -> Dataset:
 
 def _listing_of(container: Container, config: DataConfig) -> Listing:
     listing = _side_tables.labelled(container.listing(config), container, config)
-    labels = Path(os.path.realpath(Path(config.labels or "").expanduser()))
-    if config.labels is None or not labels.is_relative_to(container.root):
+    paths = (Path(os.path.realpath(Path(x).expanduser())) for x in sources(config.labels))
+    root = container.root
+    if not (names := {x.relative_to(root).as_posix() for x in paths if x.is_relative_to(root)}):
         return listing
-    name = labels.relative_to(container.root).as_posix()
-    return dataclasses.replace(listing, entries=[x for x in listing.entries if x.name != name])
+    return dataclasses.replace(listing, entries=[x for x in listing.entries if x.name not in names])
 
 
 def _of_table(path: Path, folder: Folder, config: DataConfig) -> Listing:
@@ -162,11 +162,28 @@ def _finder_in(container: Container, table: Path, listing: Listing | None = None
     return Finder(container.root, table.parent, names, container.is_folder)
 
 
-def _open_labels(config: DataConfig, path: Path, data: Dataset) -> Dataset:
+def _open_labels(config: DataConfig, paths: Sequence[Path], data: Dataset) -> Dataset:
     """Files of the data have the same ids here."""
+    if len(paths) == 1 and _npz.holds_arrays(paths[0]):
+        return _npz.open_arrays(paths[0], config.replace(labels=None))
+    found = [_listed_labels(config, path, data) for path in paths]
+    container, listing = found[0]
+    if len(found) > 1:
+        container = data.source.container if isinstance(data.source, Files) else container
+        listing = added_up([_seen_from(container, *each) for each in found])
+    return Files(WithOutsiders(container), listing, config).dataset()
+
+
+def _seen_from(home: Container, container: Container, listing: Listing) -> Listing:
+    if container.root == home.root:
+        return listing
+    if not container.is_folder:
+        raise ValueError(f"Several --labels must be tables or folders. Unpack {container.root}.")
+    return listing.under(container.root)
+
+
+def _listed_labels(config: DataConfig, path: Path, data: Dataset) -> tuple[Container, Listing]:
     own = config.replace(labels=None)
-    if _npz.holds_arrays(path):
-        return _npz.open_arrays(path, own)
     files, container = data.source if isinstance(data.source, Files) else None, open_container(path)
     if container is None:
         home = files.container if files else Folder(path.parent)
@@ -176,15 +193,10 @@ def _open_labels(config: DataConfig, path: Path, data: Dataset) -> Dataset:
         listing = _listing_of(container, own)
         home = files.container if files else container
         if home.is_folder and container.is_folder and container.root.is_relative_to(home.root):
-            prefix, container = container.root.relative_to(home.root), home
-            entries = [x._replace(name=(prefix / x.name).as_posix()) for x in listing.entries]
-            groups = listing.groups and {
-                (prefix / name).as_posix(): group for name, group in listing.groups.items()
-            }
-            listing = dataclasses.replace(listing, entries=entries, groups=groups)
+            listing, container = listing.under(container.root.relative_to(home.root)), home
     if not any(entry.label for entry in listing.entries):
         raise ValueError(f"{path} labels no image. Expected a label column, or a folder per class.")
-    return Files(WithOutsiders(container), listing, config).dataset()
+    return container, listing
 
 
 def _with_labels(data: Dataset, labelled: Dataset) -> Dataset:
@@ -252,7 +264,7 @@ def _groups(tables: list[Listing], config: DataConfig, flag: str) -> Mapping[str
             "that column, as the data or as --labels."
         )
         if tables:
-            where = " or ".join(filter(None, (config.labels, config.data)))
+            where = " or ".join([*sources(config.labels), *sources(config.data)])
             problem = str(no_column(name, [x for y in tables for x in y.headings], option, where))
         raise ValueError(problem + _WITHOUT_GROUPS * (option == "--group-column"))
     return next((table.groups for table in tables if table.groups is not None), None)

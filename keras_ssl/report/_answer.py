@@ -49,12 +49,16 @@ def of(run: Run) -> Answer:
             answer.tone, answer.headline = "bad", _NOT_WORTH_IT
     elif problems := run.monitor.get("warnings"):
         answer.details += problems
-        collapsed = run.monitor["checks"][-1]["collapsed"]
-        if run.main_tap in collapsed or (collapsed and answer.tone == "unclear"):
+        if run.main_tap in run.collapsed or (run.collapsed and answer.tone == "unclear"):
             answer.tone, answer.headline = "bad", "The encoder collapsed."
         elif answer.tone == "unclear":
             doubt = "may be" if run.monitor["is_proxy"] else "is"
             answer.tone, answer.headline = "bad", f"The encoder {doubt} worse than the start."
+    if not run.scores and answer.tone == "unclear" and _is_healthy(run):
+        answer.headline = f"The run is healthy. {answer.headline}"
+        losses = run.log[0]["loss"], run.log[-1]["loss"]
+        change = ", and the loss went from {:.3g} to {:.3g}".format(*losses) * (len(run.log) > 1)
+        answer.details.insert(0, f"No tap collapsed{change}.")
     # A classifier's own weights are named with it.
     best = None if "fitted" in run.evaluation else run.monitor.get("best")
     if best and best["file"] == BEST:
@@ -66,8 +70,12 @@ def of(run: Run) -> Answer:
     return answer
 
 
+def _is_healthy(run: Run) -> bool:
+    return bool(run.monitor.get("checks")) and not (run.collapsed or run.monitor.get("warnings"))
+
+
 def _with_labels(run: Run) -> Answer:
-    names = [_judged(run, probe) for probe in ("knn", "linear")]
+    names = [judged(run, probe) for probe in ("knn", "linear")]
     pairs = {metric: [run.scores[m, "backbone", metric] for m in _MODELS] for metric in names}
     margin = max(_margin(run, "initial", metric, *pair) for metric, pair in pairs.items())
     signs = {after > before for before, after in pairs.values() if abs(after - before) > margin}
@@ -88,7 +96,7 @@ def _of_student(run: Run) -> Answer | None:
     """What is shipped, beside what its start gives with no teacher and no training."""
     if not (fitted := run.evaluation.get("fitted", {})).get("results"):
         return None
-    metric = _judged(run, "linear")
+    metric = judged(run, "linear")
     ours, start = run.classifier[metric]["value"], run.scores["initial", "backbone", metric]
     paired = fitted.get("margins", {}).get("initial", {})
     margin = paired.get(metric) or noise(ours, start, run.diagnostics["test_images"])
@@ -120,7 +128,7 @@ def _agreement(run: Run) -> list[str]:
     return [text + kept * (best != last)]
 
 
-def _judged(run: Run, probe: str) -> str:
+def judged(run: Run, probe: str) -> str:
     """The plain metric, unless it could ignore a small class."""
     classes = run.diagnostics["by_class"].get("trained", {}).get("classes", ())
     sizes = [each["images"] for each in classes]
@@ -140,7 +148,7 @@ def _margin(run: Run, model: str, metric: str, a: float, b: float) -> float:
 
 def _references(run: Run) -> list[str]:
     """How the student stands to its teacher."""
-    metric, details = _judged(run, "linear"), []
+    metric, details = judged(run, "linear"), []
     for model in (each for each in run.models if each not in _MODELS):
         ours = run.scores["trained", run.main_tap, metric]
         theirs = run.scores[model, "backbone", metric]
@@ -157,7 +165,7 @@ def _references(run: Run) -> list[str]:
 
 
 def _frozen(run: Run) -> Answer:
-    metric = _judged(run, "linear")
+    metric = judged(run, "linear")
     head, backbone = (run.scores["trained", t, metric] for t in ("projection", "backbone"))
     details = [
         f"The backbone was frozen. On {run.tested_on}, {_named(metric)} is {head:.1%} "

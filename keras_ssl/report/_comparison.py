@@ -6,13 +6,13 @@ import enum
 import json
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scipy import stats
 
 from keras_ssl._base import recipe_keys
-from keras_ssl._base.run_record import ALL_METRICS, Run
+from keras_ssl._base.run_record import ALL_METRICS, Run, in_a_sentence
 from keras_ssl.report import _answer
 from keras_ssl.report._answer import Answer
 
@@ -45,8 +45,11 @@ class Group:
     # Equal for groups whose accuracies compare.
     test_set: tuple[Any, ...] = ()
     label: str = ""
-    # The tap that ranks it.
+    # Runs that repeat one of `runs`, with its seed and its results.
+    repeats: list[Run] = dataclasses.field(default_factory=list)
+    # The tap and the score that rank it.
     tap: str = "backbone"
+    metric: str = "linear_top1"
     standing: Standing = Standing.UNSCORED
     gap: float | None = None
 
@@ -66,7 +69,7 @@ class Group:
 
     @property
     def accuracy(self) -> float:
-        return statistics.fmean(self.values("linear_top1") or [-1])
+        return statistics.fmean(self.values(self.metric) or [-1])
 
     def values(self, metric: str, tap: str | None = None, model: str = "trained") -> list[float]:
         """One for each run that has it. The default tap is the one that ranks the group."""
@@ -102,6 +105,7 @@ def groups(runs: Sequence[Run]) -> list[Group]:
             flat.update(steps=None, max_time=budget)
     test_sets = _test_sets(runs)
     _number_changed_data(flats, test_sets)
+    _number_repeats(flats, runs)
     keys = [key for key in recipe_keys.differing(flats) if key not in _IGNORED]
     found: dict[str, Group] = {}
     for run, flat, test_set in zip(runs, flats, test_sets, strict=True):
@@ -109,8 +113,12 @@ def groups(runs: Sequence[Run]) -> list[Group]:
         group = found.setdefault(json.dumps(settings, default=str), Group(settings, []))
         group.test_set = group.test_set or test_set
         # A repeat of a seed is no new evidence.
-        if all(other.recipe["seed"] != run.recipe["seed"] for other in group.runs):
-            group.runs.append(run)
+        is_repeat = any(other.recipe["seed"] == run.recipe["seed"] for other in group.runs)
+        (group.repeats if is_repeat else group.runs).append(run)
+    # Plain accuracy would reward a run that ignores a small class.
+    is_uneven = any(
+        _answer.judged(x, "linear") != "linear_top1" for x in runs if x.diagnostics and x.scores
+    )
     telling = _telling(list(found.values()))
     # Heads on one frozen backbone differ only after it.
     is_of_heads = all(run.recipe.get("freeze_backbone") for run in runs) and not any(
@@ -123,6 +131,8 @@ def groups(runs: Sequence[Run]) -> list[Group]:
             if group.settings[key] is not None
         ]
         group.label = ", ".join(words) or ("baseline" if keys else "all runs")
+        if is_uneven and group.values("linear_balanced"):
+            group.metric = "linear_balanced"
         if group.runs[0].recipe.get("freeze_backbone"):
             group.tap = "projection" if is_of_heads else group.best_tap
     order = sorted(found.values(), key=lambda group: group.accuracy, reverse=True)
@@ -136,7 +146,9 @@ def _test_sets(runs: Sequence[Run]) -> list[tuple[Any, ...]]:
     counts = "labelled_images", "test_images", *["test_set"] * is_hashed
     keys = "data", "labels", "group_column"
     return [
-        (*map(run.recipe.get, keys), *map(run.diagnostics.get, counts)) if run.scores else ()
+        (*(repr(run.recipe.get(x)) for x in keys), *map(run.diagnostics.get, counts))
+        if run.scores
+        else ()
         for run in runs
     ]
 
@@ -151,6 +163,18 @@ def _number_changed_data(flats: list[dict[str, Any]], test_sets: list[tuple[Any,
     for flat, recipe, test_set in zip(flats, recipes, test_sets, strict=True):
         if len(seen[recipe]) > 1:
             flat["test set"] = seen[recipe].get(test_set)
+
+
+def _number_repeats(flats: list[dict[str, Any]], runs: Sequence[Run]) -> None:
+    """If one recipe and seed gave other results, something has changed, such as the images."""
+    seen: dict[str, dict[str, int]] = collections.defaultdict(dict)
+    for flat, run in zip(flats, runs, strict=True):
+        own = seen[
+            repr(sorted((k, v) for k, v in flat.items() if k == "seed" or k not in _IGNORED))
+        ]
+        results = repr((run.scores, [line["loss"] for line in run.log]))
+        if (number := own.setdefault(results, len(own) + 1)) > 1:
+            flat["attempt"] = number
 
 
 def _telling(found: Sequence[Group]) -> list[str]:
@@ -183,21 +207,48 @@ def _set_standings(scored: Sequence[Group]) -> None:
 
 
 def _behind(group: Group, best: Group) -> Standing:
-    """By Welch's t-test at 5%, which takes several seeds of each."""
-    a, b = group.values("linear_top1"), best.values("linear_top1")
+    """Other seeds would move the gap, by Welch's interval, and so would other test images."""
+    a, b = group.values(group.metric), best.values(best.metric)
+    margin = _answer.noise(group.accuracy, best.accuracy, _test_images(best))
+    if best.accuracy - group.accuracy <= margin:
+        return Standing.WITHIN_NOISE
     if min(len(a), len(b)) == 1:
-        images = best.runs[0].diagnostics.get("test_images") or 1
-        noise = _answer.noise(group.accuracy, best.accuracy, images)
-        is_wide = best.accuracy - group.accuracy > noise
-        return Standing.FEW_SEEDS if is_wide else Standing.WITHIN_NOISE
-    is_clear = not math.isclose(group.accuracy, best.accuracy)
-    if spread(a)[1] or spread(b)[1]:
-        test = stats.ttest_ind_from_stats(*spread(a), len(a), *spread(b), len(b), equal_var=False)
-        is_clear = test.pvalue < 0.05
-    return Standing.BEYOND_NOISE if is_clear else Standing.WITHIN_NOISE
+        return Standing.FEW_SEEDS
+    if sum(parts := [statistics.variance(x) / len(x) for x in (a, b)]):
+        freedom = sum(parts) ** 2 / (parts[0] ** 2 / (len(a) - 1) + parts[1] ** 2 / (len(b) - 1))
+        margin = math.hypot(margin, stats.t.ppf(0.975, freedom) * math.sqrt(sum(parts)))
+    return (
+        Standing.BEYOND_NOISE if best.accuracy - group.accuracy > margin else Standing.WITHIN_NOISE
+    )
 
 
-def answer(found: Sequence[Group]) -> Answer:
+def _test_images(group: Group) -> int:
+    """A balanced score is as noisy as a plain one on fewer images."""
+    found = group.runs[0].diagnostics
+    if group.metric == "linear_top1":
+        return found.get("test_images") or 1
+    sizes = [each["images"] for each in found["by_class"]["trained"]["classes"]]
+    return round(len(sizes) * statistics.harmonic_mean(sizes))
+
+
+def answer(found: Sequence[Group], missing: Mapping[str, str] = {}) -> Answer:
+    """`missing` has the state of each run that has no results."""
+    ranking = _ranking(found)
+    ranking.details += about_missing(missing)
+    for group in found:
+        ranking.details += [f"`{run.name}` collapsed." for run in group.runs if run.collapsed]
+        ranking.details += [
+            f"`{run.name}` repeats another run, with its seed and its results, and is not counted."
+            for run in group.repeats
+        ]
+    return ranking
+
+
+def about_missing(missing: Mapping[str, str]) -> list[str]:
+    return [f"`{name}` {state}, and is left out." for name, state in missing.items()]
+
+
+def _ranking(found: Sequence[Group]) -> Answer:
     best, *others = found
     if best.standing is Standing.UNSCORED:
         details = ["The table and the charts compare proxies. Score the runs for a real answer."]
@@ -217,9 +268,10 @@ def answer(found: Sequence[Group]) -> Answer:
             f"{len(chosen)} runs of that set-up."
         )
     if not others:
-        headline = f"Linear accuracy is {best.accuracy:.1%} on average."
+        headline = f"{ALL_METRICS[best.metric]} accuracy is {best.accuracy:.1%} on average."
         return Answer("good" if helped == len(single) else "unclear", headline, details)
     is_clear = all(group.standing is Standing.BEYOND_NOISE for group in others)
     lead = "beyond noise" if is_clear else "but not clearly"
-    headline = f"Ahead, {lead}: {best.label}, with {best.accuracy:.1%} linear accuracy."
+    score = f"{best.accuracy:.1%} {in_a_sentence(best.metric)} accuracy"
+    headline = f"Ahead, {lead}: {best.label}, with {score}."
     return Answer("good" if is_clear else "unclear", headline, details)

@@ -37,6 +37,11 @@ def of_fitted(found: Row) -> Answer:
     ]
     if others := found.get("spread_over"):
         details[0] += f" By the teacher's features, labels were spread over {others:,} more."
+    if removed := found.get("without_concepts"):
+        details.append(
+            f"It does not use these concepts: {', '.join(map(str, removed))}. If they are in the "
+            "images that test it, its score may have fallen, although it is the better classifier."
+        )
     details += task.remarks()
     if not rows:
         return Answer("unclear", "It was fitted, but has no score.", [*details, found["no_score"]])

@@ -47,11 +47,11 @@ def write(
         _check_file(csv, ".csv", b'"group",')
     if latex is not None:
         _check_file(latex, ".tex", _tables.MARK.encode())
-    found = _read([runs] if isinstance(runs, str | os.PathLike) else runs)
+    found = _read(folders := [runs] if isinstance(runs, str | os.PathLike) else runs)
     try:
         groups = _comparison.groups(found)
         table = _tables.as_csv(groups)
-        page = _render(found, groups, table)
+        page = _render(found, groups, table, _answer_of(found, groups, folders))
     except (KeyError, TypeError, AttributeError, jinja2.UndefinedError) as error:
         raise ValueError(f"A run's files lack something that a report needs: {error!r}") from error
     writing.write_text(Path(out).expanduser(), page)
@@ -82,7 +82,18 @@ def _texts_in(table: Any) -> Iterator[tuple[Any, Any]]:
 def answer_about(folders: Sequence[PathLike]) -> _answer.Answer:
     """The words at the top of these runs' report."""
     runs = _read(folders)
-    return _answer.of(runs[0]) if len(runs) == 1 else _comparison.answer(_comparison.groups(runs))
+    return _answer_of(runs, _comparison.groups(runs), folders)
+
+
+def _answer_of(
+    runs: list[run_record.Run], groups: list[_comparison.Group], folders: Sequence[PathLike]
+) -> _answer.Answer:
+    missing = run_record.without_results(folders)
+    if len(runs) > 1:
+        return _comparison.answer(groups, missing)
+    answer = _answer.of(runs[0])
+    answer.details += _comparison.about_missing(missing)
+    return answer
 
 
 def write_models(found: Mapping[str, Any], out: Path) -> None:
@@ -115,17 +126,19 @@ def _check_file(path: PathLike, ending: str, mark: bytes) -> None:
     writing.check_ours(Path(path).expanduser(), mark)
 
 
-def _render(runs: list[run_record.Run], groups: list[_comparison.Group], table: str) -> str:
+def _render(
+    runs: list[run_record.Run], groups: list[_comparison.Group], table: str, answer: _answer.Answer
+) -> str:
     csv = base64.b64encode(table.encode(writing.FOR_SPREADSHEETS, "replace")).decode()
     if len(runs) > 1:
-        answer, charts = _comparison.answer(groups), _charts.of_several(groups)
+        charts = _charts.of_several(groups)
         return _filled("several.html", answer, charts, csv=csv, groups=groups, count=len(runs))
     (run,) = runs
     stored = run.diagnostics.get("by_class", {})
     details = {title: stored[model] for model, title in run.models.items() if model in stored}
     own = {"run": run, "details": details, "settings": recipe_keys.flatten(run.recipe)}
     curve = _charts.by_labels(details, run.models["initial"])
-    return _filled("one.html", _answer.of(run), _charts.of_one(run), csv=csv, curve=curve, **own)
+    return _filled("one.html", answer, _charts.of_one(run), csv=csv, curve=curve, **own)
 
 
 def _filled(template: str, answer: _answer.Answer, charts: _charts.Sections, **own: Any) -> str:

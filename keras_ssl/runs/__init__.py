@@ -2,6 +2,7 @@
 
 from keras_ssl._base.stages import Progress
 from keras_ssl.runs._comparing import compare
+from keras_ssl.runs._concepts import concepts, explain
 from keras_ssl.runs._curating._exploring import explore
 from keras_ssl.runs._curating._searching import search
 from keras_ssl.runs._embedding import embed
@@ -16,8 +17,10 @@ from keras_ssl.runs._training._train import resume, train
 __all__ = [
     "Progress",
     "compare",
+    "concepts",
     "embed",
     "evaluate",
+    "explain",
     "explore",
     "export",
     "fine_tune",

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 from keras_ssl._base import checks, locks, notes, stages
-from keras_ssl._base.settings import PathLike
+from keras_ssl._base.settings import Labels, PathLike
 from keras_ssl.data.internal import Dataset, Provenance
 from keras_ssl.evaluation import internal as evaluation
 from keras_ssl.report.internal import check_page, class_details, task_details, verdict, write_models
@@ -33,7 +33,7 @@ def compare(
     out: PathLike | None = None,
     *,
     task: str | Task | None = None,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     masks: PathLike | None = None,
     ignore: str | int | None = None,
     tap: str = "backbone",

@@ -11,6 +11,8 @@ import numpy as np
 
 from keras_ssl._base import notes, run_folder, stages
 from keras_ssl._base.settings import DataConfig
+from keras_ssl._concepts import patches
+from keras_ssl._maths import arrays
 from keras_ssl.backbones.internal import PATCHES, POOLED_MAP
 from keras_ssl.data.internal import Dataset, Images, Provenance, subset
 from keras_ssl.evaluation.internal import (
@@ -22,10 +24,11 @@ from keras_ssl.evaluation.internal import (
     split_for_testing,
     to_score,
 )
+from keras_ssl.models.internal import POOLED_PATCHES, concept_head
 from keras_ssl.runs import _inputs, _teaching
 from keras_ssl.transfer import Classify, Task
 from keras_ssl.transfer.internal import Candidate, Choice, Selection, Unlabelled
-from keras_ssl.zoo.internal import PREDICTION, TrainedModel, load_model
+from keras_ssl.zoo.internal import PREDICTION, TASK, TrainedModel, load_model
 
 # A classifier on a wider tap would be far larger than its encoder.
 _WIDEST = 16_384
@@ -45,7 +48,7 @@ class Fitted:
 
     def evaluation(self) -> dict[str, Any]:
         """The content of `evaluation.json`."""
-        task, split = self.choice.task, self.split
+        task, split, head = self.choice.task, self.split, concept_head(self.model.network)
         rows = task.scores(self.outcome, split.dataset.class_name) if self.outcome else []
         return {
             "results": [{"model": "trained", "tap": self.model.tap, **row} for row in rows],
@@ -55,6 +58,7 @@ class Fitted:
             "weights": self.weights,
             "labelled_images": len(split.may_learn),
             "spread_over": self.choice.candidate.unlabelled,
+            **({"without_concepts": list(head.removed)} if head and head.removed else {}),
         }
 
 
@@ -66,6 +70,11 @@ def adapted(
     task: Task, model: TrainedModel, dataset: Dataset, is_sized: bool
 ) -> tuple[TrainedModel, Dataset]:
     """With the taps and the size that suit the task, and the same rows read for that."""
+    if (head := concept_head(model.layers())) and head.removed:
+        # Every other tap would bring the concepts back.
+        if task.is_dense:
+            raise ValueError(f"--task {task.name} cannot leave concepts out. It reads every patch.")
+        return model, dataset
     network, how = task.network(model.layers(), dataset, is_sized), model.preprocessing
     if task.is_dense:
         how = how.replace(size=network.input_shape[1:3], framing="whole", crop_fraction=1.0)
@@ -107,10 +116,15 @@ def fit_on(
     guide: _teaching.Guide | None = None,
 ) -> Fitted:
     task, y = task.ready_for(split.dataset.take(split.may_learn)), split.dataset.truth
-    if features is None:
-        report, taps = stages.counting(progress, "embedding"), _taps(model, tap)
-        features = task.read(model.network, split.dataset, taps, model.name, report)
-    candidates = [x for name in features for x in task.candidates(features[name], y, tap=name)]
+    report, taps = stages.counting(progress, "embedding"), _taps(model, tap)
+    if taps == [POOLED_PATCHES] and (head := concept_head(model.network)):
+        # The patches are in the cache. Only the usual head, a linear one, can be explained.
+        pooled = patches.pooled(patches.of(model.network, split.dataset, report))
+        candidates = task.candidates(arrays.as_array(head.cleaned(pooled)), y, tap=taps[0])[:1]
+        features = {}
+    else:
+        features = features or task.read(model.network, split.dataset, taps, model.name, report)
+        candidates = [x for name in features for x in task.candidates(features[name], y, tap=name)]
     # With more labels than unlabelled images, there is little left to guess.
     if guide is not None and len(guide.unlabelled) >= len(split.may_learn):
         teacher, others = guide
@@ -138,7 +152,7 @@ def select(
     encoder, tap = model.layers(), candidate.about["tap"]
     x = encoder.input if candidate.is_network else encoder.output[tap]
     # In a model of its own, no layer can have the name of one of the encoder's.
-    head = keras.Model(given := keras.Input(x.shape[1:]), task.layers(given), name="task")
+    head = keras.Model(given := keras.Input(x.shape[1:]), task.layers(given), name=TASK)
     taps = {name: encoder.output[name] for name in model.taps if name not in _OF_TASKS}
     network = keras.Model(encoder.input, {**taps, PREDICTION: head(x)}, name=encoder.name)
     learned = split.dataset.take(split.may_learn)
@@ -151,8 +165,8 @@ def select(
 def _taps(model: TrainedModel, tap: str | None) -> list[str]:
     shapes = {name: model.layers().output[name].shape[1:] for name in model.taps}
     usable = [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] <= _WIDEST]
-    if tap or PATCHES in shapes:
-        return [tap or PATCHES]
+    if only := tap or next((x for x in (PATCHES, POOLED_PATCHES) if x in shapes), None):
+        return [only]
     return sorted(usable or shapes, key=lambda name: (name != POOLED_MAP, name != "backbone"))
 
 

@@ -1,5 +1,6 @@
 """The jobs that learn from labels: `fit` and `fine_tune`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, locks, notes, run_folder, stages, writing
-from keras_ssl._base.settings import DataConfig, PathLike
+from keras_ssl._base.settings import DataConfig, Labels, PathLike
+from keras_ssl._concepts import removal
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import Features, FineTuner, Outcome, examine, split_for_testing
 from keras_ssl.report.internal import task_details, write_fitted
@@ -29,10 +31,11 @@ def fit(
     out: PathLike,
     *,
     task: str | Task | None = None,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     masks: PathLike | None = None,
     ignore: str | int | None = None,
     tap: str | None = None,
+    without_concepts: Sequence[int] = (),
     overwrite: bool = False,
     progress: stages.Report | None = None,
     **reading: Any,
@@ -53,6 +56,7 @@ def fit(
             such as `kssl.transfer.Classify(balanced=False)`. `None` classifies, unless the labels
             are plainly numbers or lists, which it refuses.
         tap: Read this tap, and try no other.
+        without_concepts: For a folder from `concepts`, the numbers of those that it must not use.
         overwrite: Replace an earlier result in `out`.
 
     Returns:
@@ -70,6 +74,8 @@ def fit(
     source = _inputs.masks(masks, ignore, task)
     if task.is_dense and tap is not None:
         raise ValueError(f"--task {task.name} joins several maps by itself. Leave --tap out.")
+    if len(without_concepts) and (task.is_dense or tap is not None):
+        raise ValueError("--without-concept goes with neither --tap, nor segment, nor anomaly.")
     folder = Path(out).expanduser()
     file, scores, page = (
         folder / x for x in (run_folder.FITTED, run_folder.EVALUATION, run_folder.REPORT)
@@ -86,8 +92,14 @@ def fit(
         _inputs.spare(outputs, encoder, config, masks)
         if tap is not None:
             checks.choice("tap", tap, encoder.taps)
+        removed = len(without_concepts) and removal.checked(encoder.layers(), without_concepts)
         dataset = _inputs.labelled(config, progress, task, source, is_stated)
         task, dataset = task.with_targets(_inputs.read(dataset, encoder, task), source)
+        if removed:
+            some, report = _inputs.for_training(dataset), stages.counting(progress, "embedding")
+            encoder = encoder.replace(
+                network=removal.without(encoder.network, removed, some, report)
+            )
         if tap is None:
             encoder, dataset = _fitted.adapted(task, encoder, dataset, bool(said.image_size))
         models, guide = {run_folder.ENCODER: encoder}, None
@@ -114,7 +126,7 @@ def fine_tune(
     data: PathLike | None = None,
     out: PathLike | None = None,
     *,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     tap: str = "backbone",
     task: Classify | None = None,
     overwrite: bool = False,

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from keras_ssl._base import checks, notes, stages
-from keras_ssl._base.settings import DataConfig, PathLike, absolute_source
+from keras_ssl._base import checks, file_kinds, notes, stages
+from keras_ssl._base.settings import DataConfig, PathLike, absolute_source, each_source, sources
 from keras_ssl.data.internal import (
     SIDE_TABLES,
     Dataset,
     Images,
+    Preprocessing,
     Topic,
+    is_image,
     of_pixels,
     open_dataset,
     other_task,
@@ -66,13 +68,13 @@ def without(config: DataConfig, *keys: str) -> DataConfig:
     return DataConfig.of({key: x for key, x in config.changes().items() if key not in keys})
 
 
-def _is_unchanged(said: str | None, own: str | None) -> bool:
-    return said is None or (own is not None and os.path.realpath(said) == os.path.realpath(own))
+def _is_unchanged(said: Any, own: Any) -> bool:
+    return said is None or each_source(os.path.realpath, said) == each_source(os.path.realpath, own)
 
 
 def is_there(config: DataConfig) -> bool:
     """Whether the files that a model has on record are still in their place."""
-    paths = (Path(x) for x in (config.data, config.labels) if x and Path(x).is_absolute())
+    paths = (Path(x) for x in (config.data, *sources(config.labels)) if x and Path(x).is_absolute())
     return all(path.exists() or set(path.name) & set("*?[{") for path in paths)
 
 
@@ -118,6 +120,45 @@ def labelled(
             "--labels or `y_train`. Classes need to be two or more, with several images of each."
         )
     return dataset
+
+
+def for_training(dataset: Dataset) -> Dataset:
+    """Without the test split, unless that is all there is."""
+    return dataset.take(~dataset.is_test | dataset.is_test.all())
+
+
+def queries(given: PathLike | Sequence[PathLike]) -> list[tuple[PathLike, Dataset]]:
+    """Image files and folders of them, each opened by itself."""
+    if not (names := [given] if isinstance(given, str | os.PathLike) else list(given)):
+        raise ValueError("The list of images is empty. Give at least one image file.")
+    return [(name, _query(name)) for name in names]
+
+
+def _query(name: PathLike) -> Dataset:
+    path = Path(name).expanduser().absolute()
+    if path.is_dir():
+        return open_dataset(DataConfig(data=str(path), test_split="none", class_depth=0))
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file or folder {name}. Expected an image.")
+    if not is_image(path):
+        kind = file_kinds.describe_file(path)
+        raise ValueError(f"{name} is {kind}. Expected an image, or a folder of them.")
+    return open_dataset(DataConfig(data=str(path)))
+
+
+def read_query(name: PathLike, dataset: Dataset, how: Preprocessing) -> Dataset:
+    try:
+        return dataset.read(how)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {name}. {error}") from error
+
+
+def paths_of(name: PathLike, dataset: Dataset) -> list[str]:
+    """Of a query's images, as the caller would name them."""
+    if (path := Path(name).expanduser()).is_dir():
+        return [os.fspath(Path(name, x)) for x in dataset.ids]
+    # Of a file, only the number of a frame is left.
+    return [os.fspath(name) + x.removeprefix(path.name) for x in dataset.ids]
 
 
 def images(config: DataConfig, model: TrainedModel, progress: stages.Report | None) -> Dataset:
@@ -187,5 +228,5 @@ def spare(outputs: Iterable[Path], *inputs: TrainedModel | DataConfig | PathLike
 def _files_of(source: TrainedModel | DataConfig | PathLike | None) -> list[Path]:
     if isinstance(source, TrainedModel):
         return [*source.files, *_files_of(source.data)]
-    names = [source.data, source.labels] if isinstance(source, DataConfig) else [source]
+    names = [source.data, *sources(source.labels)] if isinstance(source, DataConfig) else [source]
     return [Path(name).expanduser() for name in names if name]

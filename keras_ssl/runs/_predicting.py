@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_ssl._base import locks, stages, writing
-from keras_ssl._base.settings import PathLike
+from keras_ssl._base.settings import Labels, PathLike
 from keras_ssl.runs import _fitted, _inputs, _maps, _tables
 from keras_ssl.runs._inputs import Results
 from keras_ssl.transfer.internal import each, sizes_of
@@ -19,7 +19,7 @@ def predict(
     data: PathLike,
     out: PathLike | None = None,
     *,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     probabilities: bool = False,
     maps: PathLike | None = None,
     overwrite: bool = False,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from keras_ssl._base import stages
-from keras_ssl._base.settings import PathLike
+from keras_ssl._base.settings import Labels, PathLike
 from keras_ssl.data.internal import Dataset
 from keras_ssl.evaluation.internal import Folds, examine, score_rows, split_for_testing
 from keras_ssl.runs import _inputs
@@ -15,7 +15,7 @@ def evaluate(
     model: PathLike,
     data: PathLike | None = None,
     *,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     masks: PathLike | None = None,
     ignore: str | int | None = None,
     progress: stages.Report | None = None,

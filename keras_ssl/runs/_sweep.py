@@ -64,7 +64,7 @@ def sweep(
         raise FileExistsError(f"{folder} holds a run. Choose another folder for the sweep.")
     if data is not None:
         base["data"] = os.fspath(data)
-    base |= {key: absolute_source(str(base[key])) for key in ("data", "labels") if key in base}
+    base |= {key: absolute_source(base[key]) for key in ("data", "labels") if key in base}
     content, combinations = resolving.read(recipe), _combinations(grid)
     resolving.check_keys(content, {**base, **grid})
     cells: list[dict[str, Any]] = []
@@ -74,7 +74,7 @@ def sweep(
             run = _cell(folder, values, content, changes)
             outcome = _attempt(run, recipe, changes, progress)
             cells.append({"name": run.name, "values": values, **outcome})
-            writing.write_json(folder / "sweep.json", {"cells": cells})
+            writing.write_json(folder / run_folder.SWEEP, {"cells": cells})
             gc.collect()
         if done := [folder / cell["name"] for cell in cells if cell["status"] != "failed"]:
             page = folder / run_folder.REPORT

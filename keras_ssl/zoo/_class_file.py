@@ -9,7 +9,14 @@ import os
 from pathlib import Path
 
 from keras_ssl._base import writing
-from keras_ssl._base.settings import OF_PREPROCESSING, DataConfig, Table
+from keras_ssl._base.settings import (
+    OF_PREPROCESSING,
+    TFDS_PREFIX,
+    DataConfig,
+    Table,
+    each_source,
+    sources,
+)
 from keras_ssl._migrations import models as older
 from keras_ssl.data.internal import Preprocessing, Provenance, digest
 from keras_ssl.zoo._model import TrainedModel
@@ -55,9 +62,13 @@ def data_of(model: Path, content: Table) -> DataConfig | None:
     if "data" not in content:
         return None
     found: Table = {key: content.get(key) for key in _OF_DATA}
-    for key in ("data", "labels"):
-        if found[key] and not found[key].startswith("tfds:"):
-            found[key] = os.path.normpath(model.resolve().parent / found[key])
+
+    def place(way: str) -> str:
+        return (
+            way if way.startswith(TFDS_PREFIX) else os.path.normpath(model.resolve().parent / way)
+        )
+
+    found |= {key: each_source(place, found[key]) for key in ("data", "labels")}
     return DataConfig.of(found)
 
 
@@ -131,12 +142,11 @@ def _sharing(path: Path) -> list[Path]:
 
 
 def _relative(config: DataConfig, folder: Path) -> Table:
-    """For `export --quantize`. The way to data that is far off would spell out the user's disk."""
+    """For `export --quantize`. It is empty if the data is far off."""
     found: Table = {"data": None, **{k: v for k, v in config.changes().items() if k in _OF_DATA}}
-    for key in ("data", "labels"):
-        if found.get(key) and (path := Path(found[key])).is_absolute():
-            common = [x for x in path.resolve().parents if folder.is_relative_to(x)]
-            if not common or len(common[0].parts) < 3:
-                return {}
-            found[key] = Path(os.path.relpath(path.resolve(), folder)).as_posix()
-    return found
+
+    def way(name: str) -> str | None:
+        return writing.way_to(Path(name), folder) if Path(name).is_absolute() else name
+
+    ways = {key: each_source(way, found[key]) for key in ("data", "labels") if found.get(key)}
+    return found | ways if all(x and None not in sources(x) for x in ways.values()) else {}

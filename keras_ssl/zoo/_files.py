@@ -13,7 +13,7 @@ from keras_ssl._base.settings import Table
 from keras_ssl._migrations import models as older
 from keras_ssl.backbones.internal import PRETRAINED_SIDE, pretrained_at
 from keras_ssl.data.internal import Preprocessing, Provenance
-from keras_ssl.models.internal import assemble_encoder, heads_of
+from keras_ssl.models.internal import assemble_encoder, concept_head, heads_of, with_concepts
 from keras_ssl.transfer.internal import TASKS
 from keras_ssl.zoo import _archive, _class_file, _manifest, _runtimes
 from keras_ssl.zoo._model import TrainedModel
@@ -55,6 +55,8 @@ def of_entry(entry: _manifest.Manifest, shape: Sequence[int] | None = None) -> T
         (head, descriptions), shape = _opened(file), shape or fields["input_shape"]
         base = pretrained_at(entry.backbone(), shape, None, preset.get("interpolation"))
         network = assemble_encoder(base, heads_of(head), shape)
+        if concepts := concept_head(head):
+            network = with_concepts(network, concepts)
         model = TrainedModel(file.name, network, **_facts(descriptions, file, {}))
     else:
         model, shape = read(file), fields["input_shape"]

@@ -14,8 +14,8 @@ from keras_ssl.data.internal import Dataset, Images, Preprocessing, Provenance
 from keras_ssl.evaluation.internal import Features, Folds, embed, tap_features, tap_widths
 from keras_ssl.transfer import Task
 
-# The output of a fitted task, beside the taps.
-PREDICTION = "prediction"
+# The output of a fitted task, beside the taps, and the model inside the network that gives it.
+PREDICTION, TASK = "prediction", "task"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import keras
 
 from keras_ssl._backend import graphs, replicas
 from keras_ssl._base import fetching, locks, notes, run_folder, writing
-from keras_ssl.models.internal import heads_of, run_heads
+from keras_ssl.models.internal import concept_head, heads_of, run_heads
 from keras_ssl.zoo import _archive, _card, _files, _manifest, _verifying
 from keras_ssl.zoo._model import TrainedModel
 from keras_ssl.zoo._registry import Source
@@ -58,7 +58,11 @@ def store(
 ) -> _manifest.Manifest:
     """Writes the weights, and adds to `fields` what they are. A `backbone` there is not stored."""
     file, network, heads = folder / run_folder.ENCODER, model.network, heads_of(model.network)
-    if "backbone" in fields:
+    if "backbone" in fields and (concepts := concept_head(network)):
+        file, heads = folder / "head.keras", [concepts]
+        patches = keras.Input((None, None, concepts.centre.shape[0]), name="patches")
+        network = keras.Model(patches, concepts(patches), name="head")
+    elif "backbone" in fields:
         file, features = folder / "head.keras", network.output["backbone"]
         features = keras.Input(features.shape[1:], name="features")
         network = keras.Model(features, run_heads(heads, features), name="head")

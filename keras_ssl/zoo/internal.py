@@ -7,6 +7,6 @@ from keras_ssl.zoo._archive import read as read_archive
 from keras_ssl.zoo._files import provenance_in
 from keras_ssl.zoo._loading import is_saved_encoder, is_untrained, load_model, tapped, with_range
 from keras_ssl.zoo._manifest import MANIFEST, RECIPE
-from keras_ssl.zoo._model import PREDICTION, TrainedModel
+from keras_ssl.zoo._model import PREDICTION, TASK, TrainedModel
 from keras_ssl.zoo._registry import entry_folders, published
 from keras_ssl.zoo._verifying import OtherData

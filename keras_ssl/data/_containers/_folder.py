@@ -11,7 +11,7 @@ from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._cache import stamp
 from keras_ssl.data._containers._container import Container, Opener
 from keras_ssl.data._layout import _entries
-from keras_ssl.data._layout._names import EXPLORED, folders_of, in_order, is_ordinary, is_run
+from keras_ssl.data._layout._names import OUTPUTS, folders_of, in_order, is_ordinary, is_run
 from keras_ssl.data._listing import Listing
 
 MOST_LEVELS = 100
@@ -69,9 +69,9 @@ def walk(root: Path) -> Iterator[str]:
             continue
         visited.add(real)
         children[:] = sorted(filter(is_ordinary, children))
-        # What `explore` wrote is no broken image.
-        is_explored = all(name in files for name in EXPLORED[:3])
-        kept = (x for x in files if is_ordinary(x) and not (is_explored and x in EXPLORED))
+        # What `explore` or `concepts` wrote is no broken image.
+        ours = [x for names in OUTPUTS if all(y in files for y in names[:3]) for x in names]
+        kept = (x for x in files if is_ordinary(x) and x not in ours)
         yield from ("/".join((*parts, name)) for name in kept)
     # These fail again when they are read, and are then named with the other skipped files.
     yield from ("/".join(Path(error.filename).relative_to(root).parts) for error in unlisted)

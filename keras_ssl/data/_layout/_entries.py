@@ -18,6 +18,7 @@ _NO_CLASS = re.compile(
     r"(no|without)labels?|(un|not|non)(labell?ed|annotated)|to(be)?(label|labell?ed|sort|sorted)"
     r"|un(sorted|classified|categori[sz]ed)"
 )
+_DATE = re.compile(r"(19|20)\d\d([-_. ]?(0[1-9]|1[0-2])([-_. ]?(0[1-9]|[12]\d|3[01]))?)?")
 _FILLERS = {*FILLERS, *IMAGE_WORDS, "photos", "pictures", "files", "yet"}
 
 
@@ -38,12 +39,17 @@ def listing(
     kept = _leaving_out.kept(collections.Counter(folders), config)
     if config.follows(Rule.SIDE_FILES):
         kept, folders = _with_unlabelled(kept, folders)
-    splits = _splits.find(kept.tree, config)
+    splits, told = _splits.find(kept.tree, config), list(kept.assumptions)
     if given is None or config.class_depth is not None:
         depths = _class_depths(kept, splits, config)
         of_folders = {
             folder: unicodedata.normalize("NFC", folder[x]) for folder, x in depths.items()
         }
+        dates = sorted(set(of_folders.values()))
+        if config.class_depth is None and config.follows(Rule.DATES) and _are_dates(dates):
+            finding = f"The folders {listed(dates)} are taken for dates, and not for classes."
+            of_folders, level = {}, min(depths.values()) + 1
+            told.append(Assumption(Topic.CLASSES, finding, f"--class-depth {level}"))
         labels: Sequence[str | None] = [of_folders.get(folder) for folder in folders]
         given = None
     else:
@@ -71,7 +77,7 @@ def listing(
         source = next((f"the folders at level {level}" for level in levels), "the folders")
         found = sorted(set(spelling.values()))
         about_classes = _settings.of_classes(source, found, "--class-depth N, or --labels FILE")
-    return Listing(entries, [about_splits, about_classes, *kept.assumptions], classes)
+    return Listing(entries, [about_splits, about_classes, *told], classes)
 
 
 def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Sequence[Folder]]:
@@ -130,6 +136,10 @@ def _telling(folder: Folder, kept: Kept, splits: Splits) -> list[int]:
     # An archive that is unpacked into a folder of its name gives `train/train/cat`.
     is_doubled = folder[splits.depth + 1 :][:1] == (split,) and len(folder) > splits.depth + 2
     return [depth for depth in depths if not 0 <= depth - splits.depth <= is_doubled]
+
+
+def _are_dates(names: Sequence[str]) -> bool:
+    return bool(names) and all(map(_DATE.fullmatch, names))
 
 
 def _says_nothing(name: str) -> bool:

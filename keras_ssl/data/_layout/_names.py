@@ -9,6 +9,8 @@ from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES
 
 VIEWS_PICTURE = "keras-ssl-views.png"
 EXPLORED = ("index.html", "duplicates.csv", "outliers.csv", "to_label.csv", "doubtful_labels.csv")
+OF_CONCEPTS = ("encoder.keras", "index.html", "concepts.csv")
+OUTPUTS = (EXPLORED, OF_CONCEPTS)
 UNLABELLED = ("unlabeled", "unlabelled")
 TRAIN_WORDS = (*TRAIN_NAMES, "trainval")
 SPLIT_WORDS = frozenset((*TRAIN_WORDS, *TEST_NAMES))

@@ -149,6 +149,13 @@ class Files(CachedSource):
         found = Dataset.of(self, labels, classes, listing.assumptions, names)
         return found.replace(has_fixed_classes=bool(listing.classes))
 
+    def file_sizes(self, places: np.ndarray) -> np.ndarray:
+        sizes = np.zeros(len(places), int)
+        for index, opener in self.container.openers([self._entries[x].name for x in places]):
+            with opener() as file:
+                sizes[index] = file.seek(0, os.SEEK_END)
+        return sizes
+
     def _stamp(self, place: int) -> object:
         return self.container.stamp(self._entries[place].name)
 

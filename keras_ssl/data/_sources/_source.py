@@ -56,6 +56,10 @@ class Source(abc.ABC):
     def read(self, places: np.ndarray, wanted: Sequence[Preprocessing], report: Report) -> Decoded:
         """`places` are sorted. Each image is decoded once, for the first preprocessing."""
 
+    def file_sizes(self, places: np.ndarray) -> np.ndarray:
+        """In bytes, or 0 for what is no file. `places` are sorted."""
+        return np.zeros(len(places), int)
+
 
 class Joined(Source):
     """The places of several sources, one after the other."""
@@ -78,6 +82,9 @@ class Joined(Source):
             [_lazy.joined([each.images[i] for each, _ in found]) for i in range(len(wanted))],
             {place + start: why for each, start in found for place, why in each.skipped.items()},
         )
+
+    def file_sizes(self, places: np.ndarray) -> np.ndarray:
+        return np.concatenate([places[:0], *(x.file_sizes(y) for x, y, _ in self._divided(places))])
 
     def _divided(self, places: np.ndarray) -> list[tuple[Source, np.ndarray, int]]:
         found, start = [], 0

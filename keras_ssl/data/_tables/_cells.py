@@ -20,6 +20,8 @@ from keras_ssl.data._tables._headings import listed, split_of
 NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan|inf", re.IGNORECASE)
 _REAL = re.compile(r"[-+−]?(\d[\d.,]*)?[.,]\d+(e[-+]?\d+)?%?", re.IGNORECASE)
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+# In lower case, what a table may read as no label.
+NO_LABELS = (*_MISSING, *UNLABELLED, "-1")
 # No program writes a missing value so, and `Na` is sodium.
 _WORDS = ("Na", "Nan", "Null")
 _EXCEL_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")

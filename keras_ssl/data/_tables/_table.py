@@ -77,7 +77,9 @@ def read_table(
     for message in notes.warnings:
         warn(message)
     told = sorted(notes.assumptions, key=lambda each: list(Topic).index(Topic(each.topic)))
-    groups = {x.name: group for x in matched if x.group and (group := _cells.value_of(x.group))}
+    groups = {
+        x.name: y for x in matched if x.group and (y := _cells.unescaped(_cells.value_of(x.group)))
+    }
     return Listing(entries, told, (), None if columns.group is None else groups, table.headings)
 
 

@@ -1,24 +1,32 @@
 """Writes a page and tables about a set of images."""
 
 import hashlib
-from collections.abc import Iterator
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_ssl._base import checks, locks, stages, writing
-from keras_ssl._base.settings import PathLike
+from keras_ssl._base.settings import Labels, PathLike
+from keras_ssl._concepts import patches, survey
 from keras_ssl.curation.internal import MOST_TO_SELECT
 from keras_ssl.data.internal import Dataset
-from keras_ssl.report.internal import Shown, check_page, explorer_page, rows_to_show, shareable
-from keras_ssl.runs import _inputs
-from keras_ssl.runs._curating import _findings
+from keras_ssl.models.internal import CONCEPTS, concept_head
+from keras_ssl.report.internal import (
+    Code,
+    Shown,
+    check_page,
+    explorer_page,
+    rows_to_show,
+)
+from keras_ssl.runs import _inputs, _photos
+from keras_ssl.runs._concepts import gallery_of
+from keras_ssl.runs._curating import _findings, _labelling
 from keras_ssl.runs._curating._findings import PAGE
 from keras_ssl.runs._curating._searching import read_collection
 from keras_ssl.zoo.internal import TrainedModel, load_model
 
-_THUMBNAIL = 96
 # Hidden layers after a ReLU are sparse too, but by accident.
 _SPARSE_TAPS = ("code", "projection")
 
@@ -29,7 +37,7 @@ def explore(
     data: PathLike | None,
     out: PathLike,
     *,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     tap: str = "backbone",
     to_label: int = 50,
     threshold: float | None = None,
@@ -37,7 +45,7 @@ def explore(
     progress: stages.Report | None = None,
     **reading: Any,
 ) -> dict[str, int]:
-    """Finds near-copies, odd images, images to label and doubtful labels, and shows them on a page.
+    """Writes a page to label images in, which also shows near-copies, odd ones and doubtful labels.
 
     Args:
         model: Anything that `kssl.zoo.load` takes.
@@ -45,7 +53,7 @@ def explore(
         out: A folder for `index.html`, `duplicates.csv`, `outliers.csv`, `to_label.csv` and, with
             labels, `doubtful_labels.csv`. Other files there are left alone.
         labels: A table or a class folder, in place of the data's own labels.
-        to_label: How many images to choose for labelling.
+        to_label: How many images to list in `to_label.csv`, for labelling in another tool.
         threshold: As for `kssl.curation.duplicates`.
         overwrite: Replace those files if they exist. A table that was edited is never replaced.
 
@@ -69,32 +77,26 @@ def explore(
     _check_folder(folder, overwrite)
     loaded = load_model(model, said)
     _inputs.spare([folder / name for name in _findings.TABLES], loaded, said)
-    dataset, report = read_collection(loaded, tap, said, progress), progress or stages.silent
+    config, report = _inputs.with_own(said, loaded.data), progress or stages.silent
+    dataset, every = read_collection(loaded, tap, said, progress)
     features = loaded.embed(dataset, [tap], progress, keep=True)[tap]
     report(stages.Progress("curating"))
     found = _findings.find(dataset, features, threshold, to_label)
     report(stages.Progress("drawing"))
     some = dataset.take(rows := rows_to_show(len(features), found))
+    listed = np.append(rows, np.setdiff1d(found.spare_copies, rows)).astype(int)
+    labelling = _labelling.of(dataset, every, listed, len(rows))
+    labelling["command"] = _labelling.command(folder, model, config, every)
+    photos = _photos.of(some, spent=len(json.dumps(labelling)))
     shown = Shown(
-        title=Path(_inputs.with_own(said, loaded.data).data or "The bundled sample").name,
-        model=shareable(loaded.name),
-        tap=tap,
-        total=len(features),
-        unreadable=len(dataset.skipped),
-        rows=rows,
-        features=features[rows],
-        sparse=_sparse_code(loaded, some),
-        pictures=_pictures(some),
-        paths=some.ids.tolist(),
-        labels=list(map(dataset.label, rows)),
-        is_test=some.is_test.tolist(),
-        lines=[_findings.line(_findings.with_label(dataset, row)) for row in rows],
+        tap, rows, listed, features[rows], photos, _code(loaded, some, progress), labelling
     )
+    about = _photos.about(config, loaded, dataset)
     tables = _findings.tables(dataset, found)
     # The work may have taken long enough for someone to save a table. The page is written first
     # and knows the old tables too, so that a stopped call leaves none that it does not know.
     marks = [*_check_folder(folder, overwrite), *map(_mark, tables.values())]
-    writing.write_text(folder / PAGE, explorer_page(shown, found, marks))
+    writing.write_text(folder / PAGE, explorer_page(about, shown, found, marks))
     for name, content in tables.items():
         with writing.atomic(folder / name) as partial:
             partial.write_bytes(content)
@@ -105,7 +107,7 @@ def explore(
         "images": len(features),
         "shown": len(shown.rows),
         "duplicate_groups": len(found.duplicates),
-        "across_splits": sum(crosses for _, crosses in found.duplicates),
+        "across_splits": sum(group.crosses_splits for group in found.duplicates),
         "labelled": int(np.sum(dataset.labels >= 0)),
         "doubtful_labels": len(found.likely_wrong),
         "to_label": len(found.to_label),
@@ -134,23 +136,17 @@ def _mark(table: bytes) -> str:
     return hashlib.sha256(table).hexdigest()[:16]
 
 
-def _sparse_code(model: TrainedModel, dataset: Dataset) -> tuple[str, np.ndarray] | None:
-    """The name and the values of a tap that is mostly zeros, if the head has one."""
+def _code(model: TrainedModel, dataset: Dataset, progress: stages.Report | None) -> Code | None:
+    """Its concepts, or else a tap that is mostly zeros, if the head has one."""
+    if CONCEPTS in model.taps and (head := concept_head(model.network)):
+        grids = patches.of(model.network, dataset, stages.counting(progress, "embedding"))
+        labels = np.where(dataset.is_test, -1, dataset.labels)
+        found = survey.of(head, grids, labels, stages.counting(progress, "surveying"))
+        return Code(
+            CONCEPTS, found.means, gallery_of(head, found, dataset, np.arange(len(dataset)))
+        )
     for tap in (x for x in _SPARSE_TAPS if x in model.taps):
         z = model.embed(dataset, [tap])[tap]
         if z.min() >= 0 and 0 < np.count_nonzero(z) < z.size / 2:
-            return tap, z
+            return Code(tap, z)
     return None
-
-
-def _pictures(dataset: Dataset) -> Iterator[np.ndarray]:
-    """For people, so in more detail than a model of small images was given."""
-    how, facts = dataset.preprocessing, dataset.facts
-    height, width, channels = how.shape
-    own = np.median(np.minimum(facts["height"] / height, facts["width"] / width))
-    if (scale := min(_THUMBNAIL / max(height, width), own)) > 1.2 and dataset.source.has_files:
-        size = round(height * scale), round(width * scale)
-        channels = 3 if channels == 1 else channels
-        dataset = dataset.read_again(how.replace(size=size, channels=channels))
-    how = how.replace(pixel_range=how.pixel_range or _inputs.usual_range(dataset.images))
-    return (how.spread(dataset.images[row]) for row in range(len(dataset)))

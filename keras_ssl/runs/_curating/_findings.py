@@ -1,8 +1,7 @@
 """What curation finds in a set, and the tables that list it."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from keras_ssl._maths import arrays
 from keras_ssl.curation.internal import NEIGHBOURS, Neighbours, grouped, nearest_others, oddness
 from keras_ssl.data.internal import EXPLORED, Dataset
 from keras_ssl.evaluation.internal import related
-from keras_ssl.report.internal import Findings
+from keras_ssl.report.internal import Copies, Findings
 from keras_ssl.runs import _tables
 
 PAGE, *TABLES = EXPLORED
@@ -21,22 +20,39 @@ PAGE, *TABLES = EXPLORED
 
 def find(dataset: Dataset, features: np.ndarray, threshold: float | None, count: int) -> Findings:
     neighbours = nearest_others(features, NEIGHBOURS)
-    groups, crosses = grouped(neighbours, dataset.images, threshold, dataset.is_test)
+    # Wide images may differ only beyond their centres.
+    whole = dataset.preprocessing.replace(framing="whole", crop_fraction=1.0)
+    images = (dataset if whole == dataset.preprocessing else dataset.read_again(whole)).images
+    groups, crosses = grouped(neighbours, images, threshold, dataset.is_test)
     copies = np.flatnonzero(groups >= 0)
     copies = copies[np.argsort(groups[copies], kind="stable")]
     sets = np.split(copies, np.flatnonzero(np.diff(groups[copies])) + 1) if len(copies) else []
+    places = np.unique(dataset.places[copies])
+    sizes = dict(zip(places.tolist(), dataset.source.file_sizes(places).tolist(), strict=True))
     odd = oddness(Neighbours(*(x[:, :10] for x in neighbours)))
     # A label for a test image would teach nothing.
     train = np.flatnonzero(~dataset.is_test) if not dataset.is_test.all() else np.arange(len(odd))
     is_labelled = dataset.labels[train] >= 0
     chosen = curation.select(features[train], count, None if is_labelled.all() else is_labelled)
     return Findings(
-        duplicates=[(rows.tolist(), bool(crosses[rows[0]])) for rows in sets],
+        duplicates=[_ranked(dataset, rows, sizes, bool(crosses[rows[0]])) for rows in sets],
         outliers=[(row, float(odd[row])) for row in np.argsort(-odd, kind="stable").tolist()],
         to_label=train[chosen].tolist(),
-        are_all_labelled=bool(is_labelled.all()),
         doubts=_doubts(dataset, features, groups),
     )
+
+
+def _ranked(dataset: Dataset, rows: np.ndarray, sizes: Mapping[int, int], crosses: bool) -> Copies:
+    """Shrinking and cropping lose pixels, and stronger compression loses bytes."""
+
+    def quality(row: int) -> tuple[int, int]:
+        return math.prod(dataset.facts[["height", "width"]][row].tolist()), sizes[
+            dataset.places[row]
+        ]
+
+    best = max(own := rows.tolist(), key=quality)
+    order = sorted(own, key=lambda row: row != best)
+    return Copies(order, [quality(row)[1] for row in order], crosses)
 
 
 def _doubts(
@@ -70,18 +86,20 @@ def tables(dataset: Dataset, found: Findings) -> dict[str, bytes]:
     """The content of each file."""
 
     def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-        text = ",".join(header) + "\r\n" + "".join(map(line, rows))
+        text = ",".join(header) + "\r\n" + "".join(map(_tables.line, rows))
         return text.encode(errors="surrogateescape")
 
-    is_test = dataset.is_test
-    header = ["group", "path", *(["split", "crosses_splits"] if is_test.any() else [])]
+    def splits(row: int, crosses: bool) -> list[str]:
+        return [("train", "test")[int(dataset.is_test[row])], str(crosses).lower()] * has_splits
+
+    has_splits = bool(dataset.is_test.any())
     copies = (
-        [group, path(dataset, row), ("train", "test")[int(is_test[row])], str(crosses).lower()]
-        for group, (rows, crosses) in enumerate(found.duplicates)
+        [group, path(dataset, row), *splits(row, crosses), int(row == rows[0])]
+        for group, (rows, _, crosses) in enumerate(found.duplicates)
         for row in rows
     )
     contents = [
-        table(header, (cells[: len(header)] for cells in copies)),
+        table(["group", "path", *["split", "crosses_splits"] * has_splits, "keep"], copies),
         table(["path", "score"], ([path(dataset, i), round(x, 6)] for i, x in found.outliers)),
         table(["path"], ([path(dataset, row)] for row in found.to_label)),
     ]
@@ -101,9 +119,3 @@ def path(dataset: Dataset, row: int) -> str:
 
 def with_label(dataset: Dataset, row: int) -> list[str]:
     return [path(dataset, row), writing.text_cell(dataset.label(row) or "")]
-
-
-def line(cells: Sequence[Any]) -> str:
-    """Text is always in quotes, since some spreadsheets split at semicolons."""
-    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
-    return text.getvalue()

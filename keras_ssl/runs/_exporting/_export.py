@@ -7,7 +7,7 @@ import keras
 
 from keras_ssl._backend import graphs
 from keras_ssl._base import checks, locks, model_file, stages, writing
-from keras_ssl._base.settings import DataConfig, PathLike
+from keras_ssl._base.settings import DataConfig, Labels, PathLike, sources
 from keras_ssl.backbones.internal import MAPS
 from keras_ssl.data.internal import open_dataset
 from keras_ssl.evaluation.internal import has_classes
@@ -26,7 +26,7 @@ def export(
     classifier: bool = False,
     quantize: str | None = None,
     data: PathLike | None = None,
-    labels: PathLike | None = None,
+    labels: Labels = None,
     any_size: bool = False,
     overwrite: bool = False,
     progress: stages.Report | None = None,
@@ -132,6 +132,8 @@ def _data(said: DataConfig, model: TrainedModel) -> DataConfig | None:
     """Labels with no data are their own data, unless the model has its own."""
     if model.data is not None or said.data is not None:
         return _inputs.with_own(said, model.data)
+    if len(sources(said.labels)) > 1:
+        raise ValueError("Several --labels need --data, the images that they are about.")
     return said.replace(data=said.labels, labels=None) if said.labels else None
 
 

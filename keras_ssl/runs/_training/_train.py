@@ -153,7 +153,7 @@ def resume(
         started_with = saved.state.recipe if saved else dict(config)
         settings = objects.as_tables(settings or {}, folder)
         labels = settings.get("labels")
-        if labels and absolute_source(str(labels)) != config.get("labels"):
+        if labels and absolute_source(labels) != config.get("labels"):
             # Those were about another table.
             config |= {"label_column": None, "labels_encoding": None}
         recipe, dataset = _prepare(config, settings, devices, report)

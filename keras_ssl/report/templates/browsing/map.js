@@ -1,15 +1,15 @@
 // The map: a dot for each image, and as many thumbnails as fit without overlapping.
 
-const canvas = $("canvas");
+const canvas = $("#map canvas");
 const SIDE = 44, MOST_ZOOM = 500, MOST_IN_LEGEND = 20;
-const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a4fc0", "#b5bd00", "#8c564b", "#222"];
+const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a4fc0", "#b5bd00", "#8c564b", "#777"];
 const WHOLE = { x: 0.5, y: 0.5, zoom: 1 };
-let camera = { ...WHOLE }, colours = [], thumbnails = [], isDue = false;
+let camera = { ...WHOLE }, colours = [], thumbnails = [], lasso = null, isDue = false;
 const loaded = [];
 
 function recolour() {
   const byLabel = $("#colour").value == "label";
-  const names = byLabel ? data.labels : data.clusters.map((number) => `Cluster ${number + 1}`);
+  const names = byLabel ? photos.map((_, row) => labelOf(row)) : data.clusters.map((number) => `Cluster ${number + 1}`);
   const counts = new Map();
   for (const name of names) if (name !== null) counts.set(name, (counts.get(name) ?? 0) + 1);
   const order = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
@@ -48,12 +48,13 @@ function draw() {
   const [width, height] = size(), pen = canvas.getContext("2d"), points = inView();
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   pen.scale(devicePixelRatio, devicePixelRatio);
+  const ink = getComputedStyle(canvas).color;
   const square = (x, y, side, colour) => {
     pen.fillStyle = colour;
     pen.fillRect(x - side / 2, y - side / 2, side, side);
   };
   const mark = (row, x, y, side) => {
-    if (selected.has(row)) square(x, y, side + 4, "#000");
+    if (selected.has(row)) square(x, y, side + 4, ink);
     square(x, y, side, colours[row]);
   };
   for (const point of points) mark(...point, 5);
@@ -63,6 +64,10 @@ function draw() {
     mark(row, x, y, SIDE + 6);
     const scale = SIDE / Math.max(image.width, image.height), w = image.width * scale, h = image.height * scale;
     if (image.width) pen.drawImage(image, x - w / 2, y - h / 2, w, h);
+  }
+  if (lasso) {
+    pen.strokeStyle = ink;
+    pen.stroke(outline());
   }
   if (document.activeElement == canvas) {
     pen.fillStyle = "#bf3a1d";
@@ -96,19 +101,45 @@ function openAt(x, y, reach) {
   if (point) view(point[0]);
 }
 
-let last = null, dragged = 0;
+function outline() {
+  const path = new Path2D();
+  for (const point of lasso) path.lineTo(...point);
+  path.closePath();
+  return path;
+}
+
+// Where each finger, or the mouse, was last.
+const pointers = new Map();
+let dragged = 0;
 canvas.onpointerdown = (event) => {
   canvas.setPointerCapture(event.pointerId);
-  [last, dragged] = [event, 0];
+  pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
+  lasso = pointers.size == 1 && (event.shiftKey || $("#lasso").checked) ? [[event.offsetX, event.offsetY]] : null;
+  dragged = 0;
 };
 canvas.onpointermove = (event) => {
-  if (last?.pointerId !== event.pointerId) return;
-  const dx = last.clientX - event.clientX, dy = last.clientY - event.clientY;
-  [last, dragged] = [event, dragged + Math.hypot(dx, dy)];
-  move(dx, dy);
+  if (!pointers.has(event.pointerId)) return;
+  const [x, y] = pointers.get(event.pointerId), now = [event.offsetX, event.offsetY];
+  const other = [...pointers].find(([id]) => id != event.pointerId)?.[1];
+  pointers.set(event.pointerId, now);
+  dragged += Math.hypot(x - now[0], y - now[1]);
+  if (other) {
+    const gap = ([a, b]) => Math.max(1, Math.hypot(a - other[0], b - other[1])), [width, height] = size();
+    zoom(gap(now) / gap([x, y]), other[0] - width / 2, other[1] - height / 2);
+  } else if (lasso) {
+    lasso.push(now);
+    redraw();
+  } else move(x - now[0], y - now[1]);
 };
-canvas.onlostpointercapture = () => (last = null);
+canvas.onlostpointercapture = (event) => {
+  pointers.delete(event.pointerId);
+  if (!lasso) return;
+  const path = outline(), pen = new OffscreenCanvas(1, 1).getContext("2d");
+  lasso = null;
+  select(inView().filter(([, x, y]) => pen.isPointInPath(path, x, y)).map(([row]) => row));
+};
 canvas.onclick = (event) => dragged < 5 && openAt(event.offsetX, event.offsetY, 12);
+$("#lasso").onchange = () => canvas.classList.toggle("drawing", $("#lasso").checked);
 canvas.onwheel = (event) => {
   // Until the map is chosen, the wheel scrolls the page past it.
   if (document.activeElement != canvas && !event.ctrlKey) return;
@@ -140,4 +171,3 @@ $("#reset").onclick = () => {
 };
 $("#select-view").onclick = () => select(inView().map(([row]) => row));
 $("#colour").onchange = recolour;
-recolour();

@@ -1,0 +1,1 @@
+"""How well concepts name things, explain a classifier, and take a shortcut away."""

@@ -1,0 +1,1 @@
+"""Concepts: a sparse code of patches, and what it tells of a classifier."""
