@@ -153,7 +153,8 @@ def scored(code: Code, choosing: tuple, testing: tuple) -> dict:
 
 
 def main(sets: str, split: str) -> None:
-    root, model, rows = Path(sets, "streets"), load_model(MODEL), []
+    model = load_model(MODEL)
+    root, rows = Path(sets, "streets"), []
     parts = ("photos", "masks"), (split, f"{split}_masks")
     both = [labelled(model, root / photos, root / masks) for photos, masks in parts]
     grids = read(model, root / "photos")[1][:]
@@ -162,9 +163,8 @@ def main(sets: str, split: str) -> None:
         for name, make in (BASELINES | (VARIANTS if split == "val" else {})).items():
             rows.append({"code": name, "seed": seed, **scored(make(candidates), *both)})
             print(rows[-1], flush=True)
-    record.write(
-        f"concept_codes_{split}", f"python -m benchmarks.concepts.codes SETS {split}", runs=rows
-    )
+    command = f"python -m benchmarks.concepts.codes SETS {split}"
+    record.write(f"concept_codes_{split}", command, runs=rows)
 
 
 if __name__ == "__main__":

@@ -22,12 +22,13 @@ from benchmarks.concepts.reading import MODEL, read
 from benchmarks.shared import photo_sets, record
 from keras_ssl._concepts import patches, removal
 from keras_ssl._concepts.explaining import SHOWN_STRENGTH
-from keras_ssl.models.internal import concept_head
+from keras_ssl.evaluation.internal import sample_rows
+from keras_ssl.models.internal import concept_head, patch_network
 from keras_ssl.runs._concepts import explainer_of
 from keras_ssl.zoo.internal import load_model
 
 MARKED = {"trash": "glass", "flowers": "roses"}
-TRAINING, TESTING, FIRST, GREY = 400, 250, 10, 127
+TRAINING, TESTING, EXPLAINED, FIRST, GREY = 300, 200, 100, 10, 127
 
 
 def write(root: Path, mark: str | None, out: Path) -> dict[str, Image.Image]:
@@ -72,14 +73,16 @@ def faithfulness(folder: Path) -> dict:
     """The top concept's patches, as the page lights them, are painted grey. So are random ones."""
     dataset, grids = read(model := load_model(folder / "fitted"), folder / "test")
     explainer, generator, wins = explainer_of(model)[1], np.random.default_rng(0), []
-    for row, each in enumerate(explainer(grids)):
+    network = patch_network(model.network)
+    rows = sample_rows(np.arange(len(dataset)), EXPLAINED)
+    for row, each in zip(rows, explainer(grids[rows]), strict=True):
         top, image = each.codes[..., each.pushes.argmax()], dataset.images[row]
         lit = top >= SHOWN_STRENGTH * top.max()
         masks = lit, generator.permutation(lit.ravel()).reshape(lit.shape)
         hidden = [
             np.where(removal.covered(x, image.shape[:2])[..., None], GREY, image) for x in masks
         ]
-        painted = patches.pooled(patches.of_images(model.network, np.stack(hidden)))
+        painted = patches.pooled(patches.of_images(network, np.stack(hidden)))
         # Left out of the mean, without another pass.
         dropped = np.stack([grids[row][~x].mean(axis=0) for x in masks])
         wins.append([np.less(*explainer.logits(x)[:, each.label]) for x in (painted, dropped)])

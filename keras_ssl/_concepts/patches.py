@@ -11,7 +11,7 @@ from keras_ssl.evaluation.internal import run_encoder
 from keras_ssl.models.internal import patch_network
 from keras_ssl.transfer.internal import maps
 
-# Of DINOv2-small, these take 2 GB in the cache. More are computed whenever they are read.
+# Of DINOv2-small, these take 1 GB in the cache. More are computed whenever they are read.
 _MOST_TO_KEEP = 5000
 _BATCH = 16
 
@@ -22,14 +22,14 @@ def of(
     """(images, height, width, features)."""
     network = patch_network(encoder)
     if len(dataset) > _MOST_TO_KEEP:
-        return of_images(encoder, dataset.images)
+        return of_images(network, dataset.images)
     stored = maps(network, dataset, PATCHES, 1, report, "float16")
     shape = network.output[PATCHES].shape[1:]
     return mapped(stored, lambda tiles: np.stack([x[0, 0] for x in tiles]), shape, "float32")
 
 
-def of_images(encoder: keras.Model, images: Images) -> Images:
-    network = patch_network(encoder)
+def of_images(network: keras.Model, images: Images) -> Images:
+    """`network` is from `patch_network`. Nothing is kept."""
     shape = network.output[PATCHES].shape[1:]
     return mapped(images, lambda x: run_encoder(network, x)[PATCHES], shape, "float32")
 

@@ -15,7 +15,7 @@ from keras_ssl._base import checks
 from keras_ssl._concepts import patches
 from keras_ssl.data.internal import Dataset, LazyArray, subset
 from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.models.internal import ConceptHead, concept_head, with_concepts
+from keras_ssl.models.internal import ConceptHead, concept_head, patch_network, with_concepts
 
 _MOST_IMAGES, _PASTES, _SOURCES = 1000, 64, 16
 # Of the largest activation in its image, what a patch needs in order to be pasted.
@@ -56,7 +56,7 @@ def without(
     shape, numbers = dataset.images.shape[1:], np.arange(len(sources))
     images = LazyArray(lambda x: np.stack([*map(pasted, x)]), numbers, shape, "float32")
     after, before = map(
-        patches.pooled, (patches.of_images(encoder, images), subset(grids, targets))
+        patches.pooled, (patches.of_images(patch_network(encoder), images), subset(grids, targets))
     )
     # What the paste covers is lost to the image, and is no effect of the concept.
     centre, left = head.centre.numpy(), 1 - masks.mean(axis=(1, 2))[:, None]

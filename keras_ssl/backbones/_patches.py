@@ -14,7 +14,7 @@ from keras_ssl.backbones._feature_map import FEATURE_MAP, with_feature_map
 from keras_ssl.backbones._pyramid import opened, with_pyramid
 
 PATCHES, POOLED_MAP, MEAN_PATCH = "patches", "pooled_map", "mean_patch"
-_LEVELS = 3
+_LEVELS, _FINE_ENOUGH = 3, 12
 _TAUGHT = tuple(f"taught_level_{number}" for number in range(_LEVELS))
 
 
@@ -42,6 +42,18 @@ def with_patches(backbone: keras.Model, is_local: bool = False) -> keras.Model:
         if is_local and len(grids) == _LEVELS:
             grids = [layers.AveragePooling2D(3, 1, "same")(x) for x in grids[:-1]]
     return keras.Model(model.input, {"backbone": pooled, PATCHES: _joined(grids)}, name=model.name)
+
+
+def with_last_patches(backbone: keras.Model) -> keras.Model:
+    """As `with_patches`, but of the last map alone if that is fine enough.
+
+    It tells most of what a thing is, and least of how it is lit.
+    """
+    model = with_feature_map(backbone)
+    if min((grid := model.output[FEATURE_MAP]).shape[1:3]) < _FINE_ENOUGH:
+        return with_patches(backbone)
+    outputs = {"backbone": model.output["backbone"], PATCHES: _standardized(grid)}
+    return keras.Model(model.input, outputs, name=model.name)
 
 
 def with_grid(encoder: keras.Model, size_for: Callable[[int], Sequence[int]]) -> keras.Model:

@@ -8,6 +8,7 @@ from keras_ssl.backbones._patches import (
     PATCHES,
     POOLED_MAP,
     with_grid,
+    with_last_patches,
     with_mean_patch,
     with_patches,
     with_pooled_map,

@@ -11,7 +11,7 @@ from keras_ssl import activations
 from keras_ssl._backend import graphs
 from keras_ssl._base import model_file
 from keras_ssl._maths import Taps, Tensor, arrays, rows
-from keras_ssl.backbones.internal import MEAN_PATCH, PATCHES, with_patches
+from keras_ssl.backbones.internal import MEAN_PATCH, PATCHES, with_last_patches
 from keras_ssl.layers import NonNegProjector
 from keras_ssl.models._encoder import Encoder
 
@@ -85,7 +85,7 @@ def concept_head(network: keras.Model) -> ConceptHead | None:
 def patch_network(encoder: keras.Model) -> keras.Model:
     """Gives the `patches` that its concept head reads, or that a new one would, beside its taps."""
     if concept_head(encoder) is None:
-        return with_patches(encoder)
+        return with_last_patches(encoder)
     images, found = keras.Input(encoder.input_shape[1:], name="images"), {}
 
     def call(operation: Any, *args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,13 @@ from keras_ssl._base import checks, locks, notes, run_folder, stages, writing
 from keras_ssl._base.settings import OF_PREPROCESSING, Labels, PathLike
 from keras_ssl._concepts import explaining, learning, patches, survey
 from keras_ssl.data.internal import EXPLORED, OF_CONCEPTS, Dataset, Provenance
-from keras_ssl.models.internal import POOLED_PATCHES, ConceptHead, concept_head, with_concepts
+from keras_ssl.models.internal import (
+    POOLED_PATCHES,
+    ConceptHead,
+    concept_head,
+    patch_network,
+    with_concepts,
+)
 from keras_ssl.report.internal import (
     Gallery,
     check_page,
@@ -179,10 +185,10 @@ def explain(
         )
     head, explainer = explainer_of(loaded := load_model(model))
     assert loaded.task is not None
-    rows, explanations, photos = [], [], []
+    network, rows, explanations, photos = patch_network(loaded.network), [], [], []
     for name, some in opened:
         dataset = _inputs.read_query(name, some, loaded.preprocessing)
-        grids = patches.of_images(loaded.network, dataset.images)
+        grids = patches.of_images(network, dataset.images)
         paths = _inputs.paths_of(name, dataset)
         photos += _photos.of(dataset) if out is not None else []
         for path, each in zip(paths, explainer(grids), strict=True):
