@@ -96,7 +96,7 @@ def with_first(
 
 def up_to(model: keras.Model, kind: type) -> keras.Model:
     """The same layers, giving what the last layer of this kind receives."""
-    inputs, found = keras.Input(model.input_shape[1:]), []
+    inputs, found = keras.Input(model.input_shape[1:]), list[Tensor]()
 
     def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
         found.extend(args[:1] * isinstance(operation, kind))

@@ -153,7 +153,7 @@ def read_all(sources: Sequence[str | os.PathLike[str]]) -> list[Run]:
 
 def without_results(sources: Sequence[str | os.PathLike[str]]) -> dict[str, str]:
     """The runs in those folders, or in the same sweep, that failed or are unfinished."""
-    found = {}
+    found: dict[Path, str] = {}
     for folder in (Path(source).expanduser().resolve() for source in sources):
         if (folder / run_folder.CONFIG).is_file():
             folder = folder.parent

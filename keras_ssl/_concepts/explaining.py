@@ -42,20 +42,20 @@ class Explainer:
     def __init__(self, head: ConceptHead, task: keras.Model) -> None:
         self._head, self._task = head, task
         self._centre, self._dictionary = (
-            np.float64(x.numpy()) for x in (head.centre, head.dictionary)
+            x.numpy().astype("float64") for x in (head.centre, head.dictionary)
         )
         # The logits are affine in the features, so a step along each gives the kernel. A long one
         # keeps the rounding small.
         step, logits = 100, graphs.up_to(task, keras.layers.Softmax)
         points = self._centre + step * np.eye(len(self._centre) + 1, len(self._centre), -1)
-        found = np.float64(arrays.as_array(logits(self._cleaned(points))))
+        found = arrays.as_array(logits(self._cleaned(points))).astype("float64")
         self._bases, self._kernel = found[0], (found[1:] - found[0]) / step
 
     def logits(self, pooled: np.ndarray) -> np.ndarray:
         return self._bases + (pooled - self._centre) @ self._kernel
 
     def __call__(self, grids: Images) -> Iterator[Explanation]:
-        for grid in (np.float64(grids[row]) for row in range(len(grids))):
+        for grid in (grids[row].astype("float64") for row in range(len(grids))):
             mean, codes = grid.mean(axis=(0, 1)), self._head.codes(grid)
             output = arrays.as_array(self._task(self._cleaned(mean[None])))[0]
             weights = self._kernel[:, label := int(output.argmax())]

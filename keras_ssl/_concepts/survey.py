@@ -71,7 +71,7 @@ def of(
             )
     for each in concepts:
         rows, strengths = _examples(each, labels), peaks[:, each.number]
-        places = head.codes(grids[rows])[..., each.number] if len(rows) else []
+        places = head.codes(grids[rows])[..., each.number] if len(rows) else rows
         shares = (strengths[rows] / max(strengths.max(), 1e-9)).tolist()
         each.examples = list(zip(rows.tolist(), shares, places, strict=True))
     concepts.sort(key=lambda x: -len(x.rows) if x.weight is None else -x.weight)
@@ -81,13 +81,14 @@ def of(
 def _weights(
     pooled: np.ndarray, means: np.ndarray, y: np.ndarray, dictionary: np.ndarray
 ) -> np.ndarray:
-    """(classes, concepts). With what no concept explains, a row sums to 1."""
+    """(classes, concepts)."""
     kernel = Linear.fit(pooled, y, y.max() + 1).kernel
     found = np.full((y.max() + 1, len(dictionary)), -np.inf)
     for label in np.unique(y):
         gaps = [x[y == label].mean(axis=0) - x[y != label].mean(axis=0) for x in (means, pooled)]
         lead = max(gaps[1] @ kernel[:, label], 1e-9)
-        found[label] = gaps[0] * (dictionary @ kernel[:, label]) / lead
+        # A concept that a class lacks speaks for the other classes.
+        found[label] = np.maximum(gaps[0], 0) * (dictionary @ kernel[:, label]) / lead
     return found
 
 

@@ -82,4 +82,6 @@ def _explanation(row: Mapping[str, Any], found: Explanation) -> dict[str, Any]:
 def _lit(grid: np.ndarray) -> str:
     """A byte for each patch, which is half lit where it begins to count as the concept's."""
     shares = grid / max(grid.max(), 1e-9)
-    return _browsing.as_bytes(np.uint8(255 * np.clip(0.5 + 2.5 * (shares - SHOWN_STRENGTH), 0, 1)))
+    return _browsing.as_bytes(
+        (255 * np.clip(0.5 + 2.5 * (shares - SHOWN_STRENGTH), 0, 1)).astype("uint8")
+    )

@@ -128,7 +128,7 @@ def for_adviser(features: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
     """A byte for each of the main axes, and `rows` in the order in which they join its pool."""
     x = _main_axes(features, _AXES)
     return {
-        "features": _browsing.as_bytes(np.int8(np.rint(127 * arrays.unit_rows(x)))),
+        "features": _browsing.as_bytes(np.rint(127 * arrays.unit_rows(x)).astype("int8")),
         "width": x.shape[1],
         "order": np.random.default_rng(0).permutation(rows).tolist(),
     }

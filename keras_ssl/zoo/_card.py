@@ -48,7 +48,7 @@ def of(manifest: Table, recipe: Table | None) -> str:
 
 def _main_tap(manifest: Table, recipe: Table | None) -> str:
     if recipe is None or not recipe["freeze_backbone"]:
-        return "backbone"
+        return "concepts" if "concepts" in manifest["taps"] else "backbone"
     return "code" if "code" in manifest["taps"] else "projection"
 
 
@@ -67,6 +67,12 @@ def _training(manifest: Table, recipe: Table) -> dict[str, str]:
 
 def _conversion(manifest: Table) -> dict[str, str]:
     source, weights = manifest.get("converted"), manifest["parameters"]
+    if "backbone" in manifest:
+        return {
+            "Backbone": f"{_text(manifest['backbone']['source'])}, under its own licence",
+            "Head": f"{weights['head']:,} weights",
+            "Data": _text(manifest["dataset"]),
+        }
     if source is None:
         size = f"the author's own, {sum(weights.values()):,} weights"
         return {"Encoder": size, "Data": _text(manifest["dataset"])}

@@ -8,11 +8,11 @@ import keras
 import pytest
 import tomli_w
 
-from keras_ssl import report, runs, zoo
+from keras_ssl import data, report, runs, zoo
 from keras_ssl._base import run_record
 from keras_ssl.cli import _display
 from keras_ssl.report import _answer, _comparison
-from tests import files, parts
+from tests import files, pages, parts
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -37,6 +37,7 @@ def variant(run, folder, linear, start=None, **changes):
     shutil.copytree(run, folder)
     if (folder / "monitor.json").exists():
         edit(folder / "monitor.json", lambda monitor: monitor.update(warnings=[]))
+        edit(folder / "monitor.json", lambda monitor: monitor["checks"][-1].update(collapsed={}))
     recipe = tomllib.loads((folder / "config.toml").read_text())
     (folder / "config.toml").write_text(tomli_w.dumps(recipe | changes))
     scores = json.loads((folder / "evaluation.json").read_text())
@@ -139,8 +140,8 @@ def test_a_teacher_is_shown_beside_its_student_everywhere(tmp_path, capsys):
     _display.print_run(results)
     report.write([run, variant(run, tmp_path / "b", 0.5, seed=1)], tmp_path / "a.html")
     card = zoo.add(run, "mine", tmp_path / "zoo") / "README.md"
-    pages = (run / "report.html", tmp_path / "a.html", card)
-    for text in (capsys.readouterr().out, *(page.read_text().lower() for page in pages)):
+    written = (run / "report.html", tmp_path / "a.html", card)
+    for text in (capsys.readouterr().out, *(page.read_text().lower() for page in written)):
         assert re.search(r"teacher\W.*?100\.0%.*frozen start", text, re.DOTALL)
     assert zoo.verify(card.parent, photos)[-1] == "scores"
 
@@ -152,6 +153,65 @@ def test_runs_of_one_time_budget_are_seeds_of_one_set_up(run, tmp_path):
         )
         file.write_text(json.dumps(json.loads(file.read_text()) | {"max_time": 60}))
     assert len(_comparison.groups(run_record.read_all([tmp_path]))) == 1
+
+
+def test_p7_a_run_that_repeats_a_seed_is_shown_or_named(run, tmp_path):
+    for name, score in (("a", 0.8), ("b", 0.6), ("c", 0.8)):
+        variant(run, tmp_path / name, score)
+    found = _comparison.groups(run_record.read_all([tmp_path]))
+    assert [(x.label, x.accuracy) for x in found] == [("baseline", 0.8), ("attempt 2", 0.6)]
+    assert "`c` repeats another run" in " ".join(_comparison.answer(found).details)
+
+
+@pytest.mark.parametrize(("score", "standing"), [(0.79, "within noise"), (0.7, "beyond noise")])
+def test_p8_seeds_that_cannot_differ_leave_the_noise_of_the_test(run, tmp_path, score, standing):
+    for seed in range(3):
+        variant(run, tmp_path / f"a{seed}", 0.8, seed=seed)
+        variant(run, tmp_path / f"b{seed}", score, seed=seed, batch_size=9)
+    assert _comparison.groups(run_record.read_all([tmp_path]))[1].standing == standing
+
+
+def test_p9_a_sweep_on_uneven_classes_names_what_went_wrong(run, tmp_path):
+    def uneven(name, plain, balanced):
+        def score(found):
+            for row in found["results"]:
+                row["value"] = balanced if "balanced" in row["metric"] else plain
+
+        folder = variant(run, tmp_path / name, plain, precision=name)
+        edit(folder / "evaluation.json", score)
+        edit(
+            folder / "diagnostics.json",
+            lambda x: x["by_class"]["trained"]["classes"][0].update(images=900),
+        )
+
+    uneven("lazy", 0.95, 0.5)
+    uneven("fair", 0.9, 0.88)
+    edit(
+        tmp_path / "lazy/monitor.json", lambda x: x["checks"][-1].update(collapsed={"backbone": ""})
+    )
+    (variant(run, tmp_path / "half", 0.5) / "evaluation.json").unlink()
+    cells = [{"name": "broken", "status": "failed"}]
+    (tmp_path / "sweep.json").write_text(json.dumps({"format": 1, "cells": cells}))
+    report.write(tmp_path, tmp_path / "a.html")
+    text = re.sub("</?code>", "", (tmp_path / "a.html").read_text())
+    for words in (
+        "fair, with 88.0% balanced",
+        "broken failed",
+        "half is unfinished",
+        "lazy collapsed",
+    ):
+        assert words in text
+
+
+def test_p10_years_are_no_classes_and_a_run_without_labels_gets_a_verdict(tmp_path):
+    photos = files.by_class(tmp_path / "photos", 60)
+    for name, year in zip(files.CLASSES, ("2019", "2020", "2021-05"), strict=True):
+        (photos / name).rename(photos / year)
+    settings = parts.settings(evaluate=True, monitor_every="auto")
+    assert not runs.train(photos, tmp_path / "run", settings=settings)
+    assert "The run is healthy." in (tmp_path / "run/report.html").read_text()
+    assert data.load(photos, class_depth=1).class_names == ("2019", "2020", "2021-05")
+    assert data.load(photos, rules_off=["dates"]).class_names
 
 
 def test_a_page_names_no_path_of_this_machine(run, tmp_path):
@@ -195,19 +255,9 @@ def test_a_damaged_run_is_explained(run, tmp_path, file, content, message):
 @pytest.mark.browser
 @pytest.mark.parametrize("width", [1280, 390])
 def test_a_browser_finds_the_figures_and_loads_nothing(run, family, tmp_path, width):
-    from playwright.sync_api import sync_playwright
-
     report.write(family, tmp_path / "several.html")
-    flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        pages = (run / "report.html", 11, 2), (tmp_path / "several.html", 10, 0)
-        for path, charts, galleries in pages:
-            page, events = browser.new_page(viewport={"width": width, "height": 800}), []
-            for kind in ("request", "console", "pageerror", "dialog"):
-                page.on(kind, lambda event, events=events: events.append(event))
-            page.goto(path.as_uri())
-            assert [getattr(event, "url", event) for event in events] == [path.as_uri()]
+    for path, charts, galleries in (run / "report.html", 11, 2), (tmp_path / "several.html", 10, 0):
+        with pages.opened(path, width) as page:
             assert page.locator("section").first.get_attribute("id") == "answer"
             sizes = [chart.bounding_box() for chart in page.locator(".chart svg").all()]
             assert len(sizes) == charts
@@ -215,4 +265,20 @@ def test_a_browser_finds_the_figures_and_loads_nothing(run, family, tmp_path, wi
             assert page.locator(".strips").count() == galleries
             assert page.evaluate("[...document.images].every(image => image.naturalWidth == 8)")
             assert MARKUP in page.locator("main").text_content()
-            assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.browser
+def test_p11_a_report_is_readable_on_a_phone_in_the_dark(run, family, tmp_path):
+    report.write(family, tmp_path / "several.html")
+    light = (
+        "(x) => getComputedStyle(x)[%r].match(/\\d+/g).slice(0, 3).reduce((a, b) => +a + +b) / 765"
+    )
+    is_cut = "(x) => x.scrollWidth > x.clientWidth + 1 && x.clientWidth > 0"
+    for path in run / "report.html", tmp_path / "several.html":
+        with pages.opened(path, 360, color_scheme="dark") as page:
+            for selector in ("body", "#answer", "tbody th"):
+                assert page.eval_on_selector(selector, light % "backgroundColor") < 0.25
+                assert page.eval_on_selector(selector, light % "color") > 0.7
+            assert page.eval_on_selector(".chart text", light % "fill") > 0.6
+            texts = "figcaption, figcaption > *, table:not(.matrix) :is(td, th)"
+            assert not page.eval_on_selector_all(texts, f"(all) => all.filter({is_cut}).length")

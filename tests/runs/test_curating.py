@@ -7,14 +7,13 @@ import shutil
 import keras
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 import keras_ssl as kssl
-from keras_ssl.cli import main
 from keras_ssl.data.internal import Cache
 from keras_ssl.report import _explorer
-from tests import files
+from tests import files, pages
+from tests.pages import command, table
 
 MARKUP = "=<img src=x onerror=alert(1)><!--<script>"
 CLASSES = ("ant", MARKUP, "猫")
@@ -47,21 +46,12 @@ def explored(desk):
     return found
 
 
-def table(file):
-    with file.open(encoding="utf-8", newline="") as lines:
-        return list(csv.reader(lines))
-
-
-def command(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
 def test_the_tables_name_the_copy_and_the_wrong_label(desk, explored):
     assert explored["images"] == explored["shown"] == 61
     assert table(desk / "out/duplicates.csv") == [
-        ["group", "path", "split", "crosses_splits"],
-        ["0", "train/ant/00.png", "train", "true"],
-        ["0", COPY, "test", "true"],
+        ["group", "path", "split", "crosses_splits", "keep"],
+        ["0", "train/ant/00.png", "train", "true", "1"],
+        ["0", COPY, "test", "true", "0"],
     ]
     assert table(desk / "out/doubtful_labels.csv")[1][:3] == [WRONG, "ant", f"'{MARKUP}"]
     header, *rows = table(desk / "out/outliers.csv")
@@ -115,9 +105,9 @@ def test_a_large_set_is_sampled_but_keeps_its_findings(desk, tmp_path, monkeypat
     assert f"This page holds {found['shown']} of them: a random sample of 5," in page
     assert '"train[17]"' in page
     assert table(tmp_path / "out/duplicates.csv") == [
-        ["group", "path"],
-        ["0", "train[17]"],
-        ["0", "train[40]"],
+        ["group", "path", "keep"],
+        ["0", "train[17]", "1"],
+        ["0", "train[40]", "0"],
     ]
     assert not (tmp_path / "out/doubtful_labels.csv").exists()
 
@@ -169,10 +159,12 @@ def test_a_wrong_query_is_refused_first(desk):
 
 
 def test_shared_features_are_the_terms_of_the_cosine():
-    found = _explorer._reasons(np.array([[3.0, 4, 0, 0], [4, 1, 8, 0]]), np.array([[1], [0]]))
+    code = _explorer.Code("code", np.array([[3.0, 4, 0, 0], [4, 1, 8, 0]]))
+    page = _explorer._of_code(code, np.array([[1], [0]]))
+    found = page["reasons"]
     assert found["shared"] == [[[(0, 75), (1, 25)]]] * 2
     assert found["strongest"][0] == [(1, 64), (0, 36)]
-    assert [(x["number"], x["top"]) for x in found["features"]] == [
+    assert [(x["number"], [y[0] for y in x["examples"]]) for x in page["concepts"]] == [
         (0, [0, 1]),
         (1, [0, 1]),
         (2, [1]),
@@ -182,16 +174,7 @@ def test_shared_features_are_the_terms_of_the_cosine():
 @pytest.mark.browser
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_works_by_keyboard_and_by_mouse(desk, explored, width):
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, events = browser.new_page(viewport={"width": width, "height": 800}), []
-        for kind in ("request", "console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(event))
-        page.goto(address := (desk / "out/index.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") == width
+    with pages.opened(desk / "out/index.html", width) as page:
         assert MARKUP in page.locator(".legend").inner_text()
 
         def press(*keys):
@@ -212,8 +195,8 @@ def test_the_page_works_by_keyboard_and_by_mouse(desk, explored, width):
         page.select_option("#colour", "cluster")
         assert "Cluster 1" in page.locator(".legend").inner_text()
         row, x, y = page.evaluate("draw(), inView()[30]")
-        page.click("canvas", position={"x": x, "y": y})
-        assert page.inner_text("dialog h2") == page.evaluate(f"data.paths[{row}]")
+        page.click("#map canvas", position={"x": x, "y": y})
+        assert page.get_attribute(".large img", "alt") == page.evaluate(f"data.paths[{row}]")
         press("Escape")
 
         page.locator("#duplicates .crosses .picture").first.press("Enter")
@@ -226,8 +209,5 @@ def test_the_page_works_by_keyboard_and_by_mouse(desk, explored, width):
         with page.expect_download() as download:
             page.locator("#save").press("Enter")
         assert table(download.value.path()) == [["path", "label"], [COPY, "ant"], [WRONG, "ant"]]
-        assert (
-            page.evaluate("$('#features img').decode().then(() => $('#features img').naturalWidth)")
-            == 48
-        )
-        assert [getattr(event, "url", event) for event in events] == [address]
+        page.locator("#concepts img").first.scroll_into_view_if_needed()
+        page.wait_for_function("() => $('#concepts img').naturalWidth == 48")

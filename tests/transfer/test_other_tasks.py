@@ -135,3 +135,12 @@ def test_tiles_keep_the_scale_up_to_their_limit(seed):
         assert 1 <= grid.prod() <= 36
         if (np.ceil(size / [400, 500])).prod() <= 36:
             assert (size / (grid * [400, 500]) <= 1.5).all()
+
+
+def test_a_tile_scores_the_mean_of_its_worst_patch_in_a_hundred():
+    task = transfer.Anomaly().fit(np.tile(np.float32([1, 0]), (20, 20, 20, 1)))
+    maps = np.tile(np.float32([1, 0]), (3, 20, 20, 1))
+    for row, count in enumerate((1, 4, 20)):
+        maps[row, 0, :count] = 0, 1
+    scores = task.predict(maps).max(axis=(1, 2)) * task.threshold
+    np.testing.assert_allclose(scores, [0.25, 1, 1], atol=1e-4)

@@ -22,6 +22,7 @@ KINDS = [
     "cifar10-simclr-bottleneck",
 ]
 FASHION = Path("/usr/share/datasets/fashion-mnist")
+CONCEPTS = "imagenette-dinov2-concepts"
 HEADS = ["dinov2-small-nonneg", "imagenette-dinov2-topk"]
 
 
@@ -29,11 +30,13 @@ def test_they_are_found_small_and_described():
     assert {*FOLDERS, *catalog.PINNED} == set(zoo.list_models())
     assert 0 < sum(zoo.info(name)["weights"]["size"] for name in FOLDERS) < 70e6
     for name, folder in FOLDERS.items():
-        manifest, recipe = zoo.info(name), tomllib.loads((folder / "recipe.toml").read_text())
+        manifest, recipe = zoo.info(name), None
         assert manifest["name"] == name
-        assert _registry.require(name).scores_by_data()
-        assert manifest["transfer"]
-        assert manifest["scored_on"]["checksum"]
+        if name != CONCEPTS:
+            recipe = tomllib.loads((folder / "recipe.toml").read_text())
+            assert _registry.require(name).scores_by_data()
+            assert manifest["transfer"]
+            assert manifest["scored_on"]["checksum"]
         assert ("Research" in manifest["license"]) == name.startswith("imagenette")
         assert (folder / "README.md").read_text() == _card.of(manifest, recipe)
 
@@ -53,6 +56,13 @@ def test_a_raw_file_gives_the_stored_outputs(name, tmp_path):
     runs.embed(name, tmp_path / "in", tmp_path / "a.npz", tap="projection")
     found = _verifying.summary(np.load(tmp_path / "a.npz")["features"][0])
     np.testing.assert_allclose(found, manifest["outputs"]["projection"], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_concepts_are_small_and_serve_a_page(tmp_path):
+    assert zoo.info(CONCEPTS)["weights"]["size"] < 2e6
+    assert zoo.verify(CONCEPTS) == ["hash", "outputs"]
+    assert len(runs.concepts(CONCEPTS, files.by_class(tmp_path / "in", 3), tmp_path / "out")) == 256
 
 
 def test_each_sees_the_whole_picture(tmp_path):
