@@ -43,11 +43,11 @@ FINDINGS = {
         'sparse["zeros"] > 0.5 > plain["zeros"] and spread["LID"] > plain["LID"]',
         'narrow["information"] < plain["information"]',
     ],
-    "8_clean_and_label": ["20 <= len(members) <= 22 and right > 0.7"],
+    "8_shortcuts": ["on_stamp > 0.5 and fooled + 0.1 < mended"],
     "9_distillation": ['scores["untrained"] + 0.1 < scores["student"] > scores["teacher"] - 0.08'],
 }
 # These are quick, and their findings need the whole of their training.
-UNSHORTENED = ("6_why_the_head_helps", "7_your_own_train_step", "9_distillation")
+UNSHORTENED = ("6_why_the_head_helps", "7_your_own_train_step", "8_shortcuts", "9_distillation")
 
 
 def executed(path, folder):

@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from scipy import stats
 
-from benchmarks.claims.cells import CLAIMS, SEEDS, TASKS
+from benchmarks.claims.cells import CLAIMS, TASKS
 from benchmarks.claims.figures import Column, gap, values
-from benchmarks.shared import record
 from benchmarks.tables.layout import table
 
 # How far apart two accuracies may be, and still be about equal.
@@ -193,66 +192,4 @@ def head() -> str:
     return "\n\n".join([*tables, verdicts(rows)])
 
 
-def tuning() -> str:
-    rows = []
-    for run in record.read("tuning")["runs"]:
-        settings = run["settings"]
-        part = settings.get("projector") or settings.get("regularizer") or {}
-        chosen = ", ".join(f"{key} {part[key]}" for key in ("weight", "levels", "k") if key in part)
-        scores = (f"{100 * run[key]:.1f}" for key in ("knn_top1", "linear_top1"))
-        names = settings["method"], run["part"], chosen, f"{settings['steps']:,}"
-        rows.append([*names, *scores, f"{run['lid']:.1f}"])
-    return table(["Method", "Part", "Value", "Steps", "kNN", "Linear", "LID"], rows)
-
-
-def defaults() -> str:
-    rows = [
-        [
-            run["data"],
-            run["flags"] if run["flags"] == "none" else f"`{run['flags']}`",
-            *(f"{100 * run[key]:.1f}" for key in ("sparsity", "class_consistency")),
-            f"{run['lid']:.1f}",
-            f"{100 * run['linear']:.1f}",
-        ]
-        for run in sorted(record.read("defaults")["runs"], key=lambda x: (x["data"], x["flags"]))
-    ]
-    return table(["Data", "Flags", "Sparsity", "Class consistency", "LID", "Linear"], rows)
-
-
-def _machine(run: dict) -> str:
-    return f"{record.describe(run)[:-1]}, in {run['precision']}"
-
-
-def claims_hardware() -> str:
-    """A list of the machines. All but the most used one name their runs."""
-    machines: dict[str, dict[str, list[str]]] = {}
-    for run in record.runs_so_far("claims"):
-        machines.setdefault(_machine(run), {}).setdefault(run["cell"], []).append(str(run["seed"]))
-    usual, *others = sorted(machines, key=lambda machine: -len(machines[machine]))
-    lines = [f"- {usual}."]
-    for machine in others:
-        names = (
-            f'"{cell}"' + f" (seed {' and '.join(seeds)})" * (len(seeds) < len(SEEDS))
-            for cell, seeds in machines[machine].items()
-        )
-        lines.append(f"- {machine}: {', '.join(names)}.")
-    return "\n".join(lines)
-
-
-def tasks_hardware() -> str:
-    return " ".join(sorted({f"{_machine(run)}." for run in record.runs_so_far("head_tasks")}))
-
-
-BLOCKS = (
-    non_negative,
-    selection,
-    disentanglement,
-    ldreg,
-    bottleneck,
-    before_the_head,
-    head,
-    tuning,
-    defaults,
-    claims_hardware,
-    tasks_hardware,
-)
+BLOCKS = (non_negative, selection, disentanglement, ldreg, bottleneck, before_the_head, head)

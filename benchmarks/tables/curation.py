@@ -4,7 +4,7 @@ import itertools
 import statistics
 
 from benchmarks.shared import record
-from benchmarks.tables.layout import table
+from benchmarks.tables.layout import SETS, table
 
 NAMES = {"dinov2": "DINOv2-small", "zoo": "`cifar10-flagship`", "phash": "Perceptual hash"}
 
@@ -24,34 +24,39 @@ def duplicates() -> str:
 
 
 def curated_labels() -> str:
-    rows = []
-    for (data, encoder), seeds in itertools.groupby(
-        record.read("curated_labels")["rows"], lambda x: (x["data"], x["encoder"])
-    ):
-        columns = zip(*([x["flips_found"], x["selected"], x["random"]] for x in seeds), strict=True)
-        cells = [
-            f"{100 * statistics.mean(x):.1f} ± {100 * statistics.stdev(x):.1f}" for x in columns
-        ]
-        rows.append([data, NAMES[encoder], *cells])
-    return table(["Data", "Encoder", "Flips found", "50 labels by `select`", "50 at random"], rows)
+    rows = [
+        [data, NAMES[encoder], f"{statistics.mean(x['flips_found'] for x in seeds):.0%}"]
+        for (data, encoder), seeds in itertools.groupby(
+            record.read("curated_labels")["rows"], lambda x: (x["data"], x["encoder"])
+        )
+    ]
+    return table(["Data", "Encoder", "Flips found"], rows)
+
+
+def label_order() -> str:
+    runs, orders = record.read("label_order_test")["runs"], ("page", "select", "random")
+
+    def cells(own: list[dict]) -> list[str]:
+        values = [[x[order][head] for x in own] for head in ("fit", "probe") for order in orders]
+        return [f"{statistics.mean(x):.1%}" for x in (*values, [x["suggested"] for x in own])]
+
+    titles = {**SETS, "imagenette": "Imagenette"}
+    rows = [
+        [title, *cells([x for x in runs if x["set"] == name])] for name, title in titles.items()
+    ]
+    header = ["`fit`, page", "`select`", "Random", "Linear probe, page", "`select`", "Random"]
+    return table(["Set", *header, "Suggested"], [*rows, ["Mean", *cells(runs)]])
 
 
 def page() -> str:
-    rows = [
-        [
-            x["data"],
-            f"`{' '.join([x['model'], *x['flags']])}`",
-            *(f"{x[key]:,}" for key in ("images", "shown")),
-            f"{x['bytes'] / 1e6:.1f}",
-            x["seconds_to_open"],
-            round(x["seconds"]),
-        ]
-        for x in record.read("page")["runs"]
-    ]
-    return table(
-        ["Data", "Model", "Images", "On the page", "MB", "Seconds to open", "Seconds of `explore`"],
-        rows,
+    x = record.read("page")
+    return (
+        f"For {x['images']:,} photos of {x['data']}, the page holds {x['shown']:,} in "
+        f"{x['bytes'] / 1e6:.0f} MB, and opens in {x['seconds_to_open']:.1f} s. The first photo to "
+        f"label takes {x['seconds_to_start']:.1f} s. A key then takes "
+        f"{1000 * x['seconds_to_key']:.0f} ms, and the slowest "
+        f"{1000 * x['seconds_to_slowest_key']:.0f} ms."
     )
 
 
-BLOCKS = (duplicates, curated_labels, page)
+BLOCKS = (duplicates, curated_labels, label_order, page)

@@ -1,5 +1,7 @@
 """Lays out Markdown tables."""
 
+SETS = {"trash": "TrashNet", "flowers": "Flowers"}
+
 
 def table(header: list[str], rows: list[list[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]

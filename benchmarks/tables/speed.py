@@ -33,58 +33,15 @@ def throughput() -> str:
     return f"{table(header, rows)}\n\nThe share is of {rate} GFLOP/s, a float32 product in NumPy."
 
 
-def speedup(network: str, precision: str | None = None) -> float:
+def speedup(network: str) -> float:
     def best(library: str) -> float:
         return max(
             x["images_per_second"]
             for x in record.read("versus_lightly")["throughput"]
             if (x["network"], x["library"]) == (network, library)
-            and precision in (None, x["setup"]["precision"])
         )
 
     return best("keras-ssl") / best("lightly")
 
 
-def speedups() -> str:
-    rows = [
-        [name, *(f"{speedup(key, p):.2f}" for p in ("float32", None))]
-        for key, name in NETWORKS.items()
-    ]
-    return table(
-        ["Our rate over lightly's best", "Both in float32", "Each at its best precision"], rows
-    )
-
-
-def convolutions() -> str:
-    rows = []
-    for x in record.read("convolutions")["runs"]:
-        stock, ours = (x["images_per_second"][key] for key in ("stock", "filtered"))
-        rows.append([x["network"], x["batch_size"], stock, ours, f"{ours / stock:.2f}"])
-    return table(["Network", "Batch", "Images/s without", "With", "Ratio"], rows)
-
-
-def costs() -> str:
-    results, parts = record.read("costs"), []
-    for part, size, label in (("rows", "rows", "Rows"), ("batches", "batch_size", "Batch size")):
-        cells = {(x["name"], x[size]): f"{x['seconds']:.3g} s" for x in results[part]}
-        if part == "rows":
-            # A loss is timed on its second call, which reuses the first one's memory.
-            for x in results[part]:
-                cells[x["name"], x[size]] += f", {x['extra_mib']} MiB"
-        names, sizes = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
-        rows = [[name, *(cells[name, n] for n in sizes)] for name in names]
-        parts.append(table([label, *(f"{n:,}" for n in sizes)], rows))
-    rows = [
-        [
-            x["precision"],
-            f"{1000 * x['step_seconds']:.0f} ms",
-            f"{x['ldreg']:+.1%}",
-            f"{x['bottleneck']:+.1%}",
-        ]
-        for x in results["steps"]
-    ]
-    parts.append(table(["Default step, batch 256", "Alone", "LDReg", "Bottleneck, alpha 2"], rows))
-    return "\n\n".join(parts)
-
-
-BLOCKS = (race, throughput, speedups, convolutions, costs)
+BLOCKS = (race, throughput)

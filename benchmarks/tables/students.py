@@ -4,7 +4,7 @@ from statistics import mean, median
 
 from benchmarks.shared import record
 from benchmarks.tables.accuracy import METRICS
-from benchmarks.tables.layout import table
+from benchmarks.tables.layout import SETS, table
 
 _TITLES = {
     "teacher": "The teacher, DINOv2-small",
@@ -20,7 +20,6 @@ _WAYS = {
     "student": "**The student, as an int8 file**",
     "teacher": "The teacher, DINOv2-small (`fit`)",
 }
-_SETS = {"trash": "TrashNet", "flowers": "Flowers"}
 
 
 def by_name() -> dict[str, dict]:
@@ -40,40 +39,9 @@ def photos() -> str:
     return table([*header, "kNN, 10 labels a class", "Linear, 10 labels a class"], rows)
 
 
-def photos_int8() -> str:
-    rows = [
-        [
-            f"`.{x['format']}`, {precision}",
-            f"{file['bytes'] / 1e6:.2f}",
-            f"{file['milliseconds']:.2f}",
-            f"{file['accuracy']:.1%}",
-        ]
-        for x in record.read("photos_int8")["runs"]
-        for precision, file in x["files"].items()
-    ]
-    return table(["File", "MB", "Milliseconds an image", "Accuracy"], rows)
-
-
-def student_tuning() -> str:
-    rows = [
-        [x["name"], f"{x['steps']:,}", *(f"{x['knn'][y]:.1%}" for y in ("backbone", "projection"))]
-        for x in sorted(record.read("student_tuning")["runs"], key=lambda x: x["name"])
-    ]
-    return table(["Candidate", "Steps", "Backbone kNN", "Projection kNN"], rows)
-
-
-def _draws(way: str, name: str | None = None) -> list[dict]:
+def draws_of(way: str, name: str | None = None) -> list[dict]:
     found = [x for x in record.read("small_sets")["runs"] if x["way"] == way]
     return sorted((x for x in found if name in (None, x["set"])), key=lambda x: x["seed"])
-
-
-def small_sets_headline() -> str:
-    rows = [
-        [title, *(f"{mean(x['test'] for x in _draws(way, name)):.1%}" for name in _SETS)]
-        for way, title in _WAYS.items()
-    ]
-    link = "docs/results/accuracy.md#a-thousand-photos-and-a-hundred-labels"
-    return table([f"1,000 photos and 100 labels ([method]({link}))", *_SETS.values()], rows)
 
 
 def small_sets() -> str:
@@ -81,49 +49,19 @@ def small_sets() -> str:
         each = ", ".join(f"{100 * x['test']:.1f}" for x in draws)
         return f"{mean(x['test'] for x in draws):.1%} ({each})"
 
-    rows = [[title, *(cell(_draws(way, x)) for x in _SETS)] for way, title in _WAYS.items()]
-    runs = _draws("student")
+    rows = [[title, *(cell(draws_of(way, x)) for x in SETS)] for way, title in _WAYS.items()]
+    runs = draws_of("student")
     minutes = [(x["train"]["seconds"] + x["export"]["seconds"]) / 60 for x in runs]
     memory = max(x[step]["peak_mib"] for x in runs for step in ("train", "export")) / 1024
     held = sum(x["printed"]["low"] <= x["test"] <= x["printed"]["high"] for x in runs)
     return (
-        f"{table(['Model', *_SETS.values()], rows)}\n\n`train` and `export` together took "
+        f"{table(['Model', *SETS.values()], rows)}\n\n`train` and `export` together took "
         f"{min(minutes):.1f} to {max(minutes):.1f} minutes, and at most {memory:.1f} GiB. The "
         f"files have at most {max(x['bytes'] for x in runs) / 1e6:.2f} MB, and int8 changed the "
         f"accuracy by {100 * mean(x['test'] - x['float32'] for x in runs):+.1f} points on average. "
         f"Of the {len(runs)} runs, {sum(x['spread_over'] > 0 for x in runs)} chose to spread their "
         f"labels, and {held} printed an interval that holds the test accuracy."
     )
-
-
-def small_sets_by_time() -> str:
-    rows = [
-        [
-            _SETS[x["set"]],
-            f"`--max-time {way}`",
-            f"{x['train']['seconds']:.0f}",
-            *(f"{x[key]:,}" for key in ("steps", "best_step")),
-            f"{x['test']:.1%}",
-        ]
-        for name in _SETS
-        for way in ("2m", "10m")
-        for x in _draws(way, name)
-    ]
-    return table(["Set", "Limit", "Seconds taken", "Steps", "Step kept", "Accuracy"], rows)
-
-
-def pretrained_tuning() -> str:
-    runs = {(x["name"], x["set"]): x for x in record.read("pretrained_tuning")["runs"]}
-    rows = [
-        [
-            name,
-            f"{mean(runs[name, x]['core_seconds'] for x in _SETS):.0f}",
-            *(f"{runs[name, x]['backbone'][y]:.1%}" for x in _SETS for y in ("labels", "spread")),
-        ]
-        for name in dict.fromkeys(name for name, _ in runs)
-    ]
-    header = [f"{title}{more}" for title in _SETS.values() for more in ("", ", spread")]
-    return table(["Candidate", "Seconds on one core", *header], rows)
 
 
 def networks() -> str:
@@ -146,7 +84,4 @@ def networks() -> str:
     )
 
 
-BLOCKS = (
-    *(photos, photos_int8, student_tuning, pretrained_tuning, networks),
-    *(small_sets, small_sets_headline, small_sets_by_time),
-)
+BLOCKS = (photos, networks, small_sets)

@@ -6,40 +6,10 @@ from benchmarks.shared import record
 from benchmarks.tables.layout import table
 
 # The README's choice, with the tap to take.
-FEW = {
-    "imagenette-distilled": "backbone",
-    "imagenette-distilled-nonneg": "projection",
-    "cifar10-distilled": "backbone",
-}
 
 
 def manifest(name: str) -> dict:
     return json.loads((record.ROOT / "zoo" / name / "manifest.json").read_text())
-
-
-def score(scores: dict, metric: str = "knn_top1", tap: str = "backbone") -> str:
-    """Of a manifest, or of one of its transfers."""
-    key = "trained", tap, metric
-    (row,) = (x for x in scores["results"] if (x["model"], x["tap"], x["metric"]) == key)
-    return f"{row['value']:.1%}"
-
-
-def _size(entry: dict) -> str:
-    return f"{entry['weights']['size'] / 1e6:.1f}"
-
-
-def _head_tap(entry: dict) -> str:
-    return "code" if "code" in entry["taps"] and "backbone" in entry else "projection"
-
-
-def few_entries() -> str:
-    rows = []
-    for name, tap in FEW.items():
-        entry = manifest(name)
-        found = score(entry, tap=tap)
-        data = entry["dataset"].split(" (")[0]
-        rows.append([f"[`{name}`](zoo/{name})", entry["use"], f"{found} on {data}", _size(entry)])
-    return table(["Entry", "Take it for", "kNN accuracy", "MB"], rows)
 
 
 def _entries() -> list[dict]:
@@ -55,23 +25,6 @@ def uses() -> str:
     return table(["For", "Take"], rows)
 
 
-def zoo() -> str:
-    rows = [
-        [
-            f"[`{entry['name']}`](../zoo/{entry['name']})",
-            score(entry),
-            score(entry, "linear_top1"),
-            score(entry, tap=_head_tap(entry)),
-            score(entry["transfer"][0], "linear_top1"),
-            f"{entry['compute']['steps']:,}",
-            _size(entry),
-        ]
-        for entry in _entries()
-    ]
-    header = ["Name", "Backbone, kNN", "Backbone, linear", "Head, kNN", "Transfer, linear"]
-    return table([*header, "Steps", "MB"], rows)
-
-
 def codes() -> str:
     cells: dict[tuple[int, str], list[str]] = {}
     for run in record.read("codes")["runs"]:
@@ -82,4 +35,4 @@ def codes() -> str:
     return table(["Bytes an image", "Code", *header], rows)
 
 
-BLOCKS = (few_entries, uses, zoo, codes)
+BLOCKS = (uses, codes)

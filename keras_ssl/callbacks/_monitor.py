@@ -25,6 +25,11 @@ class Monitor(keras.callbacks.Callback):
 
     It watches a method, or any Keras model: its attribute `encoder`, or else the model itself.
 
+    A tap has collapsed if it is constant, or if two directions hold 99.5% of its variance on at
+    least 16 images. The encoder is worse if `knn` is two standard errors below its start, or
+    without labels if the effective rank has halved. A student's run logs `agreement`, which is the
+    correlation between its own and its teacher's cosines, over all pairs of held-out images.
+
     Args:
         images: (images, height, width, channels) on the 0-255 scale, in memory or on disk. They
             choose the best weights, so they should not be your test set. For a backbone that takes

@@ -36,6 +36,11 @@ class Augmenter(keras.layers.Layer):
     float32 on that scale. Saturation, hue and greyscale apply to three channels only. With
     `training=False` the images pass unchanged.
 
+    Probabilities and ranges mean what they do in torchvision, but some steps differ, so that they
+    can merge. A crop's edges may lie between pixels. The jitter always runs in the order of the
+    arguments, and clips after brightness, after contrast and at the end. Hue is a rotation about
+    the grey axis. Blur comes before the jitter, and is renormalized at the edges.
+
     Args:
         size: The side, or (height, width), of the output. `None` keeps the input's size.
         crop_area: The range of the crop's share of the image's area.

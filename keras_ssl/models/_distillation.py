@@ -36,6 +36,11 @@ class Distillation(Method):
 
     The teacher is never changed. It is in no checkpoint and no export.
 
+    `patches` is minus the cosine at each place between the teacher's map and a linear function of
+    the student's last three stages. For `tokens`, each place's cosines to all places go through a
+    softmax at a temperature of 0.07, and the term is the mean KL divergence from the teacher's to
+    the student's.
+
     Args:
         teacher: A model that could be a backbone, or an encoder such as `kssl.zoo.load` gives.
             Images are brought to its size. Or its features: an array with a row for each image

@@ -36,6 +36,9 @@ class Method(Trainer):
     are all that a subclass supplies, and they know nothing of devices or micro-batches. Extra
     parts, such as a predictor, a `Teacher` or a `Queue`, are made in `build`.
 
+    Of a backbone's several outputs, it takes the one named `backbone`, `features`, `pooled_output`
+    or `pooler_output`, or else the last.
+
     Args:
         backbone: Any Keras model of (batch, height, width, channels). Feature maps and tokens are
             averaged. Unless it holds a `Rescaling` or `Normalization` layer, it is given

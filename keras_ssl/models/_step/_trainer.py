@@ -211,6 +211,12 @@ class Trainer(keras.Model):
         `batch_size` is global, and 256 by default. Arrays are cut into full batches, in
         an order that the method's seed fixes; a set smaller than a batch is one batch.
 
+        A `tf.data.Dataset` keeps its own batches, and one of unknown length is read once to count
+        them, unless you pass `steps_per_epoch`. A PyTorch `DataLoader` may give its channels first
+        and in 0-1. `BackupAndRestore` does not restore the order of the data, so for an exact
+        resume use `kssl.runs.train`. The penalties of Keras's own regularizers are logged as
+        `layer_losses`.
+
         Raises:
             FloatingPointError: If a term of the loss is not finite, unless `callbacks` has a
                 `keras.callbacks.TerminateOnNaN`.
