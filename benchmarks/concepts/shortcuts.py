@@ -3,7 +3,7 @@
 In training, every photo of one class has the mark, and in the test every photo of the others. In
 place of a person, a concept among the first ten is ticked if most of it lies on the mark.
 
-Usage: python -m benchmarks.concepts.shortcuts SETS
+Usage: python -m benchmarks.concepts.shortcuts SETS [SET MARK...]
 """
 
 import sys
@@ -28,6 +28,8 @@ from keras_ssl.runs._concepts import explainer_of
 from keras_ssl.zoo.internal import load_model
 
 MARKED = {"trash": "glass", "flowers": "roses"}
+# Flowers are so easy to tell apart that a small mark costs them only a few points.
+SIZES = {"trash": 1, "flowers": 1.6}
 TRAINING, TESTING, EXPLAINED, FIRST, GREY = 300, 200, 100, 10, 127
 
 
@@ -40,7 +42,7 @@ def write(root: Path, mark: str | None, out: Path) -> dict[str, Image.Image]:
         for file, label in rows:
             (target := out / split / label / file.name).parent.mkdir(parents=True, exist_ok=True)
             if mark and (label == MARKED[root.name]) == (split == "train"):
-                photo, mask = planted(Image.open(file), mark, int(file.stem))
+                photo, mask = planted(Image.open(file), mark, int(file.stem), SIZES[root.name])
                 photo.save(target, quality=95)
                 masks |= {f"{label}/{file.name}": mask} if split == "train" else {}
             else:
@@ -105,14 +107,15 @@ def case(root: Path, mark: str | None, folder: Path) -> dict:
     }
 
 
-def main(sets: str) -> None:
-    rows = []
-    for name in MARKED:
-        for mark in (None, *MARKS):
+def main(sets: str, only: str | None = None, *marks: str) -> None:
+    for name in [only] if only else MARKED:
+        for mark in marks or (None, *MARKS):
             with tempfile.TemporaryDirectory() as scratch:
-                rows.append(case(Path(sets, name), mark, Path(scratch)))
-            print(rows[-1], flush=True)
-    record.write("shortcuts", "python -m benchmarks.concepts.shortcuts SETS", runs=rows)
+                row = case(Path(sets, name), mark, Path(scratch))
+            print(row, flush=True)
+            record.update(
+                "shortcuts", "python -m benchmarks.concepts.shortcuts SETS", row, "set", "mark"
+            )
 
 
 if __name__ == "__main__":

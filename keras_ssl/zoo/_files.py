@@ -54,9 +54,10 @@ def of_entry(entry: _manifest.Manifest, shape: Sequence[int] | None = None) -> T
     if preset := fields.get("backbone"):
         (head, descriptions), shape = _opened(file), shape or fields["input_shape"]
         base = pretrained_at(entry.backbone(), shape, None, preset.get("interpolation"))
-        network = assemble_encoder(base, heads_of(head), shape)
         if concepts := concept_head(head):
-            network = with_concepts(network, concepts)
+            network = with_concepts(with_taps(base, shape), concepts)
+        else:
+            network = assemble_encoder(base, heads_of(head), shape)
         model = TrainedModel(file.name, network, **_facts(descriptions, file, {}))
     else:
         model, shape = read(file), fields["input_shape"]
