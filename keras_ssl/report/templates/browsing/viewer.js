@@ -57,8 +57,11 @@ function view(row, tour = among([row])) {
 function startLabelling() {
   const row = advised.after();
   if (row !== undefined) return view(row, advised);
+  const advice = changes.size || skipped.size
+    ? "Close this, and save your labels."
+    : "Each has a label already. If those come from folders that are no classes, run explore again with --class-depth 0 --overwrite.";
   const again = skipped.size && button("Offer the skipped ones again", () => (skipped.clear(), startLabelling()));
-  show(element("h2", {}, "No photo is left to offer"), note("Close this, and save your labels."), again, element("div", { className: "keypad" }, keyed(["u", "Backspace"], "Undo", undo)));
+  show(element("h2", {}, "No photo is left to offer"), note(advice), again, element("div", { className: "keypad" }, keyed(["u", "Backspace"], "Undo", undo)));
 }
 
 function viewSelected(isReplacing = false) {
