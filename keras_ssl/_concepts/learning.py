@@ -48,7 +48,7 @@ def sample(grids: Images, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def centres(z: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Of k-means, at unit length. From a random start, a unit covers less of one thing."""
+    """Of k-means, at unit length."""
     # It takes a second to import.
     from sklearn.cluster import MiniBatchKMeans
 

@@ -20,6 +20,11 @@ def of(
     encoder: keras.Model, dataset: Dataset, report: Callable[[int, int], None] = lambda *_: None
 ) -> Images:
     """(images, height, width, features)."""
+    if dataset.preprocessing.framing == "centre":
+        raise ValueError(
+            "Concepts are read from whole images, since a shortcut often lies at the edge. Leave "
+            "out --framing centre."
+        )
     network = patch_network(encoder)
     if len(dataset) > _MOST_TO_KEEP:
         return of_images(network, dataset.images)

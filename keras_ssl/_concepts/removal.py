@@ -15,7 +15,13 @@ from keras_ssl._base import checks
 from keras_ssl._concepts import patches
 from keras_ssl.data.internal import Dataset, LazyArray, subset
 from keras_ssl.evaluation.internal import sample_rows
-from keras_ssl.models.internal import ConceptHead, concept_head, patch_network, with_concepts
+from keras_ssl.models.internal import (
+    POOLED_PATCHES,
+    ConceptHead,
+    concept_head,
+    patch_network,
+    with_concepts,
+)
 
 _MOST_IMAGES, _PASTES, _SOURCES = 1000, 64, 16
 # Of the largest activation in its image, what a patch needs in order to be pasted.
@@ -31,6 +37,14 @@ def checked(encoder: keras.Model, concepts: Sequence[int]) -> list[int]:
         )
     numbers = {checks.integer("concept", x, minimum=0, maximum=head.units - 1) for x in concepts}
     return sorted(numbers | set(head.removed))
+
+
+def check_tap(encoder: keras.Model, tap: str | None) -> None:
+    if (head := concept_head(encoder)) and head.removed and tap not in (None, POOLED_PATCHES):
+        raise ValueError(
+            f"This model leaves concepts out, and its tap {tap!r} would bring them back. Use `fit` "
+            "without --tap."
+        )
 
 
 def without(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from keras_ssl._concepts import patches
+from keras_ssl._maths import arrays
 from keras_ssl.data.internal import Images
 from keras_ssl.evaluation.internal import sample_rows
 from keras_ssl.models.internal import ConceptHead
@@ -62,7 +63,12 @@ def of(
     order = np.argsort(-peaks, axis=0, kind="stable").T
     concepts = [Concept(number, rows[has[rows, number]], []) for number, rows in enumerate(order)]
     if len(np.unique(y := labels[labelled])) > 1:
-        weights = _weights(np.concatenate(pooled), means[labelled], y, head.dictionary.numpy())
+        # What was removed can decide nothing.
+        x, directions = (
+            arrays.as_array(head.cleaned(each)) - head.centre.numpy()
+            for each in (np.concatenate(pooled), head.centre.numpy() + head.dictionary.numpy())
+        )
+        weights = _weights(x, means[labelled], y, directions)
         for each, own, is_there in zip(concepts, weights.T, has[labelled].T, strict=True):
             each.label, each.weight = int(own.argmax()), float(own.max())
             each.shares = (

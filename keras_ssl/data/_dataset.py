@@ -11,7 +11,7 @@ from keras_ssl._base.rules import Rule
 from keras_ssl.data import _lazy
 from keras_ssl.data._images._preprocessing import Preprocessing, Size, shared_max_value
 from keras_ssl.data._lazy import Images
-from keras_ssl.data._listing import Assumption
+from keras_ssl.data._listing import Assumption, Listing
 from keras_ssl.data._sources._source import Report, Source
 
 _MOST_NAMED = 20
@@ -36,6 +36,7 @@ class Dataset:
         positives: The group whose images stand in for each other in training, or "".
         has_fixed_classes: Whether the data numbers its classes, so that an empty one stays.
         targets: What a task has made of the labels, unless they are its classes.
+        listings: What the data says of its files, and then what the labels say.
         facts: Its `FACTS`, such as its size in the file and the hash of its content.
         signatures: What near-copies are found by.
         keys: They name the pixels of `images` in the feature cache.
@@ -57,6 +58,7 @@ class Dataset:
     has_fixed_classes: bool = True
     report: Report = lambda *_: None
     targets: np.ndarray | None = None
+    listings: tuple[Listing, ...] = ()
 
     preprocessing: Preprocessing = _UNREAD
     images: Images = _UNREAD

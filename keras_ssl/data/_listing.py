@@ -2,6 +2,8 @@
 
 import dataclasses
 import enum
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -10,6 +12,9 @@ from keras_ssl._base import notes
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "eval", "dev")
+# The explorer's heading for groups. It needs no flag, or forgetting one would leak.
+GROUP_HEADING = "holdout_group"
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 class Topic(enum.StrEnum):
@@ -48,6 +53,10 @@ class Entry(NamedTuple):
     name: str
     label: str | None = None
     is_test: bool = False
+    # These two are only written back, when the explorer saves a table.
+    split: str = ""
+    # Its label, if it is in a test split that no score comes from.
+    unscored: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,17 +79,23 @@ class Listing:
         return dataclasses.replace(self, entries=entries, groups=groups)
 
 
+def plain_label(label: str) -> str:
+    """What all its spellings share. Single letters keep their case."""
+    plain = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", label)).split()).rstrip(".")
+    return plain.casefold() if len(plain) > 1 else label
+
+
 def added_up(listings: Sequence[Listing]) -> Listing:
     """The labels of several rounds. A later one corrects an earlier one, and erases nothing."""
     found: dict[str, Entry] = {}
     spelling: dict[str, str] = {}
     corrected = []
-    for name, label, is_test in (entry for each in listings for entry in each.entries):
-        # As in one table, single letters keep their case.
-        label = label and spelling.setdefault(label.casefold() if label[1:] else label, label)
-        earlier = found.get(name, Entry(name))
+    for entry in (entry for each in listings for entry in each.entries):
+        label = entry.label and spelling.setdefault(plain_label(entry.label), entry.label)
+        name, earlier = entry.name, found.get(entry.name, Entry(entry.name))
         corrected += [name] * bool(label and earlier.label and label != earlier.label)
-        found[name] = Entry(name, label or earlier.label, is_test or earlier.is_test)
+        held = entry if entry.is_test or not earlier.is_test else earlier
+        found[name] = held._replace(label=label or earlier.label)
     if corrected:
         notes.warn(
             f"{len(corrected):,} images have different labels in the --labels, and the last "

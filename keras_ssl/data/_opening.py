@@ -41,7 +41,7 @@ def open_dataset(config: DataConfig, report: Report = lambda *_: None) -> Datase
     """Mistakes in the layout and in the labels show here, before any file is decoded."""
     # Images that are alike enough to stand in for each other must not test each other.
     group = config.positives_column if config.group_column is None else config.group_column
-    own = config.replace(group_column=None if group == NONE else group)
+    own = config.replace(group_column=group)
     flag = "--group-column" if config.group_column else "--positives-column"
     dataset = _opened(own, flag).replace(report=report)
     if config.positives_column in (None, own.group_column):
@@ -228,6 +228,7 @@ def _with_labels(data: Dataset, labelled: Dataset) -> Dataset:
         groups=np.append(data.groups, extra.groups),
         positives=np.append(data.positives, extra.positives),
         assumptions=tuple(assumptions),
+        listings=(*data.listings, *labelled.listings),
     )
     is_all_tested = data.source.has_files and found.is_test[found.labels >= 0].all()
     return _with_own_classes(found, data) if is_all_tested else found
@@ -251,7 +252,7 @@ def _with_own_classes(found: Dataset, data: Dataset) -> Dataset:
 def _groups(tables: list[Listing], config: DataConfig, flag: str) -> Mapping[str, str] | None:
     """The group of each file, from the table of labels or else from the data's own."""
     named = {
-        flag: config.group_column,
+        flag: None if config.group_column == NONE else config.group_column,
         "--path-column": config.path_column,
         "--label-column": None if tables else config.label_column,
     }

@@ -90,7 +90,8 @@ def _read(
 
 def _joined(listing: Listing, tables: Mapping[str, Listing], config: DataConfig) -> Listing:
     rows = [entry for table in tables.values() for entry in table.entries]
-    labels, tests = {x.name: x.label for x in rows if x.label}, {x.name for x in rows if x.is_test}
+    labels = {x.name: x.label for x in rows if x.label}
+    tests = {x.name: x for x in rows if x.is_test}
     classes, entries = set(labels.values()), listing.entries
     told = [x for table in tables.values() for x in table.assumptions if x.topic != Topic.CLASSES]
     replaced = {Topic.SPLITS} if tests else set()
@@ -108,7 +109,7 @@ def _joined(listing: Listing, tables: Mapping[str, Listing], config: DataConfig)
     groups = [x.groups for x in (listing, *tables.values()) if x.groups is not None]
     headings = (heading for x in (listing, *tables.values()) for heading in x.headings)
     return Listing(
-        [x._replace(is_test=True) if x.name in tests else x for x in entries],
+        [tests.get(x.name, x)._replace(label=x.label) for x in entries],
         list(dict.fromkeys([*(x for x in listing.assumptions if x.topic not in replaced), *told])),
         () if labels else listing.classes,
         {name: group for each in groups for name, group in each.items()} if groups else None,
@@ -134,7 +135,7 @@ def _one_test_split(
         return entries, []
     pairs = zip(entries, splits, strict=True)
     finding = f"Scores come from `{found[0]}`, so the labels of {listed(found[1:])} are not used."
-    kept = [entry._replace(label=None) if x in found[1:] else entry for entry, x in pairs]
+    kept = [x._replace(label=None, unscored=x.label) if y in found[1:] else x for x, y in pairs]
     return kept, [Assumption(Topic.SPLITS, finding, "--test-split NAME")]
 
 

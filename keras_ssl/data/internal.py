@@ -15,9 +15,9 @@ from keras_ssl.data._copies import SIGNATURE_BYTES, matches, signatures
 from keras_ssl.data._dataset import Dataset
 from keras_ssl.data._images._decoding import is_image
 from keras_ssl.data._images._preprocessing import Preprocessing
-from keras_ssl.data._layout._names import EXPLORED, OF_CONCEPTS, VIEWS_PICTURE
+from keras_ssl.data._layout._names import EXPLORED, OF_CONCEPTS, OUTPUTS, VIEWS_PICTURE
 from keras_ssl.data._lazy import Images, LazyArray, joined, mapped, subset
-from keras_ssl.data._listing import Assumption, Topic
+from keras_ssl.data._listing import GROUP_HEADING, TRAIN_NAMES, Assumption, Topic
 from keras_ssl.data._masks import Legend, may_have_masks, open_masks
 from keras_ssl.data._opening import open_dataset
 from keras_ssl.data._provenance import Provenance

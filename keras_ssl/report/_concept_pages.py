@@ -17,6 +17,7 @@ class Gallery(NamedTuple):
     """`key` tells one head's concepts from another's. `rows` are those of the page's photos."""
 
     key: str
+    removed: Sequence[int]
     concepts: Sequence[Concept]
     rows: np.ndarray
     class_name: Callable[[int], str]
@@ -42,7 +43,7 @@ def concepts_page(
     about: About, photos: Sequence[Photo], gallery: Gallery, command: list[Any]
 ) -> str:
     has_labels = gallery.concepts[0].label is not None
-    data = {**gallery.data(), "command": [*command, "--out", "classifier"]}
+    data = {**gallery.data(), "command": command, "removed": gallery.removed}
     scripts = "command", "concepts", "removal"
     return _browsing.render("concepts", scripts, photos, data, about=about, has_labels=has_labels)
 

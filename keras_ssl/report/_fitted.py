@@ -39,8 +39,9 @@ def of_fitted(found: Row) -> Answer:
         details[0] += f" By the teacher's features, labels were spread over {others:,} more."
     if removed := found.get("without_concepts"):
         details.append(
-            f"It does not use these concepts: {', '.join(map(str, removed))}. If they are in the "
-            "images that test it, its score may have fallen, although it is the better classifier."
+            f"It does not use these concepts: {', '.join(map(str, removed))}. If they are a "
+            "shortcut, its score may fall while it gets better. They were found and taken out on "
+            "all training images, so only a test split or new images score that step too."
         )
     details += task.remarks()
     if not rows:

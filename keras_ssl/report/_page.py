@@ -11,6 +11,7 @@ import jinja2
 from keras_ssl._base import locks, recipe_keys, run_record, writing
 from keras_ssl._base.settings import PathLike
 from keras_ssl._migrations import runs as older
+from keras_ssl.data.internal import OUTPUTS
 from keras_ssl.report import _answer, _charts, _comparison, _tables, _templates
 
 _NAMING_KEYS = {"model", "ahead", "behind", "best"}
@@ -116,7 +117,14 @@ def write_fitted(found: Mapping[str, Any], details: Any, model: str, out: Path) 
     writing.write_text(out, _filled("fitted.html", _answer.of_fitted(found), {}, **own))
 
 
-def check_page(out: PathLike) -> None:
+def check_page(out: PathLike, own: Sequence[str] = ()) -> None:
+    """`own` names the files that are written with it."""
+    page = Path(out).expanduser()
+    for names in (x for x in OUTPUTS if x != own and page.name in x):
+        if any(page.with_name(x).exists() for x in names if x.endswith(".csv")):
+            raise FileExistsError(
+                f"{page} is among another command's results. Choose another --out."
+            )
     _check_file(out, ".html", b'content="keras-ssl')
 
 

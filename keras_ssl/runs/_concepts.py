@@ -10,7 +10,7 @@ import numpy as np
 from keras_ssl._base import checks, locks, notes, run_folder, stages, writing
 from keras_ssl._base.settings import OF_PREPROCESSING, Labels, PathLike
 from keras_ssl._concepts import explaining, learning, patches, survey
-from keras_ssl.data.internal import EXPLORED, OF_CONCEPTS, Dataset, Provenance
+from keras_ssl.data.internal import OF_CONCEPTS, Dataset, Provenance
 from keras_ssl.models.internal import (
     POOLED_PATCHES,
     ConceptHead,
@@ -65,8 +65,8 @@ def concepts(
 
     Returns:
         The rows of `concepts.csv`: the `concept`, and the number of `images` that have it. With
-        labels, also the `label` that it speaks for, and its `weight`, which is its share of that
-        class's lead in a linear probe.
+        labels, also the `label` that it speaks for, if any, and its `weight`, which is its share of
+        that class's lead in a linear probe.
 
     Example:
     >>> np.savez(folder / "few.npz", x_train=images, y_train=labels)
@@ -80,17 +80,17 @@ def concepts(
     checks.integer("seed", seed, minimum=0)
     folder, said = Path(out).expanduser(), _inputs.given(reading, data=data, labels=labels)
     outputs = file, page, table = [folder / x for x in OF_CONCEPTS]
-    others = run_folder.CONFIG, run_folder.FITTED, MANIFEST, EXPLORED[1]
+    others = run_folder.CONFIG, run_folder.FITTED, MANIFEST
     if folder.is_file() or any((folder / x).exists() for x in others):
         raise FileExistsError(f"{folder} holds another command's results. Choose another --out.")
-    check_page(page)
+    check_page(page, OF_CONCEPTS)
     for each in outputs:
         writing.check_free(each, overwrite)
     loaded = load_model(model, said)
     config, report = _inputs.with_own(said, loaded.data), progress or stages.silent
     _inputs.spare(outputs, loaded, config)
     # A shortcut often lies at the edge.
-    how = loaded.preprocessing.replace(framing="whole", crop_fraction=1.0)
+    how = loaded.preprocessing.replace(framing=said.framing or "whole", crop_fraction=1.0)
     loaded = loaded.replace(preprocessing=how, task=None, tap="backbone")
     dataset = _inputs.opened(config, progress)
     dataset = _inputs.read(_inputs.for_training(dataset), loaded)
@@ -129,7 +129,7 @@ def concepts(
 def gallery_of(
     head: ConceptHead, found: survey.Survey, dataset: Dataset, shown: np.ndarray
 ) -> Gallery:
-    return Gallery(_key(head), found.concepts, shown, dataset.class_name)
+    return Gallery(_key(head), head.removed, found.concepts, shown, dataset.class_name)
 
 
 def _key(head: ConceptHead) -> str:
@@ -141,7 +141,8 @@ def _row(concept: survey.Concept, dataset: Dataset) -> dict[str, Any]:
     row: dict[str, Any] = {"concept": concept.number, "images": len(concept.rows)}
     if concept.label is None or concept.weight is None:
         return row
-    return row | {"label": dataset.class_name(concept.label), "weight": round(concept.weight, 4)}
+    weight = max(0.0, round(concept.weight, 4))
+    return row | {"label": dataset.class_name(concept.label) if weight else "", "weight": weight}
 
 
 @locks.holding("out")

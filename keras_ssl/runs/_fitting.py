@@ -92,6 +92,7 @@ def fit(
         _inputs.spare(outputs, encoder, config, masks)
         if tap is not None:
             checks.choice("tap", tap, encoder.taps)
+        removal.check_tap(encoder.layers(), tap)
         removed = len(without_concepts) and removal.checked(encoder.layers(), without_concepts)
         dataset = _inputs.labelled(config, progress, task, source, is_stated)
         task, dataset = task.with_targets(_inputs.read(dataset, encoder, task), source)
@@ -171,6 +172,8 @@ def fine_tune(
     encoder = load_model(model, said)
     config = _inputs.with_own(said, encoder.data)
     checks.choice("tap", tap, encoder.taps)
+    # Even its own tap would, once the network has moved.
+    removal.check_tap(encoder.layers(), "backbone")
     _inputs.spare([file] if file else [], encoder, config)
     dataset = _inputs.read(_inputs.labelled(config, progress), encoder)
     split = split_for_testing(dataset, encoder.provenance(), most_to_cross=_MOST_TO_CROSS_TUNING)

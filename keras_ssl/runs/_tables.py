@@ -16,7 +16,7 @@ def opened(path: Path, encoding: str = "utf-8") -> TextIO:
 
 def path_cell(path: str) -> str:
     """The same file, under a name that no spreadsheet takes for a formula, a number or a date."""
-    is_plain = re.search(r"\.[a-zA-Z]{3,}$", path) and not writing.is_formula(path)
+    is_plain = re.search(r"(?s)^\S.*\.[a-zA-Z]{3,}$", path) and not writing.is_formula(path)
     return path if is_plain or Path(path).is_absolute() else f"./{path}"
 
 

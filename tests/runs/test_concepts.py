@@ -129,6 +129,12 @@ def test_removing_the_mark_mends_the_classifier_and_its_export(desk, tmp_path):
     assert abs(row["concepts"].get(mark, 0)) < 1e-3 * abs(row["logit"])
     # Fitted again, it still does not use them.
     assert kssl.runs.fit(tmp_path / "a", desk / "photos", tmp_path / "b")["without_concepts"]
+    with pytest.raises(ValueError, match="bring them back"):
+        kssl.runs.fit(tmp_path / "a", desk / "photos", tmp_path / "c", tap="concepts")
+    with pytest.raises(ValueError, match="bring them back"):
+        kssl.runs.fine_tune(tmp_path / "a", desk / "photos")
+    rows = kssl.runs.concepts(tmp_path / "a", desk / "photos", tmp_path / "d")
+    assert [(x["label"], x["weight"]) for x in rows if x["concept"] == mark] == [("", 0)]
     assert concept_head(load_model(desk / "concepts").network).removed == ()
 
 
@@ -143,6 +149,10 @@ def test_removing_the_mark_mends_the_classifier_and_its_export(desk, tmp_path):
         ("explain fitted gone.png", "There is no file"),
         ("concepts m.keras photos --out concepts", "--overwrite"),
         ("concepts m.keras photos --out fitted --overwrite", "another command's results"),
+        ("explore m.keras photos --out concepts --overwrite", "another command's results"),
+        ("explain fitted new/plain/00.png --out concepts/index.html", "another command's results"),
+        ("concepts m.keras photos --framing centre --out x", "whole images"),
+        ("fit concepts photos --framing centre --out x", "whole images"),
         ("concepts concepts photos --out concepts --overwrite", "would destroy"),
         ("concepts m.keras new/plain/00.png --out x", "two or more"),
         ("concepts m.keras photos --units 5000 --out x", "1024"),

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import warnings
 
 import keras
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from PIL import Image
 
 import keras_ssl as kssl
+from keras_ssl._base.settings import DataConfig
+from keras_ssl.data.internal import open_dataset
 from keras_ssl.report import _browsing, _explorer
 from keras_ssl.runs import _photos
 from tests import files, pages
@@ -147,11 +150,89 @@ def test_p2_a_second_round_keeps_every_label_split_and_group(desk, tmp_path, mon
         page.click("#label")
         label(page, 3)
         header, *new = ([x.removeprefix("'") for x in row] for row in saved(page, tmp_path))
-        assert header == ["path", "label", "split", "group"]
+        assert header == ["path", "label", "split", "holdout_group"]
         assert sorted(x[2:] for x in new) == sorted(x[2:] for x in old[1:])
         assert all(y in ("", CLASSES[int(x[:3]) % 3]) for x, y, *_ in new if x != outside)
         found = json.loads(pages.run_shown_command(page, tmp_path, "--json").stdout)
         assert (found["labelled_images"], found["results"][0]["test_images"]) == (55, 9)
+
+
+def one_more_label(desk, folder, data, **given):
+    """The saved table, and the words of the next command."""
+    with warnings.catch_warnings(action="ignore"):
+        kssl.runs.explore(desk / "m.keras", data, folder / "out", overwrite=True, **given)
+    with pages.opened(folder / "out/index.html") as page:
+        page.click("#label")
+        press(page, "1", "2", "u")
+        return saved(page, folder), page.inner_text("#command").split()
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("test_split", [None, "val", "none"])
+@pytest.mark.parametrize("most", [10, 100])
+def test_saving_keeps_a_split_that_is_not_scored(desk, tmp_path, monkeypatch, test_split, most):
+    monkeypatch.setattr(_explorer, "MOST_SAMPLED", most)
+    monkeypatch.setattr(_explorer, "MOST_IN_GALLERY", 1)
+    splits = ("train", "val", "test")
+    rows = [[x, "ab"[i % 2], splits[i % 3]] for i, x in enumerate(names(desk)[:24])]
+    given = {"labels": write(tmp_path / "old.csv", [["path", "label", "split"], *rows])}
+    new, words = one_more_label(desk, tmp_path, desk / "photos", test_split=test_split, **given)
+    assert (len(new), [x for x in rows if x not in new]) == (26, [])
+    assert (test_split in words) == bool(test_split)
+
+
+@pytest.mark.browser
+def test_saving_keeps_the_splits_of_folders(desk, tmp_path):
+    splits = ("seg_train", "seg_val", "seg_test", "seg_train")
+    for row, image in enumerate(files.scenes(24)):
+        files.save(tmp_path / "data" / splits[row % 4] / "ab"[row // 12] / f"{row}.png", image)
+    kssl.runs.explore(desk / "m.keras", tmp_path / "data", tmp_path)
+    with pages.opened(tmp_path / "index.html") as page:
+        assert "--class-depth 0" in page.inner_text("header")
+        _, *rows = saved(page, tmp_path)
+    assert len(rows) == 24
+    assert all(path.startswith(f"seg_{split}/{name}/") for path, name, split in rows)
+
+
+@pytest.mark.browser
+def test_later_rounds_keep_the_groups_and_the_rows_of_a_table_that_is_the_data(desk, tmp_path):
+    paths = [str(desk / "photos" / x) for x in names(desk)[:30]]
+    rows = [[x, "ab"[i % 2] * (i < 12), f"p{i // 3}" * (i < 20)] for i, x in enumerate(paths)]
+    table = write(tmp_path / "labels.csv", [["path", "label", "patient"], *rows])
+    _, first = one_more_label(desk, tmp_path, table, group_column="patient")
+    (header, *new), second = one_more_label(desk, tmp_path, table)
+    assert (header[2], first[-1], second[-1]) == ("holdout_group", "classifier-13", "classifier-14")
+    assert sorted(x[::2] for x in new) == sorted(x[::2] for x in rows)
+    assert not open_dataset(DataConfig(data=str(table), group_column="none")).groups.any()
+
+
+@pytest.mark.browser
+def test_a_set_that_is_all_test_images_is_labelled_in_turn(desk, tmp_path):
+    rows = [[x, "ab"[i % 2] * (i < 4), "test"] for i, x in enumerate(names(desk))]
+    table = write(tmp_path / "old.csv", [["path", "label", "split"], *rows])
+    new, _ = one_more_label(desk, tmp_path, desk / "photos", labels=table)
+    assert (new[1:5], sum(bool(x[1]) for x in new[1:])) == (rows[:4], 5)
+
+
+@pytest.mark.browser
+def test_unsaved_work_outlasts_a_new_page_and_a_label_can_be_taken_away(desk, tmp_path):
+    photos = shutil.copytree(desk / "photos", tmp_path / "photos")
+    kssl.runs.explore(desk / "m.keras", photos, tmp_path)
+    with pages.opened(tmp_path / "index.html") as page:
+        page.click("#label")
+        label(page, 5)
+        press(page, "n")
+        page.keyboard.type("typo\n")
+        files.save(photos / "00.png", files.scenes(1, seed=7)[0])
+        kssl.runs.explore(desk / "m.keras", photos, tmp_path, overwrite=True)
+        page.reload()
+        assert page.inner_text("#progress") == "6 labelled, not saved yet"
+        page.click("#labelled .picture")
+        press(page, "Delete")
+        page.reload()
+        _, *rows = saved(page, tmp_path)
+        assert (len(rows), "typo" in page.evaluate("classes")) == (5, False)
+        assert all(y.removeprefix("'") == CLASSES[int(x[:3]) % 3] for x, y in rows)
 
 
 def test_p2_labels_that_are_given_twice_add_up(desk, tmp_path):

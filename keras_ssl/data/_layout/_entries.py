@@ -12,7 +12,7 @@ from keras_ssl.data._layout import _leaving_out, _names, _settings, _splits
 from keras_ssl.data._layout._leaving_out import Kept
 from keras_ssl.data._layout._names import FILLERS, IMAGE_WORDS, Folder, Tree, listed, words
 from keras_ssl.data._layout._splits import Splits
-from keras_ssl.data._listing import Assumption, Entry, Listing, Topic
+from keras_ssl.data._listing import TEST_NAMES, Assumption, Entry, Listing, Topic
 
 _NO_CLASS = re.compile(
     r"(no|without)labels?|(un|not|non)(labell?ed|annotated)|to(be)?(label|labell?ed|sort|sorted)"
@@ -63,7 +63,15 @@ def listing(
     pairs = list(dict.fromkeys((split, label) for _, _, split, label in rows() if label))
     scored, spelling = _used(pairs, splits, config, are_folders=given is None)
     held = () if _settings.trains_on_all(config) else splits.tests
-    entries = [Entry(name, spelling.get((x, label)), x in held) for name, _, x, label in rows()]
+    written = {x: _as_cell(x, config) for x in splits.tests}
+
+    def entry(name: str, split: str | None, label: str | None) -> Entry:
+        found = Entry(
+            name, spelling.get((split, label)), split in held, written.get(split or "", "")
+        )
+        return found._replace(unscored=label) if found.is_test and split not in scored else found
+
+    entries = [entry(name, split, label) for name, _, split, label in rows()]
     tested = scored or held
     unused = [name for name in held if name not in tested]
     about_splits = _settings.of_splits(splits.trains if held else (), tested, unused)
@@ -78,6 +86,13 @@ def listing(
         found = sorted(set(spelling.values()))
         about_classes = _settings.of_classes(source, found, "--class-depth N, or --labels FILE")
     return Listing(entries, [about_splits, about_classes, *told], classes)
+
+
+def _as_cell(split: str, config: DataConfig) -> str:
+    """A table knows fewer names of splits than folders do: `seg_test` is `test` there."""
+    if _names.folded(split) == _names.folded(config.test_split or "").strip("/"):
+        return config.test_split or ""
+    return next((word for word in TEST_NAMES if word in words(split)), split)
 
 
 def _with_unlabelled(kept: Kept, folders: Sequence[Folder]) -> tuple[Kept, Sequence[Folder]]:

@@ -147,7 +147,7 @@ class Files(CachedSource):
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(classes)}
         labels = np.array([numbers.get(entry.label, -1) for entry in self._entries])
         found = Dataset.of(self, labels, classes, listing.assumptions, names)
-        return found.replace(has_fixed_classes=bool(listing.classes))
+        return found.replace(has_fixed_classes=bool(listing.classes), listings=(listing,))
 
     def file_sizes(self, places: np.ndarray) -> np.ndarray:
         sizes = np.zeros(len(places), int)

@@ -13,7 +13,7 @@ from keras_ssl._base.rules import Rule
 from keras_ssl._base.settings import DataConfig
 from keras_ssl.data._layout import _settings
 from keras_ssl.data._layout._names import UNLABELLED
-from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption, Topic
+from keras_ssl.data._listing import TEST_NAMES, TRAIN_NAMES, Assumption, Topic, plain_label
 from keras_ssl.data._tables._formats._grid import cell_of
 from keras_ssl.data._tables._headings import listed, split_of
 
@@ -25,7 +25,6 @@ NO_LABELS = (*_MISSING, *UNLABELLED, "-1")
 # No program writes a missing value so, and `Na` is sodium.
 _WORDS = ("Na", "Nan", "Null")
 _EXCEL_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\xad\u200b\u200e\u200f\u2060\ufeff]")
 # A scale such as 0, 0.5, 1, 2 has no more steps than this, and each comes up several times.
 _MOST_GRADES = 10
 
@@ -105,13 +104,11 @@ def _refuse_other_targets(counts: Counter[str], path: Path) -> None:
 
 
 def spellings(counts: Counter[str], notes: Notes) -> dict[str, str]:
-    """From each label to its commonest spelling. Single letters keep their case."""
+    """From each label to its commonest spelling."""
     usual: dict[str, str] = {}
     spelling: dict[str, str] = {}
     for label, _ in counts.most_common():
-        plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label))
-        plain = " ".join(plain.split()).rstrip(".")
-        spelling[label] = usual.setdefault(plain.casefold() if len(plain) > 1 else label, label)
+        spelling[label] = usual.setdefault(plain_label(label), label)
     if merged := [f"{a!r} as {b!r}" for a, b in spelling.items() if a != b]:
         notes.warnings.append(f"In {notes.path}, read the label {', '.join(merged[:10])}.")
     return spelling

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from keras_ssl._base.settings import DataConfig
+from keras_ssl._base.settings import NONE, DataConfig
+from keras_ssl.data._listing import GROUP_HEADING
 from keras_ssl.data._tables import _cells, _headings
 from keras_ssl.data._tables._headings import column_named, is_label_like, listed, places_of
 from keras_ssl.data._tables._layout import Table
@@ -25,8 +26,10 @@ def choose(table: Table, config: DataConfig, needs_labels: bool, is_given: bool)
     """Unless the user has given the table, only a heading can make a column the labels."""
     values, headings, group = table.values, table.headings, None
     # The other table may have it.
-    if config.group_column and places_of(config.group_column, headings):
+    if config.group_column not in (None, NONE) and places_of(config.group_column, headings):
         group = column_named(config.group_column, headings, "--group-column", table.path)
+    elif config.group_column != NONE and GROUP_HEADING in headings:
+        group = headings.index(GROUP_HEADING)
     named = _named_labels(table, config.label_column) if config.label_column else []
     taken: set[int | None] = {table.path_column, *named}
     plain = {i: _headings.plain(x) for i, x in enumerate(headings) if i not in taken}

@@ -176,7 +176,9 @@ def _entries(
     found: dict[str, Entry] = {}
     # A row without a label, such as that of a skipped task, gives way to one that has one.
     for row, label in sorted(zip(matched, labels, strict=True), key=lambda x: x[1] is None):
-        entry = Entry(row.name, None if row.split in unscored else label, row.split in held_out)
+        entry = Entry(row.name, label, row.split in held_out, row.split)
+        if row.split in unscored:
+            entry = entry._replace(label=None, unscored=label)
         usual = found.setdefault(row.name, entry)
         if usual.is_test != entry.is_test or (label and usual.label != entry.label):
             first = next(x for x in matched if x.name == row.name and x is not row)

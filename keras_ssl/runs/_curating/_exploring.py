@@ -11,7 +11,7 @@ from keras_ssl._base import checks, locks, stages, writing
 from keras_ssl._base.settings import Labels, PathLike
 from keras_ssl._concepts import patches, survey
 from keras_ssl.curation.internal import MOST_TO_SELECT
-from keras_ssl.data.internal import Dataset
+from keras_ssl.data.internal import EXPLORED, Dataset
 from keras_ssl.models.internal import CONCEPTS, concept_head
 from keras_ssl.report.internal import (
     Code,
@@ -85,8 +85,8 @@ def explore(
     report(stages.Progress("drawing"))
     some = dataset.take(rows := rows_to_show(len(features), found))
     listed = np.append(rows, np.setdiff1d(found.spare_copies, rows)).astype(int)
-    labelling = _labelling.of(dataset, every, listed, len(rows))
-    labelling["command"] = _labelling.command(folder, model, config, every)
+    labelling = _labelling.of(folder, dataset, every, listed, len(rows))
+    labelling["command"] = _labelling.command(folder, model, config)
     photos = _photos.of(some, spent=len(json.dumps(labelling)))
     shown = Shown(
         tap, rows, listed, features[rows], photos, _code(loaded, some, progress), labelling
@@ -118,7 +118,7 @@ def _check_folder(folder: Path, overwrite: bool) -> list[str]:
     """Returns the marks of the tables that are there."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. Choose a folder for --out.")
-    check_page(page := folder / PAGE)
+    check_page(page := folder / PAGE, EXPLORED)
     writing.check_free(page, overwrite)
     known, marks = page.read_bytes()[:1024] if page.is_file() else b"", []
     for table in filter(Path.exists, (folder / name for name in _findings.TABLES)):

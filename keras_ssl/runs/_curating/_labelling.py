@@ -1,6 +1,7 @@
 """What the explorer needs in order to save one table with all the labels, old and new."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +9,22 @@ import numpy as np
 
 from keras_ssl._base import writing
 from keras_ssl._base.settings import DataConfig, PathLike
-from keras_ssl.data.internal import NO_LABELS, Dataset
+from keras_ssl.data.internal import GROUP_HEADING, NO_LABELS, TRAIN_NAMES, Dataset
 from keras_ssl.report.internal import next_fit
 from keras_ssl.runs import _inputs, _tables
 from keras_ssl.runs._curating import _findings
 
-_GROUP = "group"
 
-
-def of(dataset: Dataset, every: Dataset, listed: np.ndarray, shown: int) -> dict[str, Any]:
+def of(
+    folder: Path, dataset: Dataset, every: Dataset, listed: np.ndarray, shown: int
+) -> dict[str, Any]:
     """For the `listed` rows, of which the first have photos. `every` is the set before reading."""
-    labels = list(map(dataset.label, listed))
-    # The browser keeps unsaved work under this, so other images or other labels start afresh.
-    key = repr((dataset.facts["hash"][listed].tolist(), dataset.ids[listed].tolist(), labels))
+    images = list(zip(dataset.facts["hash"][listed].tolist(), dataset.ids[listed], strict=True))
     return {
-        "key": hashlib.sha256(key.encode()).hexdigest()[:16],
-        "labels": labels,
+        # The browser keeps work under these, so it outlasts a new page in the same folder.
+        "key": _short_hash((str(folder.resolve()), every.source.name)),
+        "ids": list(map(_short_hash, images)),
+        "labels": list(map(_labels_of(every), dataset.ids[listed], map(dataset.label, listed))),
         "classes": [every.class_name(x) for x in np.unique(every.labels) if x >= 0],
         "is_test": dataset.is_test[listed].tolist(),
         "cells": [_cells([_findings.path(dataset, row)]) for row in listed],
@@ -31,47 +32,67 @@ def of(dataset: Dataset, every: Dataset, listed: np.ndarray, shown: int) -> dict
     }
 
 
+def _short_hash(value: Any) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _labels_of(every: Dataset) -> Callable[[str, str | None], str | None]:
+    """From a file and its label in the set. A split that is not scored has its labels too."""
+    unscored = {
+        x.name: x.unscored for own in every.listings[-1:] for x in own.entries if x.unscored
+    }
+    return lambda name, label: label or unscored.get(name)
+
+
 def _table(shown: Dataset, every: Dataset) -> dict[str, Any] | None:
     """Splits and groups go with the labels, or a later score would leak."""
     # A table has one label for a file, and none for each of its frames.
     if shown.facts["frames"].max() > 1:
         return None
-    has_splits, has_groups = bool(every.is_test.any()), _has_groups(every)
+    splits = {x.name: x.split for own in every.listings for x in own.entries if x.split}
+    has_splits, has_groups = bool(splits or every.is_test.any()), _has_groups(every)
+    # If the data is a table, its rows are the only record of the images without labels.
+    has_tables, label_of = [bool(x.headings) for x in every.listings], _labels_of(every)
 
     def rest(dataset: Dataset, row: int) -> list[str]:
-        split = "test" if dataset.is_test[row] else "train"
-        return [split] * has_splits + [writing.text_cell(dataset.groups[row])] * has_groups
+        split = splits.get(dataset.ids[row], "test" if dataset.is_test[row] else "train")
+        cells = [split] * has_splits + [dataset.groups[row]] * has_groups
+        return list(map(writing.text_cell, cells))
 
     def are_needed(dataset: Dataset) -> np.ndarray:
-        return dataset.is_test | (dataset.groups != "")
+        is_named = np.array([splits.get(x, "train") not in TRAIN_NAMES for x in dataset.ids], bool)
+        return is_named | dataset.is_test | (dataset.groups != "") | has_tables[0]
 
     # Those that the page does not show, with any that could not be read.
     others = every.take(~np.isin(every.places, shown.places))
-    others = others.take((others.labels >= 0) | are_needed(others))
-    lines = (_findings.with_label(others, x) + rest(others, x) for x in range(len(others)))
+    labels = [label_of(name, others.label(row)) for row, name in enumerate(others.ids)]
+    lines = (
+        [_findings.path(others, row), writing.text_cell(label or ""), *rest(others, row)]
+        for row, (label, is_needed) in enumerate(zip(labels, are_needed(others), strict=True))
+        if label or is_needed
+    )
     ends = (rest(shown, row) for row in range(len(shown)))
+    header = ["path", "label", *["split"] * has_splits, *[GROUP_HEADING] * has_groups]
     return {
-        "header": ",".join(["path", "label", *["split"] * has_splits, *[_GROUP] * has_groups])
-        + "\r\n",
+        "header": ",".join(header) + "\r\n",
         # What follows each label, and whether the row is written even without one.
         "ends": [
             ("," * bool(x) + _cells(x), int(y))
             for x, y in zip(ends, are_needed(shown), strict=True)
         ],
         "others": "".join(map(_tables.line, lines)),
-        "labelled_elsewhere": int(np.sum(others.labels >= 0)),
+        "labelled_elsewhere": sum(map(bool, labels)),
         "no_labels": NO_LABELS,
+        "has_old_table": any(has_tables),
+        "has_class_folders": has_tables == [False] and bool((every.labels >= 0).any()),
     }
 
 
-def command(folder: Path, model: PathLike, config: DataConfig, every: Dataset) -> list[Any]:
+def command(folder: Path, model: PathLike, config: DataConfig) -> list[Any]:
     """What was said of the old labels does not hold for the new table."""
     stale = "labels", "label_column", "labels_encoding", "class_depth", "group_column"
     own = _inputs.without(config, *stale, *["path_column"] * bool(config.labels))
-    if config.labels and every.is_test.any() and own.test_split:
-        own = _inputs.without(own, "test_split")
-    groups = ["--group-column", _GROUP] * _has_groups(every)
-    return [*next_fit(folder, model, own), "--labels", "labels.csv", *groups, "--out", "classifier"]
+    return [*next_fit(folder, model, own), "--labels", "labels.csv"]
 
 
 def _has_groups(dataset: Dataset) -> bool:

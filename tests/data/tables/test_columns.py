@@ -127,7 +127,7 @@ def test_labels_may_begin_far_down_a_table_without_a_header(labels):
 def test_one_hot_columns_beside_others(read, labels):
     rows = "train,p1,1,0,0", "train,p2,0,1,0", "test,p3,0,0,1"
     found = read(under("filename, split, who, x, y, z", *rows), group_column="who")
-    assert [entry[1:] for entry in found.entries] == [("x", False), ("y", False), ("z", True)]
+    assert [entry[1:3] for entry in found.entries] == [("x", False), ("y", False), ("z", True)]
     text = under("image,site,oak,elm", "bog,1,0", "bog,0,1")
     assert labels(text, label_column="oak, elm") == ["oak", "elm"]
     assert labels(text, label_column="oak") == ["1", "0"]
@@ -226,7 +226,7 @@ def test_splits(read, header, cells, wanted, tests):
 def test_one_test_split_is_scored_on_and_none_is_trained_on(read, wanted, expected):
     with pytest.warns(UserWarning, match="No label is taken from 1 row .*--test-split"):
         found = read(under("path,label,split", "x,train", "y,val", "z,test"), test_split=wanted)
-    assert [entry[1:] for entry in found.entries[1:]] == [(label, True) for label in expected]
+    assert [entry[1:3] for entry in found.entries[1:]] == [(label, True) for label in expected]
 
 
 def test_an_unclear_split_is_not_guessed_in_silence(read):
@@ -293,4 +293,4 @@ def test_boxes_are_no_classes(read):
 
 def test_rows_without_a_label_keep_their_split_and_group(read):
     found = read(under("path,label,split,who", "oak,train,1", ",test,2"), group_column="who")
-    assert (found.entries[1], found.groups["b.png"]) == (("b.png", None, True), "2")
+    assert (found.entries[1][:3], found.groups["b.png"]) == (("b.png", None, True), "2")

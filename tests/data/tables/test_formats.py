@@ -196,7 +196,7 @@ def test_numbers_read_alike_in_every_format(labels):
 def test_sheets_are_joined_chosen_or_asked_about(read, labels):
     one, two = [("path", "dx"), ("a.png", "oak")], [("path", "dx"), ("b.png", "elm")]
     found = read(workbook(Train=one, Test=two, hidden=[("path", "dx"), ("c.png", "ash")]))
-    assert found.entries == [("a.png", "oak", False), ("b.png", "elm", True)]
+    assert [x[:3] for x in found.entries] == [("a.png", "oak", False), ("b.png", "elm", True)]
     content = workbook(A=one, B=[("path", "site"), ("a.png", "bog")])
     with pytest.raises(ValueError, match=r"Several sheets .*'B' has 'path', 'site'"):
         read(content)

@@ -19,7 +19,7 @@ function nameField(number) {
 
 function conceptCard(concept, action) {
   const [own, other] = concept.shares ?? [];
-  const facts = concept.shares
+  const facts = concept.weight >= 0.005
     ? ["Speaks for ", element("b", {}, concept.label), `, and gives ${percent(concept.weight)} of its lead. It is in `,
        `${percent(own)} of that class and ${percent(other)} of the others, and in ${count(concept.images)} images in all.`]
     : [`It is in ${count(concept.images)} images.`];

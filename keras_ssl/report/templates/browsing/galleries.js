@@ -25,7 +25,7 @@ function listLabels() {
   // Behind the viewer, this would only slow each key down.
   if ($("dialog").open) return;
   const older = photos.flatMap((_, row) => (data.labels[row] !== null && !changes.has(row) ? [row] : []));
-  const rows = [...[...changes.keys()].reverse(), ...older];
+  const rows = [...[...changes.keys()].filter((row) => labelOf(row) !== null).reverse(), ...older];
   $("#labelled .cards").replaceChildren(...rows.slice(0, labelsShown).map((row) => card([row], rows)));
   $("#labelled .more").hidden = rows.length <= labelsShown;
   $("#labelled").hidden = !rows.length;

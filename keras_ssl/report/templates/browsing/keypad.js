@@ -48,7 +48,7 @@ $("dialog").addEventListener("keydown", (event) => {
   if (!event.repeat) target.click();
 });
 addEventListener("keydown", (event) => {
-  if (!data.table || event.key != "s" || !(event.ctrlKey || event.metaKey)) return;
+  if (!data.table || event.key?.toLowerCase() != "s" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
   $("#save-labels").click();
 });

@@ -1,6 +1,6 @@
 // The images that are ticked, the cards that show them, and the file that lists them.
 
-const selected = new Set(recall(`selection ${data.key}`, []));
+const selected = new Set(recall(`selection ${data.key}`, []).filter((id) => rowOf.has(id)).map((id) => rowOf.get(id)));
 
 function checkbox(row) {
   const box = element("input", { type: "checkbox", value: row, checked: selected.has(row) });
@@ -25,7 +25,7 @@ function cards(list) {
 
 function select(rows, isSelected = true) {
   for (const row of rows) isSelected ? selected.add(row) : selected.delete(row);
-  if (rows.length) remember(`selection ${data.key}`, [...selected]);
+  if (rows.length) remember(`selection ${data.key}`, [...selected].map((row) => data.ids[row]));
   for (const box of document.querySelectorAll(".card input")) box.checked = selected.has(+box.value);
   $("#selection").hidden = !selected.size;
   $("#selection span").textContent = `${count(selected.size)} selected`;

@@ -43,7 +43,8 @@ function keysFor(row, tour) {
   const pass = () => (current === null && skip(row, back), onward());
   const suggested = current === null ? adviser.suggest(row).label : changes.has(row) ? null : (doubted.get(row) ?? null);
   const previous = Object.assign(keyed(["ArrowLeft"], "Back", () => view(before, tour)), { disabled: before === undefined });
-  return keypad(give, current, suggested, keyed(["s", " ", "ArrowRight"], current === null ? "Skip" : "Keep", pass), previous);
+  const clear = current !== null && keyed(["Delete"], "No label", () => (giveLabel([row], null, back), back()));
+  return keypad(give, current, suggested, keyed(["s", " ", "ArrowRight"], current === null ? "Skip" : "Keep", pass), clear, previous);
 }
 
 function view(row, tour = among([row])) {
@@ -57,9 +58,7 @@ function view(row, tour = among([row])) {
 function startLabelling() {
   const row = advised.after();
   if (row !== undefined) return view(row, advised);
-  const advice = changes.size || skipped.size
-    ? "Close this, and save your labels."
-    : "Each has a label already. If those come from folders that are no classes, run explore again with --class-depth 0 --overwrite.";
+  const advice = changes.size || skipped.size ? "Close this, and save your labels." : "Each has a label already.";
   const again = skipped.size && button("Offer the skipped ones again", () => (skipped.clear(), startLabelling()));
   show(element("h2", {}, "No photo is left to offer"), note(advice), again, element("div", { className: "keypad" }, keyed(["u", "Backspace"], "Undo", undo)));
 }
