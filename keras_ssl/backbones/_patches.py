@@ -66,7 +66,7 @@ def with_grid(encoder: keras.Model, size_for: Callable[[int], Sequence[int]]) ->
     # Each backend has errors of its own for a wrong size.
     with contextlib.suppress(Exception):
         other = graphs.resized(encoder, shape)
-        other(np.zeros((1, *shape), "float32"))
+        other(np.zeros((2, *shape), "float32"))
         return other
     return encoder
 

@@ -98,6 +98,9 @@ def tap_widths(
 
 
 def run_encoder(encoder: keras.Model, batch: np.ndarray) -> dict[str, np.ndarray]:
+    if len(batch) == 1:
+        # Without AVX-512, oneDNN convolves a lone image 50 times as slowly as a pair.
+        return {tap: x[:1] for tap, x in run_encoder(encoder, np.repeat(batch, 2, 0)).items()}
     batch = batch.astype("float32", copy=False)
     # Unlike `predict`, this builds no input pipeline, so repeated calls take no more memory. On
     # several replicas it would return each row once per replica.

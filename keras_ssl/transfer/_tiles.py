@@ -56,7 +56,7 @@ def maps(
     (height, width), shape = network.input_shape[1:3], tuple(network.output[tap].shape[1:])
     if None in shape:
         # A traced file may not say.
-        shape = network(np.zeros((1, *network.input_shape[1:]), "float32"))[tap].shape[1:]
+        shape = network(np.zeros((2, *network.input_shape[1:]), "float32"))[tap].shape[1:]
     grids = [grid_for(size, (height, width), most) for size in sizes_of(dataset)]
     keys = [
         [digest(key, grid, place) for place in range(math.prod(grid))]
@@ -67,7 +67,7 @@ def maps(
         network = keras.Model(network.input, network.output[tap], name=network.name)
     cache = Cache(cache_folder.FEATURES, identity_of(network) or uuid.uuid4(), shape, dtype)
     missing = np.flatnonzero(~np.logical_and.reduceat(cache.find(every)[1], starts[:-1]))
-    step, done = max(1, _PATCHES_PER_BATCH // math.prod(shape[:2])), 0
+    step, done = max(2, _PATCHES_PER_BATCH // math.prod(shape[:2])), 0
     for grid in sorted({grids[row] for row in missing}):
         rows = [row for row in missing if grids[row] == grid]
         images = _read(dataset.take(rows), grid)

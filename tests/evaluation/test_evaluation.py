@@ -1,5 +1,6 @@
 import tracemalloc
 
+import keras
 import numpy as np
 import pytest
 from hypothesis import given
@@ -99,3 +100,13 @@ def test_each_selected_feature_explains_the_most_that_is_left(seed):
     assert sorted(order) == list(range(9))
     assert order[-1] == 0
     assert order[-2] in (1, 8)
+
+
+def test_a_lone_image_is_run_as_a_pair_and_gives_one_row():
+    x, sizes = np.random.default_rng(0).uniform(0, 255, (3, 8, 8, 3)), []
+    encoder = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(2, 3)])
+    predict = encoder.predict_on_batch
+    encoder.predict_on_batch = lambda batch: sizes.append(len(batch)) or predict(batch)
+    alone, together = (evaluation.features(encoder, each)["backbone"] for each in (x[:1], x))
+    np.testing.assert_allclose(alone, together[:1], rtol=1e-4, atol=1e-3)
+    assert sizes == [2, 3]
