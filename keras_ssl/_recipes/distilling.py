@@ -34,7 +34,15 @@ _OF_PUBLISHED: Table = {
 }
 _VIEWS = {"crop_area": [0.4, 1.0], "jitter_probability": 0.0}
 # Dense tasks enlarge images to twice a student's size, so its maps learn at that scale too.
-_CLOSE_VIEWS = {**_VIEWS, "crop_area": [0.08, 0.3], "local": True}
+# The light varies in these views. The hue does not, since it may be what tells classes apart.
+_CLOSE_VIEWS = {"crop_area": [0.08, 0.3], "jitter_probability": 0.8, "hue": 0.0, "local": True}
+# The decoder of the maps starts from nothing, so it needs more and larger steps.
+_WITH_MAPS: Table = {
+    "teach_maps": True,
+    "whole_picture": True,
+    "batch_size": 16,
+    "optimizer": {**_OF_PUBLISHED["optimizer"], "learning_rate": 3e-3},
+}
 _PICTURE_SHARE = 12 / 7
 _FROZEN, _PUBLISHED_SIDE, _VIEW_SHARE = "P4", 224, 6 / 7
 _PUBLISHED_EPOCHS, _PUBLISHED_STEPS = 5, 750
@@ -105,7 +113,7 @@ def with_teacher(
         close = {**_CLOSE_VIEWS, "size": with_short_side(size, side * 5 // 6)}
         pictures = [round(_PICTURE_SHARE * each) for each in size]
         views["augmenter"].append(close)
-        views |= {"teach_maps": True, "whole_picture": True}
+        views |= _WITH_MAPS
         changes = {"picture_size": options.picture_size or pictures, **changes}
     return {**_USUAL, **_OF_PUBLISHED, **views, **recipe}, changes
 

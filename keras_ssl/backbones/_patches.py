@@ -72,17 +72,26 @@ def with_grid(encoder: keras.Model, size_for: Callable[[int], Sequence[int]]) ->
 
 
 def with_mean_patch(backbone: keras.Model, units: int) -> keras.Model:
-    """Gives `backbone` and `mean_patch`, the mean of a new linear map of the last three stages.
+    """Gives `backbone` and `mean_patch`, the mean of a small decoder of the last three stages.
 
     Each stage is pooled by itself, so the model still takes any size, in layers of Keras alone.
     """
     model, means = with_pyramid(backbone), []
     for name, x in zip(_TAUGHT, _last_levels(model), strict=False):
-        x = layers.Dense(units, dtype="float32")(_standardized(x))
+        x = _with_context(layers.Dense(units, dtype="float32")(_standardized(x)))
         x = layers.Identity(name=name, dtype="float32")(x)
         means.append(layers.GlobalAveragePooling2D(dtype="float32")(x))
     mean = layers.Add(dtype="float32")(means)
     return keras.Model(model.input, {"backbone": model.output["backbone"], MEAN_PATCH: mean})
+
+
+def _with_context(x: Tensor) -> Tensor:
+    """A residual block that starts as the identity, and lets a place see its neighbours."""
+    units = x.shape[-1]
+    mixed = _standardized(layers.DepthwiseConv2D(5, padding="same", dtype="float32")(x))
+    hidden = layers.Dense(2 * units, activation="relu", dtype="float32")(mixed)
+    change = layers.Dense(units, kernel_initializer="zeros", dtype="float32")(hidden)
+    return layers.Add(dtype="float32")([x, change])
 
 
 def with_taught_levels(encoder: keras.Model) -> keras.Model:

@@ -107,7 +107,8 @@ class FineTuner:
         self._augmenter = augmenter or layers.Augmenter(
             crop_area=(0.6, 1.0), flip_probability=0, jitter_probability=0, grayscale_probability=0
         )
-        learning_rate = _usual_rate(encoder) if learning_rate is None else learning_rate
+        if learning_rate is None:
+            learning_rate = _usual_rate(_up_to(encoder, tap))
         rate = keras.optimizers.schedules.CosineDecay(
             checks.positive("learning_rate", learning_rate), max(1, epochs * self._steps)
         )
@@ -168,6 +169,12 @@ class FineTuner:
         dense.set_weights([kernel, bias])
 
 
+def _up_to(encoder: keras.Model, tap: str) -> keras.Model:
+    # A Sequential that was never called has no `output`.
+    has_taps = isinstance(getattr(encoder, "output", None), dict)
+    return keras.Model(encoder.input, encoder.output[tap]) if has_taps else encoder
+
+
 def _usual_rate(encoder: keras.Model) -> float:
     # With its batch norm fixed, the higher rate destroys a MobileNet's features.
     is_depthwise = any(isinstance(x, keras.layers.DepthwiseConv2D) for x in graphs.walk(encoder))
@@ -185,10 +192,7 @@ def _with_last_layer(
 ) -> keras.Model:
     for layer in _batch_norms(encoder):
         layer.trainable = False
-    # A Sequential that was never called has no `output`.
-    if isinstance(getattr(encoder, "output", None), dict):
-        encoder = keras.Model(encoder.input, encoder.output[tap])
     inputs = keras.Input(images.shape[1:], name="images")
-    x = keras.layers.Flatten(dtype="float32")(encoder(inputs))
+    x = keras.layers.Flatten(dtype="float32")(_up_to(encoder, tap)(inputs))
     x = keras.layers.Rescaling(scale.tolist(), (-mean * scale).tolist(), dtype="float32")(x)
     return keras.Model(inputs, keras.layers.Dense(count, dtype="float32")(x), name="fine_tuned")

@@ -48,7 +48,7 @@ class Distillation(Method):
         teacher_maps: An array of (images, height, width, channels), with the teacher's centred
             features of each whole image. The term `patches` then teaches them to the student's
             feature maps, for dense tasks. Local views get that term alone. The encoder keeps the
-            linear map that predicts them, and gains the tap `mean_patch`.
+            small decoder that predicts them, and gains the tap `mean_patch`.
         live: If false, the teacher sees each whole image, and for arrays only once in a call of
             `fit`. If true, it sees every view that the student sees, which costs far more.
         token_weight: The weight of the term `tokens`, which only a live teacher gives. It asks the

@@ -19,7 +19,7 @@ from keras_ssl.zoo.internal import TrainedModel, load_model, with_range
 
 # More unlabelled images add little, and their graph grows with the square.
 _MOST_TO_SPREAD_OVER = 3000
-AXES, _IMAGES_FOR_AXES = 128, 64
+AXES, _IMAGES_FOR_AXES, _LEAST_VARIANCE = 128, 64, 1e-3
 # Finer maps teach more. Fewer images are enlarged, until they have as many patches as these.
 _IMAGES_AT_OWN_SIZE, _LARGEST_SCALE = 1000, 1.75
 
@@ -103,8 +103,11 @@ def with_maps(
     some = seen.images[sample_rows(np.arange(len(seen)), _IMAGES_FOR_AXES)]
     x = embed(network, some, [PATCHES])[PATCHES].reshape(-1, width)
     x = x - (mean := x.mean(axis=0))
+    variances, axes = (each[..., ::-1] for each in np.linalg.eigh(x.T @ x))
+    # Half whitened, so that large areas such as the sky do not drown the small things.
+    axes = axes / np.maximum(variances / (variances[0] or 1), _LEAST_VARIANCE) ** 0.25
     # A narrow teacher's are filled up with zeros.
-    axes = np.linalg.eigh(x.T @ x)[1][:, ::-1] @ np.eye(width, AXES)
+    axes = axes @ np.eye(width, AXES)
     reduced = (layer := keras.layers.Dense(AXES, dtype="float32"))(patches)
     layer.set_weights([axes, -mean @ axes])
     network = keras.Model(network.input, {"backbone": network.output["backbone"], PATCHES: reduced})

@@ -78,7 +78,10 @@ def test_a_depthwise_network_gets_the_lower_rate(is_depthwise, rate):
     layers, found = keras.layers, []
     convolution = layers.DepthwiseConv2D(3) if is_depthwise else layers.Conv2D(3, 3)
     parts = convolution, layers.BatchNormalization(), layers.GlobalAveragePooling2D()
-    encoder = keras.Sequential([keras.Input((8, 8, 3)), *parts])
+    start = keras.Input((8, 8, 3))
+    # The layers of another tap do not count.
+    taps = {"backbone": keras.Sequential(parts)(start), "other": layers.DepthwiseConv2D(3)(start)}
+    encoder = keras.Model(start, taps)
 
     class Watch(keras.callbacks.Callback):
         def on_train_begin(self, logs=None):
