@@ -37,7 +37,7 @@ def tasks() -> str:
     largest = max(x.get("export_difference", 0) for x in runs.values())
     return (
         f"{table(['Set and task', 'Model', 'Score', 'Others'], rows)}\n\nThe student took "
-        f"{student['train']['seconds'] / 60:.1f} of its ten minutes. Its int8 file has "
+        f"{student['train']['seconds'] / 60:.1f} minutes under a limit of ten. Its int8 file has "
         f"{student['int8_bytes'] / 1e6:.1f} MB, and scores {student['int8']:.1%}. On twelve images "
         f"of each set, the numbers of an ONNX export were within {largest:.0e} of `predict`."
     )
