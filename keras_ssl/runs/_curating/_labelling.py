@@ -1,7 +1,6 @@
 """What the explorer needs in order to save one table with all the labels, old and new."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +19,21 @@ def of(
 ) -> dict[str, Any]:
     """For the `listed` rows, of which the first have photos. `every` is the set before reading."""
     images = list(zip(dataset.facts["hash"][listed].tolist(), dataset.ids[listed], strict=True))
+    # A split that is not scored has its labels too.
+    unscored = {
+        x.name: x.unscored for own in every.listings[-1:] for x in own.entries if x.unscored
+    }
     return {
         # The browser keeps work under these, so it outlasts a new page in the same folder.
         "key": _short_hash((str(folder.resolve()), every.source.name)),
         "ids": list(map(_short_hash, images)),
-        "labels": list(map(_labels_of(every), dataset.ids[listed], map(dataset.label, listed))),
+        "labels": [dataset.label(row) or unscored.get(dataset.ids[row]) for row in listed],
         "classes": [every.class_name(x) for x in np.unique(every.labels) if x >= 0],
         "is_test": dataset.is_test[listed].tolist(),
         "cells": [_cells([_findings.path(dataset, row)]) for row in listed],
-        "table": _table(dataset.take(listed[:shown]), every) if every.source.has_files else None,
+        "table": _table(dataset.take(listed[:shown]), every, unscored)
+        if every.source.has_files
+        else None,
     }
 
 
@@ -36,23 +41,15 @@ def _short_hash(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
-def _labels_of(every: Dataset) -> Callable[[str, str | None], str | None]:
-    """From a file and its label in the set. A split that is not scored has its labels too."""
-    unscored = {
-        x.name: x.unscored for own in every.listings[-1:] for x in own.entries if x.unscored
-    }
-    return lambda name, label: label or unscored.get(name)
-
-
-def _table(shown: Dataset, every: Dataset) -> dict[str, Any] | None:
+def _table(shown: Dataset, every: Dataset, unscored: dict[str, str]) -> dict[str, Any] | None:
     """Splits and groups go with the labels, or a later score would leak."""
     # A table has one label for a file, and none for each of its frames.
     if shown.facts["frames"].max() > 1:
         return None
     splits = {x.name: x.split for own in every.listings for x in own.entries if x.split}
-    has_splits, has_groups = bool(splits or every.is_test.any()), _has_groups(every)
+    has_splits, has_groups = bool(splits or every.is_test.any()), bool((every.groups != "").any())
     # If the data is a table, its rows are the only record of the images without labels.
-    has_tables, label_of = [bool(x.headings) for x in every.listings], _labels_of(every)
+    has_tables = [bool(x.headings) for x in every.listings]
 
     def rest(dataset: Dataset, row: int) -> list[str]:
         split = splits.get(dataset.ids[row], "test" if dataset.is_test[row] else "train")
@@ -65,7 +62,7 @@ def _table(shown: Dataset, every: Dataset) -> dict[str, Any] | None:
 
     # Those that the page does not show, with any that could not be read.
     others = every.take(~np.isin(every.places, shown.places))
-    labels = [label_of(name, others.label(row)) for row, name in enumerate(others.ids)]
+    labels = [others.label(row) or unscored.get(name) for row, name in enumerate(others.ids)]
     lines = (
         [_findings.path(others, row), writing.text_cell(label or ""), *rest(others, row)]
         for row, (label, is_needed) in enumerate(zip(labels, are_needed(others), strict=True))
@@ -93,10 +90,6 @@ def command(folder: Path, model: PathLike, config: DataConfig) -> list[Any]:
     stale = "labels", "label_column", "labels_encoding", "class_depth", "group_column"
     own = _inputs.without(config, *stale, *["path_column"] * bool(config.labels))
     return [*next_fit(folder, model, own), "--labels", "labels.csv"]
-
-
-def _has_groups(dataset: Dataset) -> bool:
-    return bool((dataset.groups != "").any())
 
 
 def _cells(values: list[str]) -> str:
